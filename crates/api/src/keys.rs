@@ -1,0 +1,33 @@
+//! Labels, annotations and names that other components read.
+
+macro_rules! fleet_keys {
+    ($($name:ident = $key:literal;)*) => { $(pub const $name: &str = concat!("kubernetes-fleet.io/", $key);)* };
+}
+
+fleet_keys! {
+    FINALIZER = "work-cleanup";
+    PLACEMENT = "parent-CRP";
+    RESOURCE_INDEX = "resource-index";
+    PART_COUNT = "number-of-resource-snapshots";
+    SUBINDEX = "subindex-of-resource-snapshot";
+    IS_LATEST = "is-latest-snapshot";
+    MEMBER_NAME = "member-name";
+    OWNER_NAME = "parent-resource-binding";
+    OWNER_NAMESPACE = "parent-placement-namespace";
+    ENVELOPE_KIND = "envelope-work";
+    ENVELOPE_NAME = "envelope-name";
+    ENVELOPE_NAMESPACE = "envelope-namespace";
+    STAMP_INDEX = "parent-resource-snapshot-index";
+    STAMP_SNAPSHOT = "parent-resource-snapshot-name";
+    STAMP_CLUSTER_OVERRIDES = "parent-cluster-resource-override-snapshot-hash";
+    STAMP_RESOURCE_OVERRIDES = "parent-resource-override-snapshot-hash";
+}
+
+/// On a manifest: consent to its being deleted and created anew, when it moves to the Work named (or `*`).
+pub const ALLOW_RECREATE: &str = "fleet-workgen/allow-recreate";
+
+pub const MEMBER_NAMESPACE_PREFIX: &str = "fleet-member-";
+
+pub fn member_namespace(cluster: &str) -> String {
+    format!("{MEMBER_NAMESPACE_PREFIX}{cluster}")
+}

@@ -1,0 +1,87 @@
+use std::fmt;
+
+pub const PLACEMENT_GROUP: &str = "placement.kubernetes-fleet.io";
+pub const CLUSTER_GROUP: &str = "cluster.kubernetes-fleet.io";
+pub const VERSION: &str = "v1beta1";
+
+/// The kinds that the generator works with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Kind {
+    ClusterResourceBinding,
+    ResourceBinding,
+    ClusterResourceSnapshot,
+    ResourceSnapshot,
+    ClusterResourceOverrideSnapshot,
+    ResourceOverrideSnapshot,
+    MemberCluster,
+    Work,
+}
+
+impl Kind {
+    pub const ALL: [Self; 8] = [
+        Self::ClusterResourceBinding,
+        Self::ResourceBinding,
+        Self::ClusterResourceSnapshot,
+        Self::ResourceSnapshot,
+        Self::ClusterResourceOverrideSnapshot,
+        Self::ResourceOverrideSnapshot,
+        Self::MemberCluster,
+        Self::Work,
+    ];
+
+    /// The kind of an object, in any version.
+    pub fn of(api_version: &str, kind: &str) -> Option<Self> {
+        let (group, _) = split_api_version(api_version);
+        Self::ALL.into_iter().find(|known| known.name() == kind && known.group() == group)
+    }
+
+    pub fn name(self) -> &'static str {
+        self.names().0
+    }
+
+    pub fn plural(self) -> &'static str {
+        self.names().1
+    }
+
+    fn names(self) -> (&'static str, &'static str) {
+        match self {
+            Self::ClusterResourceBinding => ("ClusterResourceBinding", "clusterresourcebindings"),
+            Self::ResourceBinding => ("ResourceBinding", "resourcebindings"),
+            Self::ClusterResourceSnapshot => ("ClusterResourceSnapshot", "clusterresourcesnapshots"),
+            Self::ResourceSnapshot => ("ResourceSnapshot", "resourcesnapshots"),
+            Self::ClusterResourceOverrideSnapshot => {
+                ("ClusterResourceOverrideSnapshot", "clusterresourceoverridesnapshots")
+            }
+            Self::ResourceOverrideSnapshot => ("ResourceOverrideSnapshot", "resourceoverridesnapshots"),
+            Self::MemberCluster => ("MemberCluster", "memberclusters"),
+            Self::Work => ("Work", "works"),
+        }
+    }
+
+    pub fn group(self) -> &'static str {
+        if self == Self::MemberCluster { CLUSTER_GROUP } else { PLACEMENT_GROUP }
+    }
+
+    pub fn api_version(self) -> String {
+        format!("{}/{VERSION}", self.group())
+    }
+
+    pub fn is_namespaced(self) -> bool {
+        matches!(self, Self::ResourceBinding | Self::ResourceSnapshot | Self::ResourceOverrideSnapshot | Self::Work)
+    }
+
+    pub fn is_binding(self) -> bool {
+        matches!(self, Self::ClusterResourceBinding | Self::ResourceBinding)
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// Splits `apps/v1` into group and version. The core group is `""`.
+pub fn split_api_version(api_version: &str) -> (&str, &str) {
+    api_version.split_once('/').unwrap_or(("", api_version))
+}

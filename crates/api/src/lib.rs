@@ -1,0 +1,34 @@
+//! KubeFleet's `v1beta1` objects, as far as the work generator reads or writes them.
+//!
+//! A *binding* places one *revision* (one or more resource snapshots) on one member cluster, patched by *override
+//! snapshots*. It becomes *Works*, on which the member reports. Types that are written back keep the fields they
+//! don't know in `rest`.
+//!
+//! Internal to `fleet-workgen`: the supported interface is the binary and the chart.
+
+mod binding;
+mod cluster;
+mod condition;
+pub mod crd;
+mod decode;
+pub mod keys;
+mod kind;
+mod meta;
+mod overrides;
+mod snapshot;
+mod strategy;
+mod work;
+
+pub use binding::*;
+pub use cluster::*;
+pub use condition::*;
+pub use decode::*;
+pub use kind::*;
+pub use meta::*;
+pub use overrides::*;
+pub use snapshot::*;
+pub use strategy::*;
+pub use work::*;
+
+/// Fields that our types lack, kept so that a write gives them back.
+pub type Rest = serde_json::Map<String, serde_json::Value>;

@@ -1,0 +1,54 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Rest;
+
+// Serializes as Go spells it, so that equal strategies are equal as text. The choices are strings because they are
+// passed on to the member, which may know more of them than we do.
+/// How the member applies the manifests.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ApplyStrategy {
+    /// Apply to objects that something else owns too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_co_ownership: bool,
+    /// Compare only the fields that the hub sets, or all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("enum" = ["PartialComparison", "FullComparison"], "default" = "PartialComparison"))]
+    pub comparison_option: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server_side_apply_config: Option<ServerSideApplyConfig>,
+    /// ReportDiff changes nothing on the member.
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("enum" = ["ClientSideApply", "ServerSideApply", "ReportDiff"], "default" = "ClientSideApply"))]
+    pub type_: Option<String>,
+    /// Whether changes made on the member are overwritten.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("enum" = ["Always", "IfNotDrifted"], "default" = "Always"))]
+    pub when_to_apply: Option<String>,
+    /// Whether objects that were on the member already are adopted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("enum" = ["Always", "IfNoDiff", "Never"], "default" = "Always"))]
+    pub when_to_take_over: Option<String>,
+    #[serde(flatten)]
+    #[schemars(skip)]
+    pub rest: Rest,
+}
+
+/// Settings for ServerSideApply.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ServerSideApplyConfig {
+    /// Take over fields that another manager holds.
+    #[serde(default)]
+    #[schemars(skip_serializing_if = "std::ops::Not::not")]
+    pub force: bool,
+    #[serde(flatten)]
+    #[schemars(skip)]
+    pub rest: Rest,
+}
+
+impl ApplyStrategy {
+    pub fn is_report_diff(&self) -> bool {
+        self.type_.as_deref() == Some("ReportDiff")
+    }
+}

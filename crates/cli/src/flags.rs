@@ -1,0 +1,80 @@
+//! Flags that several commands share.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use clap::{ArgAction, ValueEnum};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use workgen_core::{DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, Guard, OnMismatch, Policy};
+
+#[derive(clap::Args)]
+pub struct HubFlags {
+    /// The hub's kubeconfig [default: $KUBECONFIG, then ~/.kube/config, then the pod's service account]
+    #[arg(long, value_name = "PATH")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context [default: its current one]
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+}
+
+impl HubFlags {
+    pub async fn config(&self) -> anyhow::Result<kube::Config> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
+        let config = match (&self.kubeconfig, &self.context) {
+            (Some(path), _) => match Kubeconfig::read_from(path) {
+                Ok(kubeconfig) => kube::Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(first_line),
+                Err(error) => Err(first_line(error)),
+            },
+            (None, Some(_)) => kube::Config::from_kubeconfig(&options).await.map_err(first_line),
+            (None, None) => kube::Config::infer().await.map_err(first_line),
+        };
+        config.context("can't find a hub to connect to (see --kubeconfig and --context)")
+    }
+}
+
+/// The lines after it would quote the kubeconfig, credentials and all.
+fn first_line(error: impl std::fmt::Display) -> anyhow::Error {
+    anyhow::anyhow!("{}", error.to_string().lines().next().unwrap_or(""))
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum MismatchChoice {
+    /// Leave the Work, and emit an Event
+    Report,
+    /// Rewrite the Work at once, outside any rollout
+    Repair,
+}
+
+#[derive(clap::Args)]
+pub struct PolicyFlags {
+    /// What to do when a Work has the right stamps but other manifests
+    #[arg(long, value_enum, default_value = "report", value_name = "ACTION")]
+    on_mismatch: MismatchChoice,
+    /// Serve a Bound binding only once RolloutStarted speaks of its generation
+    #[arg(long, value_name = "BOOL", default_value = "true", default_missing_value = "true", num_args = 0..=1, action = ArgAction::Set)]
+    rollout_gate: bool,
+    /// Kinds that may pass between Works only with consent; * for all, empty for none
+    #[arg(long, value_name = "KINDS", default_value = DEFAULT_GUARDED_KINDS)]
+    guard_moves: Guard,
+    /// The largest Work to write, in bytes of JSON
+    #[arg(long, value_name = "BYTES", default_value_t = DEFAULT_MAX_WORK_BYTES, value_parser = positive)]
+    max_work_bytes: usize,
+}
+
+pub fn positive(text: &str) -> Result<usize, &'static str> {
+    text.parse().ok().filter(|number| *number > 0).ok_or("expected a whole number, 1 or more")
+}
+
+impl PolicyFlags {
+    pub fn policy(&self) -> Policy {
+        Policy {
+            rollout_gate: self.rollout_gate,
+            on_mismatch: match self.on_mismatch {
+                MismatchChoice::Report => OnMismatch::Report,
+                MismatchChoice::Repair => OnMismatch::Repair,
+            },
+            guard: self.guard_moves.clone(),
+            max_work_bytes: self.max_work_bytes,
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! All that reaches the terminal goes through here, so that control characters from a cluster or a file never do.
+
+use std::{
+    fmt::{Display, Write as _},
+    io::{self, BufWriter, IsTerminal, Write},
+};
+
+use anstyle::{AnsiColor, Style};
+use anyhow::Context;
+use serde::Serialize;
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const WARN: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+
+/// Control characters, and those that reorder the text around them.
+fn is_unsafe(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Spells unsafe characters as JSON and YAML do, but for those in `keep`.
+fn escape(text: &str, keep: &[char]) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            _ if !is_unsafe(character) || keep.contains(&character) => escaped.push(character),
+            '\n' => escaped.push_str("\\n"),
+            // Writing to a String can't fail.
+            _ => drop(write!(escaped, "\\u{:04x}", u32::from(character))),
+        }
+    }
+    escaped
+}
+
+fn wants_colour(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal()
+        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+        && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+fn paint(style: Style, colour: bool, text: impl Display) -> String {
+    let text = escape(&text.to_string(), &[]);
+    if colour { format!("{style}{text}{style:#}") } else { text }
+}
+
+/// Standard output. After a failed write it goes on silently, so that a closed pipe leaves the exit code as it is.
+pub struct Out {
+    writer: BufWriter<io::Stdout>,
+    colour: bool,
+    failure: Option<io::Error>,
+}
+
+impl Out {
+    pub fn new() -> Self {
+        Self { writer: BufWriter::new(io::stdout()), colour: wants_colour(&io::stdout()), failure: None }
+    }
+
+    fn write(&mut self, text: &str) {
+        if self.failure.is_none() {
+            self.failure = self.writer.write_all(text.as_bytes()).err();
+        }
+    }
+
+    pub fn line(&mut self, text: impl Display) {
+        self.styled(PLAIN, text);
+    }
+
+    pub fn styled(&mut self, style: Style, text: impl Display) {
+        self.write(&(paint(style, self.colour, text) + "\n"));
+    }
+
+    /// Rows in aligned columns, each row in its style.
+    pub fn table(&mut self, indent: &str, rows: &[(Style, Vec<String>)]) {
+        let rows: Vec<(Style, Vec<String>)> =
+            rows.iter().map(|(style, cells)| (*style, cells.iter().map(|cell| escape(cell, &[])).collect())).collect();
+        let width = |column: usize| rows.iter().filter_map(|(_, cells)| Some(cells.get(column)?.chars().count())).max();
+        let widths: Vec<_> = (0..).map_while(width).collect();
+        for (style, cells) in &rows {
+            let padded: String = cells.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+            self.styled(*style, format_args!("{indent}{}", padded.trim_end()));
+        }
+    }
+
+    /// Text of many lines whose format has its own escapes: JSON, YAML or a script.
+    pub fn document(&mut self, text: &str) {
+        self.write(&escape(text, &['\n', '\t']));
+    }
+
+    pub fn json(&mut self, value: &impl Serialize) -> anyhow::Result<()> {
+        self.document(&(serde_json::to_string_pretty(value)? + "\n"));
+        Ok(())
+    }
+
+    pub fn flush(&mut self) {
+        if self.failure.is_none() {
+            self.failure = self.writer.flush().err();
+        }
+    }
+
+    pub fn finish(mut self) -> anyhow::Result<()> {
+        self.flush();
+        self.failure
+            .filter(|error| error.kind() != io::ErrorKind::BrokenPipe)
+            .map_or(Ok(()), Err)
+            .context("can't write the output")
+    }
+}
+
+fn diagnostic(style: Style, label: &str, text: impl Display) {
+    let stderr = io::stderr();
+    // There is nowhere left to report a failure of this.
+    let _ = writeln!(&stderr, "{} {}", paint(style, wants_colour(&stderr), label), paint(PLAIN, false, text));
+}
+
+pub fn error(text: impl Display) {
+    diagnostic(BAD, "error:", text);
+}
+
+pub fn warning(text: impl Display) {
+    diagnostic(WARN, "warning:", text);
+}
+
+pub fn note(text: impl Display) {
+    diagnostic(BOLD, "note:", text);
+}
+
+pub fn stderr_has_colour() -> bool {
+    wants_colour(&io::stderr())
+}
+
+/// YAML that kubectl reads back as the same value.
+pub fn to_yaml(value: &serde_json::Value) -> anyhow::Result<String> {
+    // Folding long lines would hide which part of a value a diff is about.
+    Ok(serde_saphyr::to_string_with_options(value, serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX })?)
+}
+
+/// "1 cluster", "2 clusters".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The first few names, and how many more there are.
+pub fn some_of(names: &[impl AsRef<str>], most: usize) -> String {
+    let shown: Vec<_> = names.iter().take(most).map(AsRef::as_ref).collect();
+    let more = if names.len() > most { format!(" and {} more", names.len() - most) } else { String::new() };
+    shown.join(", ") + &more
+}

@@ -1,0 +1,193 @@
+//! Paged lists, read one object at a time, so that memory is bounded by the largest object and not by the page.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use workgen_api::{Kind, peek_metadata};
+
+use super::{Api, ApiError, Target, Verb, next_chunk};
+
+/// The server builds a page before it sends a byte, and gives up itself after a minute.
+const PATIENCE: Duration = Duration::from_secs(70);
+/// Keeps what the server must hold for one page moderate, whatever the objects' size.
+const PAGE_BYTES: usize = 16 << 20;
+const FIRST_PAGE: usize = 20;
+const LARGEST_PAGE: usize = 2000;
+
+#[derive(Clone, Copy)]
+pub struct Selection<'a> {
+    pub kind: Kind,
+    /// Empty for all.
+    pub namespace: &'a str,
+    pub label: Option<(&'a str, &'a str)>,
+}
+
+impl Selection<'_> {
+    pub fn all(kind: Kind) -> Self {
+        Self { kind, namespace: "", label: None }
+    }
+
+    /// Of the other kinds we keep only metadata.
+    pub fn wants_bodies(&self) -> bool {
+        self.kind.is_binding() || self.kind == Kind::Work
+    }
+
+    fn target(&self) -> Target {
+        let mut target = Target::collection(self.kind, self.namespace);
+        if let Some((key, value)) = self.label {
+            target = target.query("labelSelector", format!("{key}={value}"));
+        }
+        if self.wants_bodies() { target } else { target.list_of_metadata() }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ListMeta {
+    resource_version: String,
+    #[serde(rename = "continue")]
+    next: String,
+}
+
+impl ListMeta {
+    fn version(&self) -> Result<u64, ApiError> {
+        self.resource_version.parse().map_err(|_| ApiError::Transport("a list has no numeric resourceVersion".into()))
+    }
+}
+
+impl Api {
+    /// Hands each object's JSON to `each`, and returns the list's resourceVersion.
+    pub async fn list(&self, selection: Selection<'_>, mut each: impl FnMut(&str)) -> Result<u64, ApiError> {
+        let (mut limit, mut next) = (FIRST_PAGE, String::new());
+        loop {
+            let mut target = selection.target().query("limit", limit);
+            if !next.is_empty() {
+                target = target.query("continue", &next);
+            }
+            let (mut count, mut bytes) = (0, 0);
+            let page = self.page(&target, |item| {
+                (count, bytes) = (count + 1, bytes + item.len());
+                each(item);
+            });
+            let meta = page.await?;
+            if meta.next.is_empty() {
+                return meta.version();
+            }
+            limit = (PAGE_BYTES * count / bytes.max(1)).clamp(10, LARGEST_PAGE);
+            next = meta.next;
+        }
+    }
+
+    /// A resourceVersion that no write finished before now exceeds.
+    pub async fn present_version(&self) -> Result<u64, ApiError> {
+        self.page(&Target::collection(Kind::Work, "").query("limit", 1).list_of_metadata(), |_| ()).await?.version()
+    }
+
+    async fn page(&self, target: &Target, mut each: impl FnMut(&str)) -> Result<ListMeta, ApiError> {
+        let mut body = self.open(Verb::List, target, PATIENCE).await?;
+        let mut splitter = Splitter::default();
+        while let Some(chunk) = next_chunk(&mut body, super::DEADLINE).await? {
+            splitter.feed(&chunk, &mut each)?;
+        }
+        splitter.finish()
+    }
+}
+
+/// Cuts the objects out of a list's only top-level array as its bytes arrive, and keeps the rest.
+#[derive(Default)]
+struct Splitter {
+    depth: usize,
+    in_items: bool,
+    in_string: bool,
+    escaped: bool,
+    item: Vec<u8>,
+    shell: Vec<u8>,
+}
+
+impl Splitter {
+    fn feed(&mut self, chunk: &[u8], each: &mut impl FnMut(&str)) -> Result<(), ApiError> {
+        let (mut at, mut start) = (0, 0);
+        while at < chunk.len() {
+            if self.in_string {
+                at = self.skip_string(chunk, at);
+                continue;
+            }
+            let byte = chunk[at];
+            at += 1;
+            match (byte, self.depth) {
+                (b'"', _) => self.in_string = true,
+                (b'[', 1) => {
+                    self.shell.extend_from_slice(&chunk[start..at]);
+                    (self.depth, self.in_items) = (2, true);
+                }
+                (b']', 2) if self.in_items => (self.depth, self.in_items, start) = (1, false, at - 1),
+                (b'{', 2) if self.in_items => (self.depth, start) = (3, at - 1),
+                (b'}', 3) if self.in_items => {
+                    self.item.extend_from_slice(&chunk[start..at]);
+                    each(str::from_utf8(&self.item).map_err(|error| ApiError::transport(&error))?);
+                    self.item.clear();
+                    self.depth = 2;
+                }
+                (b'{' | b'[', _) => self.depth += 1,
+                (b'}' | b']', _) => self.depth = self.depth.saturating_sub(1),
+                _ => {}
+            }
+        }
+        match (self.in_items, self.depth) {
+            (false, _) => self.shell.extend_from_slice(&chunk[start..]),
+            (true, 3..) => self.item.extend_from_slice(&chunk[start..]),
+            (true, _) => {}
+        }
+        Ok(())
+    }
+
+    fn skip_string(&mut self, chunk: &[u8], at: usize) -> usize {
+        if std::mem::take(&mut self.escaped) {
+            return at + 1;
+        }
+        let Some(offset) = memchr::memchr2(b'"', b'\\', &chunk[at..]) else { return chunk.len() };
+        self.escaped = chunk[at + offset] == b'\\';
+        self.in_string = self.escaped;
+        at + offset + 1
+    }
+
+    /// A list that was cut short must fail: what it lacks would count as deleted.
+    fn finish(self) -> Result<ListMeta, ApiError> {
+        let whole = str::from_utf8(&self.shell).ok().filter(|_| self.depth == 0);
+        let meta = whole.and_then(|shell| peek_metadata(shell).ok());
+        meta.ok_or_else(|| ApiError::Transport("a list was cut short, or is no list".into()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ITEMS: [&str; 3] = [r#"{"a":"}]\"\\","b":[{"c":[]}]}"#, "{}", r#"{"é":"{["}"#];
+
+    fn split(list: &str, chunk_size: usize) -> (Vec<String>, Result<ListMeta, ApiError>) {
+        let (mut splitter, mut items) = (Splitter::default(), Vec::new());
+        for chunk in list.as_bytes().chunks(chunk_size) {
+            splitter.feed(chunk, &mut |item| items.push(item.to_owned())).unwrap();
+        }
+        (items, splitter.finish())
+    }
+
+    #[test]
+    fn items_come_whole_wherever_the_chunks_end() {
+        let list = format!(r#"{{"items":[{}],"metadata":{{"continue":"[","resourceVersion":"7"}}}}"#, ITEMS.join(", "));
+        for chunk_size in 1..=list.len() {
+            let (items, meta) = split(&list, chunk_size);
+            assert_eq!(items, ITEMS);
+            assert_eq!(meta.map(|meta| (meta.version().unwrap(), meta.next)).unwrap(), (7, "[".into()));
+        }
+    }
+
+    #[test]
+    fn a_list_cut_short_is_an_error() {
+        let list = format!(r#"{{"metadata":{{"resourceVersion":"7"}},"items":[{}]}}"#, ITEMS[0]);
+        for end in 0..list.len() {
+            assert!(split(&list[..end], 5).1.is_err(), "{end}");
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Requests to the API server: raw JSON in and out, each with a deadline, a rate limit and a metric.
+//!
+//! kube's typed calls buffer whole lists, fail a list for one bad object and log its body, so we use its client
+//! only for connections and credentials.
+
+mod error;
+mod limiter;
+mod list;
+mod target;
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use http::{HeaderValue, Method, Request, header};
+use http_body_util::BodyExt;
+use kube::client::Body;
+use parking_lot::Mutex;
+use tokio::time::{Instant, timeout};
+use workgen_api::Kind;
+use workgen_core::Key;
+
+pub use self::{
+    error::{ApiError, Class},
+    limiter::RateLimit,
+    list::Selection,
+    target::Target,
+};
+use crate::metrics::Metrics;
+
+pub const DEADLINE: Duration = Duration::from_secs(20);
+
+const JSON: &str = "application/json";
+
+#[derive(Clone)]
+pub struct Api {
+    client: kube::Client,
+    limiter: Option<Arc<limiter::Limiter>>,
+    metrics: Arc<Metrics>,
+    fence: Option<Fence>,
+}
+
+/// The time up to which this process may write. Checked as each write leaves, so that it holds even for a process
+/// that was frozen and has not yet noticed that its Lease is gone.
+#[derive(Clone)]
+pub struct Fence(Arc<Mutex<Instant>>);
+
+impl Fence {
+    pub fn closed() -> Self {
+        Self(Arc::new(Mutex::new(Instant::now())))
+    }
+
+    pub fn set(&self, until: Instant) {
+        *self.0.lock() = until;
+    }
+
+    pub fn until(&self) -> Instant {
+        *self.0.lock()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verb {
+    Get,
+    List,
+    Watch,
+    Create,
+    Update,
+    Delete,
+}
+
+impl Verb {
+    fn parts(self) -> (&'static str, Method) {
+        match self {
+            Self::Get => ("get", Method::GET),
+            Self::List => ("list", Method::GET),
+            Self::Watch => ("watch", Method::GET),
+            Self::Create => ("create", Method::POST),
+            Self::Update => ("update", Method::PUT),
+            Self::Delete => ("delete", Method::DELETE),
+        }
+    }
+}
+
+impl Api {
+    pub fn new(mut config: kube::Config, limit: Option<RateLimit>, metrics: Arc<Metrics>) -> Result<Self, kube::Error> {
+        // We decide what to repeat: a POST that is sent twice hides whether the first was stored.
+        config.default_retry = false;
+        config.read_timeout = None;
+        let agent = HeaderValue::from_static(concat!("fleet-workgen/", env!("CARGO_PKG_VERSION")));
+        config.headers.push((header::USER_AGENT, agent));
+        let limiter = limit.map(|limit| Arc::new(limiter::Limiter::new(limit)));
+        Ok(Self { client: config.try_into()?, limiter, metrics, fence: None })
+    }
+
+    /// The same connections, for requests that must never queue behind others.
+    pub fn unthrottled(&self) -> Self {
+        Self { limiter: None, ..self.clone() }
+    }
+
+    pub fn fenced(&self, fence: Fence) -> Self {
+        Self { fence: Some(fence), ..self.clone() }
+    }
+
+    pub fn default_namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
+    pub async fn get(&self, kind: Kind, key: &Key) -> Result<Option<String>, ApiError> {
+        let Some(target) = Target::object(kind, key) else { return Ok(None) };
+        match self.call(Verb::Get, &target, Vec::new()).await {
+            Err(error) if error.class() == Class::NotFound => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    /// Sends a request and returns the whole reply.
+    pub async fn call(&self, verb: Verb, target: &Target, body: Vec<u8>) -> Result<String, ApiError> {
+        self.admit(verb).await?;
+        let exchange = async { read_text(self.send(verb, target, body).await?).await };
+        timeout(DEADLINE, exchange).await.unwrap_or_else(|_| Err(self.timed_out(verb, target)))
+    }
+
+    /// Sends a request whose reply is read piece by piece, with [`next_chunk`].
+    pub async fn open(&self, verb: Verb, target: &Target, patience: Duration) -> Result<Body, ApiError> {
+        self.admit(verb).await?;
+        let sent = timeout(patience, self.send(verb, target, Vec::new())).await;
+        sent.unwrap_or_else(|_| Err(self.timed_out(verb, target)))
+    }
+
+    async fn admit(&self, verb: Verb) -> Result<(), ApiError> {
+        if let Some(limiter) = self.limiter.as_ref().filter(|_| verb != Verb::Watch) {
+            limiter.acquire().await;
+        }
+        let is_write = matches!(verb, Verb::Create | Verb::Update | Verb::Delete);
+        match &self.fence {
+            Some(fence) if is_write && Instant::now() >= fence.until() => Err(ApiError::NotLeader),
+            _ => Ok(()),
+        }
+    }
+
+    async fn send(&self, verb: Verb, target: &Target, body: Vec<u8>) -> Result<Body, ApiError> {
+        let (name, method) = verb.parts();
+        let request = Request::builder()
+            .method(method)
+            .uri(target.uri.as_str())
+            .header(header::ACCEPT, HeaderValue::from_static(target.accept))
+            .header(header::CONTENT_TYPE, HeaderValue::from_static(JSON))
+            .body(Body::from(body))
+            .map_err(|error| ApiError::transport(&error))?;
+        let response = self.client.send(request).await;
+        self.metrics.count_request(name, target.kind, response.as_ref().map_or(0, |reply| reply.status().as_u16()));
+        let (head, body) = response.map_err(|error| ApiError::transport(&error))?.into_parts();
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        let retry_after = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        Err(ApiError::answered(head.status.as_u16(), &read_text(body).await.unwrap_or_default(), retry_after))
+    }
+
+    fn timed_out(&self, verb: Verb, target: &Target) -> ApiError {
+        self.metrics.count_request(verb.parts().0, target.kind, 0);
+        ApiError::TimedOut
+    }
+}
+
+async fn read_text(mut body: Body) -> Result<String, ApiError> {
+    let mut text = Vec::new();
+    while let Some(chunk) = read_chunk(&mut body).await? {
+        text.extend_from_slice(&chunk);
+    }
+    String::from_utf8(text).map_err(|error| ApiError::transport(&error.utf8_error()))
+}
+
+async fn read_chunk(body: &mut Body) -> Result<Option<Bytes>, ApiError> {
+    let frame = body.frame().await.transpose().map_err(|error| ApiError::transport(&error))?;
+    Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
+}
+
+/// The next piece of a reply, or an error after `patience` of silence.
+pub async fn next_chunk(body: &mut Body, patience: Duration) -> Result<Option<Bytes>, ApiError> {
+    timeout(patience, read_chunk(body)).await.unwrap_or(Err(ApiError::TimedOut))
+}

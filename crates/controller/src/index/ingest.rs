@@ -1,0 +1,199 @@
+//! Changes to the index, and whom they wake.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use workgen_api::{DecodeError, Kind, Metadata, peek_metadata};
+use workgen_core::{Cluster, Hub, Key, SnapshotMeta, Spec, Work, fingerprint};
+
+use super::{
+    Index, Interest, Object, Origin, StoredBinding,
+    table::{Table, Version},
+};
+
+/// Enough of an object to tell whether it is news.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Head<'a> {
+    name: &'a str,
+    namespace: &'a str,
+    pub uid: &'a str,
+    resource_version: &'a str,
+    pub generation: i64,
+}
+
+impl<'a> Head<'a> {
+    pub fn of(json: &'a str) -> Result<Self, DecodeError> {
+        peek_metadata(json)
+    }
+
+    fn key(&self) -> Key {
+        Key::new(self.namespace, self.name)
+    }
+
+    fn version(&self) -> Result<Version, DecodeError> {
+        let not_numeric =
+            |_| DecodeError { path: "metadata.resourceVersion".into(), fault: "expected a number".into() };
+        Ok(Version {
+            uid: fingerprint(&self.uid),
+            resource_version: self.resource_version.parse().map_err(not_numeric)?,
+        })
+    }
+}
+
+impl Index {
+    fn table_mut(&mut self, kind: Kind) -> &mut Table<Object> {
+        &mut self.tables[kind as usize]
+    }
+
+    /// Fails only on unreadable metadata. An object that is broken elsewhere is kept, marked so.
+    pub fn ingest(&mut self, kind: Kind, json: &str, origin: Origin) -> Result<(), DecodeError> {
+        self.store(kind, &Head::of(json)?, json, origin, None)
+    }
+
+    /// Takes the reply to our write of a Work, whose spec we know without reading it.
+    pub fn ingest_written(&mut self, head: &Head, json: &str, spec: Spec) -> Result<(), DecodeError> {
+        self.store(Kind::Work, head, json, Origin::Direct, Some(spec.clone()))?;
+        // The watch may have been quicker than the reply.
+        if let Some(Object::Work(work)) = self.table_mut(Kind::Work).get_mut(&head.key())
+            && (&*work.uid, work.generation) == (head.uid, head.generation)
+            && work.spec != spec
+        {
+            Arc::make_mut(work).spec = spec;
+        }
+        Ok(())
+    }
+
+    fn store(
+        &mut self,
+        kind: Kind,
+        head: &Head,
+        json: &str,
+        origin: Origin,
+        spec: Option<Spec>,
+    ) -> Result<(), DecodeError> {
+        let (mut key, version) = (head.key(), head.version()?);
+        if !self.table_mut(kind).admit(&key, version, origin) {
+            return Ok(());
+        }
+        let object = match kind {
+            Kind::ClusterResourceBinding | Kind::ResourceBinding => {
+                Object::Binding(Arc::new(StoredBinding::new(json, &key, &self.policy)))
+            }
+            Kind::Work => {
+                let same_spec = |old: &Arc<Work>| {
+                    (&*old.uid, old.generation) == (head.uid, head.generation) && old.undecodable.is_none()
+                };
+                // A list may follow a restore of etcd, after which a generation no longer names one spec.
+                let seen = || self.work(&key).filter(|old| origin != Origin::Listed && same_spec(old));
+                let work = Work::decode(json, &self.policy.guard, spec.or_else(|| Some(seen()?.spec.clone())))?;
+                key = work.key.clone();
+                Object::Work(Arc::new(work))
+            }
+            Kind::MemberCluster => {
+                let Metadata { name, labels, .. } = Metadata::of(json)?;
+                Object::Cluster(Arc::new(Cluster { name, labels }))
+            }
+            _ => Object::Snapshot(Arc::new(SnapshotMeta::new(Metadata::of(json)?))),
+        };
+        let old = self.table_mut(kind).put(key.clone(), version, origin, object.clone());
+        self.changed(kind, &key, old.as_ref(), Some(&object));
+        Ok(())
+    }
+
+    /// The watch reports this object's deletion.
+    pub fn remove(&mut self, kind: Kind, json: &str) -> Result<(), DecodeError> {
+        let head = Head::of(json)?;
+        let old = self.table_mut(kind).remove(&head.key(), head.version()?.resource_version);
+        self.changed(kind, &head.key(), old.as_ref(), None);
+        Ok(())
+    }
+
+    pub fn bookmark(&mut self, kind: Kind, json: &str) -> Result<(), DecodeError> {
+        self.table_mut(kind).advance(Head::of(json)?.version()?.resource_version);
+        Ok(())
+    }
+
+    /// A reply proves that the object of this UID is gone.
+    pub fn bury(&mut self, kind: Kind, key: &Key, uid: &str) {
+        let old = self.table_mut(kind).bury(key, fingerprint(&uid));
+        self.changed(kind, key, old.as_ref(), None);
+    }
+
+    /// Takes a live read, where no watch feeds the index.
+    pub fn replace(&mut self, kind: Kind, key: &Key, json: Option<&str>) -> Result<(), DecodeError> {
+        let Some(json) = json else {
+            let old = self.table_mut(kind).remove(key, u64::MAX);
+            self.changed(kind, key, old.as_ref(), None);
+            return Ok(());
+        };
+        self.ingest(kind, json, Origin::Watched)
+    }
+
+    pub fn begin_list(&mut self, kind: Kind) {
+        self.table_mut(kind).begin_list();
+    }
+
+    pub fn finish_list(&mut self, kind: Kind, resource_version: u64) {
+        for (key, old) in self.table_mut(kind).finish_list(resource_version) {
+            self.changed(kind, &key, Some(&old), None);
+        }
+    }
+
+    fn changed(&mut self, kind: Kind, key: &Key, old: Option<&Object>, new: Option<&Object>) {
+        match (old, new) {
+            (None, None) => return,
+            // Heartbeats end here.
+            (Some(Object::Cluster(old)), Some(Object::Cluster(new))) if old == new => return,
+            (Some(Object::Snapshot(old)), Some(Object::Snapshot(new))) if old == new => return,
+            _ => {}
+        }
+        self.wake(Interest::object(kind, key));
+        if kind.is_binding() {
+            self.woken.push(key.clone());
+        }
+        for (object, present) in old.map(|old| (old, false)).into_iter().chain(new.map(|new| (new, true))) {
+            match object {
+                Object::Work(work) => self.link_work(work, present),
+                Object::Snapshot(meta) if kind == key.snapshot_kind() => self.link_snapshot(meta, present),
+                _ => {}
+            }
+        }
+    }
+
+    fn wake(&mut self, interest: Interest) {
+        self.woken.extend(self.interests.bindings(interest).cloned());
+    }
+
+    fn link_work(&mut self, work: &Work, present: bool) {
+        let Some(owner) = &work.labels.owner else { return };
+        if set_member(self.works_by_owner.entry(owner.clone()).or_default(), &work.key, present) {
+            self.works_by_owner.remove(owner);
+        }
+        if self.woken.last() != Some(owner) {
+            self.woken.push(owner.clone());
+        }
+    }
+
+    fn link_snapshot(&mut self, meta: &SnapshotMeta, present: bool) {
+        let Ok(id) = meta.revision() else { return };
+        if set_member(self.snapshots_by_revision.entry(id.clone()).or_default(), &meta.key, present) {
+            self.snapshots_by_revision.remove(&id);
+        }
+        self.wake(Interest::revision(&id));
+        self.wake(Interest::placement(&id.placement));
+    }
+}
+
+/// Adds a key to a sorted list or takes it out, and says whether that left it empty.
+fn set_member(keys: &mut Vec<Key>, key: &Key, present: bool) -> bool {
+    match (keys.binary_search(key), present) {
+        (Err(at), true) => {
+            keys.reserve_exact(1);
+            keys.insert(at, key.clone());
+        }
+        (Ok(at), false) => drop(keys.remove(at)),
+        _ => {}
+    }
+    keys.is_empty()
+}

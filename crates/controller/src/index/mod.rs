@@ -1,0 +1,142 @@
+//! What we know of the hub. Synchronous, and no change costs a scan.
+
+mod ingest;
+mod interests;
+mod stored;
+mod table;
+mod view;
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use workgen_api::Kind;
+use workgen_core::{Cluster, Hub, Key, Policy, RevisionId, SnapshotMeta, Work};
+
+pub use self::{
+    ingest::Head,
+    interests::Interest,
+    stored::StoredBinding,
+    table::Origin,
+    view::{Named, View},
+};
+use self::{interests::Interests, table::Table};
+
+#[derive(Clone)]
+enum Object {
+    Binding(Arc<StoredBinding>),
+    Work(Arc<Work>),
+    Cluster(Arc<Cluster>),
+    Snapshot(Arc<SnapshotMeta>),
+}
+
+pub struct Index {
+    policy: Policy,
+    tables: [Table<Object>; Kind::ALL.len()],
+    works_by_owner: HashMap<Key, Vec<Key>>,
+    snapshots_by_revision: BTreeMap<RevisionId, Vec<Key>>,
+    interests: Interests,
+    /// Bindings that the changes so far concern.
+    woken: Vec<Key>,
+}
+
+impl Index {
+    pub fn new(policy: Policy) -> Self {
+        Self {
+            policy,
+            tables: Default::default(),
+            works_by_owner: HashMap::new(),
+            snapshots_by_revision: BTreeMap::new(),
+            interests: Interests::default(),
+            woken: Vec::new(),
+        }
+    }
+
+    fn table(&self, kind: Kind) -> &Table<Object> {
+        &self.tables[kind as usize]
+    }
+
+    pub fn watermark(&self, kind: Kind) -> u64 {
+        self.table(kind).watermark()
+    }
+
+    pub fn count(&self, kind: Kind) -> usize {
+        self.table(kind).iter().count()
+    }
+
+    pub fn take_woken(&mut self) -> Vec<Key> {
+        std::mem::take(&mut self.woken)
+    }
+
+    pub fn set_interests(&mut self, binding: &Key, interests: &[Interest]) {
+        self.interests.set(binding, interests);
+    }
+
+    pub fn binding(&self, key: &Key) -> Option<&Arc<StoredBinding>> {
+        match self.table(key.binding_kind()).get(key)? {
+            Object::Binding(binding) => Some(binding),
+            _ => None,
+        }
+    }
+
+    pub fn bindings(&self) -> impl Iterator<Item = (&Key, &Arc<StoredBinding>)> {
+        let objects = self.table(Kind::ClusterResourceBinding).iter().chain(self.table(Kind::ResourceBinding).iter());
+        objects
+            .filter_map(|(key, object)| if let Object::Binding(binding) = object { Some((key, binding)) } else { None })
+    }
+
+    /// Bindings that Works name as their owner, and that don't exist.
+    pub fn absent_owners(&self) -> impl Iterator<Item = &Key> {
+        self.works_by_owner.keys().filter(|owner| !self.has_binding(owner))
+    }
+
+    /// Sorted by key.
+    pub fn works_of(&self, owner: &Key) -> Vec<Arc<Work>> {
+        self.works_by_owner.get(owner).into_iter().flatten().filter_map(|key| self.work(key)).collect()
+    }
+
+    pub fn cluster(&self, name: &str) -> Option<Arc<Cluster>> {
+        match self.table(Kind::MemberCluster).get(&Key::new("", name))? {
+            Object::Cluster(cluster) => Some(cluster.clone()),
+            _ => None,
+        }
+    }
+
+    pub fn snapshot(&self, kind: Kind, key: &Key) -> Option<Arc<SnapshotMeta>> {
+        match self.table(kind).get(key)? {
+            Object::Snapshot(meta) => Some(meta.clone()),
+            _ => None,
+        }
+    }
+
+    pub fn snapshots(&self, kind: Kind) -> impl Iterator<Item = Arc<SnapshotMeta>> {
+        self.table(kind).iter().filter_map(move |(key, _)| self.snapshot(kind, key))
+    }
+
+    fn snapshots_of(&self, id: &RevisionId) -> Vec<Arc<SnapshotMeta>> {
+        let keys = self.snapshots_by_revision.get(id).into_iter().flatten();
+        keys.filter_map(|key| self.snapshot(key.snapshot_kind(), key)).collect()
+    }
+
+    /// The master snapshots of a placement from an index on, oldest first.
+    pub fn masters(&self, placement: &Key, from: i64) -> Vec<Arc<SnapshotMeta>> {
+        let at = |index| RevisionId { placement: placement.clone(), index };
+        let snapshots =
+            self.snapshots_by_revision.range(at(from)..=at(i64::MAX)).flat_map(|(id, _)| self.snapshots_of(id));
+        snapshots.filter(|meta| meta.part_count().is_ok()).collect()
+    }
+}
+
+impl Hub for Index {
+    fn work(&self, key: &Key) -> Option<Arc<Work>> {
+        match self.table(Kind::Work).get(key)? {
+            Object::Work(work) => Some(work.clone()),
+            _ => None,
+        }
+    }
+
+    fn has_binding(&self, key: &Key) -> bool {
+        self.binding(key).is_some()
+    }
+}

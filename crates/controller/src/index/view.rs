@@ -1,0 +1,62 @@
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
+};
+
+use workgen_api::Kind;
+use workgen_core::{Binding, Cluster, Key, SnapshotMeta, Work, fingerprint};
+
+use super::{Index, Interest};
+
+/// All that the index holds about one binding, taken at one moment.
+pub struct View {
+    pub cluster: Option<Arc<Cluster>>,
+    pub snapshots: Named,
+    pub works: Vec<Arc<Work>>,
+    /// Equal as long as rendering would give the same.
+    pub inputs: u64,
+    /// What must wake the binding.
+    pub interests: Vec<Interest>,
+}
+
+/// The snapshots that a binding names. `None` is one that wasn't found.
+#[derive(Clone, Default, Hash)]
+pub struct Named {
+    pub master: Option<Arc<SnapshotMeta>>,
+    /// Those that may be the master's parts.
+    pub candidates: Vec<Arc<SnapshotMeta>>,
+    pub overrides: Vec<Option<Arc<SnapshotMeta>>>,
+}
+
+impl Index {
+    pub fn view(&self, binding: &Binding) -> View {
+        let master_key = binding.master_snapshot();
+        let mut interests = vec![
+            Interest::object(Kind::MemberCluster, &Key::new("", &binding.spec.target_cluster)),
+            Interest::object(master_key.snapshot_kind(), &master_key),
+        ];
+        let mut snapshots =
+            Named { master: self.snapshot(master_key.snapshot_kind(), &master_key), ..Named::default() };
+        if let Some(id) = snapshots.master.as_ref().and_then(|master| master.revision_in_parts()) {
+            interests.push(Interest::revision(&id));
+            snapshots.candidates = self.snapshots_of(&id);
+        }
+        for (kind, key) in binding.override_snapshots() {
+            interests.push(Interest::object(kind, &key));
+            snapshots.overrides.push(self.snapshot(kind, &key));
+        }
+        let cluster = self.cluster(&binding.spec.target_cluster);
+        let inputs = fingerprint(&(binding.uid(), binding.generation(), binding.placement(), &cluster, &snapshots));
+        View { cluster, snapshots, works: self.works_of(&binding.key), inputs, interests }
+    }
+}
+
+impl View {
+    /// Equal as long as planning would give the same, others' Works aside.
+    pub fn planned_state(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.inputs.hash(&mut hasher);
+        self.works.iter().for_each(|work| work.planned_state().hash(&mut hasher));
+        hasher.finish()
+    }
+}

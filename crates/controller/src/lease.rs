@@ -1,0 +1,174 @@
+//! Leader election. A Lease has run out only when we ourselves have seen it unchanged for its whole duration, so no
+//! other clock is trusted.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
+use tokio::time::{Instant, sleep_until, timeout};
+use tracing::{info, warn};
+use workgen_core::json::to_json;
+
+use crate::api::{Api, ApiError, Class, Fence, Target, Verb};
+
+pub const NAME: &str = "fleet-workgen";
+const DURATION_SECONDS: i32 = 15;
+const RENEW_DEADLINE: Duration = Duration::from_secs(10);
+const RETRY: Duration = Duration::from_secs(2);
+/// Leaves time for another attempt within the renew deadline.
+const ATTEMPT_DEADLINE: Duration = Duration::from_secs(4);
+
+pub struct Elector {
+    api: Api,
+    leases: Target,
+    identity: String,
+    pub fence: Fence,
+    /// The Lease as last seen, and since when it has been so.
+    seen: Option<(Lease, Instant)>,
+}
+
+impl Elector {
+    pub fn new(api: &Api, namespace: &str, identity: String) -> Self {
+        let leases = Target::path("Lease", format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"));
+        Self { api: api.unthrottled(), leases, identity, fence: Fence::closed(), seen: None }
+    }
+
+    /// Returns once we hold the Lease.
+    pub async fn acquire(&mut self) {
+        let mut last_holder = String::new();
+        loop {
+            let started = Instant::now();
+            match self.attempt().await {
+                Ok(true) => return,
+                Ok(false) if self.holder() != last_holder => {
+                    last_holder = self.holder().into();
+                    info!(leader = last_holder, "standing by");
+                }
+                Ok(false) => {}
+                Err(error) => warn!("can't take the Lease: {error}"),
+            }
+            sleep_until(started + RETRY).await;
+        }
+    }
+
+    /// Renews the Lease, and returns once we must stop writing.
+    pub async fn hold(&mut self) {
+        let mut started = Instant::now();
+        loop {
+            let deadline = self.fence.until();
+            let renew = async {
+                sleep_until(started + RETRY).await;
+                started = Instant::now();
+                self.attempt().await
+            };
+            tokio::select! {
+                biased;
+                () = sleep_until(deadline) => return,
+                renewed = renew => match renewed {
+                    Ok(true) => {}
+                    Ok(false) => return self.fence.set(Instant::now()),
+                    Err(error) => warn!("can't renew the Lease: {error}"),
+                },
+            }
+        }
+    }
+
+    /// Lets a standby take over at once. All our writes must have ended.
+    pub async fn release(&mut self) {
+        self.fence.set(Instant::now());
+        let release = async {
+            // A renewal that was cut off may land between our read and our write.
+            while let Some(mut lease) = self.read().await?.filter(|_| self.holder() == self.identity) {
+                lease.spec.get_or_insert_default().holder_identity = None;
+                self.write(lease).await?;
+            }
+            Ok(())
+        };
+        if let Err(error) = timeout(ATTEMPT_DEADLINE, release).await.unwrap_or(Err(ApiError::TimedOut)) {
+            warn!("can't release the Lease, so it will run out: {error}");
+        }
+    }
+
+    fn holder(&self) -> &str {
+        self.seen.as_ref().and_then(|(lease, _)| lease.spec.as_ref()?.holder_identity.as_deref()).unwrap_or("")
+    }
+
+    fn is_anothers(&self) -> bool {
+        let running = self.seen.as_ref().is_some_and(|(lease, since)| {
+            let seconds = lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds).unwrap_or(DURATION_SECONDS);
+            since.elapsed() < Duration::from_secs(seconds.try_into().unwrap_or(0))
+        });
+        running && !self.holder().is_empty() && self.holder() != self.identity
+    }
+
+    /// Takes or renews the Lease. `false` means that another holds it.
+    async fn attempt(&mut self) -> Result<bool, ApiError> {
+        // Others count the duration from when they see the write, which is after this.
+        let started = Instant::now();
+        let held = timeout(ATTEMPT_DEADLINE, self.claim()).await.unwrap_or(Err(ApiError::TimedOut))?;
+        if held {
+            self.fence.set(started + RENEW_DEADLINE);
+        }
+        Ok(held)
+    }
+
+    async fn claim(&mut self) -> Result<bool, ApiError> {
+        let mut ours = self.seen.as_ref().filter(|_| self.holder() == self.identity).map(|(lease, _)| lease.clone());
+        loop {
+            let current = match ours.take() {
+                Some(lease) => Some(lease),
+                None => self.read().await?,
+            };
+            // This holds for a Lease that was deleted too: its holder doesn't know yet.
+            if self.is_anothers() {
+                return Ok(false);
+            }
+            if self.write(self.claimed(current)).await? {
+                return Ok(true);
+            }
+        }
+    }
+
+    fn claimed(&self, current: Option<Lease>) -> Lease {
+        let existed = current.is_some();
+        let mut lease = current.unwrap_or_default();
+        lease.metadata.name = Some(NAME.into());
+        let spec = lease.spec.get_or_insert_default();
+        let now = Some(MicroTime(Timestamp::now()));
+        if spec.holder_identity.replace(self.identity.clone()).as_ref() != Some(&self.identity) {
+            spec.acquire_time = now.clone();
+            spec.lease_transitions = Some(spec.lease_transitions.unwrap_or(0).saturating_add(existed.into()));
+        }
+        (spec.renew_time, spec.lease_duration_seconds) = (now, Some(DURATION_SECONDS));
+        lease
+    }
+
+    async fn read(&mut self) -> Result<Option<Lease>, ApiError> {
+        match self.api.call(Verb::Get, &self.leases.clone().child(NAME), Vec::new()).await {
+            Ok(json) => self.observe(&json).map(Some),
+            Err(error) if error.class() == Class::NotFound => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Carries the resourceVersion that was read. `false` means that someone else wrote first.
+    async fn write(&mut self, lease: Lease) -> Result<bool, ApiError> {
+        let (verb, target) = match lease.metadata.resource_version {
+            Some(_) => (Verb::Update, self.leases.clone().child(NAME)),
+            None => (Verb::Create, self.leases.clone()),
+        };
+        match self.api.call(verb, &target, to_json(&lease).into_bytes()).await {
+            Ok(json) => self.observe(&json).map(|_| true),
+            Err(error) if error.class() == Class::Conflict => Ok(false),
+            Err(error) if error.class() == Class::NotFound && verb == Verb::Update => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn observe(&mut self, json: &str) -> Result<Lease, ApiError> {
+        let lease: Lease = serde_json::from_str(json).map_err(|error| ApiError::transport(&error))?;
+        let unchanged = self.seen.take().filter(|(seen, _)| seen.spec == lease.spec);
+        self.seen = Some((lease.clone(), unchanged.map_or_else(Instant::now, |(_, since)| since)));
+        Ok(lease)
+    }
+}

@@ -1,0 +1,40 @@
+//! Runs the core's decisions against a hub.
+//!
+//! ```text
+//! watch --> index --> queue --> pass (render, plan, write, summarize)
+//!             ^-------------------'   every write's reply goes back into the index
+//! ```
+//!
+//! The index holds every binding and Work in compact form, and snapshots and MemberClusters as metadata. Snapshot
+//! bodies are fetched on demand into a bounded cache. A [`Survey`] is the same index filled once, for the tools.
+//!
+//! Internal to `fleet-workgen`: the supported interface is the binary and the chart.
+
+mod admin;
+mod api;
+mod assess;
+mod backoff;
+mod events;
+mod index;
+mod lease;
+mod metrics;
+mod pass;
+mod preflight;
+mod queue;
+mod run;
+mod shadow;
+mod snapshots;
+mod source;
+mod state;
+mod survey;
+mod watch;
+mod workers;
+
+pub use admin::BindAddress;
+pub use api::{ApiError, RateLimit};
+pub use assess::Assessment;
+pub use preflight::StartError;
+pub use run::{Mode, Options, run};
+pub use snapshots::{DEFAULT_CACHE_BYTES, LoadError};
+pub use source::Dump;
+pub use survey::Survey;

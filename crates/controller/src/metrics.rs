@@ -1,0 +1,152 @@
+//! Every label takes its values from a fixed set: none names a binding, placement or cluster.
+
+use std::{collections::HashMap, sync::atomic::AtomicU64};
+
+use prometheus_client::{
+    encoding::text::encode,
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::{Metric, Registry},
+};
+use workgen_api::{ConditionType, Kind, Reason};
+use workgen_core::audit::FindingKind;
+
+use crate::{state::State, workers::PassOutcome};
+
+type Labelled<const N: usize, M> = Family<[(&'static str, &'static str); N], M>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, prometheus_client::encoding::EncodeLabelSet)]
+struct Request {
+    verb: &'static str,
+    kind: &'static str,
+    code: u16,
+}
+
+pub struct Metrics {
+    registry: Registry,
+    passes: Labelled<1, Counter>,
+    pass_duration: Histogram,
+    pub change_to_work: Histogram,
+    queue_depth: Gauge,
+    queue_age: Gauge<f64, AtomicU64>,
+    passes_running: Gauge,
+    requests: Family<Request, Counter>,
+    pub conflicts: Counter,
+    bindings: Labelled<3, Gauge>,
+    pub mismatched_works: Gauge,
+    cache_objects: Labelled<1, Gauge>,
+    snapshot_cache_bytes: Gauge,
+    watch_up: Labelled<1, Gauge>,
+    pub leader: Gauge,
+    shadow_findings: Labelled<1, Gauge>,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+            let metric = M::default();
+            registry.register(name, help, metric.clone());
+            metric
+        }
+        fn add_seconds(registry: &mut Registry, name: &str, help: &str) -> Histogram {
+            let metric = Histogram::new(exponential_buckets(0.001, 2.0, 19));
+            registry.register(name, help, metric.clone());
+            metric
+        }
+        let mut registry = Registry::with_prefix("workgen");
+        let r = &mut registry;
+        let metrics = Self {
+            passes: add(r, "passes", "Passes over a binding, by outcome"),
+            pass_duration: add_seconds(r, "pass_duration_seconds", "How long a pass takes"),
+            change_to_work: add_seconds(
+                r,
+                "change_to_work_seconds",
+                "From seeing a change to having written its Works",
+            ),
+            queue_depth: add(r, "queue_depth", "Bindings that wait for a pass"),
+            queue_age: add(r, "queue_oldest_seconds", "How long the oldest binding in the queue has waited"),
+            passes_running: add(r, "passes_running", "Passes under way"),
+            requests: add(r, "api_requests", "Requests to the API server. Code 0 is no answer"),
+            conflicts: add(r, "conflicts", "Writes that lost to another writer and were decided again"),
+            bindings: add(r, "bindings", "Bindings by each of our conditions at their present generation"),
+            mismatched_works: add(r, "mismatched_works", "Works with the right stamps and other manifests"),
+            cache_objects: add(r, "cache_objects", "Objects in the index"),
+            snapshot_cache_bytes: add(r, "snapshot_cache_bytes", "Size of the cached snapshot bodies"),
+            watch_up: add(r, "watch_up", "1 while the watch of a kind is open"),
+            leader: add(r, "leader", "1 while this process is the writer"),
+            shadow_findings: add(r, "shadow_findings", "Lasting differences that shadow mode sees"),
+            registry,
+        };
+        // A series that exists only once it is above zero would hide its first step from rate().
+        for outcome in PassOutcome::ALL {
+            metrics.passes.get_or_create(&[("outcome", outcome.as_str())]).get();
+        }
+        for kind in FindingKind::ALL {
+            metrics.add_findings(kind, 0);
+        }
+        metrics
+    }
+}
+
+impl Metrics {
+    pub fn count_request(&self, verb: &'static str, kind: &'static str, code: u16) {
+        self.requests.get_or_create(&Request { verb, kind, code }).inc();
+    }
+
+    pub fn count_pass(&self, outcome: PassOutcome, seconds: f64) {
+        self.passes.get_or_create(&[("outcome", outcome.as_str())]).inc();
+        self.pass_duration.observe(seconds);
+    }
+
+    pub fn set_watch_up(&self, kind: Kind, up: bool) {
+        self.watch_up.get_or_create(&[("kind", kind.name())]).set(up.into());
+    }
+
+    pub fn add_findings(&self, kind: FindingKind, change: i64) {
+        self.shadow_findings.get_or_create(&[("finding", kind.as_str())]).inc_by(change);
+    }
+
+    /// Gauges are counted here, so that they cost nothing between scrapes and can't drift.
+    pub fn scrape(&self, state: Option<&State>) -> String {
+        if let Some(state) = state {
+            let depth = state.queue.depth();
+            self.queue_depth.set(depth.waiting as i64);
+            self.passes_running.set(depth.running as i64);
+            self.queue_age.set(depth.oldest.map_or(0.0, |since| since.elapsed().as_secs_f64()));
+            self.snapshot_cache_bytes.set(state.snapshots.cached_bytes() as i64);
+            self.count_objects(state);
+        }
+        let mut text = String::new();
+        // Writing to a String can't fail.
+        let _ = encode(&mut text, &self.registry);
+        text
+    }
+
+    fn count_objects(&self, state: &State) {
+        let index = state.index.lock();
+        for kind in Kind::ALL {
+            self.cache_objects.get_or_create(&[("kind", kind.name())]).set(index.count(kind) as i64);
+        }
+        let mut states = HashMap::<_, i64>::new();
+        for (_, binding) in index.bindings() {
+            *states.entry(binding.conditions).or_default() += 1;
+        }
+        self.bindings.clear();
+        let known = Reason::ALL.iter().map(|reason| (reason.meaning().0, (reason.meaning().1, Some(*reason)), 0));
+        let seen = states.iter().flat_map(|(conditions, count)| {
+            ConditionType::OURS
+                .into_iter()
+                .zip(conditions)
+                .filter_map(|(type_, state)| Some((type_, (*state)?, *count)))
+        });
+        for (type_, (status, reason), count) in known.chain(seen) {
+            let reason = reason.map_or("Other", Reason::as_str);
+            let labels = [("condition", type_.as_str()), ("status", status.as_str()), ("reason", reason)];
+            self.bindings.get_or_create(&labels).inc_by(count);
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! The writer's requests. Each puts what its reply tells into the index.
+
+use serde_json::json;
+use tracing::debug;
+use workgen_api::{DecodeError, Kind, Metadata, keys};
+use workgen_core::{
+    Binding, Hub, Key, Work, Write,
+    validate::{is_label_value, is_namespace},
+};
+
+use super::Writer;
+use crate::{
+    api::{ApiError, Class, Selection, Target, Verb},
+    index::{Head, Index, Origin},
+};
+
+pub(super) const KIB_IN_FLIGHT: u32 = 6 << 10;
+/// What we set aside for a Work whose size we learn only by reading it.
+const UNKNOWN_KIB: usize = 512;
+
+pub(super) struct Written {
+    pub uid: String,
+    pub raised_generation: bool,
+}
+
+fn unreadable_reply(error: DecodeError) -> ApiError {
+    ApiError::Transport(format!("a reply can't be decoded ({error})"))
+}
+
+/// For what we find out ourselves, and the server would have answered with 409.
+pub(super) fn overtaken() -> ApiError {
+    ApiError::Answered {
+        code: 409,
+        class: Class::Conflict,
+        summary: " (the object has changed)".into(),
+        retry_after: None,
+    }
+}
+
+impl Writer {
+    fn record(&self, by: &Key, change: impl FnOnce(&mut Index) -> Result<(), DecodeError>) -> Result<(), ApiError> {
+        self.state.update(Some(by), change).map_err(unreadable_reply)
+    }
+
+    fn bury(&self, by: &Key, kind: Kind, key: &Key, uid: &str) {
+        self.state.update(Some(by), |index| index.bury(kind, key, uid));
+    }
+
+    pub(super) fn may_lack_last_leaders_writes(&self, binding: &Key) -> bool {
+        let index = self.state.index.lock();
+        index.watermark(Kind::Work).min(index.watermark(binding.binding_kind())) < self.handover
+    }
+
+    pub(super) async fn put_binding(&self, key: &Key, body: String, status: bool) -> Result<(), ApiError> {
+        let target = Target::stored(key.binding_kind(), key);
+        let target = if status { target.child("status") } else { target };
+        let json = self.api.call(Verb::Update, &target, body.into_bytes()).await?;
+        self.record(key, |index| index.ingest(key.binding_kind(), &json, Origin::Direct))
+    }
+
+    pub(super) async fn reread_binding(&self, key: &Key) -> Result<(), ApiError> {
+        let known = self.state.index.lock().binding(key).map(|binding| binding.uid.clone());
+        self.reread(key, key.binding_kind(), key, known).await.map(drop)
+    }
+
+    pub(super) async fn reread_work(&self, by: &Key, key: &Key) -> Result<Option<String>, ApiError> {
+        let known = self.state.index.lock().work(key).map(|work| work.uid.clone());
+        self.reread(by, Kind::Work, key, known).await
+    }
+
+    async fn reread(
+        &self,
+        by: &Key,
+        kind: Kind,
+        key: &Key,
+        known: Option<Box<str>>,
+    ) -> Result<Option<String>, ApiError> {
+        let json = self.api.get(kind, key).await?;
+        match (&json, known) {
+            (Some(json), _) => self.record(by, |index| index.ingest(kind, json, Origin::Direct))?,
+            (None, Some(uid)) => self.bury(by, kind, key, &uid),
+            (None, None) => {}
+        }
+        Ok(json)
+    }
+
+    /// Brings the index in line with a live list of the binding's Works in its member namespace.
+    pub(super) async fn relist_works(&self, binding: &Binding) -> Result<(), ApiError> {
+        let (key, namespace) = (&binding.key, binding.member_namespace());
+        if !is_label_value(key.name()) || !is_namespace(&namespace) {
+            // No Work can have this owner or be there.
+            return Ok(());
+        }
+        let mut unlisted = self.state.index.lock().works_of(key);
+        let mut recorded = Ok(());
+        let selection =
+            Selection { kind: Kind::Work, namespace: &namespace, label: Some((keys::OWNER_NAME, key.name())) };
+        let each = |json: &str| {
+            let uid = Head::of(json).map_or("", |head| head.uid);
+            unlisted.retain(|work| &*work.uid != uid);
+            if recorded.is_ok() {
+                recorded = self.record(key, |index| index.ingest(Kind::Work, json, Origin::Direct));
+            }
+        };
+        self.api.list(selection, each).await?;
+        // One that the list lacks is gone, or was handed to another owner.
+        for work in unlisted.iter().filter(|work| work.key.namespace() == namespace) {
+            self.reread_work(key, &work.key).await?;
+        }
+        recorded
+    }
+
+    pub(super) async fn write_work(&self, binding: &Binding, write: &Write) -> Result<Written, ApiError> {
+        let kib = if write.needs_stored_manifests() { UNKNOWN_KIB } else { write.manifest_bytes() >> 10 };
+        // The semaphore is never closed.
+        let _share = self.bytes_in_flight.acquire_many(kib.min(KIB_IN_FLIGHT as usize) as u32).await;
+        let stored = match &write.existing {
+            Some(existing) if write.needs_stored_manifests() => {
+                Some(self.read_unchanged(&binding.key, existing).await?)
+            }
+            _ => None,
+        };
+        let body = write.body(binding, stored.as_deref()).map_err(unreadable_reply)?;
+        drop(stored);
+        let json = match &write.existing {
+            Some(_) => self.api.call(Verb::Update, &Target::stored(Kind::Work, &write.key), body).await?,
+            None => self.api.call(Verb::Create, &Target::collection(Kind::Work, write.key.namespace()), body).await?,
+        };
+        debug!(work = %write.key, cause = ?write.cause, "wrote a Work");
+        let head = Head::of(&json).map_err(unreadable_reply)?;
+        let spec = write.resulting_spec(binding, &self.state.policy.guard);
+        self.record(&binding.key, |index| index.ingest_written(&head, &json, spec))?;
+        let raised_generation = write.existing.as_ref().is_none_or(|existing| head.generation > existing.generation);
+        Ok(Written { uid: head.uid.into(), raised_generation })
+    }
+
+    async fn read_unchanged(&self, by: &Key, work: &Work) -> Result<String, ApiError> {
+        let is_same =
+            |json: &String| Metadata::of(json).is_ok_and(|now| now.resource_version == *work.resource_version);
+        self.reread_work(by, &work.key).await?.filter(is_same).ok_or_else(overtaken)
+    }
+
+    /// Deletes the Work only as we know it: of this UID and, if given, resourceVersion.
+    pub(super) async fn delete_work(
+        &self,
+        by: &Key,
+        key: &Key,
+        uid: &str,
+        version: Option<&str>,
+    ) -> Result<(), ApiError> {
+        let options = json!({
+            "apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"uid": uid, "resourceVersion": version},
+        });
+        let reply =
+            match self.api.call(Verb::Delete, &Target::stored(Kind::Work, key), options.to_string().into_bytes()).await
+            {
+                Err(error) if error.class() == Class::NotFound => None,
+                other => Some(other?),
+            };
+        tracing::info!(work = %key, "deleted a Work");
+        // A Work with the member's finalizer comes back terminating; any other is gone.
+        match reply.filter(|json| Metadata::of(json).is_ok_and(|metadata| !metadata.finalizers.is_empty())) {
+            Some(json) => self.record(by, |index| index.ingest(Kind::Work, &json, Origin::Direct)),
+            None => {
+                self.bury(by, Kind::Work, key, uid);
+                Ok(())
+            }
+        }
+    }
+
+    /// Fails with a conflict unless the binding, read live, is still what a deletion was decided on.
+    pub(super) async fn confirm(&self, binding: &Binding) -> Result<(), ApiError> {
+        let json = self.api.get(binding.key.binding_kind(), &binding.key).await?.ok_or_else(overtaken)?;
+        let now = Metadata::of(&json).map_err(unreadable_reply)?;
+        let has_finalizer = now.finalizers.iter().any(|finalizer| finalizer == keys::FINALIZER);
+        if (now.uid.as_str(), now.generation, has_finalizer) == (binding.uid(), binding.generation(), true) {
+            Ok(())
+        } else {
+            Err(overtaken())
+        }
+    }
+}

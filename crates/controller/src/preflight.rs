@@ -1,0 +1,170 @@
+//! Checks at the start, so that a hub that can't be served gets one clear message and not a stream of retries.
+
+use futures::future::try_join_all;
+use serde_json::{Value, json};
+use tracing::{info, warn};
+use workgen_api::{CLUSTER_GROUP, Kind, PLACEMENT_GROUP, VERSION};
+
+use crate::{
+    BindAddress,
+    api::{Api, ApiError, Target, Verb},
+    lease,
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("can't set up a client for the hub: {0}")]
+    Client(String),
+    #[error("can't reach the hub at {url}: {cause}")]
+    Unreachable { url: String, cause: ApiError },
+    #[error("the hub at {0} does not accept our credentials (401 Unauthorized)")]
+    Unauthorized(String),
+    #[error(
+        "the hub lacks the CRDs {0} in version {VERSION}. Install KubeFleet's, or ours with: fleet-workgen crds | \
+         kubectl apply -f -"
+    )]
+    MissingCrds(String),
+    #[error("missing permissions on the hub: {0}. The chart's roles grant all that is needed")]
+    MissingPermissions(String),
+    #[error("can't list {}: {cause}", kind.plural())]
+    List { kind: Kind, cause: ApiError },
+    #[error("can't listen on {address}: {cause}")]
+    Listen { address: BindAddress, cause: std::io::Error },
+}
+
+pub struct Preflight<'a> {
+    pub api: &'a Api,
+    pub url: &'a str,
+}
+
+struct Need<'a> {
+    verb: &'static str,
+    group: &'static str,
+    resource: &'static str,
+    subresource: &'static str,
+    namespace: &'a str,
+    name: &'static str,
+    /// It may be granted namespace by namespace, where we can't check it, and its lack stops no other binding.
+    optional: bool,
+}
+
+impl Preflight<'_> {
+    fn failed(&self, cause: ApiError) -> StartError {
+        match cause.code() {
+            Some(401) => StartError::Unauthorized(self.url.into()),
+            _ => StartError::Unreachable { url: self.url.into(), cause },
+        }
+    }
+
+    async fn ask(&self, verb: Verb, target: Target, body: Vec<u8>) -> Result<Value, ApiError> {
+        serde_json::from_str(&self.api.call(verb, &target, body).await?).map_err(|error| ApiError::transport(&error))
+    }
+
+    pub async fn served_kinds(&self) -> Result<Vec<Kind>, StartError> {
+        let mut served = Vec::new();
+        for group in [PLACEMENT_GROUP, CLUSTER_GROUP] {
+            let target = Target::path("Discovery", format!("/apis/{group}/{VERSION}"));
+            let listed = match self.ask(Verb::Get, target, Vec::new()).await {
+                Err(error) if error.code() == Some(404) => Value::Null,
+                other => other.map_err(|error| self.failed(error))?,
+            };
+            let resources = listed["resources"].as_array().into_iter().flatten();
+            served.extend(resources.filter_map(|r| Kind::ALL.into_iter().find(|kind| r["name"] == kind.plural())));
+        }
+        let is_needed = |kind: &Kind| match kind {
+            Kind::ResourceBinding | Kind::ResourceOverrideSnapshot => false,
+            Kind::ResourceSnapshot => served.contains(&Kind::ResourceBinding),
+            _ => true,
+        };
+        let (missing, spared): (Vec<_>, Vec<_>) =
+            Kind::ALL.into_iter().filter(|kind| !served.contains(kind)).partition(is_needed);
+        let names = |kinds: &[Kind]| {
+            kinds.iter().map(|kind| format!("{}.{}", kind.plural(), kind.group())).collect::<Vec<_>>().join(", ")
+        };
+        if !missing.is_empty() {
+            return Err(StartError::MissingCrds(names(&missing)));
+        }
+        if !spared.is_empty() {
+            info!("the hub lacks {}, so it is served without them; restart once they are installed", names(&spared));
+        }
+        Ok(served)
+    }
+
+    pub async fn permissions(
+        &self,
+        served: &[Kind],
+        writes: bool,
+        lease_namespace: Option<&str>,
+    ) -> Result<(), StartError> {
+        let needs = needs(served, writes, lease_namespace);
+        let allowed = match try_join_all(needs.iter().map(|need| self.is_allowed(need))).await {
+            // A hub may withhold this review. A missing permission then shows when it is first used.
+            Err(error) if error.code() == Some(403) => return Ok(()),
+            other => other.map_err(|error| self.failed(error))?,
+        };
+        let lacking: Vec<_> = needs.iter().zip(allowed).filter(|(_, allowed)| !allowed).map(|(need, _)| need).collect();
+        if lacking.iter().any(|need| !need.optional) {
+            return Err(StartError::MissingPermissions(describe(&lacking)));
+        }
+        if !lacking.is_empty() {
+            warn!("missing permissions on the hub, unless they are granted by namespace: {}", describe(&lacking));
+        }
+        Ok(())
+    }
+
+    async fn is_allowed(&self, need: &Need<'_>) -> Result<bool, ApiError> {
+        let Need { verb, group, resource, subresource, namespace, name, .. } = need;
+        let review = json!({
+            "apiVersion": "authorization.k8s.io/v1",
+            "kind": "SelfSubjectAccessReview",
+            "spec": {"resourceAttributes": {
+                "verb": verb, "group": group, "resource": resource, "subresource": subresource,
+                "namespace": namespace, "name": name,
+            }},
+        });
+        let target =
+            Target::path("SelfSubjectAccessReview", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews".into());
+        Ok(self.ask(Verb::Create, target, review.to_string().into_bytes()).await?["status"]["allowed"] == true)
+    }
+}
+
+fn needs<'a>(served: &[Kind], writes: bool, lease_namespace: Option<&'a str>) -> Vec<Need<'a>> {
+    let need = |verb, group, resource| Need {
+        verb,
+        group,
+        resource,
+        subresource: "",
+        namespace: "",
+        name: "",
+        optional: false,
+    };
+    let mut needs = Vec::new();
+    for &kind in served {
+        let on_kind = |verb| need(verb, kind.group(), kind.plural());
+        needs.extend((kind != Kind::MemberCluster).then(|| on_kind("get")));
+        needs.extend(["list", "watch"].map(on_kind));
+        if writes && kind.is_binding() {
+            needs.extend([on_kind("update"), Need { subresource: "status", ..on_kind("update") }]);
+        }
+        if writes && kind == Kind::Work {
+            needs.extend(["create", "update", "delete"].map(|verb| Need { optional: true, ..on_kind(verb) }));
+        }
+    }
+    needs.extend(writes.then(|| Need { optional: true, ..need("create", "events.k8s.io", "events") }));
+    if let Some(namespace) = lease_namespace {
+        let on_lease = |verb, name| Need { namespace, name, ..need(verb, "coordination.k8s.io", "leases") };
+        needs.extend([on_lease("get", lease::NAME), on_lease("create", ""), on_lease("update", lease::NAME)]);
+    }
+    needs
+}
+
+fn describe(needs: &[&Need]) -> String {
+    let on_one = needs.chunk_by(|a, b| (a.resource, a.subresource) == (b.resource, b.subresource)).map(|needs| {
+        let Need { resource, subresource, namespace, .. } = needs[0];
+        let verbs: Vec<_> = needs.iter().map(|need| need.verb).collect();
+        let subresource = if subresource.is_empty() { String::new() } else { format!("/{subresource}") };
+        let namespace = if namespace.is_empty() { String::new() } else { format!(" in namespace {namespace}") };
+        format!("{} {resource}{subresource}{namespace}", verbs.join(", "))
+    });
+    on_one.collect::<Vec<_>>().join("; ")
+}

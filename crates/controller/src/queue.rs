@@ -1,0 +1,225 @@
+//! One queue for all bindings. Each waits at most once, and is in at most one pass.
+//!
+//! Placements take turns, and one that had nothing waiting goes first, so that a large rollout delays no other
+//! change. The start-up sweep gets what time is left.
+
+use std::collections::{HashMap, VecDeque};
+
+use parking_lot::Mutex;
+use tokio::{sync::Notify, time::Instant};
+use workgen_core::Key;
+
+/// Bindings of one placement in a row, which share its snapshots while they are in the cache.
+const TURN: u32 = 8;
+/// Under constant load, one pick in so many still goes to the placements taking turns, and to the sweep.
+const TURNS_SHARE: u32 = 4;
+const SWEEP_SHARE: u32 = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lane {
+    Sweep,
+    Placement(u64),
+}
+
+#[derive(Default)]
+pub struct Queue {
+    /// `None` while nobody serves it.
+    lines: Mutex<Option<Lines>>,
+    ready: Notify,
+}
+
+#[derive(Default)]
+struct Lines {
+    waiting: HashMap<Key, (Lane, Instant)>,
+    /// With the wake-up, if any, that came during the pass.
+    running: HashMap<Key, Option<(Lane, Instant)>>,
+    placements: HashMap<u64, VecDeque<Key>>,
+    newcomers: VecDeque<u64>,
+    turns: VecDeque<u64>,
+    served_this_turn: u32,
+    sweep: VecDeque<Key>,
+    picks: u32,
+}
+
+pub struct Depth {
+    pub waiting: usize,
+    pub running: usize,
+    pub oldest: Option<Instant>,
+}
+
+impl Queue {
+    pub fn open(&self) {
+        *self.lines.lock() = Some(Lines::default());
+    }
+
+    pub fn close(&self) {
+        *self.lines.lock() = None;
+    }
+
+    pub fn push(&self, key: Key, lane: Lane) {
+        if self.lines.lock().as_mut().is_some_and(|lines| lines.push(key, lane, Instant::now())) {
+            self.ready.notify_one();
+        }
+    }
+
+    /// The next binding and when it began to wait. [`Self::done`] must follow.
+    pub async fn pop(&self) -> (Key, Instant) {
+        loop {
+            let ready = self.ready.notified();
+            if let Some(next) = self.lines.lock().as_mut().and_then(Lines::pop) {
+                return next;
+            }
+            ready.await;
+        }
+    }
+
+    /// Needs no notification: the caller is about to pop again.
+    pub fn done(&self, key: &Key) {
+        if let Some(lines) = self.lines.lock().as_mut() {
+            lines.done(key);
+        }
+    }
+
+    pub fn depth(&self) -> Depth {
+        let lines = self.lines.lock();
+        Depth {
+            waiting: lines.as_ref().map_or(0, |lines| lines.waiting.len()),
+            running: lines.as_ref().map_or(0, |lines| lines.running.len()),
+            oldest: lines.as_ref().and_then(|lines| lines.waiting.values().map(|(_, since)| *since).min()),
+        }
+    }
+}
+
+impl Lines {
+    /// Says whether one more binding is waiting now.
+    fn push(&mut self, key: Key, lane: Lane, now: Instant) -> bool {
+        if let Some(again) = self.running.get_mut(&key) {
+            again.get_or_insert((lane, now));
+            return false;
+        }
+        let before = self.waiting.get(&key).map(|(lane, _)| *lane);
+        match (before, lane) {
+            (Some(Lane::Placement(_)), _) | (Some(Lane::Sweep), Lane::Sweep) => return false,
+            (None, Lane::Sweep) => self.sweep.push_back(key.clone()),
+            // One that leaves the sweep stays in that line, and is skipped there.
+            (_, Lane::Placement(placement)) => {
+                let line = self.placements.entry(placement).or_default();
+                if line.is_empty() {
+                    self.newcomers.push_back(placement);
+                }
+                line.push_back(key.clone());
+            }
+        }
+        self.waiting.insert(key, (lane, now));
+        before.is_none()
+    }
+
+    fn pop(&mut self) -> Option<(Key, Instant)> {
+        let pick = self.picks.wrapping_add(1);
+        let key = (pick.is_multiple_of(SWEEP_SHARE).then(|| self.pop_sweep()).flatten())
+            .or_else(|| pick.is_multiple_of(TURNS_SHARE).then(|| self.pop_turn()).flatten())
+            .or_else(|| self.pop_newcomer())
+            .or_else(|| self.pop_turn())
+            .or_else(|| self.pop_sweep())?;
+        self.picks = pick;
+        let (_, since) = self.waiting.remove(&key)?;
+        if self.waiting.is_empty() {
+            // Gives back what a sweep or a large rollout took.
+            self.waiting.shrink_to(1024);
+            self.sweep = VecDeque::new();
+        }
+        self.running.insert(key.clone(), None);
+        Some((key, since))
+    }
+
+    fn pop_newcomer(&mut self) -> Option<Key> {
+        let placement = self.newcomers.pop_front()?;
+        let (key, more) = self.pop_from(placement)?;
+        self.turns.extend(more.then_some(placement));
+        Some(key)
+    }
+
+    fn pop_turn(&mut self) -> Option<Key> {
+        let placement = *self.turns.front()?;
+        let (key, more) = self.pop_from(placement)?;
+        self.served_this_turn += 1;
+        if !more || self.served_this_turn == TURN {
+            self.served_this_turn = 0;
+            self.turns.pop_front();
+            self.turns.extend(more.then_some(placement));
+        }
+        Some(key)
+    }
+
+    fn pop_from(&mut self, placement: u64) -> Option<(Key, bool)> {
+        let line = self.placements.get_mut(&placement)?;
+        let (key, more) = (line.pop_front()?, !line.is_empty());
+        if !more {
+            self.placements.remove(&placement);
+        }
+        Some((key, more))
+    }
+
+    fn pop_sweep(&mut self) -> Option<Key> {
+        std::iter::from_fn(|| self.sweep.pop_front())
+            .find(|key| matches!(self.waiting.get(key), Some((Lane::Sweep, _))))
+    }
+
+    fn done(&mut self, key: &Key) {
+        if let Some(Some((lane, since))) = self.running.remove(key) {
+            self.push(key.clone(), lane, since);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn push(lines: &mut Lines, name: &str, lane: Lane) {
+        lines.push(Key::new("", name), lane, Instant::now());
+    }
+
+    fn pop(lines: &mut Lines, count: usize) -> Vec<String> {
+        std::iter::from_fn(|| lines.pop()).take(count).map(|(key, _)| key.to_string()).collect()
+    }
+
+    #[test]
+    fn a_change_goes_ahead_of_the_sweep_and_runs_once() {
+        let mut lines = Lines::default();
+        ["a", "b", "c"].iter().for_each(|name| push(&mut lines, name, Lane::Sweep));
+        push(&mut lines, "c", Lane::Placement(1));
+        push(&mut lines, "c", Lane::Placement(1));
+        assert_eq!(pop(&mut lines, 9), ["c", "a", "b"]);
+    }
+
+    #[test]
+    fn a_wake_up_during_a_pass_waits_for_its_end() {
+        let mut lines = Lines::default();
+        push(&mut lines, "a", Lane::Placement(1));
+        assert_eq!(pop(&mut lines, 1), ["a"]);
+        push(&mut lines, "a", Lane::Placement(1));
+        assert!(lines.pop().is_none());
+        lines.done(&Key::new("", "a"));
+        assert_eq!(pop(&mut lines, 9), ["a"]);
+    }
+
+    #[test]
+    fn a_quiet_placement_goes_ahead_of_large_rollouts() {
+        let mut lines = Lines::default();
+        (0..5000).for_each(|n| push(&mut lines, &format!("big-{n}"), Lane::Placement(n % 50)));
+        pop(&mut lines, 200);
+        push(&mut lines, "small", Lane::Placement(99));
+        assert!(pop(&mut lines, 2).contains(&"small".to_owned()));
+    }
+
+    #[test]
+    fn constant_newcomers_starve_nobody() {
+        let mut lines = Lines::default();
+        push(&mut lines, "swept", Lane::Sweep);
+        ["first", "second"].iter().for_each(|name| push(&mut lines, name, Lane::Placement(0)));
+        (1..100).for_each(|n| push(&mut lines, &format!("new-{n}"), Lane::Placement(n)));
+        let served = pop(&mut lines, SWEEP_SHARE as usize);
+        assert!(served.contains(&"second".to_owned()) && served.contains(&"swept".to_owned()));
+    }
+}

@@ -1,0 +1,99 @@
+//! Shadow mode: the audit, kept current by the watches. It holds no [`crate::api::Api`] that it could write with.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+use tracing::{info, warn};
+use workgen_core::{
+    Key,
+    audit::{Finding, FindingKind},
+    fingerprint,
+};
+
+use crate::{
+    backoff,
+    state::State,
+    workers::{Handler, PassOutcome, label_span},
+};
+
+pub struct Shadow {
+    state: Arc<State>,
+    /// A difference that is younger may be another generator's work in flight.
+    grace: Duration,
+    sightings: Mutex<HashMap<Key, Vec<Sighting>>>,
+}
+
+struct Sighting {
+    id: u64,
+    kind: FindingKind,
+    since: Instant,
+    reported: bool,
+}
+
+impl Shadow {
+    pub fn new(state: Arc<State>, grace: Duration) -> Self {
+        Self { state, grace, sightings: Mutex::default() }
+    }
+
+    fn count(&self, kind: FindingKind, change: i64) {
+        self.state.metrics.add_findings(kind, change);
+        if kind == FindingKind::Mismatched {
+            self.state.metrics.mismatched_works.inc_by(change);
+        }
+    }
+
+    /// `context` stands for what the other generator reacts to: when that changes, it gets its grace anew.
+    fn record(&self, key: &Key, context: u64, findings: &[Finding]) -> Option<Instant> {
+        let now = Instant::now();
+        let mut all = self.sightings.lock();
+        let mut earlier = all.remove(key).unwrap_or_default();
+        let mut current = Vec::new();
+        for finding in findings {
+            let (id, kind) = (fingerprint(&(context, finding)), finding.kind);
+            let seen = earlier.iter().position(|sighting| sighting.id == id).map(|at| earlier.swap_remove(at));
+            let mut sighting = seen.unwrap_or(Sighting { id, kind, since: now, reported: false });
+            if !sighting.reported && now >= sighting.since + self.grace {
+                sighting.reported = true;
+                self.count(kind, 1);
+                warn!(
+                    finding = kind.as_str(),
+                    work = finding.work.as_ref().map(tracing::field::display),
+                    "{}",
+                    finding.detail
+                );
+            }
+            current.push(sighting);
+        }
+        for ended in earlier.iter().filter(|sighting| sighting.reported) {
+            self.count(ended.kind, -1);
+            info!(finding = ended.kind.as_str(), "a difference has ended");
+        }
+        let next =
+            current.iter().filter(|sighting| !sighting.reported).map(|sighting| sighting.since + self.grace).min();
+        if !current.is_empty() {
+            all.insert(key.clone(), current);
+        }
+        next
+    }
+}
+
+impl Handler for Shadow {
+    async fn pass(&self, key: &Key, _queued: Instant) -> (PassOutcome, Option<Instant>) {
+        let assessment = match self.state.assess(key, true).await {
+            Ok(assessment) => assessment,
+            Err(error) => {
+                warn!("the comparison failed and will be repeated: {error}");
+                return (PassOutcome::Error, Some(Instant::now() + backoff::delay(u32::MAX, Duration::from_secs(10))));
+            }
+        };
+        let binding = assessment.binding.as_ref().inspect(|binding| label_span(binding));
+        let context = fingerprint(&binding.map(|binding| (binding.uid(), binding.generation())));
+        let outcome = match (&assessment.plan, assessment.findings.is_empty()) {
+            (_, false) => PassOutcome::Waiting,
+            (Some(_), true) => PassOutcome::InLine,
+            (None, true) => PassOutcome::Skipped,
+        };
+        (outcome, self.record(key, context, &assessment.findings))
+    }
+}

@@ -1,0 +1,74 @@
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
+
+use parking_lot::Mutex;
+use workgen_core::{Key, Policy};
+
+use crate::{
+    index::Index,
+    metrics::Metrics,
+    queue::{Lane, Queue},
+    snapshots::Snapshots,
+};
+
+/// What a process keeps, whether it leads or stands by.
+pub struct State {
+    pub policy: Policy,
+    pub index: Mutex<Index>,
+    pub queue: Queue,
+    pub snapshots: Snapshots,
+    pub metrics: Arc<Metrics>,
+    ready: AtomicBool,
+}
+
+impl State {
+    pub fn new(policy: Policy, snapshots: Snapshots, metrics: Arc<Metrics>) -> Self {
+        let index = Mutex::new(Index::new(policy.clone()));
+        Self { policy, index, queue: Queue::default(), snapshots, metrics, ready: AtomicBool::new(false) }
+    }
+
+    /// Changes the index and queues the bindings that this concerns, but for the one whose own pass is at work.
+    pub fn update<T>(&self, by: Option<&Key>, change: impl FnOnce(&mut Index) -> T) -> T {
+        let mut index = self.index.lock();
+        let result = change(&mut index);
+        for key in index.take_woken().into_iter().filter(|key| Some(key) != by) {
+            self.queue.push(key.clone(), lane(&index, &key));
+        }
+        result
+    }
+
+    pub fn wake(&self, key: Key) {
+        let lane = lane(&self.index.lock(), &key);
+        self.queue.push(key, lane);
+    }
+
+    /// Opens the queue with every binding in it, those that plainly need a pass ahead.
+    pub fn start_sweep(&self) {
+        let index = self.index.lock();
+        self.queue.open();
+        let mut bindings: Vec<_> = index.bindings().collect();
+        // By placement, so that each snapshot is fetched once.
+        bindings.sort_unstable_by_key(|(_, binding)| binding.placement);
+        for (key, binding) in bindings {
+            self.queue.push(
+                key.clone(),
+                if binding.has_work_to_do { Lane::Placement(binding.placement) } else { Lane::Sweep },
+            );
+        }
+        index.absent_owners().for_each(|owner| self.queue.push(owner.clone(), Lane::Sweep));
+    }
+
+    pub fn set_ready(&self) {
+        self.ready.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.ready.load(Ordering::Relaxed)
+    }
+}
+
+fn lane(index: &Index, key: &Key) -> Lane {
+    Lane::Placement(index.binding(key).map_or(0, |binding| binding.placement))
+}

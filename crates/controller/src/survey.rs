@@ -1,0 +1,138 @@
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering},
+};
+
+use futures::future::try_join_all;
+use workgen_api::{DecodeError, Kind, keys};
+use workgen_core::{
+    Binding, Failure, Inputs, Key, Plan, Policy, Rendering, SnapshotMeta, Work, overrides::Override, plan,
+};
+
+use crate::{
+    ApiError, Assessment, DEFAULT_CACHE_BYTES, Dump, LoadError, StartError,
+    api::{Api, Selection},
+    index::Origin,
+    metrics::Metrics,
+    preflight::Preflight,
+    snapshots::Snapshots,
+    source::Source,
+    state::State,
+};
+
+/// A hub, or a dump of one, read once into the controller's own index. It never writes.
+pub struct Survey {
+    state: State,
+}
+
+impl Survey {
+    pub async fn connect(config: kube::Config, policy: Policy) -> Result<Self, StartError> {
+        let url = config.cluster_url.to_string();
+        let api = Api::new(config, None, Arc::default()).map_err(|error| StartError::Client(error.to_string()))?;
+        let served = Preflight { api: &api, url: &url }.served_kinds().await?;
+        Ok(Self::new(Source::Live { api, served }, policy))
+    }
+
+    pub fn of_dump(dump: Dump, policy: Policy) -> Self {
+        Self::new(Source::Dump(dump), policy)
+    }
+
+    fn new(source: Source, policy: Policy) -> Self {
+        Self { state: State::new(policy, Snapshots::new(source, DEFAULT_CACHE_BYTES), Arc::new(Metrics::default())) }
+    }
+
+    /// Reads all, or only what has this placement's name. `progress` gets the count of objects so far.
+    pub async fn load(&self, placement: Option<&str>, progress: impl Fn(usize)) -> Result<(), StartError> {
+        let count = AtomicUsize::new(0);
+        let list = async |kind: Kind| {
+            use Kind::*;
+            let has_placement =
+                !matches!(kind, MemberCluster | ClusterResourceOverrideSnapshot | ResourceOverrideSnapshot);
+            let label = placement.filter(|_| has_placement).map(|name| (keys::PLACEMENT, name));
+            let mut ingested = Ok(());
+            let each = |json: &str| {
+                if ingested.is_ok() {
+                    ingested = self.state.update(None, |index| index.ingest(kind, json, Origin::Listed));
+                }
+                progress(count.fetch_add(1, Ordering::Relaxed) + 1);
+            };
+            let listed = self.state.snapshots.source.list(Selection { kind, namespace: "", label }, each).await;
+            let ingested = ingested.map_err(|error| ApiError::transport(&error));
+            listed.and(ingested).map_err(|cause| StartError::List { kind, cause })
+        };
+        try_join_all(Kind::ALL.map(list)).await.map(drop)
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.state.policy
+    }
+
+    /// Placement by placement, so that each snapshot is fetched once.
+    pub fn binding_keys(&self) -> Vec<Key> {
+        let index = self.state.index.lock();
+        let mut bindings: Vec<_> = index.bindings().map(|(key, binding)| (binding.placement, key.clone())).collect();
+        bindings.sort_unstable();
+        bindings.into_iter().map(|(_, key)| key).collect()
+    }
+
+    /// Bindings that are gone, and that Works still name.
+    pub fn absent_owners(&self) -> Vec<Key> {
+        self.state.index.lock().absent_owners().cloned().collect()
+    }
+
+    pub fn binding(&self, key: &Key) -> Option<Result<Binding, DecodeError>> {
+        self.state.index.lock().binding(key).map(|stored| stored.open())
+    }
+
+    pub fn works_of(&self, binding: &Key) -> Vec<Arc<Work>> {
+        self.state.index.lock().works_of(binding)
+    }
+
+    pub fn cluster(&self, name: &str) -> Option<Arc<workgen_core::Cluster>> {
+        self.state.index.lock().cluster(name)
+    }
+
+    /// A placement's master snapshots, oldest first.
+    pub fn masters(&self, placement: &Key) -> Vec<Arc<SnapshotMeta>> {
+        self.state.index.lock().masters(placement, 0)
+    }
+
+    pub fn snapshots(&self, kind: Kind) -> Vec<Arc<SnapshotMeta>> {
+        self.state.index.lock().snapshots(kind).collect()
+    }
+
+    pub async fn override_body(&self, meta: &SnapshotMeta) -> Result<Option<Arc<Override>>, LoadError> {
+        self.state.snapshots.override_body(meta).await
+    }
+
+    pub async fn inputs(&self, binding: &Binding) -> Result<Result<Inputs, Failure>, LoadError> {
+        let named = self.state.index.lock().view(binding).snapshots;
+        self.state.snapshots.inputs(binding, &named).await
+    }
+
+    pub fn plan(&self, binding: &Binding, rendering: &Rendering, policy: &Policy) -> Plan {
+        let index = self.state.index.lock();
+        plan(binding, rendering, &index.works_of(&binding.key), &*index, policy)
+    }
+
+    pub async fn assess(&self, binding: &Key) -> Result<Assessment, LoadError> {
+        self.state.assess(binding, false).await
+    }
+
+    /// Reads a binding and its Works again. The lists of a busy hub are not of one moment.
+    pub async fn refresh(&self, binding: &Key, works: impl IntoIterator<Item = Key>) -> Result<(), ApiError> {
+        let objects = works.into_iter().map(|key| (Kind::Work, key)).chain([(binding.binding_kind(), binding.clone())]);
+        for (kind, key) in objects {
+            let json = self.state.snapshots.source.get(kind, &key).await?;
+            self.state
+                .update(None, |index| index.replace(kind, &key, json.as_deref()))
+                .map_err(|e| ApiError::transport(&e))?;
+        }
+        Ok(())
+    }
+
+    /// A Work with its manifests, as JSON.
+    pub async fn whole_work(&self, key: &Key) -> Result<Option<String>, ApiError> {
+        self.state.snapshots.source.get(Kind::Work, key).await
+    }
+}

@@ -1,0 +1,142 @@
+//! Keeps one kind in the index current: a paged list, then watches from where the last one ended.
+
+use std::{sync::Arc, time::Duration};
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::{
+    sync::oneshot,
+    time::{Instant, sleep},
+};
+use tracing::{info, warn};
+use workgen_api::{DecodeError, Kind};
+
+use crate::{
+    api::{Api, ApiError, Class, Selection, Target, Verb, next_chunk},
+    backoff,
+    index::Origin,
+    state::State,
+};
+
+/// We ask the server to end each watch after this long. One that then neither speaks nor ends is dead.
+const WATCH_SECONDS: u64 = 30;
+const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS + 10);
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
+
+pub struct Watch {
+    pub api: Api,
+    pub state: Arc<State>,
+    pub kind: Kind,
+}
+
+impl Watch {
+    pub async fn run(self, synced: oneshot::Sender<()>) {
+        let (mut synced, mut listed, mut failures) = (Some(synced), false, 0);
+        loop {
+            let started = Instant::now();
+            let result = if listed { self.watch(&mut failures).await } else { self.list().await };
+            match result {
+                Ok(()) if !listed => {
+                    listed = true;
+                    synced.take().map(|synced| synced.send(()));
+                }
+                // A server that ends every watch at once must not be hammered.
+                Ok(()) => sleep(Duration::from_millis(250).saturating_sub(started.elapsed())).await,
+                Err(error) => {
+                    failures += 1;
+                    self.state.metrics.set_watch_up(self.kind, false);
+                    if error.class() == Class::Expired {
+                        info!(kind = %self.kind, "listing again: {error}");
+                        listed = false;
+                    } else if u32::is_power_of_two(failures) {
+                        warn!(kind = %self.kind, failures, "can't {}: {error}", if listed { "watch" } else { "list" });
+                    }
+                    sleep(backoff::delay(failures, LONGEST_WAIT).max(error.retry_after().unwrap_or_default())).await;
+                }
+            }
+        }
+    }
+
+    async fn list(&self) -> Result<(), ApiError> {
+        let (state, kind) = (&self.state, self.kind);
+        state.update(None, |index| index.begin_list(kind));
+        let each = |json: &str| self.note(state.update(None, |index| index.ingest(kind, json, Origin::Listed)));
+        let version = self.api.list(Selection::all(kind), each).await?;
+        state.update(None, |index| index.finish_list(kind, version));
+        Ok(())
+    }
+
+    async fn watch(&self, failures: &mut u32) -> Result<(), ApiError> {
+        let from = self.state.index.lock().watermark(self.kind);
+        let mut target = Target::collection(self.kind, "")
+            .query("watch", true)
+            .query("allowWatchBookmarks", true)
+            .query("timeoutSeconds", WATCH_SECONDS)
+            .query("resourceVersion", from);
+        if !Selection::all(self.kind).wants_bodies() {
+            target = target.watch_of_metadata();
+        }
+        let mut body = self.api.open(Verb::Watch, &target, SILENCE).await?;
+        self.state.metrics.set_watch_up(self.kind, true);
+
+        let mut line = Vec::new();
+        while let Some(chunk) = next_chunk(&mut body, SILENCE).await? {
+            let mut rest = &chunk[..];
+            while let Some(end) = memchr::memchr(b'\n', rest) {
+                line.extend_from_slice(&rest[..end]);
+                self.apply(str::from_utf8(&line).map_err(|error| ApiError::transport(&error))?)?;
+                *failures = 0;
+                line.clear();
+                rest = &rest[end + 1..];
+            }
+            line.extend_from_slice(rest);
+        }
+        Ok(())
+    }
+
+    fn apply(&self, line: &str) -> Result<(), ApiError> {
+        let kind = self.kind;
+        let (type_, json) = split_event(line).ok_or_else(|| ApiError::Transport("a watch event is not JSON".into()))?;
+        self.note(match type_ {
+            "ADDED" | "MODIFIED" => self.state.update(None, |index| index.ingest(kind, json, Origin::Watched)),
+            "DELETED" => self.state.update(None, |index| index.remove(kind, json)),
+            "BOOKMARK" => self.state.update(None, |index| index.bookmark(kind, json)),
+            _ => return Err(ApiError::in_watch(json)),
+        });
+        Ok(())
+    }
+
+    fn note(&self, result: Result<(), DecodeError>) {
+        if let Err(error) = result {
+            warn!(kind = %self.kind, "skipped an object whose metadata can't be decoded ({error})");
+        }
+    }
+}
+
+/// An event's type and object. The server's usual spelling spares a scan of the object, most often our own echo.
+fn split_event(line: &str) -> Option<(&str, &str)> {
+    #[derive(Deserialize)]
+    struct Event<'a> {
+        #[serde(rename = "type")]
+        type_: &'a str,
+        #[serde(borrow)]
+        object: &'a RawValue,
+    }
+    let usual = || {
+        let (type_, rest) = line.strip_prefix(r#"{"type":""#)?.split_once('"')?;
+        Some((type_, rest.strip_prefix(r#","object":"#)?.strip_suffix('}')?))
+    };
+    usual().or_else(|| serde_json::from_str::<Event>(line).ok().map(|event| (event.type_, event.object.get())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn events_split_however_they_are_spelled() {
+        for line in [r#"{"type":"ADDED","object":{"a":{}}}"#, r#"{ "object": {"a":{}}, "type": "ADDED" }"#] {
+            assert_eq!(split_event(line), Some(("ADDED", r#"{"a":{}}"#)));
+        }
+    }
+}

@@ -1,0 +1,127 @@
+use serde::Serialize;
+use serde_json::value::RawValue;
+use workgen_api::{
+    BindingObject, BindingSpec, BindingState, BindingStatus, Condition, ConditionType, DecodeError, Kind, Rest, decode,
+    keys,
+};
+
+use crate::{Key, Policy, json::to_json};
+
+/// A binding of either kind, with everything that a write must give back.
+#[derive(Clone, Debug)]
+pub struct Binding {
+    pub key: Key,
+    pub spec: BindingSpec,
+    pub object: BindingObject,
+}
+
+/// Whether a binding is served, as far as the binding itself tells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Disposition {
+    /// Deleting, with our finalizer.
+    CleanUp,
+    /// Not bound yet, or deleting without our finalizer.
+    Ignore,
+    /// Bound, but the rollout controller has not spoken for this generation.
+    Gated,
+    Serve,
+}
+
+impl Binding {
+    pub fn decode(json: &str) -> Result<Self, DecodeError> {
+        let object: BindingObject = decode(json)?;
+        let spec = decode(object.spec.get()).map_err(|error| DecodeError {
+            path: format!("spec.{}", error.path).trim_end_matches('.').into(),
+            ..error
+        })?;
+        Ok(Self { key: Key::of(&object.metadata), spec, object })
+    }
+
+    pub fn uid(&self) -> &str {
+        &self.object.metadata.uid
+    }
+
+    pub fn generation(&self) -> i64 {
+        self.object.metadata.generation
+    }
+
+    pub fn status(&self) -> &BindingStatus {
+        &self.object.status
+    }
+
+    pub fn placement(&self) -> &str {
+        self.object.metadata.labels.get(keys::PLACEMENT).map_or("", String::as_str)
+    }
+
+    pub fn member_namespace(&self) -> String {
+        keys::member_namespace(&self.spec.target_cluster)
+    }
+
+    pub fn has_finalizer(&self) -> bool {
+        self.object.metadata.finalizers.iter().any(|finalizer| finalizer == keys::FINALIZER)
+    }
+
+    pub fn reports_diff(&self) -> bool {
+        self.spec.apply_strategy.as_ref().is_some_and(|strategy| strategy.is_report_diff())
+    }
+
+    /// A condition, if it speaks of the present generation.
+    pub fn current(&self, type_: ConditionType) -> Option<&Condition> {
+        type_.find(&self.status().conditions).filter(|c| c.observed_generation.unwrap_or(0) == self.generation())
+    }
+
+    pub fn disposition(&self, policy: &Policy) -> Disposition {
+        let rollout_spoke =
+            || self.current(ConditionType::RolloutStarted).and_then(|c| c.verdict_at(self.generation())).is_some();
+        match self.spec.state {
+            _ if self.object.metadata.deletion_timestamp.is_some() => {
+                if self.has_finalizer() {
+                    Disposition::CleanUp
+                } else {
+                    Disposition::Ignore
+                }
+            }
+            BindingState::Scheduled => Disposition::Ignore,
+            BindingState::Bound if policy.rollout_gate && !rollout_spoke() => Disposition::Gated,
+            BindingState::Bound | BindingState::Unscheduled => Disposition::Serve,
+        }
+    }
+
+    pub fn master_snapshot(&self) -> Key {
+        Key::new(self.key.namespace(), &self.spec.resource_snapshot_name)
+    }
+
+    /// The override snapshots in the order in which they apply.
+    pub fn override_snapshots(&self) -> impl Iterator<Item = (Kind, Key)> {
+        let cluster_scoped = self.spec.cluster_resource_override_snapshots.iter();
+        let namespaced = self.spec.resource_override_snapshots.iter();
+        cluster_scoped
+            .map(|name| (Kind::ClusterResourceOverrideSnapshot, Key::new("", name)))
+            .chain(namespaced.map(|named| (Kind::ResourceOverrideSnapshot, Key::new(&named.namespace, &named.name))))
+    }
+
+    /// The body of a PUT that adds or removes our finalizer.
+    pub fn body_with_finalizer(&self, present: bool) -> String {
+        let mut object = self.object.clone();
+        object.metadata.finalizers.retain(|finalizer| finalizer != keys::FINALIZER);
+        object.metadata.finalizers.extend(present.then(|| keys::FINALIZER.to_owned()));
+        to_json(&object)
+    }
+
+    /// The body of a PUT to the status subresource.
+    pub fn body_with_status(&self, status: &BindingStatus) -> String {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Body<'a> {
+            api_version: &'a str,
+            kind: &'a str,
+            metadata: &'a workgen_api::Metadata,
+            spec: &'a RawValue,
+            status: &'a BindingStatus,
+            #[serde(flatten)]
+            rest: &'a Rest,
+        }
+        let BindingObject { api_version, kind, metadata, spec, rest, .. } = &self.object;
+        to_json(&Body { api_version, kind, metadata, spec, status, rest })
+    }
+}

@@ -1,0 +1,44 @@
+use workgen_api::Reason;
+
+/// Why a binding's Works can't be brought in line. The message never holds a patch value or a manifest's content.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailureKind {
+    /// A snapshot isn't there, which is no fault if the Works were written before it was pruned.
+    Missing,
+    /// A snapshot's labels or annotations are wrong.
+    Malformed,
+    Override,
+    Envelope,
+    /// A check before the first write failed.
+    Check,
+    /// The API server would not take a write.
+    Refused,
+}
+
+impl FailureKind {
+    pub fn because(self, message: impl Into<String>) -> Failure {
+        Failure { kind: self, message: message.into() }
+    }
+
+    pub fn reason(self) -> Reason {
+        match self {
+            Self::Missing | Self::Malformed | Self::Override => Reason::OverriddenFailed,
+            Self::Envelope | Self::Check | Self::Refused => Reason::SyncWorkFailed,
+        }
+    }
+}
+
+/// Where a binding's Works stand.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    InLine,
+    Waiting(String),
+    Failed(Failure),
+}

@@ -1,0 +1,47 @@
+//! The work generator's decisions, as pure functions. No I/O, and time is an argument.
+//!
+//! ```text
+//! Binding + Revision + Overrides + Cluster --render--> Rendering
+//! Rendering + the hub's Works --plan--> Plan (writes, deletions, Outcome)
+//! Outcome + the Works' reports --summarize--> BindingStatus
+//! ```
+//!
+//! Cluster-scoped and namespaced kinds are one type here: an empty namespace means cluster scope.
+//!
+//! Internal to `fleet-workgen`: the supported interface is the binary and the chart.
+
+pub mod audit;
+mod binding;
+mod digest;
+mod envelope;
+mod failure;
+pub mod json;
+mod key;
+mod manifest;
+pub mod overrides;
+mod plan;
+mod policy;
+mod render;
+mod report;
+mod revision;
+pub mod selector;
+mod stamps;
+mod status;
+pub mod validate;
+mod work;
+mod work_body;
+
+pub use binding::{Binding, Disposition};
+pub use digest::{Content, Digest, fingerprint};
+pub use envelope::envelope_kind;
+pub use failure::{Failure, FailureKind, Outcome};
+pub use key::Key;
+pub use manifest::{MAX_DEPTH, Manifest, ObjectId};
+pub use plan::{Hub, Move, Notice, NoticeKind, Plan, Write, WriteCause, moves, plan, strategy_writes};
+pub use policy::{DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, Guard, OnMismatch, Policy};
+pub use render::{Cluster, Inputs, Rendering, WantedWork, render};
+pub use report::{Report, ReportedProblems};
+pub use revision::{Part, PartBody, Revision, RevisionId, SnapshotMeta};
+pub use stamps::Stamps;
+pub use status::{Progress, summarize};
+pub use work::{Spec, Work, WorkLabels};

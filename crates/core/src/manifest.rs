@@ -1,0 +1,136 @@
+use std::{fmt, sync::Arc};
+
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
+use workgen_api::{keys, split_api_version};
+
+use crate::{
+    Digest, Failure, FailureKind, fingerprint,
+    json::{depth, normalize_metadata, text_at, to_go_json},
+};
+
+/// The deepest nesting that a manifest may have. Real CRDs, the deepest objects in use, stay below 60.
+pub const MAX_DEPTH: usize = 100;
+
+/// What a manifest says that it is.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ObjectId {
+    pub group: String,
+    pub version: String,
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl ObjectId {
+    pub fn of(object: &Value) -> Self {
+        let text = |value: &Value| value.as_str().unwrap_or("").to_owned();
+        let (group, version) = split_api_version(object["apiVersion"].as_str().unwrap_or(""));
+        Self {
+            group: group.into(),
+            version: version.into(),
+            kind: text(&object["kind"]),
+            namespace: text(&object["metadata"]["namespace"]),
+            name: text(&object["metadata"]["name"]),
+        }
+    }
+
+    /// Builds nothing but the identity, so it works at any depth of nesting.
+    pub(crate) fn of_json(json: &str) -> Self {
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        struct Head {
+            api_version: String,
+            kind: String,
+            metadata: Names,
+        }
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Names {
+            namespace: String,
+            name: String,
+        }
+        let Head { api_version, kind, metadata } = serde_json::from_str(json).unwrap_or_default();
+        let (group, version) = split_api_version(&api_version);
+        Self { group: group.into(), version: version.into(), kind, namespace: metadata.namespace, name: metadata.name }
+    }
+
+    /// Equal for one object on a member, in whatever version it is written.
+    pub(crate) fn token(&self) -> u64 {
+        fingerprint(&(&self.group, &self.kind, &self.namespace, &self.name))
+    }
+
+    pub fn is_namespace(&self) -> bool {
+        self.group.is_empty() && self.kind == "Namespace"
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.group.is_empty() && self.kind == "Secret"
+    }
+}
+
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = if self.kind.is_empty() { "(no kind)" } else { &self.kind };
+        let name = if self.name.is_empty() { "(no name)" } else { &self.name };
+        let slash = if self.namespace.is_empty() { "" } else { "/" };
+        write!(f, "{kind} {}{slash}{name}", self.namespace)
+    }
+}
+
+/// One object for a member, spelled as the API server will store it in a Work.
+#[derive(Debug)]
+pub struct Manifest {
+    pub id: ObjectId,
+    pub(crate) digest: Digest,
+    /// The value of the allow-recreate annotation.
+    pub(crate) consent: Option<String>,
+    stored: Box<RawValue>,
+    /// The text that patches see, where storing changes it.
+    source: Option<String>,
+}
+
+impl Manifest {
+    pub fn new(mut object: Value) -> Result<Arc<Self>, Failure> {
+        let id = ObjectId::of(&object);
+        if depth(&object) > MAX_DEPTH {
+            return Err(too_deep(&id));
+        }
+        let mut json = to_go_json(&object);
+        let source = normalize_metadata(&mut object).then(|| std::mem::replace(&mut json, to_go_json(&object)));
+        let consent = object["metadata"]["annotations"][keys::ALLOW_RECREATE].as_str().map(String::from);
+        let stored = RawValue::from_string(json).map_err(|_| too_deep(&id))?;
+        Ok(Arc::new(Self { id, digest: Digest::of_value(&object), consent, stored, source }))
+    }
+
+    pub fn json(&self) -> &RawValue {
+        &self.stored
+    }
+
+    pub(crate) fn source(&self) -> &str {
+        self.source.as_deref().unwrap_or(self.stored.get())
+    }
+
+    /// The manifest as it was given.
+    pub fn to_value(&self) -> Value {
+        // We wrote this text ourselves, within the parser's depth limit.
+        serde_json::from_str(self.source()).unwrap_or_default()
+    }
+
+    pub(crate) fn has_type(&self) -> bool {
+        !self.id.version.is_empty() && !self.id.kind.is_empty()
+    }
+
+    pub(crate) fn weight(&self) -> usize {
+        const BOOKKEEPING: usize = 400;
+        BOOKKEEPING + self.stored.get().len() + self.source.as_ref().map_or(0, String::len)
+    }
+}
+
+pub(crate) fn declares_type(object: &Value) -> bool {
+    !text_at(object, "/apiVersion").is_empty() && !text_at(object, "/kind").is_empty()
+}
+
+pub(crate) fn too_deep(id: &ObjectId) -> Failure {
+    FailureKind::Check.because(format!("{id} is nested more than {MAX_DEPTH} levels deep"))
+}

@@ -1,0 +1,148 @@
+//! Per-cluster patches: which snapshots select a manifest, which rules run, and what they make of it.
+
+mod patch;
+mod variables;
+
+use std::{fmt, sync::Arc};
+
+use serde_json::Value;
+use workgen_api::{
+    DecodeError, OverrideRule, OverrideSnapshotSpec, OverrideSpec, OverrideType, PatchOperation, WithSpec, decode,
+};
+
+pub use patch::{PatchError, segments};
+pub use variables::VariableError;
+
+use crate::{
+    Cluster, Failure, FailureKind, Key, Manifest, ObjectId,
+    selector::{InvalidSelector, rule_matches},
+};
+
+/// An override snapshot of either kind.
+#[derive(Debug)]
+pub struct Override {
+    pub key: Key,
+    pub spec: OverrideSpec,
+}
+
+impl Override {
+    pub fn decode(key: Key, json: &str) -> Result<Self, DecodeError> {
+        decode::<WithSpec<OverrideSnapshotSpec>>(json).map(|snapshot| Self { key, spec: snapshot.spec.override_spec })
+    }
+
+    pub fn rules(&self) -> &[OverrideRule] {
+        &self.spec.policy.override_rules
+    }
+
+    /// Each selector entry's group, version, kind and name.
+    pub fn selectors(&self) -> Vec<[&str; 4]> {
+        if self.key.is_namespaced() {
+            self.spec.resource_selectors.iter().map(|s| [&*s.group, &s.version, &s.kind, &s.name]).collect()
+        } else {
+            self.spec.cluster_resource_selectors.iter().map(|s| [&*s.group, &s.version, &s.kind, &s.name]).collect()
+        }
+    }
+
+    /// Whether one of this snapshot's selector entries selects the object.
+    pub fn entry_selects(&self, entry: [&str; 4], id: &ObjectId) -> bool {
+        let is_the_object = entry == [&id.group, &id.version, &id.kind, &id.name];
+        match (self.key.is_namespaced(), id.namespace.is_empty()) {
+            (true, _) => is_the_object && self.key.namespace() == id.namespace,
+            (false, true) => is_the_object && !id.name.is_empty(),
+            (false, false) => entry == ["", "v1", "Namespace", &id.namespace],
+        }
+    }
+
+    /// A snapshot applies once for each entry that selects the object.
+    pub fn times_selected(&self, id: &ObjectId) -> usize {
+        self.selectors().into_iter().filter(|entry| self.entry_selects(*entry, id)).count()
+    }
+}
+
+/// Where an override is at work. Positions count from 1.
+#[derive(Clone, Copy, Debug)]
+pub struct Site<'a> {
+    pub snapshot: &'a Override,
+    pub rule: usize,
+    pub operation: Option<(usize, &'a PatchOperation)>,
+    pub manifest: &'a ObjectId,
+}
+
+impl fmt::Display for Site<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}, rule {}", self.snapshot.key.override_kind(), self.snapshot.key, self.rule)?;
+        if let Some((position, operation)) = self.operation {
+            write!(f, ", operation {position} ({} {})", operation.op.as_str(), operation.path)?;
+        }
+        write!(f, ", on {}", self.manifest)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Cause {
+    #[error(transparent)]
+    Selector(#[from] InvalidSelector),
+    #[error(transparent)]
+    Variable(#[from] VariableError),
+    #[error(transparent)]
+    Patch(#[from] PatchError),
+}
+
+/// Lets a tool watch overrides at work, and go on past errors. The controller uses [`Strict`].
+pub trait Observer {
+    /// Called before an operation, with its variables filled in. It may prepare the document.
+    fn before(&mut self, _site: Site<'_>, _document: &mut Value, _value: &Value) {}
+
+    /// `Ok` skips the rule or operation that failed.
+    fn failed(&mut self, site: Site<'_>, cause: Cause) -> Result<(), Failure> {
+        Err(FailureKind::Override.because(format!("{site}: {cause}")))
+    }
+}
+
+/// Stops at the first error.
+pub struct Strict;
+
+impl Observer for Strict {}
+
+/// What a cluster gets of a manifest: the same one if no rule touches it, and `None` if one deletes it.
+pub fn apply(
+    manifest: &Arc<Manifest>,
+    overrides: &[Arc<Override>],
+    cluster: &Cluster,
+    observer: &mut impl Observer,
+) -> Result<Option<Arc<Manifest>>, Failure> {
+    let mut patched = None;
+    for snapshot in overrides {
+        let rounds = std::iter::repeat_n(snapshot.rules(), snapshot.times_selected(&manifest.id));
+        for (rule, position) in rounds.flat_map(|rules| rules.iter().zip(1..)) {
+            let site = Site { snapshot, rule: position, operation: None, manifest: &manifest.id };
+            match rule_matches(rule.cluster_selector.as_ref(), &cluster.labels) {
+                Err(invalid) => observer.failed(site, invalid.into())?,
+                Ok(false) => {}
+                Ok(true) if rule.override_type == Some(OverrideType::Delete) => return Ok(None),
+                Ok(true) => {
+                    run_rule(rule, site, patched.get_or_insert_with(|| manifest.to_value()), cluster, observer)?
+                }
+            }
+        }
+    }
+    patched.map_or_else(|| Ok(manifest.clone()), Manifest::new).map(Some)
+}
+
+fn run_rule<'a>(
+    rule: &'a OverrideRule,
+    site: Site<'a>,
+    document: &mut Value,
+    cluster: &Cluster,
+    observer: &mut impl Observer,
+) -> Result<(), Failure> {
+    for (operation, position) in rule.json_patch_overrides.iter().zip(1..) {
+        let site = Site { operation: Some((position, operation)), ..site };
+        let done = variables::fill(&operation.value, cluster).map_err(Cause::from).and_then(|value| {
+            observer.before(site, document, &value);
+            Ok(patch::apply(document, operation.op, &operation.path, value)?)
+        });
+        done.or_else(|cause| observer.failed(site, cause))?;
+    }
+    Ok(())
+}

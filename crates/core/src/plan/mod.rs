@@ -1,0 +1,250 @@
+//! From what a binding wants and what the hub has, to the writes that bring them in line.
+
+mod matching;
+mod moves;
+
+use std::sync::Arc;
+
+pub use moves::{Move, moves};
+
+use self::matching::{Slot, Unmatched};
+use crate::{
+    Binding, Failure, FailureKind, Key, OnMismatch, Outcome, Policy, Rendering, Stamps, WantedWork, Work, WorkLabels,
+    render::base_name, work::strategy_token,
+};
+
+/// What planning asks about objects that aren't the binding's own.
+pub trait Hub {
+    fn work(&self, key: &Key) -> Option<Arc<Work>>;
+    fn has_binding(&self, key: &Key) -> bool;
+}
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// In order.
+    pub writes: Vec<Write>,
+    /// Only once every write has succeeded.
+    pub deletes: Vec<Arc<Work>>,
+    /// Where the Works stand once all that is done. `None` when one of them can't be read, and so nothing is known.
+    pub outcome: Option<Outcome>,
+    pub notices: Vec<Notice>,
+    /// Others' Works that hold a wanted name. The plan changes when they, or their owners, do.
+    pub blockers: Vec<Arc<Work>>,
+}
+
+/// A create or an update, which always carries the binding's apply strategy.
+#[derive(Clone, Debug)]
+pub struct Write {
+    pub key: Key,
+    pub cause: WriteCause,
+    pub existing: Option<Arc<Work>>,
+    pub(crate) labels: WorkLabels,
+    /// `None` keeps the stored ones.
+    pub manifests: Option<Arc<WantedWork>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WriteCause {
+    Missing,
+    /// Other manifests, for other stamps.
+    Outdated,
+    /// Other manifests, for the same stamps.
+    Repair,
+    /// The same manifests, with another strategy and perhaps other labels.
+    Strategy,
+    /// Labels and annotations alone.
+    Labels,
+}
+
+/// Something that an operator should hear of.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Notice {
+    pub kind: NoticeKind,
+    /// The Work that it is about, if any.
+    pub work: Option<Key>,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum NoticeKind {
+    WorkMismatch,
+    WorkRepaired,
+    DuplicateEnvelopeWorks,
+    Undecodable,
+    MemberClusterNotFound,
+    OverriddenFailed,
+    SyncWorkFailed,
+    BindingWriteRefused,
+}
+
+impl Plan {
+    fn new(outcome: Option<Outcome>) -> Self {
+        Self { writes: Vec::new(), deletes: Vec::new(), outcome, notices: Vec::new(), blockers: Vec::new() }
+    }
+
+    fn strategy_only(binding: &Binding, works: &[Arc<Work>], outcome: Outcome) -> Self {
+        Self { writes: strategy_writes(binding, works), ..Self::new(Some(outcome)) }
+    }
+
+    fn undecodable(work: &Work) -> Self {
+        let cause = work.undecodable.as_ref().map(ToString::to_string).unwrap_or_default();
+        let message = format!("Work {} can't be decoded ({cause})", work.key);
+        let notice = Notice { kind: NoticeKind::Undecodable, work: Some(work.key.clone()), message };
+        Self { notices: vec![notice], ..Self::new(None) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.writes.is_empty() && self.deletes.is_empty()
+    }
+}
+
+/// `works` are the binding's own, in any member namespace, terminating ones included.
+pub fn plan(binding: &Binding, rendering: &Rendering, works: &[Arc<Work>], hub: &impl Hub, policy: &Policy) -> Plan {
+    if let Some(work) = works.iter().find(|work| work.undecodable.is_some() && !work.terminating) {
+        return Plan::undecodable(work);
+    }
+    let failed = |failure| Plan::strategy_only(binding, works, Outcome::Failed(failure));
+    let wanted = match rendering {
+        Ok(wanted) => wanted,
+        Err(failure) if failure.kind == FailureKind::Missing && stamps_vouch(binding, works) => {
+            return Plan::strategy_only(binding, works, Outcome::InLine);
+        }
+        Err(failure) => return failed(failure.clone()),
+    };
+    match matching::assign(binding, wanted, works, hub) {
+        Ok(slots) => plan_slots(binding, &slots, works, policy).unwrap_or_else(failed),
+        Err(Unmatched::Invalid(message)) => failed(FailureKind::Check.because(message)),
+        Err(Unmatched::Undecodable(work)) => Plan { blockers: vec![work.clone()], ..Plan::undecodable(&work) },
+        Err(Unmatched::Foreign(work, message)) => {
+            Plan { blockers: vec![work], ..failed(FailureKind::Check.because(message)) }
+        }
+        Err(Unmatched::Duplicates(work, message)) => {
+            let notice =
+                Notice { kind: NoticeKind::DuplicateEnvelopeWorks, work: Some(work), message: message.clone() };
+            Plan { notices: vec![notice], ..failed(FailureKind::Check.because(message)) }
+        }
+    }
+}
+
+/// Gives the binding's strategy, and nothing else, to each of its live Works that lacks it.
+pub fn strategy_writes(binding: &Binding, works: &[Arc<Work>]) -> Vec<Write> {
+    let strategy = strategy_token(binding.spec.apply_strategy.as_ref());
+    let lacking =
+        works.iter().filter(|work| work.is_live_on(&binding.spec.target_cluster) && work.spec.strategy != strategy);
+    lacking
+        .map(|work| Write {
+            key: work.key.clone(),
+            cause: WriteCause::Strategy,
+            existing: Some(work.clone()),
+            labels: work.labels.clone(),
+            manifests: None,
+        })
+        .collect()
+}
+
+/// Whether the Works were written for this spec before its snapshots were pruned.
+fn stamps_vouch(binding: &Binding, works: &[Arc<Work>]) -> bool {
+    let master = format!("{}-work", base_name(&Key::new(binding.key.namespace(), binding.placement())));
+    let wanted = Stamps::wanted(&binding.spec);
+    let live = || works.iter().filter(|work| work.is_live_on(&binding.spec.target_cluster));
+    live().any(|work| work.name() == master)
+        && live().all(|work| work.labels.stamps.vouch_for(&wanted, binding.placement()))
+}
+
+fn plan_slots(binding: &Binding, slots: &[Slot], works: &[Arc<Work>], policy: &Policy) -> Result<Plan, Failure> {
+    let mut plan = Plan::new(Some(Outcome::InLine));
+    let strategy = strategy_token(binding.spec.apply_strategy.as_ref());
+    for slot in slots {
+        let kept = slot.keeps_mismatch(policy);
+        if kept {
+            let message = format!(
+                "Work {} has the stamps of {} but other manifests, and is left so. Roll out a new revision, or run \
+                 with --on-mismatch=repair",
+                slot.key, binding.spec.resource_snapshot_name
+            );
+            plan.notices.push(Notice { kind: NoticeKind::WorkMismatch, work: Some(slot.key.clone()), message });
+        }
+        if let Some(write) = write_for(slot, strategy, kept) {
+            check_size(binding, &write, policy)?;
+            plan.writes.push(write);
+        }
+    }
+    if let Some(forbidden) = moves::between(binding, slots, works, policy).iter().find(|found| !found.consented) {
+        return Err(FailureKind::Check.because(forbidden.to_string()));
+    }
+
+    let awaited: Vec<_> = slots.iter().filter_map(|slot| slot.awaited.clone()).collect();
+    if let Some(first) = awaited.first() {
+        plan.outcome = Some(Outcome::Waiting(format!("Waiting for the terminating Work {} to go", first.key)));
+        // The master's stamps vouch for the others, so it waits with them.
+        let must_wait = |key: &Key| {
+            slots.last().is_some_and(|master| master.key == *key) || awaited.iter().any(|work| work.key == *key)
+        };
+        plan.writes.retain(|write| !must_wait(&write.key));
+    }
+    if awaited.is_empty() && plan.notices.is_empty() {
+        let unwanted = works.iter().filter(|work| !work.terminating && slots.iter().all(|slot| slot.key != work.key));
+        plan.deletes = unwanted.cloned().collect();
+    } else {
+        let mut alone = strategy_writes(binding, works);
+        alone.retain(|write| plan.writes.iter().all(|planned| planned.key != write.key));
+        plan.writes.splice(0..0, alone);
+    }
+    plan.blockers = awaited;
+    Ok(plan)
+}
+
+impl Slot {
+    fn is_mismatch(&self) -> bool {
+        self.existing.as_ref().is_some_and(|work| {
+            work.labels.stamps.matches(&self.wanted.labels.stamps) && !work.has_manifests_of(&self.wanted)
+        })
+    }
+
+    fn keeps_mismatch(&self, policy: &Policy) -> bool {
+        policy.on_mismatch == OnMismatch::Report && self.is_mismatch()
+    }
+}
+
+fn write_for(slot: &Slot, strategy: u64, keep_manifests: bool) -> Option<Write> {
+    let wanted = &slot.wanted;
+    let write = |cause, manifests| {
+        let (key, existing) = (slot.key.clone(), slot.existing.clone());
+        Some(Write { key, cause, existing, labels: wanted.labels.clone(), manifests })
+    };
+    let Some(work) = &slot.existing else { return write(WriteCause::Missing, Some(wanted.clone())) };
+    if !keep_manifests && !work.has_manifests_of(wanted) {
+        return write(if slot.is_mismatch() { WriteCause::Repair } else { WriteCause::Outdated }, Some(wanted.clone()));
+    }
+    // The rendered manifests spare a read of the stored ones, but only if they are the same to the order.
+    let same_manifests = (work.spec.content == wanted.content).then(|| wanted.clone());
+    let labels_match = work.labels.stamps.matches(&wanted.labels.stamps)
+        && work.labels.placement == wanted.labels.placement
+        && work.labels.envelope == wanted.labels.envelope;
+    match (work.spec.strategy == strategy, labels_match) {
+        (false, _) => write(WriteCause::Strategy, same_manifests),
+        (true, false) => write(WriteCause::Labels, same_manifests),
+        (true, true) => None,
+    }
+}
+
+fn check_size(binding: &Binding, write: &Write, policy: &Policy) -> Result<(), Failure> {
+    if matches!(write.cause, WriteCause::Strategy | WriteCause::Labels) {
+        return Ok(());
+    }
+    // Serializing is the dear part, so a Work that is plainly small enough is spared it.
+    let commas = write.manifests.as_ref().map_or(0, |wanted| wanted.manifests.len());
+    let foreign = write.existing.as_ref().map_or(0, |work| work.foreign.len());
+    let at_most = write.manifest_bytes() + commas + foreign + binding.object.spec.get().len() + 4096;
+    if at_most <= policy.max_work_bytes {
+        return Ok(());
+    }
+    let size = write.body(binding, None).map_or(at_most, |body| body.len());
+    if size <= policy.max_work_bytes {
+        return Ok(());
+    }
+    Err(FailureKind::Check.because(format!(
+        "Work {} would be too large: {size} bytes, and the limit is {} (--max-work-bytes)",
+        write.key, policy.max_work_bytes
+    )))
+}

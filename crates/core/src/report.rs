@@ -1,0 +1,94 @@
+use workgen_api::{
+    Condition, ConditionStatus, ConditionType, DiffedPlacement, DriftedPlacement, EnvelopeId, FailedPlacement,
+    ManifestCondition, ResourceId, WorkStatus,
+};
+
+/// What a member says of a Work. A verdict is `None` unless it is True or False at the Work's present generation.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Report {
+    pub applied: Option<bool>,
+    pub available: Option<bool>,
+    pub diff_reported: Option<bool>,
+    /// The member can't tell whether some of the objects are available.
+    pub untrackable: bool,
+    pub problems: Option<Box<ReportedProblems>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ReportedProblems {
+    pub failed: Vec<FailedPlacement>,
+    pub drifted: Vec<DriftedPlacement>,
+    pub diffed: Vec<DiffedPlacement>,
+    /// Objects that the member could not compare. A binding's status has no list for them.
+    pub undiffable: Vec<FailedPlacement>,
+}
+
+impl Report {
+    pub(crate) fn new(status: WorkStatus, generation: i64, envelope: Option<&EnvelopeId>) -> Self {
+        let verdict = |type_: ConditionType| type_.find(&status.conditions).and_then(|c| c.verdict_at(generation));
+        let mut report = Self {
+            applied: verdict(ConditionType::Applied),
+            available: verdict(ConditionType::Available),
+            diff_reported: verdict(ConditionType::DiffReported),
+            untrackable: ConditionType::Available.find(&status.conditions).is_some_and(|available| {
+                matches!(&*available.reason, "WorkNotTrackable" | "SomeManifestsAreNotAvailabilityTrackable")
+            }),
+            problems: None,
+        };
+        let mut problems = ReportedProblems::default();
+        for manifest in status.manifest_conditions {
+            problems.add(manifest, &report, envelope);
+        }
+        report.problems = (problems != ReportedProblems::default()).then(|| Box::new(problems));
+        report
+    }
+
+    pub fn verdict(&self, type_: ConditionType) -> Option<bool> {
+        match type_ {
+            ConditionType::Applied => self.applied,
+            ConditionType::Available => self.available,
+            ConditionType::DiffReported => self.diff_reported,
+            _ => None,
+        }
+    }
+}
+
+impl ReportedProblems {
+    fn add(&mut self, manifest: ManifestCondition, work: &Report, envelope: Option<&EnvelopeId>) {
+        let ManifestCondition { identifier, conditions, drift_details, diff_details, .. } = manifest;
+        let id = || ResourceId {
+            group: identifier.group.clone(),
+            version: identifier.version.clone(),
+            kind: identifier.kind.clone(),
+            namespace: identifier.namespace.clone(),
+            name: identifier.name.clone(),
+            envelope: envelope.cloned(),
+        };
+        let failure = |type_: ConditionType| {
+            let condition = type_.find(&conditions).filter(|condition| condition.status == ConditionStatus::False)?;
+            let observed_generation = condition.observed_generation.filter(|generation| *generation != 0);
+            let condition = Condition { observed_generation, rest: Default::default(), ..condition.clone() };
+            Some(FailedPlacement { id: id(), condition })
+        };
+        if work.applied == Some(false) || work.available == Some(false) {
+            self.failed.extend(failure(ConditionType::Applied).or_else(|| failure(ConditionType::Available)));
+        }
+        if work.diff_reported == Some(false) {
+            self.undiffable.extend(failure(ConditionType::DiffReported));
+        }
+        self.drifted.extend(drift_details.map(|drift| DriftedPlacement {
+            id: id(),
+            observation_time: drift.observation_time,
+            first_drifted_observed_time: drift.first_drifted_observed_time,
+            target_cluster_observed_generation: drift.observed_in_member_cluster_generation,
+            observed_drifts: drift.observed_drifts,
+        }));
+        self.diffed.extend(diff_details.map(|diff| DiffedPlacement {
+            id: id(),
+            observation_time: diff.observation_time,
+            first_diffed_observed_time: diff.first_diffed_observed_time,
+            target_cluster_observed_generation: diff.observed_in_member_cluster_generation,
+            observed_diffs: diff.observed_diffs,
+        }));
+    }
+}

@@ -1,0 +1,168 @@
+use std::sync::Arc;
+
+use serde_json::Value;
+use workgen_api::{DecodeError, Metadata, ResourceSnapshotSpec, WithSpec, decode, keys};
+
+use crate::{
+    Failure, FailureKind, Key, Manifest, ObjectId,
+    envelope::{Envelope, envelope_kind},
+    manifest::too_deep,
+};
+
+/// What is known of a snapshot, of resources or of overrides, without its body.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SnapshotMeta {
+    pub key: Key,
+    pub uid: String,
+    pub generation: i64,
+    pub is_latest: bool,
+    placement: Option<String>,
+    index: Option<String>,
+    count: Option<String>,
+    subindex: Option<String>,
+}
+
+/// Names a revision: what its master and its parts have in common.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct RevisionId {
+    pub placement: Key,
+    pub index: i64,
+}
+
+/// A revision with all its parts found.
+#[derive(Clone, Debug)]
+pub struct Revision {
+    pub id: RevisionId,
+    /// The master first, then by subindex.
+    pub parts: Vec<Part>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Part {
+    pub meta: Arc<SnapshotMeta>,
+    pub(crate) subindex: Option<i64>,
+}
+
+impl SnapshotMeta {
+    pub fn new(mut metadata: Metadata) -> Self {
+        Self {
+            key: Key::of(&metadata),
+            generation: metadata.generation,
+            is_latest: metadata.labels.get(keys::IS_LATEST).is_some_and(|value| value == "true"),
+            placement: metadata.labels.remove(keys::PLACEMENT),
+            index: metadata.labels.remove(keys::RESOURCE_INDEX),
+            count: metadata.annotations.remove(keys::PART_COUNT),
+            subindex: metadata.annotations.remove(keys::SUBINDEX),
+            uid: metadata.uid,
+        }
+    }
+
+    pub fn revision(&self) -> Result<RevisionId, Failure> {
+        let placement = self.placement.as_deref().filter(|name| !name.is_empty());
+        let placement = placement.ok_or_else(|| self.malformed(&format!("has no label {}", keys::PLACEMENT)))?;
+        let index = self.number("label", keys::RESOURCE_INDEX, &self.index, 0)?;
+        Ok(RevisionId { placement: Key::new(self.key.namespace(), placement), index })
+    }
+
+    /// How many parts the revision of this master has, itself included.
+    pub fn part_count(&self) -> Result<i64, Failure> {
+        self.number("annotation", keys::PART_COUNT, &self.count, 1)
+    }
+
+    /// The revision of this master, if it has other parts to look for.
+    pub fn revision_in_parts(&self) -> Option<RevisionId> {
+        self.part_count().ok().filter(|count| *count > 1).and_then(|_| self.revision().ok())
+    }
+
+    pub(crate) fn index_label(&self) -> &str {
+        self.index.as_deref().unwrap_or("")
+    }
+
+    fn number(&self, what: &str, key: &str, text: &Option<String>, least: i64) -> Result<i64, Failure> {
+        let text = text.as_deref().ok_or_else(|| self.malformed(&format!("has no {what} {key}")))?;
+        let number = text.parse().ok().filter(|number| *number >= least);
+        number.ok_or_else(|| {
+            self.malformed(&format!("has a malformed {what} {key}: it must be a number, {least} or more"))
+        })
+    }
+
+    fn malformed(&self, fault: &str) -> Failure {
+        FailureKind::Malformed.because(format!("{} {} {fault}", self.key.snapshot_kind(), self.key))
+    }
+}
+
+impl Revision {
+    /// Finds a master's parts among snapshots of the same [`RevisionId`].
+    pub fn assemble(master: &Arc<SnapshotMeta>, candidates: &[Arc<SnapshotMeta>]) -> Result<Self, Failure> {
+        let (id, count) = (master.revision()?, master.part_count()?);
+        let mut parts = vec![Part { meta: master.clone(), subindex: None }];
+        if count == 1 {
+            return Ok(Self { id, parts });
+        }
+        let plain_index = id.index.to_string();
+        let mut others: Vec<_> = (candidates.iter())
+            .filter(|other| other.key != master.key && other.placement == master.placement)
+            .filter(|other| other.index == master.index || other.index_label() == plain_index)
+            .collect();
+        others.sort_by_key(|other| &other.key);
+        let found = others.len() as i64 + 1;
+        if found != count {
+            let kind = if found < count { FailureKind::Missing } else { FailureKind::Malformed };
+            return Err(kind.because(format!(
+                "{} {} has {count} parts by its annotation {}, but {found} exist",
+                master.key.snapshot_kind(),
+                master.key,
+                keys::PART_COUNT
+            )));
+        }
+        for other in others {
+            let subindex = other.number("annotation", keys::SUBINDEX, &other.subindex, 0)?;
+            parts.push(Part { meta: other.clone(), subindex: Some(subindex) });
+        }
+        parts.sort_by_key(|part| part.subindex);
+        Ok(Self { id, parts })
+    }
+}
+
+/// A snapshot's manifests, parsed and digested once for all its bindings.
+#[derive(Debug, Default)]
+pub struct PartBody {
+    pub(crate) manifests: Vec<Arc<Manifest>>,
+    pub(crate) envelopes: Vec<Envelope>,
+    /// Selected resources that can't be placed. Any one fails the revision.
+    pub faults: Vec<Failure>,
+}
+
+impl PartBody {
+    pub fn decode(json: &str) -> Result<Self, DecodeError> {
+        let snapshot: WithSpec<ResourceSnapshotSpec> = decode(json)?;
+        let mut body = Self::default();
+        for raw in snapshot.spec.selected_resources {
+            // The text is known to be JSON, so only its depth can stop the parser.
+            match serde_json::from_str(raw.get()) {
+                Ok(resource) => body.add(resource),
+                Err(_) => body.faults.push(too_deep(&ObjectId::of_json(raw.get()))),
+            }
+        }
+        Ok(body)
+    }
+
+    pub fn add(&mut self, resource: Value) {
+        let added = match envelope_kind(&ObjectId::of(&resource)) {
+            Some(kind) => Envelope::open(kind, resource).map(|envelope| self.envelopes.push(envelope)),
+            None => Manifest::new(resource).map(|manifest| self.manifests.push(manifest)).map_err(|fault| vec![fault]),
+        };
+        self.faults.extend(added.err().into_iter().flatten());
+    }
+
+    /// Every manifest, with whether it came in an envelope.
+    pub fn manifests(&self) -> impl Iterator<Item = (&Arc<Manifest>, bool)> {
+        let enveloped = self.envelopes.iter().flat_map(|envelope| &envelope.entries);
+        self.manifests.iter().map(|manifest| (manifest, false)).chain(enveloped.map(|manifest| (manifest, true)))
+    }
+
+    /// About how many bytes of memory it takes.
+    pub fn weight(&self) -> usize {
+        self.manifests().map(|(manifest, _)| manifest.weight()).sum()
+    }
+}

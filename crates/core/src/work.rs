@@ -1,0 +1,154 @@
+use std::hash::Hash;
+
+use workgen_api::{ApplyStrategy, DecodeError, EnvelopeId, EnvelopeKind, Metadata, WorkObject, decode, keys};
+
+use crate::{Content, Digest, Guard, Key, ObjectId, Report, Stamps, WantedWork, fingerprint, json::to_json};
+
+/// A Work on the hub, without its manifests' bodies.
+#[derive(Clone, Debug)]
+pub struct Work {
+    pub key: Key,
+    pub uid: Box<str>,
+    pub resource_version: Box<str>,
+    pub generation: i64,
+    pub terminating: bool,
+    pub labels: WorkLabels,
+    pub spec: Spec,
+    pub report: Report,
+    /// Set when only the metadata could be read. Nothing may be concluded from `spec` and `report` then.
+    pub undecodable: Option<Box<DecodeError>>,
+    /// The Work as JSON, less all that the fields above hold.
+    pub(crate) foreign: Box<str>,
+}
+
+/// Our labels and annotations on a Work.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct WorkLabels {
+    pub owner: Option<Key>,
+    pub placement: Option<Box<str>>,
+    pub envelope: Option<Box<EnvelopeId>>,
+    pub stamps: Stamps,
+}
+
+/// Stands for the parts of a Work's spec that are ours.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Spec {
+    pub content: Content,
+    pub(crate) strategy: u64,
+    /// A token for each guarded object that it holds, sorted.
+    pub(crate) guarded: Box<[u64]>,
+}
+
+pub(crate) fn strategy_token(strategy: Option<&ApplyStrategy>) -> u64 {
+    fingerprint(&to_json(&strategy))
+}
+
+pub(crate) fn guarded_tokens<'a>(objects: impl Iterator<Item = &'a ObjectId>, guard: &Guard) -> Box<[u64]> {
+    let mut tokens: Vec<_> = objects.filter(|id| guard.covers(&id.kind)).map(ObjectId::token).collect();
+    tokens.sort_unstable();
+    tokens.into()
+}
+
+impl Work {
+    /// Fails only if even the metadata is unreadable. `known` spares the digest of a spec that was seen before.
+    pub fn decode(json: &str, guard: &Guard, known: Option<Spec>) -> Result<Self, DecodeError> {
+        let (mut object, undecodable) = match decode::<WorkObject>(json) {
+            Ok(object) => (object, None),
+            Err(error) => (WorkObject { metadata: Metadata::of(json)?, ..Default::default() }, Some(Box::new(error))),
+        };
+        let manifests = std::mem::take(&mut object.spec.workload.manifests);
+        let strategy = object.spec.apply_strategy.take();
+        let spec = known.unwrap_or_else(|| {
+            let ids: Vec<_> = manifests.iter().map(|manifest| ObjectId::of_json(manifest.get())).collect();
+            Spec {
+                content: Content::of(manifests.iter().map(|manifest| Digest::of_json(manifest.get())).collect()),
+                strategy: strategy_token(strategy.as_ref()),
+                guarded: guarded_tokens(ids.iter(), guard),
+            }
+        });
+        let metadata = &mut object.metadata;
+        let labels = WorkLabels::take_from(metadata);
+        let generation = std::mem::take(&mut metadata.generation);
+        let status = object.status.take().unwrap_or_default();
+        (object.api_version, object.kind) = Default::default();
+        Ok(Self {
+            key: Key::new(&std::mem::take(&mut metadata.namespace), &std::mem::take(&mut metadata.name)),
+            uid: std::mem::take(&mut metadata.uid).into(),
+            resource_version: std::mem::take(&mut metadata.resource_version).into(),
+            generation,
+            terminating: metadata.deletion_timestamp.is_some(),
+            report: Report::new(status, generation, labels.envelope.as_deref()),
+            labels,
+            spec,
+            undecodable,
+            foreign: to_json(&object).as_str().into(),
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        self.key.name()
+    }
+
+    pub fn cluster(&self) -> &str {
+        self.key.namespace().strip_prefix(keys::MEMBER_NAMESPACE_PREFIX).unwrap_or("")
+    }
+
+    /// Whether it counts for a binding on this cluster.
+    pub fn is_live_on(&self, cluster: &str) -> bool {
+        !self.terminating && self.cluster() == cluster
+    }
+
+    /// All that planning looks at. A member's report leaves it as it is.
+    pub fn planned_state(&self) -> impl Hash {
+        (&self.uid, self.terminating, &self.labels, &self.spec, self.undecodable.is_some())
+    }
+
+    pub(crate) fn holds(&self, token: u64) -> bool {
+        self.spec.guarded.binary_search(&token).is_ok()
+    }
+
+    pub(crate) fn has_manifests_of(&self, wanted: &WantedWork) -> bool {
+        let (ours, theirs) = (wanted.content, self.spec.content);
+        ours.in_order == theirs.in_order || wanted.labels.envelope.is_some() && ours.in_any_order == theirs.in_any_order
+    }
+}
+
+impl WorkLabels {
+    pub(crate) fn take_from(metadata: &mut Metadata) -> Self {
+        let stamps = Stamps::take_from(metadata);
+        let in_member_namespace = metadata.namespace.starts_with(keys::MEMBER_NAMESPACE_PREFIX);
+        let mut label = |key| metadata.labels.remove(key);
+        let owner_namespace = label(keys::OWNER_NAMESPACE).unwrap_or_default();
+        let owner = label(keys::OWNER_NAME).filter(|name| in_member_namespace && !name.is_empty());
+        let placement = label(keys::PLACEMENT).map(String::into_boxed_str);
+        let kind = metadata.labels.get(keys::ENVELOPE_KIND).and_then(|kind| EnvelopeKind::parse(kind));
+        let envelope = kind.map(|kind| {
+            let mut label = |key| metadata.labels.remove(key).unwrap_or_default();
+            label(keys::ENVELOPE_KIND);
+            let (namespace, name) = (label(keys::ENVELOPE_NAMESPACE), label(keys::ENVELOPE_NAME));
+            Box::new(EnvelopeId { kind, namespace, name })
+        });
+        Self { owner: owner.map(|name| Key::new(&owner_namespace, &name)), placement, envelope, stamps }
+    }
+
+    pub(crate) fn put_into(&self, metadata: &mut Metadata) {
+        self.stamps.put_into(metadata);
+        let mut label = |key: &str, value: &str| metadata.labels.insert(key.into(), value.into());
+        if let Some(owner) = &self.owner {
+            label(keys::OWNER_NAME, owner.name());
+            if owner.is_namespaced() {
+                label(keys::OWNER_NAMESPACE, owner.namespace());
+            }
+        }
+        if let Some(placement) = &self.placement {
+            label(keys::PLACEMENT, placement);
+        }
+        if let Some(envelope) = &self.envelope {
+            label(keys::ENVELOPE_KIND, envelope.kind.as_str());
+            label(keys::ENVELOPE_NAME, &envelope.name);
+            if envelope.kind != EnvelopeKind::ClusterResourceEnvelope {
+                label(keys::ENVELOPE_NAMESPACE, &envelope.namespace);
+            }
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Turns a planned write into the Work to send.
+
+use workgen_api::{DecodeError, Kind, WorkObject, decode};
+
+use crate::{
+    Binding, Guard, Spec, Write,
+    work::{guarded_tokens, strategy_token},
+};
+
+impl Write {
+    /// Whether the manifests stay and were not rendered, so that they must be read from the hub.
+    pub fn needs_stored_manifests(&self) -> bool {
+        self.manifests.is_none()
+    }
+
+    pub fn manifest_bytes(&self) -> usize {
+        self.manifests.iter().flat_map(|wanted| &wanted.manifests).map(|manifest| manifest.json().get().len()).sum()
+    }
+
+    /// The Work as JSON. `stored` is the Work as just read, where [`Self::needs_stored_manifests`].
+    pub fn body(&self, binding: &Binding, stored: Option<&str>) -> Result<Vec<u8>, DecodeError> {
+        let mut object: WorkObject = match &self.existing {
+            Some(existing) => decode(&existing.foreign)?,
+            None => WorkObject::default(),
+        };
+        (object.api_version, object.kind) = (Kind::Work.api_version(), Kind::Work.name().into());
+        let metadata = &mut object.metadata;
+        (metadata.namespace, metadata.name) = (self.key.namespace().into(), self.key.name().into());
+        if let Some(existing) = &self.existing {
+            (metadata.uid, metadata.resource_version) =
+                (existing.uid.to_string(), existing.resource_version.to_string());
+        }
+        self.labels.put_into(metadata);
+        object.spec.apply_strategy = binding.spec.apply_strategy.clone();
+        object.spec.workload.manifests = match &self.manifests {
+            Some(wanted) => wanted.manifests.iter().map(|manifest| manifest.json()).collect(),
+            None => decode::<WorkObject>(stored.unwrap_or(""))?.spec.workload.manifests,
+        };
+        let mut body = Vec::with_capacity(stored.map_or(self.manifest_bytes(), str::len) + 2048);
+        // As in `to_json`, this can't fail.
+        let _ = serde_json::to_writer(&mut body, &object);
+        Ok(body)
+    }
+
+    /// What the Work's spec stands for once this is written. Trusting that, and not the server's echo, means that
+    /// nothing a server or webhook does to a spec can cause a write loop.
+    pub fn resulting_spec(&self, binding: &Binding, guard: &Guard) -> Spec {
+        let strategy = strategy_token(binding.spec.apply_strategy.as_ref());
+        match &self.manifests {
+            Some(wanted) => {
+                let guarded = guarded_tokens(wanted.manifests.iter().map(|manifest| &manifest.id), guard);
+                Spec { content: wanted.content, strategy, guarded }
+            }
+            None => Spec { strategy, ..self.existing.as_ref().map(|work| work.spec.clone()).unwrap_or_default() },
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! CPU and memory from the operating system, and request counts from the API server.
+
+use std::{fs, time::Duration};
+
+use anyhow::{Context, Result};
+use workgen_testhub::Client;
+
+pub fn cpu_seconds(process: u32) -> Result<f64> {
+    // Fixed by Linux's ABI on every architecture in use.
+    const TICKS_A_SECOND: f64 = 100.0;
+    let stat = fs::read_to_string(format!("/proc/{process}/stat"))?;
+    let (_, fields) = stat.rsplit_once(") ").context("an unexpected /proc/PID/stat")?;
+    let ticks = fields.split(' ').skip(11).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()?;
+    Ok(ticks / TICKS_A_SECOND)
+}
+
+fn mebibytes(file: &str, key: &str) -> Result<f64> {
+    let text = fs::read_to_string(file)?;
+    let kib = text.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse::<f64>().ok());
+    Ok(kib.with_context(|| format!("{file} has no {key}"))? / 1024.0)
+}
+
+pub fn peak_mebibytes(process: u32) -> Result<f64> {
+    mebibytes(&format!("/proc/{process}/status"), "VmHWM:")
+}
+
+/// Exiting ends every process that we started, too.
+pub fn stop_before_memory_runs_out() {
+    std::thread::spawn(|| {
+        while !mebibytes("/proc/meminfo", "MemAvailable:").is_ok_and(|free| free < 1024.0) {
+            std::thread::sleep(Duration::from_millis(250));
+        }
+        eprintln!("stopping: less than 1 GiB of memory is left");
+        std::process::exit(1);
+    });
+}
+
+/// Writes to bindings and Works by anyone, refused ones included.
+pub fn writes(hub: &Client) -> Result<u64> {
+    let metrics = hub.request("GET", "/metrics", None)?.success()?;
+    let has_any = |line: &str, label: &str, values: &[&str]| {
+        values.iter().any(|value| line.contains(&format!(",{label}=\"{value}\"")))
+    };
+    let counts = str::from_utf8(&metrics)?.lines().filter(|line| {
+        line.starts_with("apiserver_request_total{")
+            && has_any(line, "resource", &["works", "clusterresourcebindings", "resourcebindings"])
+            && has_any(line, "verb", &["POST", "PUT", "PATCH", "APPLY", "DELETE"])
+    });
+    Ok(counts.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum::<f64>() as u64)
+}

@@ -1,0 +1,239 @@
+use std::{
+    fs,
+    ops::Deref,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result, ensure};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use workgen_api::{Kind, crd};
+
+use crate::{Client, Process, Request, audit, free_port, process::Reaper, tool, wait_until};
+
+/// Who a kubeconfig is for. The audit log leaves out only `Admin`.
+#[derive(Clone, Copy, Debug)]
+pub enum User {
+    Admin,
+    /// May do everything.
+    Generator,
+    /// May do nothing until a role is bound to `restricted`.
+    Restricted,
+}
+
+#[derive(Clone, Default)]
+pub enum Crds {
+    #[default]
+    Ours,
+    Given(Vec<Value>),
+}
+
+impl Crds {
+    pub fn from_path(path: &Path) -> Result<Self> {
+        Ok(Self::Given(read_documents(path)?))
+    }
+
+    /// The definitions of the kinds that the generator works with.
+    pub fn definitions(&self) -> Vec<Value> {
+        let is_needed = |crd: &&Value| Kind::ALL.iter().any(|kind| crd["spec"]["names"]["kind"] == kind.name());
+        match self {
+            Self::Ours => Kind::ALL.map(crd::definition).into(),
+            Self::Given(crds) => crds.iter().filter(is_needed).cloned().collect(),
+        }
+    }
+}
+
+/// The documents of a YAML file, or of all those in a folder, with `List`s taken apart.
+pub fn read_documents(path: &Path) -> Result<Vec<Value>> {
+    let mut documents = Vec::new();
+    if path.is_dir() {
+        let mut files = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+        files.sort();
+        for file in files.iter().filter(|file| file.extension().is_some_and(|ending| ending == "yaml")) {
+            documents.extend(read_documents(file)?);
+        }
+        return Ok(documents);
+    }
+    let text = fs::read_to_string(path).with_context(|| format!("can't read {}", path.display()))?;
+    for mut document in serde_saphyr::from_str_multiple::<Value, Vec<_>>(&text)? {
+        match document.get_mut("items").and_then(Value::as_array_mut) {
+            Some(items) => documents.append(items),
+            None => documents.push(document),
+        }
+    }
+    Ok(documents)
+}
+
+#[derive(Clone, Default)]
+pub struct HubOptions {
+    pub crds: Crds,
+    pub without_watch_cache: bool,
+    pub without_audit_log: bool,
+}
+
+/// A running etcd and kube-apiserver. It derefs to a client with every permission.
+pub struct Hub {
+    client: Client,
+    api_server: Mutex<(Process, Command)>,
+    _etcd: Process,
+    url: String,
+    secret: u128,
+    _reaper: Reaper,
+    folder: TempDir,
+}
+
+impl Deref for Hub {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.client
+    }
+}
+
+impl Hub {
+    pub fn start(options: &HubOptions) -> Result<Self> {
+        let folder = tempfile::Builder::new().prefix("workgen-hub-").tempdir()?;
+        let reaper = Reaper::new("sleep 1; rm -rf \"$1\"", folder.path())?;
+        let (dir, secret, port) = (folder.path(), fastrand::u128(..), free_port()?);
+        write_credentials(dir, secret)?;
+        let (etcd, etcd_url) = start_etcd(dir)?;
+        let mut command = api_server_command(dir, port, &etcd_url, options)?;
+        let api_server = Mutex::new((Process::start(&mut command, &dir.join("apiserver.log"))?, command));
+
+        let url = format!("https://127.0.0.1:{port}");
+        let client = Client::new(&write_kubeconfig(dir, &url, &format!("{secret:x}-Admin"))?)?;
+        let hub = Self { client, api_server, _etcd: etcd, url, secret, _reaper: reaper, folder };
+        hub.wait_ready()?;
+        hub.install(&options.crds.definitions())?;
+        Ok(hub)
+    }
+
+    fn wait_ready(&self) -> Result<()> {
+        let ready =
+            || self.request("GET", "/readyz", None)?.success().and_then(|_| self.get("/api/v1/namespaces/default"));
+        self.api_server.lock().0.wait_for("the API server's being ready", ready).map(drop)
+    }
+
+    pub fn install(&self, crds: &[Value]) -> Result<()> {
+        crds.iter().try_for_each(|crd| self.create(crd).map(drop))?;
+        for crd in crds {
+            let text = |pointer| crd.pointer(pointer).and_then(Value::as_str).unwrap_or("");
+            let (group, plural) = (format!("/apis/{}/v1beta1", text("/spec/group")), text("/spec/names/plural"));
+            wait_until(plural, || {
+                ensure!(self.get(&group)?.to_string().contains(&format!("\"{plural}\"")), "not in discovery");
+                self.get(&format!("{group}/{plural}"))
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Kills the API server and starts it again on the same port and etcd.
+    pub fn restart_api_server(&self) -> Result<()> {
+        {
+            let (process, command) = &mut *self.api_server.lock();
+            process.kill();
+            *process = Process::start(command, &self.folder().join("apiserver.log"))?;
+        }
+        self.wait_ready()
+    }
+
+    pub fn api_server_id(&self) -> u32 {
+        self.api_server.lock().0.id()
+    }
+
+    /// For logs and other files that should go with the hub.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn kubeconfig(&self, user: User) -> Result<PathBuf> {
+        self.kubeconfig_with_token(&format!("{:x}-{user:?}", self.secret))
+    }
+
+    pub fn kubeconfig_with_token(&self, token: &str) -> Result<PathBuf> {
+        write_kubeconfig(self.folder(), &self.url, token)
+    }
+
+    /// The finished requests, by anyone but `Admin`, whose record holds `text`.
+    pub fn requests(&self, text: &str) -> Result<Vec<Request>> {
+        audit::read(&self.folder().join("audit.log"), text)
+    }
+
+    /// kubectl or helm, aimed at this hub and at none of the user's own settings.
+    pub fn command(&self, program: &str) -> Result<Command> {
+        let mut command = Command::new(tool(program)?);
+        command.env_clear().env("HOME", self.folder()).env("KUBECONFIG", self.kubeconfig(User::Admin)?);
+        Ok(command)
+    }
+}
+
+fn write_credentials(dir: &Path, secret: u128) -> Result<()> {
+    let serving = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
+    fs::write(dir.join("tls.crt"), serving.cert.pem())?;
+    fs::write(dir.join("tls.key"), serving.signing_key.serialize_pem())?;
+    let signing = rcgen::KeyPair::generate()?;
+    fs::write(dir.join("sa.key"), signing.serialize_pem())?;
+    fs::write(dir.join("sa.pub"), signing.public_key_pem())?;
+    let tokens = format!(
+        "{secret:x}-Admin,admin,1,system:masters\n{secret:x}-Generator,generator,2,system:masters\n\
+         {secret:x}-Restricted,restricted,3\n"
+    );
+    fs::write(dir.join("tokens.csv"), tokens)?;
+    Ok(fs::write(dir.join("audit-policy.json"), audit::POLICY)?)
+}
+
+pub(crate) fn write_kubeconfig(dir: &Path, url: &str, token: &str) -> Result<PathBuf> {
+    let config = json!({
+        "apiVersion": "v1", "kind": "Config", "current-context": "hub",
+        "clusters": [{"name": "hub", "cluster": {"server": url, "certificate-authority": dir.join("tls.crt")}}],
+        "users": [{"name": "hub", "user": {"token": token}}],
+        "contexts": [{"name": "hub", "context": {"cluster": "hub", "user": "hub"}}],
+    });
+    let (_, path) = tempfile::Builder::new().prefix("kubeconfig-").tempfile_in(dir)?.keep()?;
+    fs::write(&path, config.to_string())?;
+    Ok(path)
+}
+
+fn start_etcd(dir: &Path) -> Result<(Process, String)> {
+    let (url, peer) = (format!("http://127.0.0.1:{}", free_port()?), format!("http://127.0.0.1:{}", free_port()?));
+    let mut command = Command::new(tool("etcd")?);
+    command.env("ETCD_UNSUPPORTED_ARCH", "arm64").arg("--data-dir").arg(dir.join("etcd")).args([
+        &format!("--listen-client-urls={url}"),
+        &format!("--advertise-client-urls={url}"),
+        &format!("--listen-peer-urls={peer}"),
+        &format!("--initial-advertise-peer-urls={peer}"),
+        &format!("--initial-cluster=default={peer}"),
+        "--unsafe-no-fsync",
+        "--heartbeat-interval=20",
+        "--election-timeout=100",
+        "--quota-backend-bytes=8589934592",
+    ]);
+    Ok((Process::start(&mut command, &dir.join("etcd.log"))?, url))
+}
+
+fn api_server_command(dir: &Path, port: u16, etcd_url: &str, options: &HubOptions) -> Result<Command> {
+    let mut command = Command::new(tool("kube-apiserver")?);
+    command.current_dir(dir).args([
+        &format!("--etcd-servers={etcd_url}"),
+        &format!("--secure-port={port}"),
+        &format!("--watch-cache={}", !options.without_watch_cache),
+        "--bind-address=127.0.0.1",
+        "--advertise-address=127.0.0.1",
+        "--endpoint-reconciler-type=none",
+        "--authorization-mode=RBAC",
+        "--token-auth-file=tokens.csv",
+        "--cert-dir=.",
+        "--tls-cert-file=tls.crt",
+        "--tls-private-key-file=tls.key",
+        "--service-account-issuer=https://127.0.0.1",
+        "--service-account-key-file=sa.pub",
+        "--service-account-signing-key-file=sa.key",
+        "--service-cluster-ip-range=10.0.0.0/24",
+    ]);
+    if !options.without_audit_log {
+        command.args(["--audit-policy-file=audit-policy.json", "--audit-log-path=audit.log"]);
+    }
+    Ok(command)
+}

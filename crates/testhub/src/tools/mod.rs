@@ -1,0 +1,69 @@
+//! Finds etcd, kube-apiserver, kubectl and helm, and fetches them if need be.
+
+mod archives;
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result, ensure};
+
+const CONDA_PACKAGES: [&str; 4] =
+    ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16", "kubernetes-helm"];
+
+pub fn tool(name: &str) -> Result<PathBuf> {
+    let given = env::var_os("KUBEBUILDER_ASSETS").map(|folder| Path::new(&folder).join(name));
+    if let Some(path) = given.filter(|path| path.is_file()) {
+        return Ok(path);
+    }
+    let cache = cache_folder()?;
+    fs::create_dir_all(&cache)?;
+    // Several test programs may start at once.
+    let lock = fs::File::create(cache.join("lock"))?;
+    lock.lock()?;
+    let (conda, archives) = (cache.join("conda"), cache.join("archives"));
+    let complete = conda.join("complete");
+    let find = || {
+        let in_conda = complete.exists().then(|| conda.join("bin").join(name));
+        in_conda.into_iter().chain([archives.join(name)]).find(|path| path.is_file())
+    };
+    if find().is_none() {
+        eprintln!("fetching {name} into {}", cache.display());
+        let installed = package_manager().map(|manager| install_with(&manager, &conda));
+        if let Some(Err(error)) = &installed {
+            eprintln!("{error:#}; trying the official archives");
+        }
+        match installed {
+            Some(Ok(())) => fs::write(&complete, "")?,
+            _ => archives::official(name)?.fetch(&archives)?,
+        }
+    }
+    find().with_context(|| format!("{name} is not in {}", cache.display()))
+}
+
+fn cache_folder() -> Result<PathBuf> {
+    if let Some(folder) = env::var_os("WORKGEN_TOOLS") {
+        return Ok(folder.into());
+    }
+    let caches = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
+    Ok(caches.context("set WORKGEN_TOOLS to a folder for the hub's programs")?.join("fleet-workgen/kubernetes-1.34"))
+}
+
+fn package_manager() -> Option<PathBuf> {
+    let path = env::var_os("PATH")?;
+    let on_path = |name| env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.is_file());
+    ["micromamba", "mamba", "conda"].into_iter().find_map(on_path)
+}
+
+fn install_with(manager: &Path, prefix: &Path) -> Result<()> {
+    if prefix.exists() {
+        fs::remove_dir_all(prefix)?;
+    }
+    let mut create = Command::new(manager);
+    create.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"]);
+    let output = create.arg(prefix).args(CONDA_PACKAGES).output()?;
+    ensure!(output.status.success(), "{} failed: {}", manager.display(), String::from_utf8_lossy(&output.stderr));
+    Ok(())
+}
