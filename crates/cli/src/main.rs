@@ -1,5 +1,6 @@
 //! The `fleet-workgen` binary: flags and output. Every decision is the core's.
 
+#![allow(dead_code)]
 mod commands;
 mod flags;
 mod output;

@@ -123,7 +123,7 @@ pub fn run(fleet: &Fleet, options: &HubOptions, concurrency: usize, skip: &[Scen
             let started = Instant::now();
             tokio::try_join!(
                 driver.open_gates(fleet, stage, move |n, binding| drop(opened.unbounded_send((n, binding)))),
-                to_serve.map(Ok).try_for_each_concurrent(concurrency, |binding| serve(binding)),
+                to_serve.map(Ok).try_for_each_concurrent(concurrency, &serve),
                 observer.wait(fleet, stage, Milestone::Synchronized),
             )?;
             anyhow::Ok(started.elapsed().as_secs_f64())

@@ -48,6 +48,8 @@ pub fn official(program: &str) -> Result<Archive> {
 }
 
 fn download(url: &str) -> Result<Vec<u8>> {
+    // Fails only if it is installed already.
+    let _ = rustls::crypto::ring::default_provider().install_default();
     let read = || ureq::get(url).call()?.body_mut().with_config().limit(1 << 30).read_to_vec();
     read().with_context(|| format!("can't download {url}"))
 }
