@@ -1,5 +1,5 @@
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 /// A member of the fleet. The generator reads only its name and labels.
 #[derive(Serialize, JsonSchema)]
@@ -28,13 +28,13 @@ struct Subject {
     namespace: Option<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Taint {
-    pub key: String,
+#[derive(Serialize, JsonSchema)]
+struct Taint {
+    key: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub value: Option<String>,
+    value: Option<String>,
     #[schemars(extend("enum" = ["NoSchedule"]))]
-    pub effect: String,
+    effect: String,
 }
 
 #[derive(Serialize, JsonSchema)]

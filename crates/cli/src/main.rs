@@ -1,9 +1,12 @@
 //! The `fleet-workgen` binary: flags and output. Every decision is the core's.
 
-#![allow(dead_code)]
 mod commands;
+mod diff;
 mod flags;
+mod input;
+mod kinds;
 mod output;
+mod secrets;
 
 use std::process::ExitCode;
 
@@ -26,6 +29,14 @@ const EXIT_CODES: &str = "Exit codes: 0 success; 1 errors or findings in what wa
 enum Command {
     /// Run the controller
     Run(run::Args),
+    /// Show what each cluster would get of the files in Git, offline
+    Preview(preview::Args),
+    /// Turn bindings and snapshots into the Works that the controller would write, offline
+    Render(render::Args),
+    /// Say how placements stand, and why one is stuck
+    Explain(explain::Args),
+    /// Compare a hub's Works and statuses with what the controller would write
+    Audit(audit::Args),
     /// Print the CRDs, for a hub without KubeFleet
     Crds(crds::Args),
     /// Print shell completions
@@ -68,6 +79,10 @@ fn main() -> ExitCode {
 async fn dispatch(command: Command, out: &mut Out) -> anyhow::Result<Verdict> {
     match command {
         Command::Run(args) => run::run(args).await,
+        Command::Preview(args) => preview::run(&args, out),
+        Command::Render(args) => render::run(&args, out).await,
+        Command::Explain(args) => explain::run(&args, out).await,
+        Command::Audit(args) => audit::run(&args, out).await,
         Command::Crds(args) => crds::run(&args, out),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -1,8 +1,10 @@
 //! All that reaches the terminal goes through here, so that control characters from a cluster or a file never do.
 
 use std::{
+    cell::Cell,
     fmt::{Display, Write as _},
     io::{self, BufWriter, IsTerminal, Write},
+    time::{Duration, Instant},
 };
 
 use anstyle::{AnsiColor, Style};
@@ -124,6 +126,24 @@ pub fn warning(text: impl Display) {
 
 pub fn note(text: impl Display) {
     diagnostic(BOLD, "note:", text);
+}
+
+/// Says how far a long step has come, every two seconds. A short step says nothing.
+pub struct Progress(Cell<Instant>);
+
+impl Default for Progress {
+    fn default() -> Self {
+        Self(Cell::new(Instant::now()))
+    }
+}
+
+impl Progress {
+    pub fn show(&self, text: impl Display) {
+        if self.0.get().elapsed() > Duration::from_secs(2) {
+            self.0.set(Instant::now());
+            diagnostic(BOLD, "progress:", text);
+        }
+    }
 }
 
 pub fn stderr_has_colour() -> bool {

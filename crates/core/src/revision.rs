@@ -15,7 +15,8 @@ pub struct SnapshotMeta {
     pub key: Key,
     pub uid: String,
     pub generation: i64,
-    pub is_latest: bool,
+    /// KubeFleet has made a newer snapshot of the same source.
+    pub superseded: bool,
     placement: Option<String>,
     index: Option<String>,
     count: Option<String>,
@@ -48,7 +49,7 @@ impl SnapshotMeta {
         Self {
             key: Key::of(&metadata),
             generation: metadata.generation,
-            is_latest: metadata.labels.get(keys::IS_LATEST).is_some_and(|value| value == "true"),
+            superseded: metadata.labels.get(keys::IS_LATEST).is_some_and(|value| value == "false"),
             placement: metadata.labels.remove(keys::PLACEMENT),
             index: metadata.labels.remove(keys::RESOURCE_INDEX),
             count: metadata.annotations.remove(keys::PART_COUNT),

@@ -1,2 +1,6 @@
+pub mod audit;
 pub mod crds;
+pub mod explain;
+pub mod preview;
+pub mod render;
 pub mod run;

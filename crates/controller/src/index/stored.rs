@@ -1,10 +1,25 @@
+use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended_with_dict};
 use workgen_api::{ConditionStatus, ConditionType, DecodeError, Metadata, Reason};
 use workgen_core::{Binding, Disposition, Key, Policy, fingerprint, json::to_json};
 
-/// A binding at rest. As text it takes a third of the memory, and a pass parses it in microseconds.
+/// Text that most bindings share, which so takes no room in any.
+const COMMON: &[u8] = concat!(
+    r#"{"apiVersion":"placement.kubernetes-fleet.io/v1beta1","kind":"ClusterResourceBinding","metadata":{"name":"","#,
+    r#""uid":"","resourceVersion":"","generation":1,"labels":{"kubernetes-fleet.io/parent-CRP":""},"finalizers":["#,
+    r#""kubernetes-fleet.io/work-cleanup"],"creationTimestamp":"20"},"spec":{"applyStrategy":{"comparisonOption":"#,
+    r#""PartialComparison","type":"ClientSideApply","whenToApply":"Always","whenToTakeOver":"Always"},"#,
+    r#""clusterDecision":{"clusterName":"","reason":"","selected":true},"resourceOverrideSnapshots":[{"name":"","#,
+    r#""namespace":""}],"resourceSnapshotName":"-snapshot","schedulingPolicySnapshotName":"","state":"Bound","#,
+    r#""targetCluster":""},"status":{"conditions":[{"type":"RolloutStarted","status":"True","reason":"#,
+    r#""OverriddenSucceeded","message":"All Works are ","observedGeneration":1,"lastTransitionTime":"20"},"#,
+    r#"{"type":"WorkSynchronized","reason":"AllWorkSynced","AllWorkHaveBeenApplied","AllWorkAreAvailable""#,
+)
+.as_bytes();
+
+/// A binding at rest. As compressed text it takes a fraction of the memory, and a pass opens it in microseconds.
 #[derive(Debug)]
 pub struct StoredBinding {
-    json: Result<Box<str>, Box<DecodeError>>,
+    json: Result<Box<[u8]>, Box<DecodeError>>,
     pub uid: Box<str>,
     /// Stands for its placement, which is what takes turns in the queue.
     pub placement: u64,
@@ -38,7 +53,7 @@ impl StoredBinding {
             Disposition::Gated | Disposition::Ignore => false,
         };
         Self {
-            json: Ok(to_json(&binding.object).as_str().into()),
+            json: Ok(compress_prepend_size_with_dict(to_json(&binding.object).as_bytes(), COMMON).as_slice().into()),
             uid: binding.uid().into(),
             placement: fingerprint(&(key.namespace(), binding.placement())),
             has_work_to_do,
@@ -47,6 +62,9 @@ impl StoredBinding {
     }
 
     pub fn open(&self) -> Result<Binding, DecodeError> {
-        self.json.as_ref().map_err(|error| (**error).clone()).and_then(|json| Binding::decode(json))
+        let compressed = self.json.as_ref().map_err(|error| (**error).clone())?;
+        // These are our own bytes. Were they damaged, the empty text would fail to decode.
+        let json = decompress_size_prepended_with_dict(compressed, COMMON).unwrap_or_default();
+        Binding::decode(str::from_utf8(&json).unwrap_or(""))
     }
 }

@@ -7,7 +7,8 @@ use std::{fmt, sync::Arc};
 
 use serde_json::Value;
 use workgen_api::{
-    DecodeError, OverrideRule, OverrideSnapshotSpec, OverrideSpec, OverrideType, PatchOperation, WithSpec, decode,
+    DecodeError, OverrideRule, OverrideSnapshotSpec, OverrideSpec, OverrideType, PatchOperation, PlacementScope,
+    WithSpec, decode,
 };
 
 pub use patch::{PatchError, segments};
@@ -51,6 +52,17 @@ impl Override {
             (false, true) => is_the_object && !id.name.is_empty(),
             (false, false) => entry == ["", "v1", "Namespace", &id.namespace],
         }
+    }
+
+    /// Whether KubeFleet would list it in a binding of this placement. Rendering itself never asks.
+    pub fn is_for(&self, placement: &Key) -> bool {
+        self.spec.placement.as_ref().is_none_or(|named| {
+            let namespace = match named.scope.unwrap_or_default() {
+                PlacementScope::Cluster => Some(""),
+                PlacementScope::Namespaced => self.key.is_namespaced().then(|| self.key.namespace()),
+            };
+            namespace == Some(placement.namespace()) && named.name == placement.name()
+        })
     }
 
     /// A snapshot applies once for each entry that selects the object.

@@ -9,9 +9,8 @@ use crate::{MAX_DEPTH, json::depth};
 pub enum PatchError {
     #[error("the path must start with / and have no empty segment")]
     BadPath,
-    /// `found` segments of the path lead somewhere.
-    #[error("{path} does not exist")]
-    Missing { path: String, found: usize },
+    #[error("{0} does not exist")]
+    Missing(String),
     #[error("{0} is neither an object nor an array")]
     NotAContainer(String),
     #[error("{0} is not an index within the array")]
@@ -30,7 +29,7 @@ pub(super) fn apply(document: &mut Value, op: PatchOp, path: &str, value: Value)
     let segments = segments(path)?;
     let (last, parents) = segments.split_last().ok_or(PatchError::BadPath)?;
     let prefix = |count: usize| path.split('/').take(count + 1).collect::<Vec<_>>().join("/");
-    let missing = |found| PatchError::Missing { path: prefix(found + 1), found };
+    let missing = |found: usize| PatchError::Missing(prefix(found + 1));
     let bad_index = |found: usize| PatchError::BadIndex(prefix(found + 1));
 
     let mut parent = document;

@@ -1,0 +1,44 @@
+use serde::{Deserialize, de::IgnoredAny};
+
+use crate::{ClusterSelector, ResourceSelector};
+
+/// What `preview` needs of a ClusterResourcePlacement or ResourcePlacement.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PlacementSpec {
+    pub resource_selectors: Vec<ResourceSelector>,
+    #[serde(default)]
+    pub policy: PlacementPolicy,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct PlacementPolicy {
+    pub placement_type: PlacementType,
+    pub cluster_names: Vec<String>,
+    pub affinity: Affinity,
+    pub topology_spread_constraints: Vec<IgnoredAny>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+pub enum PlacementType {
+    #[default]
+    PickAll,
+    PickN,
+    PickFixed,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Affinity {
+    pub cluster_affinity: ClusterAffinity,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ClusterAffinity {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    pub required: Option<ClusterSelector>,
+    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+    pub preferred: Vec<IgnoredAny>,
+}

@@ -1,0 +1,199 @@
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::{Value, json};
+use workgen_controller::{Assessment, Survey};
+use workgen_core::{
+    Disposition, Key, ObjectId, Outcome,
+    audit::{FindingKind, repairing},
+};
+
+use crate::{
+    Verdict, diff,
+    flags::{Format, SourceFlags},
+    output::{BAD, BOLD, GOOD, Out, Progress, count},
+    secrets::Secrets,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Show how each Work differs from what it should be
+    #[arg(long)]
+    diff: bool,
+    /// How to print the result
+    #[arg(short, long, value_enum, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    secrets: Secrets,
+    #[command(flatten)]
+    source: SourceFlags,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Report {
+    bindings: usize,
+    works: usize,
+    findings: Vec<Entry>,
+    takeover: Takeover,
+}
+
+#[derive(Serialize)]
+struct Entry {
+    kind: FindingKind,
+    binding: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    work: Option<String>,
+    detail: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    diff: Vec<String>,
+}
+
+/// The writes that the controller would make if it started now.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Takeover {
+    create_works: usize,
+    update_works: usize,
+    delete_works: usize,
+    update_finalizers: usize,
+    change_statuses: usize,
+    /// Only messages, list order or an in-progress reason would change.
+    reword_statuses: usize,
+}
+
+pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
+    let survey = args.source.survey(None).await?;
+    let mut keys = survey.binding_keys();
+    let mut report = Report { bindings: keys.len(), ..Report::default() };
+    let mut absent_owners = survey.absent_owners();
+    absent_owners.sort();
+    keys.extend(absent_owners);
+
+    let (progress, mut findings) = (Progress::default(), 0);
+    for (done, key) in keys.iter().enumerate() {
+        progress.show(format_args!("checked {done} of {} bindings", keys.len()));
+        let mut assessment = survey.assess(key).await?;
+        if args.source.is_live() && !assessment.findings.is_empty() {
+            let named = assessment.findings.iter().filter_map(|finding| finding.work.clone());
+            survey.refresh(key, assessment.works.iter().map(|work| work.key.clone()).chain(named)).await?;
+            assessment = survey.assess(key).await?;
+        }
+        report.works += assessment.works.len();
+        report.takeover.add(&assessment, &survey);
+        for finding in &assessment.findings {
+            findings += 1;
+            let diff = match &finding.work {
+                Some(work) if args.diff && finding.kind != FindingKind::Move => {
+                    work_diff(&survey, &assessment, work, args.secrets).await?
+                }
+                _ => Vec::new(),
+            };
+            let work = finding.work.as_ref().map(Key::to_string);
+            let entry =
+                Entry { kind: finding.kind, binding: key.to_string(), work, detail: finding.detail.clone(), diff };
+            match args.output {
+                Format::Text => print_entry(&entry, out),
+                Format::Json => report.findings.push(entry),
+            }
+        }
+    }
+    match args.output {
+        Format::Text => print_summary(&report, findings, out),
+        Format::Json => out.json(&report)?,
+    }
+    Ok(Verdict::clean_if(findings == 0))
+}
+
+impl Takeover {
+    fn add(&mut self, assessment: &Assessment, survey: &Survey) {
+        let Some(binding) = &assessment.binding else { return };
+        if binding.disposition(survey.policy()) == Disposition::CleanUp {
+            self.delete_works += assessment.works.iter().filter(|work| !work.terminating).count();
+            self.update_finalizers += 1;
+        }
+        let Some(plan) = &assessment.plan else { return };
+        let creates = plan.writes.iter().filter(|write| write.existing.is_none()).count();
+        self.create_works += creates;
+        self.update_works += plan.writes.len() - creates;
+        self.delete_works += plan.deletes.len();
+        self.update_finalizers += usize::from(!binding.has_finalizer());
+        if assessment.findings.iter().any(|finding| finding.kind == FindingKind::Status) {
+            self.change_statuses += 1;
+        } else if plan.is_empty() && assessment.status.as_ref().is_some_and(|status| status != binding.status()) {
+            self.reword_statuses += 1;
+        }
+    }
+}
+
+async fn work_diff(survey: &Survey, assessment: &Assessment, key: &Key, secrets: Secrets) -> Result<Vec<String>> {
+    let (Some(binding), Some(rendering)) = (&assessment.binding, &assessment.rendering) else { return Ok(Vec::new()) };
+    let plan = survey.plan(binding, rendering, &repairing(survey.policy()));
+    let stored = survey.whole_work(key).await?;
+    let wanted = match plan.writes.iter().find(|write| write.key == *key) {
+        Some(write) if stored.is_some() || !write.needs_stored_manifests() => {
+            Some(write.body(binding, stored.as_deref())?)
+        }
+        None if plan.outcome == Some(Outcome::InLine) && plan.deletes.iter().any(|work| work.key == *key) => None,
+        _ => return Ok(Vec::new()),
+    };
+    // One that is nested too deeply to parse is shown as absent.
+    let pieces = |json: Option<&[u8]>| {
+        json.and_then(|json| serde_json::from_slice(json).ok()).map(split_work).unwrap_or_default()
+    };
+    let (before, after) = (pieces(stored.as_deref().map(str::as_bytes)), pieces(wanted.as_deref()));
+    let mut lines = Vec::new();
+    for title in before.keys().chain(after.keys().filter(|title| !before.contains_key(*title))) {
+        lines.extend(diff::unified(title, before.get(title), after.get(title), secrets)?);
+    }
+    Ok(lines)
+}
+
+/// A Work's own fields, and each manifest by its name, so that like is compared with like.
+fn split_work(work: Value) -> BTreeMap<String, Value> {
+    let manifests = work["spec"]["workload"]["manifests"].as_array().into_iter().flatten();
+    let mut pieces = BTreeMap::new();
+    let mut order = Vec::new();
+    for manifest in manifests {
+        let mut title = ObjectId::of(manifest).to_string();
+        while pieces.contains_key(&title) {
+            title.push_str(" (again)");
+        }
+        order.push(title.clone());
+        pieces.insert(title, manifest.clone());
+    }
+    let metadata = &work["metadata"];
+    if metadata["labels"][workgen_api::keys::ENVELOPE_KIND].is_string() {
+        order.sort();
+    }
+    let own = json!({
+        "labels": metadata["labels"], "annotations": metadata["annotations"],
+        "applyStrategy": work["spec"]["applyStrategy"], "manifests": order,
+    });
+    pieces.insert("(the Work)".into(), own);
+    pieces
+}
+
+fn print_entry(entry: &Entry, out: &mut Out) {
+    let Entry { kind, binding, work, detail, diff } = entry;
+    let subject =
+        work.as_ref().map_or_else(|| format!("binding {binding}"), |work| format!("Work {work} of binding {binding}"));
+    out.styled(BAD, format_args!("{}: {subject}", kind.as_str()));
+    out.line(format_args!("    {detail}"));
+    diff::print(out, "    ", diff);
+}
+
+fn print_summary(report: &Report, findings: usize, out: &mut Out) {
+    let checked = format!("{} and {}", count(report.bindings, "binding"), count(report.works, "Work"));
+    match findings {
+        0 => out.styled(GOOD, format_args!("Checked {checked}: no findings.")),
+        _ => out.styled(BOLD, format_args!("\nChecked {checked}: {}.", count(findings, "finding"))),
+    }
+    let Takeover { create_works, update_works, delete_works, update_finalizers, change_statuses, reword_statuses } =
+        report.takeover;
+    out.line("A takeover would write:");
+    out.line(format_args!("  Works:       {create_works} created, {update_works} updated, {delete_works} deleted"));
+    out.line(format_args!("  statuses:    {change_statuses} changed, {reword_statuses} only reworded"));
+    out.line(format_args!("  finalizers:  {update_finalizers}"));
+}

@@ -1,0 +1,173 @@
+//! Each override that bears on a binding, and why it did or didn't apply.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde::Serialize;
+use workgen_api::{Kind, OverrideRule, OverrideType};
+use workgen_controller::{LoadError, Survey};
+use workgen_core::{
+    Binding, Cluster, Key, ObjectId, SnapshotMeta,
+    overrides::Override,
+    selector::{rule_matches, unmet},
+};
+
+use crate::kinds;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OverrideReport {
+    pub kind: &'static str,
+    pub snapshot: String,
+    /// Whether the binding lists it.
+    pub listed: bool,
+    /// Why it doesn't, or what else is amiss.
+    pub remark: Option<String>,
+    pub selects: Vec<String>,
+    pub rules: Vec<RuleReport>,
+}
+
+#[derive(Serialize)]
+pub struct RuleReport {
+    pub matches: bool,
+    pub why: String,
+    /// Operations and paths. Values may be secrets, and are left out.
+    pub action: String,
+}
+
+/// The revision's objects, each with whether it is in an envelope. `None` if the revision can't be had.
+type Objects = Option<Vec<(ObjectId, bool)>>;
+
+pub async fn explain(survey: &Survey, binding: &Binding, cluster: &Cluster) -> Result<Vec<OverrideReport>> {
+    let objects = objects_of(survey, binding).await?;
+    let placement = Key::new(binding.key.namespace(), binding.placement());
+    let listed: Vec<_> = binding.override_snapshots().collect();
+    let mut all = [Kind::ClusterResourceOverrideSnapshot, Kind::ResourceOverrideSnapshot]
+        .map(|kind| survey.snapshots(kind))
+        .concat();
+    all.sort_by(|a, b| a.key.cmp(&b.key));
+
+    let mut reports = Vec::new();
+    for (kind, key) in &listed {
+        let remark = Some("it is pruned, was never there, or can't be decoded".into());
+        let missing = OverrideReport {
+            kind: kind.name(),
+            snapshot: key.to_string(),
+            listed: true,
+            remark,
+            selects: Vec::new(),
+            rules: Vec::new(),
+        };
+        let body = match all.iter().find(|meta| meta.key == *key) {
+            Some(meta) => body_of(survey, meta).await?,
+            None => None,
+        };
+        reports.push(body.map_or(missing, |body| report(&body, cluster, &objects)));
+    }
+    let namespaces: BTreeSet<_> =
+        objects.iter().flatten().map(|(id, _)| id.namespace.as_str()).chain(["", placement.namespace()]).collect();
+    let may_bear = |meta: &SnapshotMeta| {
+        !meta.superseded && namespaces.contains(meta.key.namespace()) && listed.iter().all(|(_, key)| *key != meta.key)
+    };
+    for meta in all.iter().filter(|meta| may_bear(meta)) {
+        let Some(body) = body_of(survey, meta).await? else { continue };
+        let report = report(&body, cluster, &objects);
+        let named = body.spec.placement.as_ref().map(|named| named.name.as_str());
+        if !report.selects.is_empty() || named.map_or(body.key.is_namespaced(), |name| name == placement.name()) {
+            reports.push(OverrideReport {
+                listed: false,
+                remark: Some(why_unlisted(&body, &report, &placement, &objects)),
+                ..report
+            });
+        }
+    }
+    Ok(reports)
+}
+
+async fn body_of(survey: &Survey, meta: &SnapshotMeta) -> Result<Option<std::sync::Arc<Override>>> {
+    match survey.override_body(meta).await {
+        Err(LoadError::Read(error)) => Err(error.into()),
+        other => Ok(other.ok().flatten()),
+    }
+}
+
+async fn objects_of(survey: &Survey, binding: &Binding) -> Result<Objects> {
+    let mut bare = binding.clone();
+    bare.spec.cluster_resource_override_snapshots.clear();
+    bare.spec.resource_override_snapshots.clear();
+    let inputs = match survey.inputs(&bare).await {
+        Err(LoadError::Read(error)) => return Err(error.into()),
+        other => other.ok().and_then(Result::ok),
+    };
+    Ok(inputs.map(|inputs| {
+        inputs
+            .bodies
+            .iter()
+            .flat_map(|body| body.manifests())
+            .map(|(manifest, enveloped)| (manifest.id.clone(), enveloped))
+            .collect()
+    }))
+}
+
+fn selected<'a>(body: &'a Override, objects: &'a Objects) -> impl Iterator<Item = &'a (ObjectId, bool)> {
+    objects.iter().flatten().filter(|(id, _)| body.times_selected(id) > 0)
+}
+
+fn report(body: &Override, cluster: &Cluster, objects: &Objects) -> OverrideReport {
+    let selects: Vec<_> = selected(body, objects).map(|(id, _)| id.to_string()).collect();
+    OverrideReport {
+        kind: body.key.override_kind().name(),
+        snapshot: body.key.to_string(),
+        listed: true,
+        remark: (selects.is_empty() && objects.is_some()).then(|| "it selects nothing in this revision".into()),
+        selects,
+        rules: body.rules().iter().map(|rule| explain_rule(rule, cluster)).collect(),
+    }
+}
+
+fn why_unlisted(body: &Override, report: &OverrideReport, placement: &Key, objects: &Objects) -> String {
+    let is_unknown_to_hub =
+        |(id, enveloped): &(ObjectId, bool)| *enveloped && id.namespace.is_empty() && !kinds::is_built_in(id);
+    match (&body.spec.placement, &report.remark) {
+        (Some(named), _) if !body.is_for(placement) => {
+            let scope = if placement.is_namespaced() { "Namespaced" } else { "Cluster" };
+            let hint = if named.name == placement.name() {
+                format!(", and this placement's is {scope}")
+            } else {
+                String::new()
+            };
+            format!("it is for the placement {:?} with scope {:?}{hint}", named.name, named.scope.unwrap_or_default())
+        }
+        (_, Some(remark)) => remark.clone(),
+        _ if report.rules.iter().all(|rule| !rule.matches) => "no rule matches this cluster".into(),
+        _ if objects.is_some() && selected(body, objects).all(is_unknown_to_hub) => {
+            "it selects a custom kind in an envelope, which KubeFleet ignores unless the hub has the CRD".into()
+        }
+        _ => "the rollout has not brought it to this cluster yet".into(),
+    }
+}
+
+fn explain_rule(rule: &OverrideRule, cluster: &Cluster) -> RuleReport {
+    let verdict = rule_matches(rule.cluster_selector.as_ref(), &cluster.labels);
+    let terms = rule.cluster_selector.as_ref().map(|selector| &selector.cluster_selector_terms[..]);
+    let why = match (&verdict, terms) {
+        (Err(invalid), _) => invalid.to_string(),
+        (_, None) => "it has no clusterSelector".into(),
+        (_, Some([])) => "it is for every cluster".into(),
+        (Ok(true), _) => "the cluster's labels match".into(),
+        (Ok(false), Some(terms)) => {
+            let reasons = terms.iter().map(|term| match &term.label_selector {
+                Some(selector) => unmet(selector, &cluster.labels).ok().flatten().unwrap_or_default(),
+                None => "a term has no labelSelector".into(),
+            });
+            reasons.collect::<Vec<_>>().join("; ")
+        }
+    };
+    let operations: Vec<_> = rule
+        .json_patch_overrides
+        .iter()
+        .map(|operation| format!("{} {}", operation.op.as_str(), operation.path))
+        .collect();
+    let action = if rule.override_type == Some(OverrideType::Delete) { "Delete".into() } else { operations.join(", ") };
+    RuleReport { matches: verdict == Ok(true), why, action }
+}

@@ -1,0 +1,151 @@
+//! Failures, drifts and diffs, read from the Works and so not cut at 100.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+use workgen_api::{FailedPlacement, FieldDifference, ResourceId};
+use workgen_core::{ObjectId, Work};
+
+use crate::{
+    output::some_of,
+    secrets::{MASK, Secrets, without_quotations},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ProblemKind {
+    Failure,
+    Drift,
+    Diff,
+}
+
+impl ProblemKind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Failure => "failure",
+            Self::Drift => "drift",
+            Self::Diff => "diff",
+        }
+    }
+}
+
+#[derive(Clone, Serialize)]
+pub struct Problem {
+    pub kind: ProblemKind,
+    /// Empty for a failure of the whole binding.
+    pub object: String,
+    pub cause: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<FieldDifference>,
+    /// The condition that failed, which ranks failures: not applied comes before not available.
+    #[serde(skip)]
+    pub condition: String,
+}
+
+#[derive(Serialize)]
+pub struct Group {
+    pub kind: ProblemKind,
+    /// As the first of them words it.
+    pub cause: String,
+    pub count: usize,
+    pub objects: BTreeSet<String>,
+    pub clusters: BTreeSet<String>,
+}
+
+fn object_id(id: &ResourceId) -> ObjectId {
+    let ResourceId { group, version, kind, namespace, name, .. } = id.clone();
+    ObjectId { group, version, kind, namespace, name }
+}
+
+impl Problem {
+    pub fn of_binding(cause: &str) -> Self {
+        Self {
+            kind: ProblemKind::Failure,
+            object: String::new(),
+            cause: cause.into(),
+            fields: Vec::new(),
+            condition: String::new(),
+        }
+    }
+
+    fn failure(failed: &FailedPlacement, secrets: Secrets) -> Self {
+        let (id, condition) = (object_id(&failed.id), &failed.condition);
+        let message = if id.is_secret() && !secrets.shown {
+            without_quotations(&condition.message)
+        } else {
+            condition.message.clone()
+        };
+        let cause = format!("{}=False ({}) {message}", condition.type_, condition.reason);
+        Self { object: id.to_string(), condition: condition.type_.clone(), ..Self::of_binding(cause.trim_end()) }
+    }
+
+    fn difference(kind: ProblemKind, id: &ResourceId, fields: &[FieldDifference], secrets: Secrets) -> Self {
+        let (id, mut fields) = (object_id(id), fields.to_vec());
+        if id.is_secret() && !secrets.shown {
+            let values = fields.iter_mut().flat_map(|field| [&mut field.value_in_hub, &mut field.value_in_member]);
+            values.filter(|value| !value.is_empty()).for_each(|value| *value = MASK.into());
+        }
+        let cause = match &fields[..] {
+            [whole] if whole.path == "/" && whole.value_in_member.is_empty() => "the member lacks the object".into(),
+            [] => "it differs".into(),
+            _ => format!("it differs at {}", some_of(&fields.iter().map(|field| &field.path).collect::<Vec<_>>(), 4)),
+        };
+        Self { kind, object: id.to_string(), cause, fields, condition: String::new() }
+    }
+
+    /// Only what the member has said of the Work as it is now.
+    pub fn of_work(work: &Work, reports_diff: bool, secrets: Secrets) -> Vec<Self> {
+        let is_fresh = if reports_diff { work.report.diff_reported } else { work.report.applied }.is_some();
+        let Some(reported) = work.report.problems.as_ref().filter(|_| is_fresh) else { return Vec::new() };
+        let failures = if reports_diff { &reported.undiffable } else { &reported.failed };
+        let drifts = reported
+            .drifted
+            .iter()
+            .map(|drift| Self::difference(ProblemKind::Drift, &drift.id, &drift.observed_drifts, secrets));
+        let diffs = reported
+            .diffed
+            .iter()
+            .map(|diff| Self::difference(ProblemKind::Diff, &diff.id, &diff.observed_diffs, secrets));
+        failures.iter().map(|failed| Self::failure(failed, secrets)).chain(drifts).chain(diffs).collect()
+    }
+
+    pub fn describe(&self) -> String {
+        if self.object.is_empty() { self.cause.clone() } else { format!("{}: {}", self.object, self.cause) }
+    }
+
+    /// The cause, less what only tells one cluster or object from another.
+    fn gist(&self, cluster: &str) -> String {
+        let name = self.object.rsplit(['/', ' ']).next().unwrap_or("");
+        let is_particular =
+            |word: &&str| *word == name || word.ends_with(cluster) || word.starts_with(|c: char| c.is_ascii_digit());
+        let words = self.cause.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c));
+        words.filter(|word| !is_particular(word)).collect::<Vec<_>>().join(" ")
+    }
+}
+
+/// Failures first, then what concerns the most clusters.
+pub fn group<'a>(problems: impl Iterator<Item = (&'a str, &'a Problem)>) -> Vec<Group> {
+    let mut groups = BTreeMap::new();
+    for (cluster, problem) in problems {
+        let new = || Group {
+            kind: problem.kind,
+            cause: problem.cause.clone(),
+            count: 0,
+            objects: BTreeSet::new(),
+            clusters: BTreeSet::new(),
+        };
+        let group = groups.entry((problem.kind, problem.gist(cluster))).or_insert_with(new);
+        group.count += 1;
+        group.clusters.insert(cluster.into());
+        group.objects.extend((!problem.object.is_empty()).then(|| problem.object.clone()));
+    }
+    let mut groups: Vec<_> = groups.into_values().collect();
+    groups.sort_by_key(|group| (group.kind, std::cmp::Reverse((group.clusters.len(), group.count))));
+    groups
+}
+
+/// Cut to what a line or two can show. The JSON has it whole.
+pub fn shortened(text: &str) -> String {
+    const MOST: usize = 260;
+    if text.len() > MOST { format!("{}...", &text[..text.floor_char_boundary(MOST)]) } else { text.into() }
+}

@@ -1,0 +1,116 @@
+//! From the files in Git to what each cluster would get.
+
+mod checks;
+mod diagnostics;
+mod patching;
+mod quantity;
+mod repository;
+mod selection;
+mod snapshot;
+
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
+
+use anyhow::{Result, ensure};
+use serde_json::Value;
+use workgen_core::{DEFAULT_GUARDED_KINDS, Guard, Manifest, fingerprint};
+
+use self::{diagnostics::Diagnostics, repository::Repository, selection::Selection};
+use crate::{
+    Verdict, diff,
+    output::{BAD, BOLD, Out, to_yaml},
+    secrets::Secrets,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Manifests, envelopes, overrides, placements and MemberClusters: files, folders, or - for standard input
+    #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1.., required = true)]
+    files: Vec<PathBuf>,
+    /// Only this cluster
+    #[arg(long, value_name = "NAME")]
+    cluster: Option<String>,
+    /// Only this placement, as NAME or NAMESPACE/NAME
+    #[arg(long, value_name = "NAME")]
+    placement: Option<String>,
+    /// Print what the overrides change, and not the manifests
+    #[arg(long)]
+    diff: bool,
+    /// Fail on a missing path, even if one of the API server's defaults might supply it
+    #[arg(long)]
+    strict: bool,
+    /// The kinds that the controller guards
+    #[arg(long, value_name = "KINDS", default_value = DEFAULT_GUARDED_KINDS)]
+    guard_moves: Guard,
+    #[command(flatten)]
+    secrets: Secrets,
+}
+
+/// What a cluster gets of each of a placement's manifests, or `None` if it fails.
+type Share = Option<Vec<Option<Arc<Manifest>>>>;
+
+pub fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
+    let repository = Repository::read(&args.files)?;
+    ensure!(!repository.clusters.is_empty(), "the input holds no MemberCluster, so there is no cluster to preview for");
+    if let Some(name) = &args.cluster {
+        ensure!(
+            repository.clusters.iter().any(|cluster| cluster.name == *name),
+            "the input holds no MemberCluster {name:?}"
+        );
+    }
+    let mut diagnostics = Diagnostics::default();
+    let selections = selection::select(&repository, args.placement.as_deref(), &mut diagnostics)?;
+    checks::check(&repository, &selections, args.placement.is_none(), &args.guard_moves, &mut diagnostics);
+
+    for selection in &selections {
+        let (mut groups, mut positions) = (Vec::<(Share, Vec<&str>)>::new(), HashMap::new());
+        for cluster in
+            selection.clusters.iter().filter(|cluster| args.cluster.as_ref().is_none_or(|name| cluster.name == *name))
+        {
+            let share = patching::share_of(selection, cluster, args.strict, &mut diagnostics);
+            let texts = share
+                .as_ref()
+                .map(|share| share.iter().map(|m| m.as_ref().map(|m| m.json().get())).collect::<Vec<_>>());
+            let position = *positions.entry(fingerprint(&texts)).or_insert(groups.len());
+            if position == groups.len() {
+                groups.push((share, Vec::new()));
+            }
+            groups[position].1.push(&cluster.name);
+        }
+        for (share, clusters) in &groups {
+            print_group(args, selection, share, clusters, out)?;
+        }
+    }
+    out.flush();
+    Ok(diagnostics.print())
+}
+
+fn print_group(args: &Args, selection: &Selection, share: &Share, clusters: &[&str], out: &mut Out) -> Result<()> {
+    let heading = format!("# {} on {}", selection.title, clusters.join(", "));
+    let Some(share) = share else {
+        out.styled(BAD, format_args!("{heading}: fails, and nothing would be written"));
+        return Ok(());
+    };
+    let as_placed = |manifest: &Manifest| serde_json::from_str::<Value>(manifest.json().get());
+    if !args.diff {
+        out.styled(BOLD, heading);
+        for manifest in share.iter().flatten() {
+            out.document(&format!("---\n{}", to_yaml(&args.secrets.mask(&as_placed(manifest)?, None))?));
+        }
+        return Ok(());
+    }
+    let mut lines = Vec::new();
+    for ((before, _), after) in selection.body.manifests().zip(share) {
+        if after.as_ref().is_none_or(|after| !Arc::ptr_eq(before, after)) {
+            let after = after.as_deref().map(as_placed).transpose()?;
+            lines.extend(diff::unified(
+                &before.id.to_string(),
+                Some(&as_placed(before)?),
+                after.as_ref(),
+                args.secrets,
+            )?);
+        }
+    }
+    out.styled(BOLD, if lines.is_empty() { heading + ": the overrides change nothing" } else { heading });
+    diff::print(out, "", &lines);
+    Ok(())
+}

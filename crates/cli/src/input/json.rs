@@ -1,0 +1,42 @@
+use serde::Deserialize;
+use serde_json::{Deserializer, value::RawValue};
+use workgen_core::json::depth;
+
+use super::{Document, MAX_DEPTH, SyntaxError, too_deep};
+
+/// One JSON value, or several in a row.
+pub(super) fn parse(text: &str) -> Result<Vec<Document>, SyntaxError> {
+    #[derive(Default, Deserialize)]
+    struct List<'a> {
+        #[serde(borrow)]
+        items: Vec<&'a RawValue>,
+    }
+    let (mut counted, mut line) = (0, 1);
+    // Each part is a slice of the text, and they are asked for in order.
+    let mut line_of = |part: &RawValue| {
+        let offset = part.get().as_ptr().addr() - text.as_ptr().addr();
+        line += text[counted..offset].matches('\n').count();
+        counted = offset;
+        line
+    };
+    let mut documents = Vec::new();
+    for raw in Deserializer::from_str(text).into_iter::<&RawValue>() {
+        let raw = raw.map_err(|error| syntax_error(&error, 1))?;
+        let line = line_of(raw);
+        let value = serde_json::from_str(raw.get()).map_err(|error| syntax_error(&error, line))?;
+        if depth(&value) > MAX_DEPTH {
+            return Err(too_deep(line));
+        }
+        let items = serde_json::from_str::<List>(raw.get()).unwrap_or_default().items;
+        documents.push(Document { value, line, item_lines: items.into_iter().map(&mut line_of).collect() });
+    }
+    Ok(documents)
+}
+
+fn syntax_error(error: &serde_json::Error, first_line: usize) -> SyntaxError {
+    let (text, line) = (error.to_string(), first_line + error.line().saturating_sub(1));
+    match text.split(" at line ").next().unwrap_or("") {
+        "recursion limit exceeded" => too_deep(line),
+        cause => SyntaxError(line, format!("invalid JSON: {cause}")),
+    }
+}

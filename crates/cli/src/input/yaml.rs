@@ -1,0 +1,180 @@
+//! YAML to JSON values. The parser is a crate's; the typing of scalars and the merging of keys must be kubectl's.
+
+use std::collections::{HashMap, HashSet};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use granit_parser::{Event, Parser, ScalarStyle, Tag};
+use serde_json::{Map, Value};
+use workgen_core::json::{depth, to_go_json};
+
+use super::{Document, MAX_DEPTH, SyntaxError, scalar, too_deep};
+
+/// What aliases may add to a file, in about bytes of memory. A few lines can otherwise ask for gigabytes.
+const ALIAS_BUDGET: usize = 256 << 20;
+const NODE_BYTES: usize = 100;
+
+enum Open {
+    Sequence(Vec<Value>),
+    Mapping { fields: Map<String, Value>, written: HashSet<String>, key: Option<Key> },
+}
+
+enum Key {
+    Name(String),
+    Merge,
+}
+
+struct Builder<'w> {
+    /// Each with its anchor, or 0.
+    open: Vec<(Open, usize)>,
+    anchors: HashMap<usize, Value>,
+    spent: usize,
+    first_line: usize,
+    item_lines: Vec<usize>,
+    documents: Vec<Document>,
+    warn: &'w dyn Fn(usize, &str),
+}
+
+pub(super) fn parse(text: &str, warn: &dyn Fn(usize, &str)) -> Result<Vec<Document>, SyntaxError> {
+    let (open, anchors, item_lines, documents) = Default::default();
+    let mut builder = Builder { open, anchors, spent: 0, first_line: 1, item_lines, documents, warn };
+    for event in Parser::new_from_str(text) {
+        let (event, span) = event.map_err(|error| match error.info() {
+            info if info.contains("recursion limit") || info.contains("nesting") => too_deep(error.marker().line()),
+            info => SyntaxError(error.marker().line(), format!("invalid YAML: {info}")),
+        })?;
+        builder.take(event, span.start.line())?;
+    }
+    Ok(builder.documents)
+}
+
+impl Builder<'_> {
+    fn take(&mut self, event: Event, line: usize) -> Result<(), SyntaxError> {
+        let fault = |cause: &str| SyntaxError(line, cause.into());
+        if event.is_node() {
+            self.note_line(line);
+        }
+        match event {
+            Event::MappingStart(..) | Event::SequenceStart(..) if self.open.len() == MAX_DEPTH => {
+                return Err(too_deep(line));
+            }
+            Event::MappingStart(_, anchor, _) => {
+                self.open.push((Open::Mapping { fields: Map::new(), written: HashSet::new(), key: None }, anchor));
+            }
+            Event::SequenceStart(_, anchor, _) => self.open.push((Open::Sequence(Vec::new()), anchor)),
+            Event::MappingEnd | Event::SequenceEnd => match self.open.pop() {
+                Some((Open::Sequence(items), anchor)) => self.add(items.into(), anchor, line)?,
+                Some((Open::Mapping { fields, .. }, anchor)) => self.add(fields.into(), anchor, line)?,
+                None => {}
+            },
+            Event::Scalar(text, style, anchor, tag) => match self.open.last_mut() {
+                Some((Open::Mapping { key: key @ None, .. }, _)) if text == "<<" && style == ScalarStyle::Plain => {
+                    *key = Some(Key::Merge)
+                }
+                _ => self.add(typed(&text, style, tag.as_deref()).map_err(fault)?, anchor, line)?,
+            },
+            Event::Alias(anchor) => {
+                let value =
+                    self.anchors.get(&anchor).ok_or_else(|| fault("an alias refers to the node that it is in"))?;
+                if self.open.len() + depth(value) > MAX_DEPTH {
+                    return Err(too_deep(line));
+                }
+                let copy = copy_within(&mut self.spent, value, line)?;
+                self.add(copy, 0, line)?;
+            }
+            Event::UnresolvedAlias(_) => return Err(fault("an alias has no anchor")),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn note_line(&mut self, line: usize) {
+        match &self.open[..] {
+            [] => self.first_line = line,
+            [(Open::Mapping { key: Some(Key::Name(name)), .. }, _), (Open::Sequence(_), _)] if name == "items" => {
+                self.item_lines.push(line)
+            }
+            _ => {}
+        }
+    }
+
+    fn add(&mut self, value: Value, anchor: usize, line: usize) -> Result<(), SyntaxError> {
+        if anchor != 0 {
+            self.anchors.insert(anchor, copy_within(&mut self.spent, &value, line)?);
+        }
+        match self.open.last_mut() {
+            None => self.documents.push(Document {
+                value,
+                line: self.first_line,
+                item_lines: std::mem::take(&mut self.item_lines),
+            }),
+            Some((Open::Sequence(items), _)) => items.push(value),
+            Some((Open::Mapping { fields, written, key }, _)) => match key.take() {
+                Some(Key::Name(name)) => drop(fields.insert(name, value)),
+                Some(Key::Merge) => {
+                    merge(fields, value).ok_or_else(|| SyntaxError(line, "<< takes a map or a list of maps".into()))?
+                }
+                None => {
+                    let name = match value {
+                        Value::String(name) => name,
+                        Value::Bool(_) | Value::Number(_) => to_go_json(&value),
+                        _ => {
+                            return Err(SyntaxError(
+                                line,
+                                "a key must be text, a number or a boolean; is this a template?".into(),
+                            ));
+                        }
+                    };
+                    if !written.insert(name.clone()) {
+                        (self.warn)(
+                            line,
+                            &format!("the key {name:?} is repeated, and the last one counts; is a --- missing?"),
+                        );
+                    }
+                    *key = Some(Key::Name(name));
+                }
+            },
+        }
+        Ok(())
+    }
+}
+
+fn copy_within(spent: &mut usize, value: &Value, line: usize) -> Result<Value, SyntaxError> {
+    fn weight(value: &Value) -> usize {
+        NODE_BYTES
+            + match value {
+                Value::String(text) => text.len(),
+                Value::Array(items) => items.iter().map(weight).sum(),
+                Value::Object(fields) => fields.iter().map(|(name, field)| name.len() + weight(field)).sum(),
+                _ => 0,
+            }
+    }
+    *spent += weight(value);
+    if *spent > ALIAS_BUDGET {
+        return Err(SyntaxError(line, "the aliases expand to too large a document".into()));
+    }
+    Ok(value.clone())
+}
+
+/// As in kubectl, a merge overwrites the keys before it, and the first of several maps wins.
+fn merge(into: &mut Map<String, Value>, from: Value) -> Option<()> {
+    let maps = if let Value::Array(maps) = from { maps } else { vec![from] };
+    for map in maps.into_iter().rev() {
+        let Value::Object(map) = map else { return None };
+        into.extend(map);
+    }
+    Some(())
+}
+
+fn typed(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, &'static str> {
+    match tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:").unwrap_or_default()).as_deref() {
+        Some("binary") => {
+            let bytes = BASE64_STANDARD
+                .decode(text.split_whitespace().collect::<String>())
+                .map_err(|_| "!!binary needs base64")?;
+            Ok(String::from_utf8_lossy(&bytes).into())
+        }
+        Some("int" | "float" | "bool" | "null") => scalar::resolve(text),
+        None if style == ScalarStyle::Plain => scalar::resolve(text),
+        _ => Ok(text.into()),
+    }
+}
