@@ -1,1 +1,153 @@
-fn main() {}
+//! `cargo demo`: the generator at work on a real API server.
+
+use std::{path::PathBuf, process::Command};
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use serde_json::{Value, json};
+use workgen_api::{Kind, keys};
+use workgen_testhub::{member::Report, objects::*, *};
+
+/// Starts a real etcd and kube-apiserver on loopback, and takes the placement in examples/ through its life.
+#[derive(Parser)]
+struct Args {
+    /// Leave the hub and the generator running until Ctrl-C, and print the kubeconfig's path
+    #[arg(long)]
+    keep: bool,
+}
+
+const CLUSTERS: [&str; 3] = ["canary", "north", "south"];
+
+struct Demo {
+    binary: PathBuf,
+    _generator: Process,
+    hub: Hub,
+}
+
+fn heading(text: &str) {
+    println!("\n== {text}");
+}
+
+fn main() -> Result<()> {
+    let args = Args::parse();
+    let binary = build_product()?;
+    heading("Starting etcd, kube-apiserver and the generator on loopback");
+    let hub = Hub::start(&HubOptions::default())?;
+    let mut run = Command::new(&binary);
+    run.args(["run", "--metrics-bind-address=0", "--health-probe-bind-address=0", "--kubeconfig"])
+        .arg(hub.kubeconfig(User::Generator)?);
+    let demo = Demo { _generator: Process::start(&mut run, &hub.folder().join("generator.log"))?, binary, hub };
+
+    heading("Before anything is applied: what the overrides will change");
+    demo.show("fleet-workgen preview -f examples/clusters.yaml examples/git --diff")?;
+    demo.place()?;
+    demo.report_diffs()?;
+    demo.roll_out()?;
+
+    if !args.keep {
+        heading("Done; stopping the hub and removing its files");
+        return Ok(());
+    }
+    heading("The hub and the generator run until Ctrl-C. The stand-in member has stopped");
+    println!("export KUBECONFIG={}", demo.hub.kubeconfig(User::Admin)?.display());
+    println!("# kubectl is {}\n# fleet-workgen is {}", tool("kubectl")?.display(), demo.binary.display());
+    Ok(runtime().block_on(tokio::signal::ctrl_c())?)
+}
+
+impl Demo {
+    fn place(&self) -> Result<()> {
+        heading("Applying examples/, as KubeFleet's scheduler and rollout controller would");
+        self.hub.create(&namespace("tickets"))?;
+        CLUSTERS.iter().try_for_each(|cluster| self.hub.ensure(&namespace(&keys::member_namespace(cluster))))?;
+        ["clusters", "hub/revision-0", "hub/override", "hub/bindings"].iter().try_for_each(|file| self.apply(file))?;
+        CLUSTERS.iter().try_for_each(|cluster| self.wait(cluster, "WorkSynchronized", "True"))?;
+        self.show("kubectl get works -A")?;
+
+        heading("A stand-in member, which applies nothing, reports the Works as available");
+        CLUSTERS.iter().try_for_each(|cluster| self.stand_in(cluster, Report::Available, "Available", "True"))?;
+        self.show("kubectl get clusterresourcebindings")
+    }
+
+    fn report_diffs(&self) -> Result<()> {
+        heading("Switching to ReportDiff; the stand-in member makes up a difference on south");
+        for cluster in CLUSTERS {
+            self.roll(cluster, json!({"applyStrategy": {"type": "ReportDiff"}}))?;
+            self.stand_in(
+                cluster,
+                if cluster == "south" { Report::Diffed } else { Report::Equal },
+                "DiffReported",
+                "True",
+            )?;
+        }
+        self.show("kubectl get clusterresourcebindings")?;
+        self.show("fleet-workgen explain tickets")
+    }
+
+    fn roll_out(&self) -> Result<()> {
+        heading("Back to applying, and a new image goes to canary, where the stand-in member says it is not ready");
+        for cluster in CLUSTERS {
+            self.roll(cluster, json!({"applyStrategy": {"type": "ClientSideApply"}}))?;
+            self.stand_in(cluster, Report::Available, "Available", "True")?;
+        }
+        self.apply("hub/revision-1")?;
+        let newer = json!({"resourceSnapshotName": "tickets-1-snapshot"});
+        self.roll("canary", newer.clone())?;
+        self.stand_in("canary", Report::NotAvailable, "Available", "False")?;
+        self.show("fleet-workgen explain tickets")?;
+        self.show("fleet-workgen explain tickets --cluster canary")?;
+
+        heading("It becomes ready, and the rollout goes on");
+        for cluster in CLUSTERS {
+            self.roll(cluster, newer.clone())?;
+            self.stand_in(cluster, Report::Available, "Available", "True")?;
+        }
+        self.show("fleet-workgen explain")?;
+        self.show("fleet-workgen audit")
+    }
+
+    fn apply(&self, file: &str) -> Result<()> {
+        let objects = read_documents(&repository().join(format!("examples/{file}.yaml")))?;
+        objects.iter().try_for_each(|object| self.hub.restore(object).map(drop))
+    }
+
+    fn roll(&self, cluster: &str, spec: Value) -> Result<()> {
+        self.hub.roll(&binding_path(cluster), spec)?;
+        self.wait(cluster, "WorkSynchronized", "True")
+    }
+
+    /// Reports on a cluster's Works, and waits for the binding's condition to follow.
+    fn stand_in(&self, cluster: &str, report: Report, type_: &str, status: &str) -> Result<()> {
+        for work in self.hub.list(&collection_path(Kind::Work, &keys::member_namespace(cluster)))? {
+            self.hub.report(&work, report)?;
+        }
+        self.wait(cluster, type_, status)
+    }
+
+    fn wait(&self, cluster: &str, type_: &str, status: &str) -> Result<()> {
+        wait_until(&format!("{type_}={status} on {cluster}"), || {
+            let binding = self.hub.get(&binding_path(cluster))?;
+            let condition = find_condition(&binding, type_).context("there is no such condition")?;
+            ensure!(
+                condition["status"] == status && condition["observedGeneration"] == binding["metadata"]["generation"],
+                "{condition}"
+            );
+            Ok(())
+        })
+    }
+
+    fn show(&self, line: &str) -> Result<()> {
+        println!("\n$ {line}");
+        let (program, arguments) = line.split_once(' ').context("a command without arguments")?;
+        let mut command = if program == "kubectl" { self.hub.command(program)? } else { Command::new(&self.binary) };
+        command
+            .args(arguments.split(' '))
+            .current_dir(repository())
+            .env("KUBECONFIG", self.hub.kubeconfig(User::Admin)?);
+        ensure!(command.status()?.success(), "{line} failed");
+        Ok(())
+    }
+}
+
+fn binding_path(cluster: &str) -> String {
+    object_path(Kind::ClusterResourceBinding, "", &format!("tickets-{cluster}"))
+}

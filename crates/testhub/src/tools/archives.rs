@@ -48,7 +48,8 @@ pub fn official(program: &str) -> Result<Archive> {
 }
 
 fn download(url: &str) -> Result<Vec<u8>> {
-    // Fails only if it is installed already.
+    // ureq needs a default crypto provider. This fails only if there is one already.
+    #[allow(deprecated, reason = "kube compiles ring in, and beside a second provider rustls picks none")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let read = || ureq::get(url).call()?.body_mut().with_config().limit(1 << 30).read_to_vec();
     read().with_context(|| format!("can't download {url}"))

@@ -1,0 +1,15 @@
+FROM rust:1.95-bookworm AS build
+WORKDIR /src
+COPY . .
+# Naming the target keeps the static linking away from build scripts and macros.
+RUN target="$(rustc --print host-tuple)" \
+    && RUSTFLAGS="-C target-feature=+crt-static" cargo build --release --locked -p fleet-workgen --target "$target" \
+    && strip -o /fleet-workgen "target/$target/release/fleet-workgen"
+
+FROM scratch
+# For a hub with a publicly signed certificate. In a pod, the service account's CA is used.
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /fleet-workgen /fleet-workgen
+USER 65532:65532
+ENTRYPOINT ["/fleet-workgen"]
+CMD ["run"]

@@ -1,0 +1,76 @@
+# Alerts by the chart's mode. $job becomes the name of the release's Service.
+any:
+  - alert: WorkgenDown
+    expr: absent(workgen_leader{job="$job"})
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: No replica of the work generator is being scraped.
+      runbook: >-
+        Check the pods and the last line of their logs, which names a missing CRD or permission. If they were killed
+        for memory, raise the limit. Running workloads are not affected.
+  - alert: WorkgenWatchDown
+    expr: workgen_watch_up{job="$job"} == 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "A replica can't watch {{ $labels.kind }}, so its view of the hub is getting old."
+      runbook: >-
+        The pod's log has the cause. Check the API server, the network between the two, and the ClusterRole.
+active:
+  - alert: WorkgenNoLeader
+    expr: sum(workgen_leader{job="$job"}) == 0
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: No replica holds the Lease, so no rollout moves and no status changes.
+      runbook: >-
+        Look for "Lease" in the pods' logs, and at the holder of the Lease fleet-workgen. If renewals time out on a
+        busy API server, set flowSchema.enabled.
+  - alert: WorkgenQueueStalled
+    expr: max(workgen_queue_oldest_seconds{job="$job"}) > 900
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: A binding has waited over 15 minutes for a pass.
+      runbook: >-
+        If the request rate sits at the value of qps, raise that. If passes are slow, the API server is the limit.
+        A rollout to tens of thousands of bindings can take this long, and then the queue is shrinking.
+  - alert: WorkgenRequestsFailing
+    expr: >-
+      sum(rate(workgen_api_requests_total{job="$job", code=~"0|401|403|429|5.."}[5m]))
+      / sum(rate(workgen_api_requests_total{job="$job"}[5m])) > 0.2
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: Over a fifth of the generator's requests fail.
+      runbook: >-
+        Split the metric by code and kind. 0 is no answer, 429 is the API server's flow control, and 403 is a
+        permission or a terminating member namespace. Failed writes are retried.
+  - alert: WorkgenBindingsFailing
+    expr: max by (reason) (workgen_bindings{job="$job", reason=~"OverriddenFailed|SyncWorkFailed"}) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $value }} bindings report {{ $labels.reason }}, and their clusters get no update."
+      runbook: >-
+        Run `fleet-workgen explain` for the placements and causes. The clusters keep what they had.
+  - alert: WorkgenWorksMismatched
+    expr: max(workgen_mismatched_works{job="$job"}) > 0
+    for: 1h
+    labels: {severity: info}
+    annotations:
+      summary: "{{ $value }} Works hold other manifests than their revision renders to."
+      runbook: >-
+        `fleet-workgen audit --diff` shows the difference. It comes of a hand edit, a relabelled cluster or a recreated
+        override. Roll out a new revision, or set onMismatch to repair.
+shadow:
+  - alert: WorkgenShadowDiffers
+    expr: max by (finding) (workgen_shadow_findings{job="$job"}) > 0
+    for: 15m
+    labels: {severity: info}
+    annotations:
+      summary: "The hub differs from what fleet-workgen would write: {{ $value }} findings of the kind {{ $labels.finding }}."
+      runbook: >-
+        The pods' logs name each one, and `fleet-workgen audit --diff` shows them. Settle them before switching to
+        active mode.

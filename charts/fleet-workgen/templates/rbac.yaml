@@ -1,0 +1,71 @@
+{{- $name := include "workgen.name" . }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "workgen.metadata" (list .) | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels: {{- include "workgen.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [placement.kubernetes-fleet.io]
+    resources:
+      - clusterresourcebindings
+      - resourcebindings
+      - clusterresourcesnapshots
+      - resourcesnapshots
+      - clusterresourceoverridesnapshots
+      - resourceoverridesnapshots
+      - works
+    verbs: [get, list, watch]
+  - apiGroups: [cluster.kubernetes-fleet.io]
+    resources: [memberclusters]
+    verbs: [list, watch]
+  {{- if eq .Values.mode "active" }}
+  - apiGroups: [placement.kubernetes-fleet.io]
+    resources: [clusterresourcebindings, clusterresourcebindings/status, resourcebindings, resourcebindings/status]
+    verbs: [update]
+  - apiGroups: [placement.kubernetes-fleet.io]
+    resources: [works]
+    verbs: [create, update, delete]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+  labels: {{- include "workgen.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+{{ include "workgen.subjects" . }}
+{{- if and (eq .Values.mode "active") .Values.leaderElection.enabled }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}
+  namespace: {{ include "workgen.leaseNamespace" . }}
+  labels: {{- include "workgen.labels" . | nindent 4 }}
+rules:
+  # RBAC can't limit a create to one name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [fleet-workgen]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}
+  namespace: {{ include "workgen.leaseNamespace" . }}
+  labels: {{- include "workgen.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
+{{ include "workgen.subjects" . }}
+{{- end }}

@@ -1,0 +1,29 @@
+//! The chart, with the real helm against a real kube-apiserver. There is no kubelet, so the tests start the binary
+//! as the installed Deployment says, with its ServiceAccount's token.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "these are tests")]
+
+mod lifecycle;
+mod monitoring;
+#[path = "../tests/support/mod.rs"]
+mod support;
+mod values;
+
+use support::*;
+
+const CHART: &str = "charts/fleet-workgen";
+const IMAGE: &str = "--set=image.repository=fleet-workgen";
+
+/// `helm template`, which needs no hub and is given none.
+fn template(arguments: &[&str]) -> Ran {
+    let mut helm = std::process::Command::new(tool("helm").unwrap());
+    helm.env_clear().env("KUBECONFIG", "/dev/null").current_dir(repository());
+    output_of(helm.args(["template", "fleet-workgen", CHART, "--kube-version=1.34.0"]).args(arguments), b"")
+}
+
+fn rendered(arguments: &[&str]) -> Vec<Value> {
+    serde_saphyr::from_str_multiple(&template(&[&[IMAGE], arguments].concat()).expect(0).stdout).unwrap()
+}
+
+fn arguments_of(deployment: &Value) -> Vec<String> {
+    serde_json::from_value(deployment["spec"]["template"]["spec"]["containers"][0]["args"].clone()).unwrap()
+}

@@ -1,0 +1,5 @@
+//! One test for each fault, through a proxy in front of the real server.
+
+mod processes;
+mod watches;
+mod writes;

@@ -1,0 +1,23 @@
+//! The binary against a real kube-apiserver, a file for each behaviour.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "these are tests")]
+
+mod crds;
+mod deletion;
+mod failover;
+mod faults;
+mod limits;
+mod observability;
+mod pruning;
+mod random;
+mod refusals;
+mod rendering;
+mod rivals;
+mod safeguards;
+mod serving;
+mod startup;
+mod status;
+mod strategy;
+mod support;
+mod tools;
+mod unknown_fields;
+mod write_costs;

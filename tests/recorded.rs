@@ -1,0 +1,238 @@
+//! KubeFleet's own answers, from the folder that `WORKGEN_SHARED` names.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "these are tests")]
+
+mod support;
+
+use std::path::PathBuf;
+
+use support::*;
+
+fn shared_path(path: &str) -> PathBuf {
+    PathBuf::from(std::env::var_os("WORKGEN_SHARED").expect("WORKGEN_SHARED names the folder of recorded answers"))
+        .join(path)
+}
+
+fn fleet(part: &str) -> String {
+    shared_path("recorded/fleet").join(part).to_str().unwrap().into()
+}
+
+fn kubefleet_crds() -> Crds {
+    Crds::from_path(&shared_path("kubefleet-crds")).unwrap()
+}
+
+/// A hub that holds the objects as they were recorded, before any generator starts.
+fn hub_with<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Hub {
+    let hub = start_hub(kubefleet_crds());
+    let mut seen = std::collections::HashSet::new();
+    for object in objects.into_iter().filter(|object| seen.insert(path_of(object))) {
+        let member = (object["kind"] == "MemberCluster")
+            .then(|| keys::member_namespace(object["metadata"]["name"].as_str().unwrap()));
+        for name in member.as_deref().into_iter().chain(object["metadata"]["namespace"].as_str()) {
+            if seen.insert(name.into()) {
+                hub.ensure(&namespace(name)).unwrap();
+            }
+        }
+        hub.restore(object).unwrap();
+    }
+    hub
+}
+
+fn is_binding(object: &&Value) -> bool {
+    object["kind"].as_str().unwrap().ends_with("ResourceBinding")
+}
+
+fn stored(hub: &Hub, recorded: &Value) -> Value {
+    hub.get(&path_of(recorded).replace("/v1/", "/v1beta1/")).unwrap()
+}
+
+fn our_conditions(binding: &Value) -> Vec<Value> {
+    let conditions =
+        binding["status"]["conditions"].as_array().into_iter().flatten().filter(|c| c["type"] != "RolloutStarted");
+    let current = conditions.filter(|c| c["observedGeneration"] == binding["metadata"]["generation"]);
+    current.map(|c| json!({"type": c["type"], "status": c["status"], "reason": c["reason"]})).collect()
+}
+
+fn assert_same_lists(ours: &Value, theirs: &Value, name: &Value) {
+    for list in ["failedPlacements", "driftedPlacements", "diffedPlacements"] {
+        let entries = |status: &Value| status[list].as_array().cloned().unwrap_or_default();
+        let key = |e: &Value| {
+            ["group", "version", "kind", "namespace", "name"].map(|f| e[f].as_str().unwrap_or("")).join("/")
+        };
+        let (mut ours, mut theirs) = (entries(ours), entries(theirs));
+        assert!(ours.is_sorted_by_key(key), "{name}");
+        [&mut ours, &mut theirs].into_iter().for_each(|entries| entries.sort_by_key(Value::to_string));
+        assert_eq!(ours, theirs, "{name} {list}");
+    }
+}
+
+fn essentials<'a>(works: impl IntoIterator<Item = &'a Value>) -> Vec<Value> {
+    let essential = |work: &Value| {
+        let m = &work["metadata"];
+        json!([m["namespace"], m["name"], m["labels"], m["annotations"], work["spec"]])
+    };
+    let mut works: Vec<_> = works.into_iter().map(essential).collect();
+    works.sort_by_key(Value::to_string);
+    works
+}
+
+fn work_writes(rig: &Rig, sentinel: &str) -> usize {
+    rig.requests("/works")
+        .unwrap()
+        .iter()
+        .filter(|r| r.is_write() && !r.object_ref.namespace.starts_with(sentinel))
+        .count()
+}
+
+fn run_cases(file: &str, count: usize) -> (Rig, Vec<Value>) {
+    let lines = std::fs::read_to_string(shared_path("recorded").join(file)).unwrap();
+    let cases: Vec<Value> = lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert!(cases.len() >= count);
+    let rig = Rig::on(hub_with(cases.iter().flat_map(|case| case["objects"].as_array().unwrap())), &[]);
+    rig.settle();
+    (rig, cases)
+}
+
+fn binding_of(case: &Value) -> &Value {
+    case["objects"].as_array().unwrap().iter().find(is_binding).unwrap()
+}
+
+#[test]
+fn every_rendering_is_kubefleets_live_and_offline() {
+    let (rig, cases) = run_cases("render.jsonl", 140);
+    let works = rig.list(&collection_path(Kind::Work, "")).unwrap();
+    for case in &cases {
+        let (name, expected, binding) = (&case["name"], &case["expected"], stored(&rig, binding_of(case)));
+        assert_eq!(
+            json!(our_conditions(&binding).into_iter().take(2).collect::<Vec<_>>()),
+            expected["conditions"],
+            "{name}"
+        );
+        let own =
+            works.iter().filter(|work| work["metadata"]["labels"][keys::OWNER_NAME] == binding["metadata"]["name"]);
+        let wanted = essentials(expected["works"].as_array().into_iter().flatten());
+        if expected["refusedByServer"] != true {
+            assert_eq!(essentials(own), wanted, "{name}");
+            let list = json!({"apiVersion": "v1", "kind": "List", "items": case["objects"]});
+            let offline =
+                cli_with(&["render", "-f", "-", "-o", "json"], list.to_string()).expect(wanted.is_empty().into());
+            assert_eq!(essentials(offline.json()["items"].as_array().unwrap()), wanted, "{name}");
+        }
+    }
+    cli_on(&rig, &["audit", "--diff"]).expect(0);
+}
+
+#[test]
+fn every_summary_is_kubefleets() {
+    let (rig, cases) = run_cases("summary.jsonl", 84);
+    for case in &cases {
+        let binding = stored(&rig, binding_of(case));
+        assert_eq!(json!(our_conditions(&binding)), case["expected"]["conditions"], "{}", case["name"]);
+        assert_same_lists(&binding["status"], &case["expected"], &case["name"]);
+    }
+    assert_eq!(work_writes(&rig, "fleet-member-t0"), 0);
+}
+
+#[test]
+fn taking_over_the_fleet_rewrites_no_work() {
+    let objects = read_documents(fleet("hub").as_ref()).unwrap();
+    let hub = hub_with(&objects);
+    cli_on(&hub, &["audit"]).expect(0);
+    let rig = Rig::on(hub, &[]);
+    rig.settle();
+    assert_eq!(work_writes(&rig, "fleet-member-t0"), 0);
+    let bindings: Vec<_> = objects.iter().filter(is_binding).collect();
+    assert_eq!(bindings.len(), 23);
+    for recorded in bindings {
+        let (binding, name) = (stored(&rig, recorded), &recorded["metadata"]["name"]);
+        let message = |binding| find_condition(binding, "Overridden").unwrap()["message"].clone();
+        assert_ne!(message(&binding), message(recorded), "{name} was not served");
+        assert_eq!(our_conditions(&binding), our_conditions(recorded), "{name}");
+        assert_same_lists(&binding["status"], &recorded["status"], name);
+    }
+}
+
+#[test]
+fn render_gives_the_fleets_works() {
+    let ran = cli(&["render", "-f", &fleet("hub"), "-o", "json"]).expect(1);
+    let recorded = read_documents(fleet("hub/works.yaml").as_ref()).unwrap();
+    assert_eq!(recorded.len(), 30);
+    assert_eq!(essentials(ran.json()["items"].as_array().unwrap()), essentials(&recorded));
+    assert_only_billing_on_staging_fails(&ran);
+}
+
+fn assert_only_billing_on_staging_fails(ran: &Ran) {
+    let errors: Vec<_> = ran.stderr.lines().filter(|line| line.starts_with("error:")).collect();
+    assert_eq!(errors.len(), 1, "{errors:#?}");
+    assert_has(errors[0], &["billing", "staging", "no label \"cost-center\""]);
+}
+
+#[test]
+fn audit_finds_nothing_in_the_fleet() {
+    assert_eq!(cli(&["audit", "-f", &fleet("hub"), "-o", "json"]).expect(0).json()["findings"], json!([]));
+}
+
+#[test]
+fn preview_of_the_fleets_git_fails_only_for_billing() {
+    let ran = cli(&["preview", "-f", &fleet("git")]).expect(1);
+    assert_only_billing_on_staging_fails(&ran);
+    assert_has(&ran.stderr, &["forgot-scope", "widget-size", "tune-0a", "/spec/replicas"]);
+    cli(&["preview", "-f", &fleet("git"), "--placement", "defaults"]).expect(0);
+    cli(&["preview", "-f", &fleet("git"), "--placement", "defaults", "--strict"]).expect(1);
+}
+
+#[test]
+fn explain_names_the_fleets_true_causes() {
+    let explain = |arguments: &[&str]| cli(&[&["explain", "-f", &fleet("hub")], arguments].concat()).expect(0).stdout;
+    let overview = explain(&[]);
+    for (placement, cause) in [
+        ("billing", &["staging", "no label \"cost-center\""][..]),
+        ("monitoring", &["prod-us", "NotTakenOver"]),
+        ("widgets", &["staging", "Widget main", "no matches for kind"]),
+        ("worker", &["prod-eu", "Deployment worker/worker", "ManifestNotAvailableYet"]),
+    ] {
+        assert_has(&explain(&[placement]), cause);
+        assert_has(overview.lines().find(|line| line.starts_with(placement)).unwrap(), &cause[..2]);
+    }
+    assert_has(&explain(&["worker", "--cluster", "prod-us"]), &["worker-0-snapshot", "prod-eu"]);
+    assert_has(&explain(&["api", "-n", "team-a", "--cluster", "staging"]), &["forgot-scope", "scope"]);
+    assert_has(&explain(&["widgets", "--cluster", "prod-eu"]), &["widget-size", "CRD"]);
+}
+
+/// Types, required fields, defaults and choices, by path.
+fn outline(schema: &Value, path: &str, into: &mut Vec<String>) {
+    // We leave these open on purpose.
+    if ["propertySelector", "propertySorter", "MemberCluster.status"].iter().any(|open| path.ends_with(open)) {
+        return;
+    }
+    let sorted = |list: &Value| {
+        list.as_array().map(|list| list.iter().map(Value::to_string).collect::<std::collections::BTreeSet<_>>())
+    };
+    let facts = ["type", "default", "maxItems", "minItems"].map(|fact| &schema[fact]);
+    into.push(format!("{path} {} {:?} {:?}", json!(facts), sorted(&schema["required"]), sorted(&schema["enum"])));
+    for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+        outline(property, &format!("{path}.{name}"), into);
+    }
+    schema.get("items").inspect(|items| outline(items, &format!("{path}[]"), into));
+}
+
+#[test]
+fn our_crds_have_kubefleets_shape() {
+    let describe = |crds: Crds| {
+        let mut lines = Vec::new();
+        for crd in crds.definitions() {
+            let spec = &crd["spec"];
+            let version =
+                spec["versions"].as_array().unwrap().iter().find(|version| version["name"] == "v1beta1").unwrap();
+            lines.push(format!(
+                "{} {} {}",
+                spec["names"],
+                spec["scope"],
+                version["subresources"].get("status").is_some()
+            ));
+            outline(&version["schema"]["openAPIV3Schema"], spec["names"]["kind"].as_str().unwrap(), &mut lines);
+        }
+        lines.into_iter().collect::<std::collections::BTreeSet<_>>()
+    };
+    let (ours, theirs) = (describe(Crds::Ours), describe(kubefleet_crds()));
+    assert_eq!(ours.symmetric_difference(&theirs).collect::<Vec<_>>(), [""; 0]);
+}

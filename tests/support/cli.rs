@@ -1,0 +1,55 @@
+use std::{
+    io::Write,
+    process::{Command, Stdio},
+};
+
+use super::*;
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn expect(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+}
+
+pub fn output_of(command: &mut Command, input: &[u8]) -> Ran {
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    let output = std::thread::scope(|scope| {
+        // A command that refuses its input may not read it all.
+        scope.spawn(move || stdin.write_all(input).ok());
+        child.wait_with_output().unwrap()
+    });
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Ran { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+}
+
+/// Runs the binary in the checkout, with no way to find any hub but one that the arguments name.
+pub fn cli_with(arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
+    let mut command = Command::new(BINARY);
+    output_of(
+        command.args(arguments).current_dir(repository()).env_clear().env("KUBECONFIG", "/dev/null"),
+        input.as_ref(),
+    )
+}
+
+pub fn cli(arguments: &[&str]) -> Ran {
+    cli_with(arguments, "")
+}
+
+pub fn cli_on(hub: &Hub, arguments: &[&str]) -> Ran {
+    let kubeconfig = hub.kubeconfig(User::Admin).unwrap();
+    cli(&[arguments, &["--kubeconfig", kubeconfig.to_str().unwrap()]].concat())
+}

@@ -1,0 +1,73 @@
+use std::{path::Path, process::Command};
+
+use super::*;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_fleet-workgen");
+
+pub struct Generator {
+    pub process: Process,
+    /// Serves metrics and probes.
+    pub port: u16,
+}
+
+impl Generator {
+    /// Returns once it is ready. It takes no Lease unless a flag says so.
+    pub fn start(hub: &Hub, kubeconfig: &Path, flags: &[&str]) -> Self {
+        let mut generator = Self::spawn(hub, kubeconfig, flags);
+        generator.wait_ready();
+        generator
+    }
+
+    pub fn spawn(hub: &Hub, kubeconfig: &Path, flags: &[&str]) -> Self {
+        let port = free_port().unwrap();
+        let mut arguments = vec!["run".to_owned(), "--qps=0".into()];
+        arguments.extend(["metrics", "health-probe"].map(|what| format!("--{what}-bind-address=127.0.0.1:{port}")));
+        arguments.extend((!flags.contains(&"--leader-elect=true")).then(|| "--leader-elect=false".into()));
+        arguments.extend(flags.iter().map(ToString::to_string));
+        Self::with_arguments(hub, kubeconfig, &arguments, port)
+    }
+
+    pub fn with_arguments(hub: &Hub, kubeconfig: &Path, arguments: &[String], port: u16) -> Self {
+        let mut command = Command::new(BINARY);
+        command.args(arguments).env_clear().env("KUBECONFIG", kubeconfig);
+        Self {
+            process: Process::start(&mut command, &hub.folder().join(format!("{}.log", unique_name()))).unwrap(),
+            port,
+        }
+    }
+
+    pub fn wait_ready(&mut self) {
+        let port = self.port;
+        let ready = || http_get(port, "/readyz").and_then(|(code, _)| (code == 200).then_some(()).context("not ready"));
+        self.process.wait_for("readiness", ready).unwrap();
+    }
+
+    pub fn metrics(&self) -> String {
+        http_get(self.port, "/metrics").unwrap().1
+    }
+
+    /// The sum of the series that start so.
+    pub fn metric(&self, prefix: &str) -> f64 {
+        sum(&self.metrics(), prefix)
+    }
+
+    pub fn is_idle(&self) -> Result<bool> {
+        let (_, metrics) = http_get(self.port, "/metrics")?;
+        Ok(sum(&metrics, "workgen_queue_depth") + sum(&metrics, "workgen_passes_running") == 0.0)
+    }
+
+    pub fn is_leader(&self) -> bool {
+        self.metric("workgen_leader") == 1.0
+    }
+
+    #[track_caller]
+    pub fn wait_for_log(&self, text: &str) {
+        wait_until(text, || self.process.log().contains(text).then_some(()).with_context(|| self.process.log_tail()))
+            .unwrap();
+    }
+}
+
+fn sum(metrics: &str, prefix: &str) -> f64 {
+    let series = metrics.lines().filter(|line| line.starts_with(prefix));
+    series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+}

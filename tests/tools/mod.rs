@@ -1,0 +1,39 @@
+//! The commands that only read.
+
+mod audit;
+mod explain;
+mod input;
+mod preview;
+mod render;
+mod shadow;
+mod terminal;
+
+use crate::support::*;
+
+fn list(objects: &[Value]) -> String {
+    json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()
+}
+
+/// The example's clusters, snapshots and bindings at revision 0, with the Works that they render to.
+fn example_hub() -> Vec<Value> {
+    let files = ["clusters", "hub/revision-0", "hub/override", "hub/bindings"];
+    let mut objects: Vec<_> = files
+        .iter()
+        .flat_map(|file| read_documents(&repository().join(format!("examples/{file}.yaml"))).unwrap())
+        .collect();
+    objects.extend(rendered(&objects));
+    objects
+}
+
+fn rendered(objects: &[Value]) -> Vec<Value> {
+    let mut works = cli_with(&["render", "-f", "-", "-o", "json"], list(objects)).expect(0).json()["items"]
+        .as_array()
+        .unwrap()
+        .clone();
+    works.iter_mut().for_each(|work| work["metadata"]["generation"] = 1.into());
+    works
+}
+
+fn secret(password: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login", "namespace": "app"}, "data": {"password": password}})
+}

@@ -1,0 +1,225 @@
+use super::*;
+
+const GROUP: &str = "placement.kubernetes-fleet.io/v1beta1";
+
+fn preview(objects: &[Value], flags: &[&str]) -> Ran {
+    cli_with(&[&["preview", "-f", "examples/clusters.yaml", "-"], flags].concat(), list(objects))
+}
+
+fn manifests(ran: &Ran) -> Vec<Value> {
+    serde_saphyr::from_str_multiple(&ran.stdout).unwrap()
+}
+
+fn override_of(name: &str, target: &Value, patches: Value) -> Value {
+    let (group, version) = workgen_api::split_api_version(target["apiVersion"].as_str().unwrap());
+    let selectors =
+        json!([{"group": group, "version": version, "kind": target["kind"], "name": target["metadata"]["name"]}]);
+    let namespace = &target["metadata"]["namespace"];
+    let (kind, field) = if namespace.is_null() {
+        ("ClusterResourceOverride", "clusterResourceSelectors")
+    } else {
+        ("ResourceOverride", "resourceSelectors")
+    };
+    let rules = json!([{"clusterSelector": {"clusterSelectorTerms": []}, "jsonPatchOverrides": patches}]);
+    json!({"apiVersion": GROUP, "kind": kind, "metadata": {"name": name, "namespace": namespace}, "spec": {field: selectors, "policy": {"overrideRules": rules}}})
+}
+
+fn set(path: &str, value: impl Into<Value>) -> Value {
+    json!([{"op": "add", "path": path, "value": value.into()}])
+}
+
+fn placement(namespace: Option<&str>, selectors: Value, policy: Value) -> Value {
+    let kind = if namespace.is_some() { "ResourcePlacement" } else { "ClusterResourcePlacement" };
+    json!({"apiVersion": GROUP, "kind": kind, "metadata": {"name": "p", "namespace": namespace}, "spec": {"resourceSelectors": selectors, "policy": policy}})
+}
+
+fn whole_namespace() -> Value {
+    json!([{"group": "", "version": "v1", "kind": "Namespace", "name": "app"}])
+}
+
+#[test]
+fn the_example_previews_as_its_snapshots_render() {
+    let ran =
+        cli(&["preview", "-f", "examples/clusters.yaml", "examples/git", "--cluster", "south", "--strict"]).expect(0);
+    let works = example_hub().into_iter().filter(|object| object["metadata"]["namespace"] == "fleet-member-south");
+    let placed: Vec<_> =
+        works.flat_map(|work| work["spec"]["workload"]["manifests"].as_array().unwrap().clone()).collect();
+    assert_eq!((manifests(&ran), ran.stderr), (placed, String::new()));
+}
+
+#[test]
+fn the_diff_groups_equal_clusters_and_masks_secrets() {
+    let objects =
+        [secret("b2xk"), override_of("o", &secret(""), set("/data/password", "new-${MEMBER-CLUSTER-LABEL-KEY-tier}"))];
+    let masked = preview(&objects, &["--diff"]).expect(0).stdout;
+    assert_has(&masked, &["# everything on canary\n", "# everything on north, south\n", "(masked, changed)"]);
+    for text in [masked, preview(&objects, &[]).stdout] {
+        assert!(!text.contains("b2xk") && !text.contains("new-"), "{text}");
+    }
+    assert_has(
+        &preview(&objects, &["--diff", "--show-secrets"]).stdout,
+        &["-  password: b2xk", "+  password: new-live"],
+    );
+}
+
+#[test]
+fn a_placement_picks_resources_and_clusters() {
+    let mut labelled = config_map("labelled", "1");
+    labelled["metadata"]["labels"] = json!({"pick": "me"});
+    let names = |namespace, selectors: Value| {
+        let objects = [
+            self::namespace("app"),
+            labelled.clone(),
+            config_map("other", "2"),
+            placement(namespace, selectors, json!({})),
+        ];
+        manifests(&preview(&objects, &[]).expect(0))
+            .iter()
+            .map(|manifest| manifest["metadata"]["name"].clone())
+            .collect::<Vec<_>>()
+    };
+    let by_label =
+        json!({"group": "", "version": "v1", "kind": "ConfigMap", "labelSelector": {"matchLabels": {"pick": "me"}}});
+    let scoped = |scope: &str| json!({"group": "", "version": "v1", "kind": "Namespace", "name": "app", "selectionScope": scope});
+    assert_eq!(names(None, whole_namespace()), ["app", "labelled", "other"]);
+    assert_eq!(names(None, json!([scoped("NamespaceOnly")])), ["app"]);
+    assert_eq!(names(None, json!([scoped("NamespaceWithResourceSelectors"), by_label])), ["app", "labelled"]);
+    assert_eq!(names(Some("app"), json!([by_label])), ["labelled"]);
+
+    let with_policy = |policy| preview(&[namespace("app"), placement(None, whole_namespace(), policy)], &[]).expect(0);
+    let fixed = with_policy(json!({"placementType": "PickFixed", "clusterNames": ["south", "absent"]}));
+    assert_has(&(fixed.stdout + &fixed.stderr), &["# placement p on south\n", "\"absent\", which matches nothing"]);
+    let required = json!({"clusterSelectorTerms": [{"labelSelector": {"matchLabels": {"region": "north"}}}]});
+    let affinity = json!({"clusterAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}});
+    let some = with_policy(json!({"placementType": "PickN", "numberOfClusters": 1, "affinity": affinity}));
+    assert_has(&(some.stdout + &some.stderr), &["# placement p on canary, north\n", "left out: numberOfClusters"]);
+}
+
+#[test]
+fn overrides_run_by_snapshot_name_and_only_for_their_placement() {
+    let target = config_map("c", "git");
+    let append = |name: &str, target: &Value| override_of(name, target, set("/order/-", name));
+    let mut listed = target.clone();
+    listed["order"] = json!([]);
+    let mut unscoped = append("unscoped", &target);
+    unscoped["spec"]["placement"] = json!({"name": "p"});
+    let selectors = json!([{"group": "", "version": "v1", "kind": "ConfigMap"}]);
+    let app = namespace("app");
+    let objects = [
+        listed,
+        append("a", &target),
+        append("a--b", &target),
+        append("z", &app),
+        unscoped,
+        placement(Some("app"), selectors, json!({})),
+    ];
+    let ran = preview(&objects, &[]).expect(0);
+    assert_eq!(manifests(&ran)[0]["order"], json!(["z", "a--b", "a"]), "a--b-0 sorts before a-0");
+    assert_has(
+        &ran.stderr,
+        &["app/unscoped is never used", "scope Cluster (the default)", "two overrides of one kind"],
+    );
+}
+
+#[test]
+fn the_way_from_git_to_a_snapshot_is_modelled() {
+    let in_app = |kind: &str, name: &str| json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "namespace": "app"}});
+    let with = |mut object: Value, field: &str, value| {
+        object[field] = value;
+        object
+    };
+    let mut service = with(
+        in_app("Service", "s"),
+        "spec",
+        json!({"clusterIP": "10.0.0.7", "ports": [{"port": 1, "nodePort": 30001}]}),
+    );
+    service["metadata"]["annotations"] = json!({"kubectl.kubernetes.io/last-applied-configuration": "{}"});
+    service["metadata"]["uid"] = "u".into();
+    let amounts = json!({"a": 0.5, "b": "1024Mi", "c": "1.5Gi", "d": 2, "e": "1000m", "f": "2000", "g": "0.5Ki"});
+    let objects = [
+        with(service, "status", json!({"loadBalancer": {}})),
+        with(in_app("Secret", "s"), "stringData", json!({"k": "hi"})),
+        with(in_app("ResourceQuota", "q"), "spec", json!({"hard": amounts})),
+        in_app("ServiceAccount", "default"),
+    ];
+    let amounts = json!({"a": "500m", "b": "1Gi", "c": "1536Mi", "d": "2", "e": "1", "f": "2k", "g": "512"});
+    let expected = [
+        with(in_app("ResourceQuota", "q"), "spec", json!({"hard": amounts})),
+        with(in_app("Secret", "s"), "data", json!({"k": "aGk="})),
+        with(in_app("Service", "s"), "spec", json!({"ports": [{"port": 1}]})),
+    ];
+    assert_eq!(manifests(&preview(&objects, &["--show-secrets"]).expect(0)), expected);
+}
+
+#[test]
+fn a_missing_path_is_a_warning_only_where_a_default_might_supply_it() {
+    let target = config_map("c", "git");
+    let patched =
+        |holder: &Value, path, flags| preview(&[holder.clone(), override_of("o", &target, set(path, "v"))], flags);
+    let lenient = patched(&target, "/spec/list/-", &[]).expect(0);
+    assert_has(&lenient.stderr, &["warning:", "/spec/list/-", "defaults"]);
+    assert_eq!(manifests(&lenient)[0]["spec"], json!({"list": ["v"]}));
+    patched(&target, "/spec/list/-", &["--strict"]).expect(1);
+    patched(&envelope("wrap", std::slice::from_ref(&target)), "/spec/list/-", &[]).expect(1);
+    assert_has(&patched(&target, "/metadata/labels/a", &[]).expect(1).stderr, &["/metadata/labels does not exist"]);
+}
+
+#[test]
+fn every_error_is_listed() {
+    let target = config_map("c", "git");
+    let refused = ["/kind", "/apiVersion", "/status/x", "/metadata/name", "/metadata", "data"];
+    let mut patches: Vec<_> = refused.iter().map(|path| set(path, "v")[0].take()).collect();
+    patches.push(set("/data/k", "hunter2${MEMBER-CLUSTER-LABEL-KEY-absent}")[0].take());
+    patches.push(set("/metadata/labels", json!({"replicas": 3}))[0].take());
+    let objects = [override_of("o", &target, patches.into()), target, envelope("wrap", &[json!(1), namespace("n")])];
+    let stderr = preview(&objects, &[]).expect(1).stderr;
+    assert_eq!(stderr.lines().filter(|line| line.starts_with("error:")).count(), refused.len() + 4, "{stderr}");
+    assert_has(
+        &stderr,
+        &[
+            "no label \"absent\" (on canary, north, south)",
+            "key \"k0\"",
+            "key \"k1\"",
+            "\"replicas\" in metadata.labels",
+        ],
+    );
+    assert!(!stderr.contains("hunter2"));
+}
+
+#[test]
+fn doubtful_overrides_get_warnings_and_pass() {
+    let widget = json!({"apiVersion": "x.io/v1", "kind": "Gadget", "metadata": {"name": "g"}, "size": 1});
+    let wrapper = json!({"apiVersion": GROUP, "kind": "ClusterResourceEnvelope", "metadata": {"name": "e"}, "data": {"g": widget}});
+    let mut for_nobody = override_of("nobody", &config_map("absent", ""), set("/a", 1));
+    for_nobody["spec"]["policy"]["overrideRules"][0]["clusterSelector"] = Value::Null;
+    let wipe = override_of("wipe", &namespace("app"), set("/metadata/labels", json!({"a": "b"})));
+    let mut objects = vec![
+        namespace("app"),
+        config_map("big", &"x".repeat(700_000)),
+        wrapper,
+        override_of("size", &widget, set("/size", 2)),
+        for_nobody,
+        wipe,
+    ];
+    let ran = preview(&objects, &["--diff"]).expect(0);
+    let warnings = [
+        "wipes kubernetes.io/metadata.name",
+        "rule 1 matches no cluster",
+        "\"absent\") matches nothing",
+        "unless the hub has the CRD",
+        "800 KiB",
+    ];
+    assert_has(&ran.stderr, &warnings);
+    assert!(!ran.stdout.contains("size: 2"));
+
+    let spec = json!({"group": "x.io", "names": {"kind": "Gadget"}, "scope": "Cluster"});
+    objects.push(json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "gadgets.x.io"}, "spec": spec}));
+    assert_has(&preview(&objects, &["--diff"]).expect(0).stdout, &["+size: 2"]);
+}
+
+#[test]
+fn an_unknown_cluster_or_placement_is_bad_usage() {
+    for flag in ["--cluster=absent", "--placement=absent"] {
+        assert_has(&preview(&[namespace("app")], &[flag]).expect(2).stderr, &["\"absent\""]);
+    }
+}
