@@ -3,7 +3,7 @@
 
 mod support;
 
-use std::path::PathBuf;
+use std::{collections::HashSet, path::PathBuf};
 
 use support::*;
 
@@ -23,12 +23,12 @@ fn kubefleet_crds() -> Crds {
 /// A hub that holds the objects as they were recorded, before any generator starts.
 fn hub_with<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Hub {
     let hub = start_hub(kubefleet_crds());
-    let mut seen = std::collections::HashSet::new();
+    let (mut seen, mut namespaces) = (HashSet::new(), HashSet::new());
     for object in objects.into_iter().filter(|object| seen.insert(path_of(object))) {
         let member = (object["kind"] == "MemberCluster")
             .then(|| keys::member_namespace(object["metadata"]["name"].as_str().unwrap()));
         for name in member.as_deref().into_iter().chain(object["metadata"]["namespace"].as_str()) {
-            if seen.insert(name.into()) {
+            if namespaces.insert(name.to_owned()) {
                 hub.ensure(&namespace(name)).unwrap();
             }
         }

@@ -40,7 +40,7 @@ fn scalars_anchors_and_merges_are_read_as_kubectl_reads_them() {
     let manifest = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: odd}\nx:\n  \
         booleans: [yes, No, on, OFF, y, n, True, tRue, 'yes', !!str no]\n  \
         numbers: [010, 0o10, 0x1F, 0b11, 1_000, +1, -0, 08, 1.0, .5, 1e3, 1.e2, 9223372036854775807, !!int '7']\n  \
-        texts: [1:30, 2026-01-02, 1.2.3, 0x, -, +, ., 1e, inf, -inf, ~x, \"0.10\", !!binary aGk=, '=', '<<', '010', '1_000', '1e3']\n  \
+        texts: [1:30, 2026-01-02, 1.2.3, 0x, -x, +, ., 1e, inf, -inf, ~x, \"0.10\", !!binary aGk=, '=', '<<', '010', '1_000', '1e3']\n  \
         nulls: [~, null, NULL, 'null']\n  keys: {1: a, on: b, 1.5: c}\n  \
         base: &base {a: 1, b: 2}\n  merged: {a: 0, <<: [*base, {b: 3, c: 4}], c: 5}\n  block: |\n    one\n     two\n";
     let by_kubectl = |text: &str| {

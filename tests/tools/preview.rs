@@ -168,7 +168,7 @@ fn a_missing_path_is_a_warning_only_where_a_default_might_supply_it() {
 fn every_error_is_listed() {
     let target = config_map("c", "git");
     let refused = ["/kind", "/apiVersion", "/status/x", "/metadata/name", "/metadata", "data"];
-    let mut patches: Vec<_> = refused.iter().map(|path| set(path, "v")[0].take()).collect();
+    let mut patches: Vec<_> = refused.iter().map(|path| set(path, json!({}))[0].take()).collect();
     patches.push(set("/data/k", "hunter2${MEMBER-CLUSTER-LABEL-KEY-absent}")[0].take());
     patches.push(set("/metadata/labels", json!({"replicas": 3}))[0].take());
     let objects = [override_of("o", &target, patches.into()), target, envelope("wrap", &[json!(1), namespace("n")])];

@@ -44,13 +44,15 @@ impl State {
         let found = {
             let mut index = self.index.lock();
             assessment.works = index.works_of(key);
-            let found = index.binding(key).map(|stored| stored.open().map(|binding| (index.view(&binding), binding)));
-            let mut interests = Vec::new();
-            if let Some(Ok((view, binding))) = found.as_ref().filter(|_| listen) {
-                interests.extend(&view.interests);
-                interests.push(Interest::placement(&Key::new(key.namespace(), binding.placement())));
+            let mut found =
+                index.binding(key).map(|stored| stored.open().map(|binding| (index.view(&binding), binding)));
+            match found.as_mut().filter(|_| listen) {
+                Some(Ok((view, binding))) => {
+                    view.interests.push(Interest::placement(&Key::new(key.namespace(), binding.placement())));
+                    index.set_interests(key, &view.interests);
+                }
+                _ => index.set_interests(key, &[]),
             }
-            index.set_interests(key, &interests);
             found
         };
         let live = assessment.works.iter().filter(|work| !work.terminating);

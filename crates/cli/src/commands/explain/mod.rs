@@ -21,7 +21,9 @@ use crate::{
     secrets::Secrets,
 };
 
+// One path for each -f, or a placement named after it would be taken for a file.
 #[derive(clap::Args)]
+#[command(mut_arg("files", |files| files.num_args(1)))]
 pub struct Args {
     /// The placement to explain [default: a line for each]
     placement: Option<String>,
