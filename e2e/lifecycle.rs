@@ -47,7 +47,7 @@ fn a_placement_lives_through_install_upgrade_and_uninstall() {
         "--set=crds.install=true,networkPolicy.enabled=true,flowSchema.enabled=true,grafanaDashboard.enabled=true";
     helm(&hub, &["install", "fleet-workgen", CHART, IMAGE, extras]);
     eventually(|| cli_on(&hub, &["audit"]).code, 0);
-    eventually(|| Kind::ALL.iter().all(|kind| hub.get(&collection_path(*kind, "")).is_ok()), true);
+    hub.wait_for_kinds().unwrap();
     let (mut first, notes) = deploy(&hub, "upgrade", &[extras]);
     assert!(!notes.contains("WARNING"), "{notes}");
 

@@ -7,7 +7,7 @@ fn api_server_restart() {
     case.place_available(&parts(&["a"]));
     case.new_writes();
     rig.restart_api_server().unwrap();
-    eventually(|| Kind::ALL.iter().all(|kind| rig.get(&collection_path(*kind, "")).is_ok()), true);
+    rig.wait_for_kinds().unwrap();
     case.roll_out(1, &parts(&["b"]));
     case.expect(IN_PROGRESS);
     assert_eq!(case.new_writes(), ["update work", "update status"]);

@@ -171,7 +171,7 @@ impl World {
         // Faults that outlasted the restart could add up to a minute, after which False is right.
         self.end_faults(|_| true);
         self.hub.restart_api_server().unwrap();
-        eventually(|| Kind::ALL.iter().all(|kind| self.hub.get(&collection_path(*kind, "")).is_ok()), true);
+        self.hub.wait_for_kinds().unwrap();
         self.count("API server restart", 1);
     }
 

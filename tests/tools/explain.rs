@@ -92,3 +92,14 @@ fn live_it_masks_secrets_and_says_where_a_placement_is() {
     }
     assert_has(&cli_on(shared(), &["explain", &case.name]).expect(2).stderr, &["there is one with -n app"]);
 }
+
+#[test]
+fn a_binding_that_cannot_be_decoded_fails_its_own_placement() {
+    let mut objects = example_hub();
+    let binding = objects.iter_mut().find(|object| object["kind"] == "ClusterResourceBinding").unwrap();
+    binding["spec"]["resourceOverrideSnapshots"] = "sizing-0".into();
+    assert_has(
+        &explain(&objects, &["tickets"]),
+        &["tickets: failed", "of 3 clusters", "spec.resourceOverrideSnapshots"],
+    );
+}

@@ -19,7 +19,8 @@ fn every_way_of_saving_gives_the_same() {
     let objects: Vec<Value> = serde_saphyr::from_str_multiple(&text).unwrap();
     let crlf = text.replace('\n', "\r\n");
     let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
-    let forms: [(&str, Vec<u8>); 9] = [
+    let forms: [(&str, Vec<u8>); 10] = [
+        ("whole numbers with a point", list(&objects).replace("Generation\":1", "Generation\":1.0").into()),
         ("BOM", format!("\u{feff}{text}").into()),
         ("a BOM in each joined file", text.replace("---\n", "---\n\u{feff}").into()),
         ("CRLF", crlf.clone().into()),
@@ -104,4 +105,19 @@ fn a_folder_may_hold_other_tools_files() {
     let ran = cli(&["render", "-f", folder.path().to_str().unwrap(), "-o", "json"]).expect(0);
     assert_eq!(ran.stdout, render(example()).stdout);
     assert_has(&ran.stderr, &["values.yaml:1: skipped"]);
+}
+
+#[test]
+fn what_a_hub_would_refuse_or_ignore_is_never_taken_silently() {
+    assert_has(&render(example().replace("state: Bound", "state: BOUND")).expect(0).stderr, &["spec.state \"BOUND\""]);
+    assert_has(&render(example().replace("tier: canary", "tier: 'canary '")).expect(2).stderr, &["the label \"tier\""]);
+    let app = std::fs::read_to_string(repository().join("examples/git/app.yaml")).unwrap();
+    let preview =
+        |app: &str| cli_with(&["preview", "-f", "examples/clusters.yaml", "examples/git/placement.yaml", "-"], app);
+    assert_has(&preview(&app.replacen("tickets", "Tickets", 1)).expect(2).stderr, &["not a valid name"]);
+    assert_has(
+        &preview(&app.replacen("tickets", "other", 1)).expect(0).stderr,
+        &["Namespace tickets is not in the input"],
+    );
+    assert_has(&preview("").expect(0).stderr, &["(standard input) is empty"]);
 }

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::{
     sync::oneshot,
     task::JoinSet,
-    time::{Instant, sleep},
+    time::{Instant, sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
@@ -170,14 +170,19 @@ impl Process {
         self.state.metrics.leader.set(1);
         let (events, send_events) = Events::new(api.clone(), self.identity.clone());
         let writer = Writer::new(self.state.clone(), api, events, handover);
-        let serve =
-            async { tokio::join!(workers::serve(&self.state, writer, self.concurrency, &self.stop), send_events) };
+        let mut sender = JoinSet::new();
+        sender.spawn(send_events);
+        let serve = async {
+            workers::serve(&self.state, writer, self.concurrency, &self.stop).await;
+            // A backlog of Events must not delay the handover.
+            let _ = timeout(Duration::from_millis(300), sender.join_next()).await;
+        };
         let give_up = async {
             self.stop.cancelled().await;
             sleep(DRAIN).await;
         };
         tokio::select! {
-            _ = serve => {}
+            () = serve => {}
             () = give_up => warn!("gave up waiting for the passes under way"),
         }
     }

@@ -84,6 +84,11 @@ impl Survey {
         self.state.index.lock().binding(key).map(|stored| stored.open())
     }
 
+    /// Known even of a binding that can't be decoded.
+    pub fn placement_of(&self, binding: &Key) -> Option<String> {
+        self.state.index.lock().binding(binding).map(|stored| stored.placement_name())
+    }
+
     pub fn works_of(&self, binding: &Key) -> Vec<Arc<Work>> {
         self.state.index.lock().works_of(binding)
     }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use workgen_api::{Kind, crd};
 
-use crate::{Client, Process, Request, audit, free_port, process::Reaper, tool, wait_until};
+use crate::{Client, Process, Request, audit, collection_path, free_port, process::Reaper, tool, wait_until};
 
 /// Who a kubeconfig is for. The audit log leaves out only `Admin`.
 #[derive(Clone, Copy, Debug)]
@@ -127,6 +127,13 @@ impl Hub {
             })?;
         }
         Ok(())
+    }
+
+    /// Waits until all of our kinds can be listed. The lists aren't parsed: one may hold an undecodable object.
+    pub fn wait_for_kinds(&self) -> Result<()> {
+        Kind::ALL.iter().try_for_each(|kind| {
+            wait_until(kind.plural(), || self.request("GET", &collection_path(*kind, ""), None)?.success().map(drop))
+        })
     }
 
     /// Kills the API server and starts it again on the same port and etcd.

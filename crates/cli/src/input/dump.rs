@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 use workgen_api::{Kind, Metadata, WorkObject, crd, decode};
@@ -11,7 +11,7 @@ use workgen_core::{
     Binding, Key, PartBody,
     json::text_at,
     overrides::Override,
-    validate::{is_name, is_namespace},
+    validate::{is_label_key, is_label_value, is_name, is_namespace},
 };
 
 use super::{Object, drop_nulls};
@@ -43,6 +43,13 @@ pub fn read_dump(paths: &[PathBuf]) -> Result<Dump> {
         if let Some(fault) = fault {
             warning(format_args!("{}: {fault}", object.describe()));
         }
+        let state = text_at(&object.value, "/spec/state");
+        if kind.is_binding() && !["Scheduled", "Bound", "Unscheduled"].contains(&state) {
+            warning(format_args!(
+                "{}: spec.state {state:?} is not Scheduled, Bound or Unscheduled, so it is not served",
+                object.describe()
+            ));
+        }
         if dump.insert((kind, key), json.clone()).is_some_and(|earlier| earlier != json) {
             warning(format_args!("{} is there twice, and this one counts", object.describe()));
         }
@@ -67,6 +74,12 @@ impl Object {
         ensure!(!metadata.name.is_empty(), "{}: metadata.name is missing", self.describe());
         let is_kubefleets = text_at(&self.value, "/apiVersion").contains(".kubernetes-fleet.io/");
         ensure!(!is_kubefleets || is_name(&metadata.name), "{}: metadata.name is not a valid name", self.describe());
+        let is_bad_namespace = self.value["kind"] == "Namespace" && !is_namespace(&metadata.name);
+        ensure!(!is_bad_namespace, "{}: metadata.name is not a valid name", self.describe());
+        if let Some((key, _)) = metadata.labels.iter().find(|(key, value)| !is_label_key(key) || !is_label_value(value))
+        {
+            bail!("{}: the label {key:?} has an invalid key or value", self.describe());
+        }
         match (namespaced, metadata.namespace.as_str()) {
             (false, _) => metadata.namespace.clear(),
             (true, "") => metadata.namespace = "default".into(),

@@ -1,8 +1,8 @@
 use serde::Deserialize;
-use serde_json::{Deserializer, value::RawValue};
+use serde_json::{Deserializer, Value, value::RawValue};
 use workgen_core::json::depth;
 
-use super::{Document, MAX_DEPTH, SyntaxError, too_deep};
+use super::{Document, MAX_DEPTH, SyntaxError, scalar, too_deep};
 
 /// One JSON value, or several in a row.
 pub(super) fn parse(text: &str) -> Result<Vec<Document>, SyntaxError> {
@@ -23,14 +23,24 @@ pub(super) fn parse(text: &str) -> Result<Vec<Document>, SyntaxError> {
     for raw in Deserializer::from_str(text).into_iter::<&RawValue>() {
         let raw = raw.map_err(|error| syntax_error(&error, 1))?;
         let line = line_of(raw);
-        let value = serde_json::from_str(raw.get()).map_err(|error| syntax_error(&error, line))?;
+        let mut value = serde_json::from_str(raw.get()).map_err(|error| syntax_error(&error, line))?;
         if depth(&value) > MAX_DEPTH {
             return Err(too_deep(line));
         }
+        respell_floats(&mut value);
         let items = serde_json::from_str::<List>(raw.get()).unwrap_or_default().items;
         documents.push(Document { value, line, item_lines: items.into_iter().map(&mut line_of).collect() });
     }
     Ok(documents)
+}
+
+fn respell_floats(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(respell_floats),
+        Value::Object(fields) => fields.values_mut().for_each(respell_floats),
+        Value::Number(number) if number.is_f64() => *value = number.as_f64().and_then(scalar::from_float).into(),
+        _ => {}
+    }
 }
 
 fn syntax_error(error: &serde_json::Error, first_line: usize) -> SyntaxError {

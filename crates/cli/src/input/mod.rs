@@ -129,7 +129,11 @@ fn read_file(
     let at = |line| Location { file: file.clone(), line };
     let documents =
         decode_text(bytes).and_then(|text| parse(&text, &|line, text| warning(format_args!("{}: {text}", at(line)))));
-    for document in documents.map_err(|SyntaxError(line, cause)| anyhow!("{}: {cause}", at(line)))? {
+    let documents = documents.map_err(|SyntaxError(line, cause)| anyhow!("{}: {cause}", at(line)))?;
+    if documents.iter().all(|document| document.value.is_null()) {
+        warning(format_args!("{name} is empty"));
+    }
+    for document in documents {
         let lines = document.item_lines.into_iter().map(at).collect();
         unpack(document.value, at(document.line), lines, in_folder, each)?;
     }

@@ -35,8 +35,11 @@ fn integer(text: &str) -> Option<Number> {
 }
 
 fn float(text: &str) -> Option<Number> {
-    let number: f64 = text.parse().ok()?;
-    // kubectl sends 1.0 as 1, which a field for an integer then takes.
+    text.parse().ok().and_then(from_float)
+}
+
+/// kubectl sends 1.0 as 1, which a field for an integer then takes.
+pub(super) fn from_float(number: f64) -> Option<Number> {
     let whole = (number.fract() == 0.0 && number.abs() < 1e15).then(|| Number::from(number as i64));
     whole.or_else(|| Number::from_f64(number))
 }

@@ -1,5 +1,5 @@
 use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended_with_dict};
-use workgen_api::{ConditionStatus, ConditionType, DecodeError, Metadata, Reason};
+use workgen_api::{ConditionStatus, ConditionType, DecodeError, Metadata, Reason, keys};
 use workgen_core::{Binding, Disposition, Key, Policy, fingerprint, json::to_json};
 
 /// Text that most bindings share, which so takes no room in any.
@@ -19,7 +19,8 @@ const COMMON: &[u8] = concat!(
 /// A binding at rest. As compressed text it takes a fraction of the memory, and a pass opens it in microseconds.
 #[derive(Debug)]
 pub struct StoredBinding {
-    json: Result<Box<[u8]>, Box<DecodeError>>,
+    /// Or why it can't be decoded, and its placement's name.
+    json: Result<Box<[u8]>, Box<(DecodeError, String)>>,
     pub uid: Box<str>,
     /// Stands for its placement, which is what takes turns in the queue.
     pub placement: u64,
@@ -34,9 +35,11 @@ impl StoredBinding {
         let binding = match Binding::decode(json) {
             Ok(binding) => binding,
             Err(error) => {
-                let uid = Metadata::of(json).unwrap_or_default().uid.into();
+                let mut metadata = Metadata::of(json).unwrap_or_default();
+                let placement = metadata.labels.remove(keys::PLACEMENT).unwrap_or_default();
+                let uid = metadata.uid.into();
                 return Self {
-                    json: Err(error.into()),
+                    json: Err((error, placement).into()),
                     uid,
                     placement: 0,
                     has_work_to_do: false,
@@ -61,8 +64,15 @@ impl StoredBinding {
         }
     }
 
+    pub fn placement_name(&self) -> String {
+        match &self.json {
+            Ok(_) => self.open().map(|binding| binding.placement().into()).unwrap_or_default(),
+            Err(error) => error.1.clone(),
+        }
+    }
+
     pub fn open(&self) -> Result<Binding, DecodeError> {
-        let compressed = self.json.as_ref().map_err(|error| (**error).clone())?;
+        let compressed = self.json.as_ref().map_err(|error| error.0.clone())?;
         // These are our own bytes. Were they damaged, the empty text would fail to decode.
         let json = decompress_size_prepended_with_dict(compressed, COMMON).unwrap_or_default();
         Binding::decode(str::from_utf8(&json).unwrap_or(""))

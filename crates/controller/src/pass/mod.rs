@@ -147,7 +147,7 @@ impl Pass<'_> {
         let Some(binding) = self.open(stored) else { return Ok(self.skip()) };
 
         let disposition = binding.disposition(&self.writer.state.policy);
-        if matches!(disposition, Disposition::Ignore | Disposition::Gated) {
+        if disposition == Disposition::Ignore {
             return Ok(self.skip());
         }
         self.memory.enter_generation(&binding);
@@ -163,6 +163,10 @@ impl Pass<'_> {
             self.memory.stall = None;
             return Ok(Step::Done(PassOutcome::Skipped));
         };
+        if disposition == Disposition::Gated {
+            self.memory.stall = None;
+            return Ok(Step::Done(PassOutcome::Skipped));
+        }
         if !binding.has_finalizer() {
             self.write_binding(&binding, binding.body_with_finalizer(true), false).await?;
             self.newborn = Some(cleanup::Newborn::new(&binding));

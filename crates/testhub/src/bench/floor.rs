@@ -17,6 +17,7 @@ use crate::{
     Scenario,
     driver::{Driver, accept_header, field},
     fleet::{Fleet, Stage},
+    meter,
     observer::{Milestone, Observer},
 };
 
@@ -80,18 +81,29 @@ fn prepare(fleet: &Fleet, n: usize, stage: Stage) -> Result<Writes> {
     })
 }
 
+/// A watch that the server ends is resumed where it was, so that no event is skipped.
 async fn discard_events(client: Client, kind: Kind) -> Result<()> {
+    let list = client.send("GET", &format!("{}?limit=1", collection_path(kind, "")), Vec::new()).await?.json()?;
+    let mut version = list["metadata"]["resourceVersion"].as_str().unwrap_or("").to_owned();
     loop {
-        let list = client.send("GET", &format!("{}?limit=1", collection_path(kind, "")), Vec::new()).await?.json()?;
-        let version = list["metadata"]["resourceVersion"].as_str().unwrap_or("");
         let path = format!("{}?watch=true&resourceVersion={version}", collection_path(kind, ""));
         let mut events = client.open("GET", &path, accept_header(kind, false), Vec::new()).await?.into_body();
-        while events.frame().await.is_some() {}
+        while let Some(Ok(frame)) = events.frame().await {
+            if let Some(seen) = field(&frame.into_data().unwrap_or_default(), "resourceVersion") {
+                version = seen.into();
+            }
+        }
     }
 }
 
-/// Seconds for the burst, the rollout and the switch, on a hub of its own.
-pub fn run(fleet: &Fleet, options: &HubOptions, concurrency: usize, skip: &[Scenario]) -> Result<Vec<(Scenario, f64)>> {
+pub struct Floor {
+    pub scenario: Scenario,
+    pub seconds: f64,
+    pub server_cpu_seconds: f64,
+}
+
+/// The burst, the rollout and the switch, on a hub of its own.
+pub fn run(fleet: &Fleet, options: &HubOptions, concurrency: usize, skip: &[Scenario]) -> Result<Vec<Floor>> {
     eprintln!("{fleet}: the floor");
     let driver = Driver::start(options, &[fleet])?;
     let observer = Observer::start(&driver.hub)?;
@@ -117,18 +129,19 @@ pub fn run(fleet: &Fleet, options: &HubOptions, concurrency: usize, skip: &[Scen
             }
             writes[n].status.send(&client, &version).await.map(drop)
         };
-        let seconds = runtime().block_on(async {
+        let (seconds, server_cpu_seconds) = runtime().block_on(async {
             driver.prepare(fleet, stage).await?;
             let (opened, to_serve) = mpsc::unbounded();
-            let started = Instant::now();
+            let server_cpu = || meter::cpu_seconds(driver.hub.api_server_id());
+            let (started, cpu_before) = (Instant::now(), server_cpu()?);
             tokio::try_join!(
                 driver.open_gates(fleet, stage, move |n, binding| drop(opened.unbounded_send((n, binding)))),
                 to_serve.map(Ok).try_for_each_concurrent(concurrency, &serve),
                 observer.wait(fleet, stage, Milestone::Synchronized),
             )?;
-            anyhow::Ok(started.elapsed().as_secs_f64())
+            anyhow::Ok((started.elapsed().as_secs_f64(), server_cpu()? - cpu_before))
         })?;
-        results.push((scenario, seconds));
+        results.push(Floor { scenario, seconds, server_cpu_seconds });
     }
     Ok(results)
 }

@@ -78,8 +78,10 @@ fn main() -> Result<()> {
         if !args.no_floor {
             let floors = floor::run(fleet, &hub, args.concurrency, &args.skip)?;
             for measured in &mut result.scenarios {
-                let floor = floors.iter().find(|(scenario, _)| *scenario == measured.scenario);
-                measured.floor_seconds = measured.floor_seconds.or(floor.map(|(_, seconds)| *seconds));
+                if let Some(floor) = floors.iter().find(|floor| floor.scenario == measured.scenario) {
+                    measured.floor_seconds = Some(floor.seconds);
+                    measured.floor_server_cpu_seconds = Some(floor.server_cpu_seconds);
+                }
             }
         }
         report::print(&result);

@@ -12,6 +12,8 @@ pub struct Measured {
     pub floor_seconds: Option<f64>,
     pub cpu_seconds: f64,
     pub server_cpu_seconds: f64,
+    /// The writes are the same, so a gap between the two shows how steady the machine was.
+    pub floor_server_cpu_seconds: Option<f64>,
     /// To bindings and Works, less interim statuses.
     pub writes: i64,
     pub interim_statuses: u64,
@@ -47,15 +49,16 @@ impl FleetResult {
 pub fn print(result: &FleetResult) {
     let FleetResult { fleet, bindings, works, work_bytes_a_binding, peak_mebibytes, .. } = result;
     println!("\n{fleet}: {works} Works, all as expected; {work_bytes_a_binding} bytes of manifests a binding");
-    println!("scenario      wall s  floor s  x floor    CPU s  server s    share  writes each  interim");
+    println!("scenario      wall s  floor s  x floor    CPU s  server s  at floor    share  writes each  interim");
     for measured in &result.scenarios {
         let Measured { seconds, floor_seconds, cpu_seconds, server_cpu_seconds, interim_statuses, .. } = measured;
         let optional = |value: Option<f64>| value.map_or("-".into(), |value| format!("{value:.2}"));
         println!(
-            "{:<11}{seconds:>9.2}{:>9}{:>9}{cpu_seconds:>9.2}{server_cpu_seconds:>10.2}{:>8.1}%{:>13.3}{interim_statuses:>9}",
+            "{:<11}{seconds:>9.2}{:>9}{:>9}{cpu_seconds:>9.2}{server_cpu_seconds:>10.2}{:>10}{:>8.1}%{:>13.3}{interim_statuses:>9}",
             format!("{:?}", measured.scenario).to_lowercase(),
             optional(*floor_seconds),
             optional(floor_seconds.map(|floor| seconds / floor)),
+            optional(measured.floor_server_cpu_seconds),
             100.0 * cpu_seconds / server_cpu_seconds,
             measured.writes as f64 / measured.changes as f64,
         );

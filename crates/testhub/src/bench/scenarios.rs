@@ -160,6 +160,7 @@ impl Run<'_> {
             changes,
             seconds: took.as_secs_f64(),
             floor_seconds: None,
+            floor_server_cpu_seconds: None,
             cpu_seconds: after.cpu - before.cpu,
             server_cpu_seconds: after.server_cpu - before.server_cpu,
             writes: after.writes - before.writes - others - interim_statuses as i64,

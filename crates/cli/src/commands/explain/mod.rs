@@ -73,7 +73,7 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
 fn bindings_by_placement(survey: &Survey) -> BTreeMap<Key, Vec<Key>> {
     let mut placements = BTreeMap::<_, Vec<_>>::new();
     for key in survey.binding_keys() {
-        let name = survey.binding(&key).and_then(Result::ok).map(|binding| binding.placement().to_owned());
+        let name = survey.placement_of(&key);
         let name = name.filter(|name| !name.is_empty()).unwrap_or_else(|| "(unknown)".into());
         placements.entry(Key::new(key.namespace(), &name)).or_default().push(key);
     }

@@ -122,6 +122,15 @@ fn resources<'a>(
         let mut found: Vec<_> = all().filter(|(_, resource)| is_selected(resource)).collect();
         if scope_of(selector) == Some(SelectionScope::NamespaceWithResources) && !placement.key.is_namespaced() {
             // The Namespace itself may be kept elsewhere.
+            if found.is_empty()
+                && all().any(|(_, resource)| !selector.name.is_empty() && resource.id.namespace == selector.name)
+            {
+                let message = format!(
+                    "{}: Namespace {} is not in the input, so only what is in it is shown",
+                    placement.described, selector.name
+                );
+                diagnostics.add(Severity::Warning, message);
+            }
             let names: Vec<_> = found.iter().map(|(_, namespace)| &namespace.id.name).chain([&selector.name]).collect();
             found.extend(
                 all().filter(|(_, resource)| {
