@@ -65,6 +65,15 @@ fn each_kind_of_difference_is_found() {
 }
 
 #[test]
+fn the_text_sets_its_summary_apart_from_the_findings() {
+    let mut objects = settled();
+    objects.remove(WORK);
+    let text = cli_with(&["audit", "-f", "-"], list(&objects)).expect(1).stdout;
+    assert!(text.starts_with("missing: Work "), "{text}");
+    assert_has(&text, &["\n\nChecked 1 binding and 1 Work: 1 finding.\n", "1 created, 0 updated, 0 deleted"]);
+}
+
+#[test]
 fn a_move_in_a_newer_or_pending_revision_is_found() {
     let mut hub = settled();
     let placement = hub[BINDING]["metadata"]["name"].as_str().unwrap().to_owned();

@@ -188,7 +188,10 @@ fn print_summary(report: &Report, findings: usize, out: &mut Out) {
     let checked = format!("{} and {}", count(report.bindings, "binding"), count(report.works, "Work"));
     match findings {
         0 => out.styled(GOOD, format_args!("Checked {checked}: no findings.")),
-        _ => out.styled(BOLD, format_args!("\nChecked {checked}: {}.", count(findings, "finding"))),
+        _ => {
+            out.line("");
+            out.styled(BOLD, format_args!("Checked {checked}: {}.", count(findings, "finding")));
+        }
     }
     let Takeover { create_works, update_works, delete_works, update_finalizers, change_statuses, reword_statuses } =
         report.takeover;
