@@ -86,11 +86,13 @@ fn main() -> Result<()> {
         }
         report::print(&result);
         results.push(result);
+        // After each fleet, so that a run that is cut short keeps what it has measured.
+        if let Some(path) = &args.json {
+            std::fs::write(path, serde_json::to_string_pretty(&results)?)?;
+        }
     }
-    let json = serde_json::to_string_pretty(&results)?;
-    match &args.json {
-        Some(path) => std::fs::write(path, json)?,
-        None => println!("{json}"),
+    if args.json.is_none() {
+        println!("{}", serde_json::to_string_pretty(&results)?);
     }
     Ok(())
 }

@@ -155,7 +155,7 @@ impl Run<'_> {
     ) -> Result<Measured> {
         let after = self.read_when_quiet()?;
         let interim_statuses = after.interim_statuses - before.interim_statuses;
-        Ok(Measured {
+        let measured = Measured {
             scenario,
             changes,
             seconds: took.as_secs_f64(),
@@ -165,7 +165,14 @@ impl Run<'_> {
             server_cpu_seconds: after.server_cpu - before.server_cpu,
             writes: after.writes - before.writes - others - interim_statuses as i64,
             interim_statuses,
-        })
+        };
+        // The table waits for the floor, which can be half an hour away.
+        let Measured { seconds, cpu_seconds, server_cpu_seconds, writes, .. } = measured;
+        let peak = meter::peak_mebibytes(self.generator.id())?;
+        eprintln!(
+            "    {seconds:.2} s, {writes} writes, CPU {cpu_seconds:.2} s to the server's {server_cpu_seconds:.2} s, peak {peak:.0} MiB"
+        );
+        Ok(measured)
     }
 
     /// From the write that opens a binding's gate to its WorkSynchronized.
@@ -219,6 +226,7 @@ impl Run<'_> {
             futures::future::try_join_all(Kind::ALL.map(|kind| self.driver.list_pages(kind, 500, |_| Ok(())))).await?;
             anyhow::Ok(started.elapsed().as_secs_f64())
         })?;
+        eprintln!("    a bare list takes {bare_list:.2} s");
 
         let before = Reading { cpu: 0.0, server_cpu: meter::cpu_seconds(self.driver.hub.api_server_id())?, ..before };
         let started = Instant::now();
