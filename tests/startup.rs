@@ -17,6 +17,30 @@ fn an_unreachable_hub() {
     assert_has(&only_line(&proxy.kubeconfig), &["can't reach the hub at http://127.0.0.1"]);
 }
 
+/// Runs a command once for each brief fault, which strikes twice at requests that have this text.
+fn despite_brief_faults(hub: &Hub, text: &str, run: impl Fn(&Proxy)) {
+    for fault in [Fault::Cut, Fault::Answer(503), Fault::Throttle(0)] {
+        let proxy = Proxy::start(hub).unwrap();
+        let rule = proxy.add(Rule::new("GET POST", &[text], fault).times(2));
+        run(&proxy);
+        assert_eq!(rule.hits().len(), 2, "{fault:?} at {text}");
+    }
+}
+
+#[test]
+fn a_brief_fault_is_no_unreachable_hub() {
+    let rig = Rig::on(start_hub(crds()), &[]);
+    rig.case(Scope::Cluster).place_available(&parts(&["a"]));
+    for text in ["/v1beta1 ", "selfsubjectaccessreviews"] {
+        despite_brief_faults(&rig, text, |proxy| drop(Generator::start(&rig, &proxy.kubeconfig, &["--shadow"])));
+    }
+    for text in ["/v1beta1 ", "/works?", "/clusterresourcesnapshots/"] {
+        despite_brief_faults(&rig, text, |proxy| {
+            cli(&["audit", "--kubeconfig", proxy.kubeconfig.to_str().unwrap()]).expect(0);
+        });
+    }
+}
+
 #[test]
 fn wrong_credentials_or_none() {
     assert_has(&only_line(&shared().kubeconfig_with_token("wrong").unwrap()), &["does not accept our credentials"]);

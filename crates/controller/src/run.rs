@@ -89,7 +89,7 @@ async fn start(
     let admin = Admin { metrics: metrics.clone(), state: Arc::default() };
     admin.start(&options.metrics_address, &options.probe_address, tasks).await?;
 
-    let preflight = Preflight { api: &api.unthrottled(), url: &url };
+    let preflight = Preflight { api: &api.unthrottled().repeating(), url: &url };
     let served = preflight.served_kinds().await?;
     let (writes, lease_namespace) = match &options.mode {
         Mode::Elected { namespace } => (true, Some(namespace.as_deref().unwrap_or(api.default_namespace()))),

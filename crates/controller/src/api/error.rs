@@ -110,6 +110,11 @@ impl ApiError {
         }
     }
 
+    /// Whether asking again in a moment may help.
+    pub(super) fn is_brief(&self) -> bool {
+        matches!(self, Self::Transport(_) | Self::Answered { code: 429 | 500.., class: Class::Passing, .. })
+    }
+
     /// Whether a write may have been stored all the same.
     pub(crate) fn is_ambiguous(&self) -> bool {
         self.class() == Class::Passing && self.code().is_none_or(|code| code >= 500)

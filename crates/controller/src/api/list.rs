@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use workgen_api::{Kind, peek_metadata};
 
-use super::{Api, ApiError, Target, Verb, next_chunk};
+use super::{Api, ApiError, Target, Verb, next_chunk, pause_after};
 
 /// The server builds a page before it sends a byte, and gives up itself after a minute.
 const PATIENCE: Duration = Duration::from_secs(70);
@@ -83,7 +83,23 @@ impl Api {
         self.page(&Target::collection(Kind::Work, "").query("limit", 1).list_of_metadata(), |_| ()).await?.version()
     }
 
+    /// A page that breaks off midway is not repeated, so that `each` never gets an object twice.
     async fn page(&self, target: &Target, mut each: impl FnMut(&str)) -> Result<ListMeta, ApiError> {
+        for failures in 1..=self.repeats {
+            let mut has_begun = false;
+            let page = self.page_once(target, |item| {
+                has_begun = true;
+                each(item);
+            });
+            match page.await {
+                Err(error) if error.is_brief() && !has_begun => pause_after(&error, failures).await,
+                outcome => return outcome,
+            }
+        }
+        self.page_once(target, &mut each).await
+    }
+
+    async fn page_once(&self, target: &Target, mut each: impl FnMut(&str)) -> Result<ListMeta, ApiError> {
         let mut body = self.open(Verb::List, target, PATIENCE).await?;
         let mut splitter = Splitter::default();
         while let Some(chunk) = next_chunk(&mut body, super::DEADLINE).await? {

@@ -15,7 +15,7 @@ use http::{HeaderValue, Method, Request, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
 use parking_lot::Mutex;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use workgen_api::Kind;
 use workgen_core::Key;
 
@@ -25,11 +25,13 @@ pub use self::{
     list::Selection,
     target::Target,
 };
-use crate::metrics::Metrics;
+use crate::{backoff, metrics::Metrics};
 
 pub const DEADLINE: Duration = Duration::from_secs(20);
 
 const JSON: &str = "application/json";
+/// They take 1.5 s in all, so a hub that is really out of reach is still reported quickly.
+const REPEATS: u32 = 4;
 
 #[derive(Clone)]
 pub struct Api {
@@ -37,6 +39,7 @@ pub struct Api {
     limiter: Option<Arc<limiter::Limiter>>,
     metrics: Arc<Metrics>,
     fence: Option<Fence>,
+    repeats: u32,
 }
 
 /// The time up to which this process may write. Checked as each write leaves, so that it holds even for a process
@@ -89,12 +92,17 @@ impl Api {
         let agent = HeaderValue::from_static(concat!("fleet-workgen/", env!("CARGO_PKG_VERSION")));
         config.headers.push((header::USER_AGENT, agent));
         let limiter = limit.map(|limit| Arc::new(limiter::Limiter::new(limit)));
-        Ok(Self { client: config.try_into()?, limiter, metrics, fence: None })
+        Ok(Self { client: config.try_into()?, limiter, metrics, fence: None, repeats: 0 })
     }
 
     /// The same connections, for requests that must never queue behind others.
     pub fn unthrottled(&self) -> Self {
         Self { limiter: None, ..self.clone() }
+    }
+
+    /// Repeats a request after a brief fault. For callers that store nothing, and have no retries of their own.
+    pub fn repeating(&self) -> Self {
+        Self { repeats: REPEATS, ..self.clone() }
     }
 
     pub fn fenced(&self, fence: Fence) -> Self {
@@ -115,6 +123,16 @@ impl Api {
 
     /// Sends a request and returns the whole reply.
     pub async fn call(&self, verb: Verb, target: &Target, body: Vec<u8>) -> Result<String, ApiError> {
+        for failures in 1..=self.repeats {
+            match self.call_once(verb, target, body.clone()).await {
+                Err(error) if error.is_brief() => pause_after(&error, failures).await,
+                outcome => return outcome,
+            }
+        }
+        self.call_once(verb, target, body).await
+    }
+
+    async fn call_once(&self, verb: Verb, target: &Target, body: Vec<u8>) -> Result<String, ApiError> {
         self.admit(verb).await?;
         let exchange = async { read_text(self.send(verb, target, body).await?).await };
         timeout(DEADLINE, exchange).await.unwrap_or_else(|_| Err(self.timed_out(verb, target)))
@@ -161,6 +179,10 @@ impl Api {
         self.metrics.count_request(verb.parts().0, target.kind, 0);
         ApiError::TimedOut
     }
+}
+
+async fn pause_after(error: &ApiError, failures: u32) {
+    sleep(error.retry_after().unwrap_or_else(|| backoff::delay(failures, DEADLINE))).await;
 }
 
 async fn read_text(mut body: Body) -> Result<String, ApiError> {
