@@ -131,7 +131,7 @@ impl Replay {
     fn apply(&mut self, type_: &str, object: &Value) {
         let found = if object["kind"] == "Work" { self.work(type_, object) } else { self.binding(type_, object) };
         let version = text(&object["metadata"]["resourceVersion"]);
-        self.violations.extend(found.err().map(|error| format!("{} at {version}: {error}", path_of(object))));
+        self.violations.extend(found.err().map(|error| format!("{} at {version}: {error:#}", path_of(object))));
     }
 
     fn work(&mut self, type_: &str, work: &Value) -> Result<()> {
