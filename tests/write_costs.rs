@@ -17,6 +17,9 @@ fn each_change_costs_the_least_it_can(case: Case) {
     case.report(Report::Available);
     case.expect(AVAILABLE);
     assert_eq!(case.new_writes(), ["update status"]);
+    case.roll(json!({"applyStrategy": strategy("ServerSideApply")}));
+    case.expect(IN_PROGRESS);
+    assert_eq!(case.new_writes(), ["update work", "update status"]);
 
     case.hub.patch(&(case.work_path("work") + "/status"), &json!({"status": {"manifestConditions": null}})).unwrap();
     let heartbeat = json!({"status": {"agentStatus": [{"type": "MemberAgent", "lastReceivedHeartbeat": EPOCH}]}});
