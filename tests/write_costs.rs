@@ -17,7 +17,7 @@ fn each_change_costs_the_least_it_can(case: Case) {
     case.report(Report::Available);
     case.expect(AVAILABLE);
     assert_eq!(case.new_writes(), ["update status"]);
-    case.roll(json!({"applyStrategy": strategy("ServerSideApply")}));
+    case.switch("ServerSideApply");
     case.expect(IN_PROGRESS);
     assert_eq!(case.new_writes(), ["update work", "update status"]);
 
