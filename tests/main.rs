@@ -3,6 +3,7 @@
 
 mod crds;
 mod deletion;
+mod envelope_overrides;
 mod failover;
 mod faults;
 mod limits;

@@ -83,11 +83,11 @@ fn work_writes(rig: &Rig, sentinel: &str) -> usize {
         .count()
 }
 
-fn run_cases(file: &str, count: usize) -> (Rig, Vec<Value>) {
+fn run_cases(file: &str, count: usize, flags: &[&str]) -> (Rig, Vec<Value>) {
     let lines = std::fs::read_to_string(shared_path("recorded").join(file)).unwrap();
     let cases: Vec<Value> = lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert!(cases.len() >= count);
-    let rig = Rig::on(hub_with(cases.iter().flat_map(|case| case["objects"].as_array().unwrap())), &[]);
+    let rig = Rig::on(hub_with(cases.iter().flat_map(|case| case["objects"].as_array().unwrap())), flags);
     rig.settle();
     (rig, cases)
 }
@@ -98,7 +98,21 @@ fn binding_of(case: &Value) -> &Value {
 
 #[test]
 fn every_rendering_is_kubefleets_live_and_offline() {
-    let (rig, cases) = run_cases("render.jsonl", 140);
+    check_renderings("render.jsonl", 140, &[]);
+}
+
+#[test]
+fn with_wrapper_every_rendering_is_that_of_kubefleet_v0_3_1() {
+    let mut rig = check_renderings("render-wrapper.jsonl", 45, &["--envelope-overrides=wrapper"]);
+    let works = essentials(&rig.list(&collection_path(Kind::Work, "")).unwrap());
+    rig.restart(&["--on-mismatch=repair"]);
+    rig.settle();
+    let now = essentials(&rig.list(&collection_path(Kind::Work, "")).unwrap());
+    assert!(works.iter().all(|work| now.contains(work)), "without the flag, no Work is rewritten or deleted");
+}
+
+fn check_renderings(file: &str, count: usize, flags: &[&str]) -> Rig {
+    let (rig, cases) = run_cases(file, count, flags);
     let works = rig.list(&collection_path(Kind::Work, "")).unwrap();
     for case in &cases {
         let (name, expected, binding) = (&case["name"], &case["expected"], stored(&rig, binding_of(case)));
@@ -113,17 +127,18 @@ fn every_rendering_is_kubefleets_live_and_offline() {
         if expected["refusedByServer"] != true {
             assert_eq!(essentials(own), wanted, "{name}");
             let list = json!({"apiVersion": "v1", "kind": "List", "items": case["objects"]});
-            let offline =
-                cli_with(&["render", "-f", "-", "-o", "json"], list.to_string()).expect(wanted.is_empty().into());
+            let offline = cli_with(&[&["render", "-f", "-", "-o", "json"], flags].concat(), list.to_string())
+                .expect(wanted.is_empty().into());
             assert_eq!(essentials(offline.json()["items"].as_array().unwrap()), wanted, "{name}");
         }
     }
-    cli_on(&rig, &["audit", "--diff"]).expect(0);
+    cli_on(&rig, &[&["audit", "--diff"], flags].concat()).expect(0);
+    rig
 }
 
 #[test]
 fn every_summary_is_kubefleets() {
-    let (rig, cases) = run_cases("summary.jsonl", 84);
+    let (rig, cases) = run_cases("summary.jsonl", 84, &[]);
     for case in &cases {
         let binding = stored(&rig, binding_of(case));
         assert_eq!(json!(our_conditions(&binding)), case["expected"]["conditions"], "{}", case["name"]);

@@ -223,3 +223,17 @@ fn an_unknown_cluster_or_placement_is_bad_usage() {
         assert_has(&preview(&[namespace("app")], &[flag]).expect(2).stderr, &["\"absent\""]);
     }
 }
+
+#[test]
+fn it_warns_when_the_two_ways_with_envelopes_differ() {
+    let wrapped = envelope("wrap", &[config_map("c", "git")]);
+    let objects = [override_of("o", &wrapped, set("/data/k0/data/k", "patched")), wrapped];
+    let value = |ran: &Ran| manifests(ran)[0]["data"]["k"].clone();
+    let unset = preview(&objects, &[]).expect(0);
+    assert_has(&unset.stderr, &["choose with --envelope-overrides"]);
+    let wrapper = preview(&objects, &["--envelope-overrides=wrapper"]).expect(0);
+    assert_eq!([value(&unset), value(&wrapper)], ["git", "patched"]);
+    for quiet in [wrapper, preview(&objects[1..], &[])] {
+        assert!(!quiet.stderr.contains("warning"), "{}", quiet.stderr);
+    }
+}

@@ -6,7 +6,7 @@ use anyhow::Context;
 use clap::{ArgAction, ValueEnum};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use workgen_controller::Survey;
-use workgen_core::{DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, Guard, OnMismatch, Policy};
+use workgen_core::{DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, EnvelopeOverrides, Guard, OnMismatch, Policy};
 
 use crate::{input, output::Progress};
 
@@ -98,6 +98,32 @@ pub struct PolicyFlags {
     /// The largest Work to write, in bytes of JSON
     #[arg(long, value_name = "BYTES", default_value_t = DEFAULT_MAX_WORK_BYTES, value_parser = positive)]
     max_work_bytes: usize,
+    #[command(flatten)]
+    envelopes: EnvelopeFlag,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum EnvelopeChoice {
+    /// Each entry, as in KubeFleet after v0.3.1
+    Entries,
+    /// The envelope itself, as in KubeFleet up to v0.3.1
+    Wrapper,
+}
+
+#[derive(clap::Args)]
+pub struct EnvelopeFlag {
+    /// What overrides see of an envelope [default: entries, but Works that only wrapper explains are left as they are]
+    #[arg(long, value_enum, value_name = "WAY")]
+    envelope_overrides: Option<EnvelopeChoice>,
+}
+
+impl EnvelopeFlag {
+    pub fn way(&self) -> Option<EnvelopeOverrides> {
+        self.envelope_overrides.map(|choice| match choice {
+            EnvelopeChoice::Entries => EnvelopeOverrides::Entries,
+            EnvelopeChoice::Wrapper => EnvelopeOverrides::Wrapper,
+        })
+    }
 }
 
 pub fn positive(text: &str) -> Result<usize, &'static str> {
@@ -114,6 +140,7 @@ impl PolicyFlags {
             },
             guard: self.guard_moves.clone(),
             max_work_bytes: self.max_work_bytes,
+            envelope_overrides: self.envelopes.way(),
         }
     }
 }

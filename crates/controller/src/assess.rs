@@ -88,7 +88,7 @@ impl State {
         let (Some(cluster), Disposition::Serve | Disposition::Gated) = (&view.cluster, disposition) else {
             return Ok(());
         };
-        let rendering = self.snapshots.render(binding, &view.snapshots, cluster).await?;
+        let rendering = self.snapshots.render(binding, &view.snapshots, cluster, &self.policy).await?;
         if disposition == Disposition::Serve {
             let mut index = self.index.lock();
             let plan = plan(binding, &rendering, &view.works, &*index, &self.policy);
@@ -109,14 +109,14 @@ impl State {
 
         for newer in self.at_newer_revisions(binding, view) {
             let snapshots = self.index.lock().view(&newer).snapshots;
-            let rendering = self.snapshots.render(&newer, &snapshots, cluster).await?;
+            let rendering = self.snapshots.render(&newer, &snapshots, cluster, &self.policy).await?;
             into.findings.extend(self.move_findings(&newer, &rendering, view));
         }
         Ok(())
     }
 
     fn move_findings(&self, binding: &Binding, rendering: &Rendering, view: &View) -> Vec<Finding> {
-        let Ok(wanted) = rendering else { return Vec::new() };
+        let Ok(wanted) = &rendering.works else { return Vec::new() };
         let found = moves(binding, wanted, &view.works, &*self.index.lock(), &self.policy);
         found.iter().map(|found| Finding::of_move(found, &binding.spec.resource_snapshot_name)).collect()
     }

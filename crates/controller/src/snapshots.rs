@@ -8,7 +8,7 @@ use quick_cache::{
 };
 use workgen_api::{DecodeError, Kind, Metadata, keys};
 use workgen_core::{
-    Binding, Cluster, Failure, FailureKind, Inputs, Key, PartBody, Rendering, Revision, SnapshotMeta,
+    Binding, Cluster, Failure, FailureKind, Inputs, Key, PartBody, Policy, Rendering, Revision, SnapshotMeta,
     overrides::Override, render,
 };
 
@@ -73,8 +73,17 @@ impl Snapshots {
         self.cache.weight()
     }
 
-    pub async fn render(&self, binding: &Binding, named: &Named, cluster: &Cluster) -> Result<Rendering, LoadError> {
-        Ok(self.inputs(binding, named).await?.and_then(|inputs| render(binding, &inputs, cluster)))
+    pub async fn render(
+        &self,
+        binding: &Binding,
+        named: &Named,
+        cluster: &Cluster,
+        policy: &Policy,
+    ) -> Result<Rendering, LoadError> {
+        Ok(self
+            .inputs(binding, named)
+            .await?
+            .map_or_else(Rendering::from, |inputs| render(binding, &inputs, cluster, policy)))
     }
 
     /// Our index may lag behind the rollout controller's, so only a live read can say that a snapshot is missing.

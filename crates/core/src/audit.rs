@@ -66,6 +66,11 @@ impl Finding {
         Self::about(FindingKind::Move, &found.to, format!("with {snapshot}, {found}"))
     }
 
+    fn with_hint(mut self, plan: &Plan) -> Self {
+        self.detail.extend(plan.flag_hint());
+        self
+    }
+
     /// A live Work whose binding does not exist.
     pub fn ownerless(work: &Work, owner: &Key) -> Self {
         let detail = format!("its {} {owner} is gone; a takeover leaves it", owner.binding_kind());
@@ -101,7 +106,7 @@ pub fn work_findings(binding: &Binding, plan: &Plan) -> Vec<Finding> {
         };
         Finding { kind, work: notice.work.clone(), detail: notice.message.clone() }
     });
-    writes.chain(deletes).chain(notices).collect()
+    writes.chain(deletes).chain(notices).map(|finding| finding.with_hint(plan)).collect()
 }
 
 /// The same choices, but with every mismatch planned as a write, which shows the manifests that were wanted.
@@ -141,7 +146,8 @@ pub fn compare_status(
         _ => String::new(),
     };
     let detail = differences.join("; ") + &because;
-    (ours, (!differences.is_empty()).then_some(Finding { kind: FindingKind::Status, work: None, detail }))
+    let finding = Finding { kind: FindingKind::Status, work: None, detail }.with_hint(plan);
+    (ours, (!differences.is_empty()).then_some(finding))
 }
 
 /// A condition less its message and time, with "in progress" and "not all yet" taken as one.

@@ -11,8 +11,17 @@ pub fn envelope_kind(id: &ObjectId) -> Option<EnvelopeKind> {
     EnvelopeKind::parse(&id.kind).filter(|kind| id.group == PLACEMENT_GROUP && *kind != EnvelopeKind::ConfigMap)
 }
 
+/// A selected resource that wraps manifests.
 #[derive(Debug)]
-pub(crate) struct Envelope {
+pub struct Envelope {
+    kind: EnvelopeKind,
+    pub wrapper: Arc<Manifest>,
+    /// What it holds before any patch, or every bad entry, by key.
+    pub contents: Result<Contents, Vec<Failure>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Contents {
     pub id: EnvelopeId,
     /// Ends the name of a new Work for this envelope.
     pub suffix: String,
@@ -20,8 +29,25 @@ pub(crate) struct Envelope {
 }
 
 impl Envelope {
-    /// Fails with every bad entry, by key.
-    pub fn open(kind: EnvelopeKind, mut wrapper: Value) -> Result<Self, Vec<Failure>> {
+    pub(crate) fn new(kind: EnvelopeKind, wrapper: Value) -> Result<Self, Failure> {
+        Ok(Self { kind, contents: Contents::open(kind, wrapper.clone()), wrapper: Manifest::new(wrapper)? })
+    }
+
+    pub fn entries(&self) -> &[Arc<Manifest>] {
+        self.contents.as_ref().map_or(&[], |contents| &contents.entries)
+    }
+
+    /// What it holds once overrides have made this of the wrapper.
+    pub fn contents_as(&self, patched: &Arc<Manifest>) -> Result<Contents, Vec<Failure>> {
+        if Arc::ptr_eq(patched, &self.wrapper) {
+            return self.contents.clone();
+        }
+        Contents::open(self.kind, patched.to_value())
+    }
+}
+
+impl Contents {
+    fn open(kind: EnvelopeKind, mut wrapper: Value) -> Result<Self, Vec<Failure>> {
         let own = ObjectId::of(&wrapper);
         let data = match wrapper.get_mut("data").map(Value::take) {
             None | Some(Value::Null) => serde_json::Map::new(),

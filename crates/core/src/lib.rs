@@ -33,12 +33,12 @@ mod work_body;
 
 pub use binding::{Binding, Disposition};
 pub use digest::{Content, Digest, fingerprint};
-pub use envelope::envelope_kind;
+pub use envelope::{Envelope, envelope_kind};
 pub use failure::{Failure, FailureKind, Outcome};
 pub use key::Key;
 pub use manifest::{MAX_DEPTH, Manifest, ObjectId};
 pub use plan::{Hub, Move, Notice, NoticeKind, Plan, Write, WriteCause, moves, plan, strategy_writes};
-pub use policy::{DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, Guard, OnMismatch, Policy};
+pub use policy::{DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, EnvelopeOverrides, Guard, OnMismatch, Policy};
 pub use render::{Cluster, Inputs, Rendering, WantedWork, render};
 pub use report::{Report, ReportedProblems};
 pub use revision::{Part, PartBody, Revision, RevisionId, SnapshotMeta};

@@ -5,7 +5,7 @@ use serde_json::{Value, value::RawValue};
 use workgen_api::{keys, split_api_version};
 
 use crate::{
-    Digest, Failure, FailureKind, fingerprint,
+    Digest, Failure, FailureKind, envelope_kind, fingerprint,
     json::{depth, normalize_metadata, text_at, to_go_json},
 };
 
@@ -93,7 +93,8 @@ pub struct Manifest {
 impl Manifest {
     pub fn new(mut object: Value) -> Result<Arc<Self>, Failure> {
         let id = ObjectId::of(&object);
-        if depth(&object) > MAX_DEPTH {
+        // An envelope is never placed. Its entries are, and they are checked when it is opened.
+        if envelope_kind(&id).is_none() && depth(&object) > MAX_DEPTH {
             return Err(too_deep(&id));
         }
         let mut json = to_go_json(&object);

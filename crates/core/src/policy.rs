@@ -11,12 +11,20 @@ pub struct Policy {
     pub on_mismatch: OnMismatch,
     pub guard: Guard,
     pub max_work_bytes: usize,
+    /// `None` works as `Entries`, but holds a binding whose Works show that the hub uses `Wrapper`.
+    pub envelope_overrides: Option<EnvelopeOverrides>,
 }
 
 impl Default for Policy {
     fn default() -> Self {
         let Ok(guard) = DEFAULT_GUARDED_KINDS.parse();
-        Self { rollout_gate: true, on_mismatch: OnMismatch::Report, guard, max_work_bytes: DEFAULT_MAX_WORK_BYTES }
+        Self {
+            rollout_gate: true,
+            on_mismatch: OnMismatch::Report,
+            guard,
+            max_work_bytes: DEFAULT_MAX_WORK_BYTES,
+            envelope_overrides: None,
+        }
     }
 }
 
@@ -25,6 +33,33 @@ impl Default for Policy {
 pub enum OnMismatch {
     Report,
     Repair,
+}
+
+/// What overrides see of an envelope.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum EnvelopeOverrides {
+    /// Each entry, and never the envelope. KubeFleet does this since v0.3.1 was released.
+    #[default]
+    Entries,
+    /// The envelope as one manifest, and never its entries. KubeFleet does this up to v0.3.1.
+    Wrapper,
+}
+
+impl EnvelopeOverrides {
+    pub fn other(self) -> Self {
+        match self {
+            Self::Entries => Self::Wrapper,
+            Self::Wrapper => Self::Entries,
+        }
+    }
+
+    /// The flag that chooses it.
+    pub fn flag(self) -> &'static str {
+        match self {
+            Self::Entries => "--envelope-overrides=entries",
+            Self::Wrapper => "--envelope-overrides=wrapper",
+        }
+    }
 }
 
 /// The kinds that must not pass from one Work to another without consent.

@@ -3,7 +3,9 @@ use std::{collections::HashSet, sync::Arc};
 use workgen_api::{EnvelopeId, Labels};
 
 use crate::{
-    Binding, Content, Failure, FailureKind, Key, Manifest, PartBody, Revision, Stamps, WorkLabels,
+    Binding, Content, Envelope, EnvelopeOverrides, Failure, FailureKind, Key, Manifest, Part, PartBody, Policy,
+    Revision, Stamps, WorkLabels,
+    envelope::Contents,
     overrides::{self, Override, Strict},
     validate::is_label_value,
 };
@@ -24,8 +26,20 @@ pub struct Inputs {
     pub overrides: Vec<Arc<Override>>,
 }
 
-/// The Works that a binding wants, in the order of writing: the master's comes last.
-pub type Rendering = Result<Vec<Arc<WantedWork>>, Failure>;
+/// What a binding wants.
+#[derive(Clone, Debug)]
+pub struct Rendering {
+    /// In the order of writing: the master's comes last.
+    pub works: Result<Vec<Arc<WantedWork>>, Failure>,
+    /// The Works under the other value of `--envelope-overrides`, if that succeeds and gives others.
+    pub other_way: Option<Vec<Arc<WantedWork>>>,
+}
+
+impl From<Failure> for Rendering {
+    fn from(failure: Failure) -> Self {
+        Self { works: Err(failure), other_way: None }
+    }
+}
 
 #[derive(Debug)]
 pub struct WantedWork {
@@ -41,38 +55,111 @@ pub(crate) fn base_name(placement: &Key) -> String {
     placement.to_string().replace('/', ".")
 }
 
-pub fn render(binding: &Binding, inputs: &Inputs, cluster: &Cluster) -> Rendering {
-    let base = base_name(&inputs.revision.id.placement);
-    let stamps = Stamps::wanted(&binding.spec);
-    let mut works = Vec::new();
-    for (part, body) in inputs.revision.parts.iter().zip(&inputs.bodies) {
-        let mut want = |name: String, envelope: Option<&EnvelopeId>, sources: &[Arc<Manifest>]| {
-            let mut manifests = Vec::with_capacity(sources.len());
-            for source in sources {
-                manifests.extend(overrides::apply(source, &inputs.overrides, cluster, &mut Strict)?);
-            }
-            let labels = WorkLabels {
-                owner: Some(binding.key.clone()),
-                placement: Some(binding.placement().into()),
-                envelope: envelope.cloned().map(Box::new),
-                stamps: stamps.with_index(part.meta.index_label()),
-            };
-            let content = Content::of(manifests.iter().map(|manifest| manifest.digest).collect());
-            works.push(Arc::new(WantedWork { name, labels, manifests, content }));
-            Ok::<_, Failure>(())
+pub fn render(binding: &Binding, inputs: &Inputs, cluster: &Cluster, policy: &Policy) -> Rendering {
+    let renderer = Renderer { binding, inputs, cluster, stamps: Stamps::wanted(&binding.spec) };
+    let plain = match renderer.plain_works() {
+        Ok(plain) => plain,
+        Err(failure) => return failure.into(),
+    };
+    let way = policy.envelope_overrides.unwrap_or_default();
+    let works = renderer.with_envelopes(&plain, way);
+    let is_same = |other: &[Arc<WantedWork>]| {
+        let contents =
+            |works: &[Arc<WantedWork>]| works.iter().map(|work| work.content.in_any_order).collect::<Vec<_>>();
+        works.as_ref().is_ok_and(|works| contents(works) == contents(other))
+    };
+    let other_way = inputs.overrides_reach_envelopes().then(|| renderer.with_envelopes(&plain, way.other()).ok());
+    Rendering { other_way: other_way.flatten().filter(|other| !is_same(other)), works }
+}
+
+impl Inputs {
+    fn overrides_reach_envelopes(&self) -> bool {
+        let envelopes = self.bodies.iter().flat_map(|body| &body.envelopes);
+        let mut manifests = envelopes.flat_map(|envelope| envelope.entries().iter().chain([&envelope.wrapper]));
+        manifests.any(|manifest| self.overrides.iter().any(|snapshot| snapshot.times_selected(&manifest.id) > 0))
+    }
+}
+
+struct Renderer<'a> {
+    binding: &'a Binding,
+    inputs: &'a Inputs,
+    cluster: &'a Cluster,
+    stamps: Stamps,
+}
+
+impl Renderer<'_> {
+    fn parts(&self) -> impl Iterator<Item = (&Part, &Arc<PartBody>)> {
+        self.inputs.revision.parts.iter().zip(&self.inputs.bodies)
+    }
+
+    /// One for each part.
+    fn plain_works(&self) -> Result<Vec<Arc<WantedWork>>, Failure> {
+        let base = base_name(&self.inputs.revision.id.placement);
+        let work = |(part, body): (&Part, &Arc<PartBody>)| {
+            let name = part.subindex.map_or_else(|| format!("{base}-work"), |subindex| format!("{base}-{subindex}"));
+            Ok(self.work(part, name, None, self.patched(&body.plain)?))
         };
-        let name = part.subindex.map_or_else(|| format!("{base}-work"), |subindex| format!("{base}-{subindex}"));
-        want(name.clone(), None, &body.manifests)?;
-        for envelope in &body.envelopes {
-            want(format!("{name}-envelope-{}", envelope.suffix), Some(&envelope.id), &envelope.entries)?;
+        self.parts().map(work).collect()
+    }
+
+    fn with_envelopes(
+        &self,
+        plain: &[Arc<WantedWork>],
+        way: EnvelopeOverrides,
+    ) -> Result<Vec<Arc<WantedWork>>, Failure> {
+        let mut works = Vec::new();
+        for ((part, body), plain) in self.parts().zip(plain) {
+            works.push(plain.clone());
+            for envelope in &body.envelopes {
+                if let Some(Contents { id, suffix, entries }) = self.unpack(envelope, way)? {
+                    works.push(self.work(part, format!("{}-envelope-{suffix}", plain.name), Some(id), entries));
+                }
+            }
+        }
+        if let Some(fault) = self.inputs.bodies.iter().find_map(|body| body.faults.first()) {
+            return Err(fault.clone());
+        }
+        check(self.binding, &works).map_err(|fault| FailureKind::Check.because(fault))?;
+        works.rotate_left(1);
+        Ok(works)
+    }
+
+    /// `None` for an envelope that an override deletes.
+    fn unpack(&self, envelope: &Envelope, way: EnvelopeOverrides) -> Result<Option<Contents>, Failure> {
+        let first = |mut faults: Vec<Failure>| faults.swap_remove(0);
+        match way {
+            EnvelopeOverrides::Entries => {
+                let contents = envelope.contents.clone().map_err(first)?;
+                Ok(Some(Contents { entries: self.patched(&contents.entries)?, ..contents }))
+            }
+            EnvelopeOverrides::Wrapper => {
+                let patched = self.patched(std::slice::from_ref(&envelope.wrapper))?.pop();
+                patched.map(|wrapper| envelope.contents_as(&wrapper).map_err(first)).transpose()
+            }
         }
     }
-    if let Some(fault) = inputs.bodies.iter().find_map(|body| body.faults.first()) {
-        return Err(fault.clone());
+
+    fn patched(&self, sources: &[Arc<Manifest>]) -> Result<Vec<Arc<Manifest>>, Failure> {
+        let patch = |source| overrides::apply(source, &self.inputs.overrides, self.cluster, &mut Strict).transpose();
+        sources.iter().filter_map(patch).collect()
     }
-    check(binding, &works).map_err(|fault| FailureKind::Check.because(fault))?;
-    works.rotate_left(1);
-    Ok(works)
+
+    fn work(
+        &self,
+        part: &Part,
+        name: String,
+        envelope: Option<EnvelopeId>,
+        manifests: Vec<Arc<Manifest>>,
+    ) -> Arc<WantedWork> {
+        let labels = WorkLabels {
+            owner: Some(self.binding.key.clone()),
+            placement: Some(self.binding.placement().into()),
+            envelope: envelope.map(Box::new),
+            stamps: self.stamps.with_index(part.meta.index_label()),
+        };
+        let content = Content::of(manifests.iter().map(|manifest| manifest.digest).collect());
+        Arc::new(WantedWork { name, labels, manifests, content })
+    }
 }
 
 fn check(binding: &Binding, works: &[Arc<WantedWork>]) -> Result<(), String> {

@@ -4,7 +4,7 @@ use serde_json::Value;
 use workgen_api::{DecodeError, Metadata, ResourceSnapshotSpec, WithSpec, decode, keys};
 
 use crate::{
-    Failure, FailureKind, Key, Manifest, ObjectId,
+    EnvelopeOverrides, Failure, FailureKind, Key, Manifest, ObjectId,
     envelope::{Envelope, envelope_kind},
     manifest::too_deep,
 };
@@ -128,9 +128,9 @@ impl Revision {
 /// A snapshot's manifests, parsed and digested once for all its bindings.
 #[derive(Debug, Default)]
 pub struct PartBody {
-    pub(crate) manifests: Vec<Arc<Manifest>>,
-    pub(crate) envelopes: Vec<Envelope>,
-    /// Selected resources that can't be placed. Any one fails the revision.
+    pub plain: Vec<Arc<Manifest>>,
+    pub envelopes: Vec<Envelope>,
+    /// Selected resources that can't be placed, whatever the overrides do. Any one fails the revision.
     pub faults: Vec<Failure>,
 }
 
@@ -150,20 +150,33 @@ impl PartBody {
 
     pub fn add(&mut self, resource: Value) {
         let added = match envelope_kind(&ObjectId::of(&resource)) {
-            Some(kind) => Envelope::open(kind, resource).map(|envelope| self.envelopes.push(envelope)),
-            None => Manifest::new(resource).map(|manifest| self.manifests.push(manifest)).map_err(|fault| vec![fault]),
+            Some(kind) => Envelope::new(kind, resource).map(|envelope| self.envelopes.push(envelope)),
+            None => Manifest::new(resource).map(|manifest| self.plain.push(manifest)),
         };
-        self.faults.extend(added.err().into_iter().flatten());
+        self.faults.extend(added.err());
     }
 
     /// Every manifest, with whether it came in an envelope.
     pub fn manifests(&self) -> impl Iterator<Item = (&Arc<Manifest>, bool)> {
-        let enveloped = self.envelopes.iter().flat_map(|envelope| &envelope.entries);
-        self.manifests.iter().map(|manifest| (manifest, false)).chain(enveloped.map(|manifest| (manifest, true)))
+        self.seen_by_overrides(EnvelopeOverrides::Entries)
+    }
+
+    /// The manifests that overrides can select, each with whether it is an envelope's entry.
+    pub fn seen_by_overrides(&self, way: EnvelopeOverrides) -> impl Iterator<Item = (&Arc<Manifest>, bool)> {
+        let is_entry = way == EnvelopeOverrides::Entries;
+        let of_envelopes = self.envelopes.iter().flat_map(move |envelope| match way {
+            EnvelopeOverrides::Entries => envelope.entries(),
+            EnvelopeOverrides::Wrapper => std::slice::from_ref(&envelope.wrapper),
+        });
+        self.plain
+            .iter()
+            .map(|manifest| (manifest, false))
+            .chain(of_envelopes.map(move |manifest| (manifest, is_entry)))
     }
 
     /// About how many bytes of memory it takes.
     pub fn weight(&self) -> usize {
-        self.manifests().map(|(manifest, _)| manifest.weight()).sum()
+        let wrappers = self.envelopes.iter().map(|envelope| &envelope.wrapper);
+        self.manifests().map(|(manifest, _)| manifest).chain(wrappers).map(|manifest| manifest.weight()).sum()
     }
 }

@@ -69,7 +69,7 @@ impl Wish {
         if reversed {
             metas.reverse();
         }
-        let revision = Revision::assemble(&meta(0), &metas)?;
+        let revision = Revision::assemble(&meta(0), &metas).unwrap();
         let body = |part: &Part| {
             let numbers = &self.parts[part.meta.key.name().parse::<usize>().unwrap()];
             let mut body = PartBody::default();
@@ -94,7 +94,12 @@ impl Wish {
             revision,
             overrides: self.patched.then_some(patch).into_iter().collect(),
         };
-        render(&self.binding(&Default::default()), &inputs, &Cluster { name: "c".into(), ..Default::default() })
+        render(
+            &self.binding(&Default::default()),
+            &inputs,
+            &Cluster { name: "c".into(), ..Default::default() },
+            &Policy::default(),
+        )
     }
 }
 
@@ -166,7 +171,7 @@ proptest! {
 
     #[test]
     fn rendering_is_deterministic(wish in wish()) {
-        prop_assert_eq!(format!("{:?}", wish.render(false).unwrap()), format!("{:?}", wish.render(true).unwrap()));
+        prop_assert_eq!(format!("{:?}", wish.render(false).works.unwrap()), format!("{:?}", wish.render(true).works.unwrap()));
     }
 
     #[test]

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, bail};
 use clap::ValueEnum;
 use serde_json::{Value, json};
 use workgen_controller::Survey;
-use workgen_core::{Binding, Disposition, Hub, Key, Outcome, Work, plan, render};
+use workgen_core::{Binding, Disposition, Hub, Key, Outcome, Rendering, Work, plan, render};
 
 use crate::{
     Verdict,
@@ -94,8 +94,16 @@ async fn works_of(survey: &Survey, key: &Key) -> Result<Vec<(Key, Value)>> {
     }
     let name = &binding.spec.target_cluster;
     let Some(cluster) = survey.cluster(name) else { bail!("MemberCluster {name:?} is not in the input") };
-    let rendering = survey.inputs(&binding).await?.and_then(|inputs| render(&binding, &inputs, &cluster));
-    if rendering.is_err() && survey.plan(&binding, &rendering, survey.policy()).outcome == Some(Outcome::InLine) {
+    let rendering = survey
+        .inputs(&binding)
+        .await?
+        .map_or_else(Rendering::from, |inputs| render(&binding, &inputs, &cluster, survey.policy()));
+    let on_hub = survey.plan(&binding, &rendering, survey.policy());
+    if let Some(hold) = on_hub.notices.iter().find(|notice| notice.work.is_none()) {
+        remark(&format!("is held. {}", hold.message));
+        return Ok(Vec::new());
+    }
+    if rendering.works.is_err() && on_hub.outcome == Some(Outcome::InLine) {
         remark("names a pruned snapshot, and keeps the Works that it has");
         return Ok(Vec::new());
     }

@@ -92,7 +92,7 @@ impl Pass<'_> {
 
     /// Fetching may take a while, so the next step looks at the index afresh.
     async fn render(&mut self, binding: &Binding, view: &View, cluster: &Cluster) -> Result<Synced, LoadError> {
-        match self.writer.state.snapshots.render(binding, &view.snapshots, cluster).await {
+        match self.writer.state.snapshots.render(binding, &view.snapshots, cluster, &self.writer.state.policy).await {
             Ok(rendering) => self.rendered = Some((view.inputs, rendering)),
             Err(error @ LoadError::Undecodable { .. }) => {
                 let notice = Notice { kind: NoticeKind::Undecodable, work: None, message: error.to_string() };

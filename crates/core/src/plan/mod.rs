@@ -9,8 +9,8 @@ pub use moves::{Move, moves};
 
 use self::matching::{Slot, Unmatched};
 use crate::{
-    Binding, Failure, FailureKind, Key, OnMismatch, Outcome, Policy, Rendering, Stamps, WantedWork, Work, WorkLabels,
-    render::base_name, work::strategy_token,
+    Binding, EnvelopeOverrides, Failure, FailureKind, Key, OnMismatch, Outcome, Policy, Rendering, Stamps, WantedWork,
+    Work, WorkLabels, render::base_name, work::strategy_token,
 };
 
 /// What planning asks about objects that aren't the binding's own.
@@ -30,6 +30,8 @@ pub struct Plan {
     pub notices: Vec<Notice>,
     /// Others' Works that hold a wanted name. The plan changes when they, or their owners, do.
     pub blockers: Vec<Arc<Work>>,
+    /// The value of `--envelope-overrides`, not the one that is set, under which the Works would be right as they are.
+    pub explained_by: Option<EnvelopeOverrides>,
 }
 
 /// A create or an update, which always carries the binding's apply strategy.
@@ -79,7 +81,14 @@ pub enum NoticeKind {
 
 impl Plan {
     fn new(outcome: Option<Outcome>) -> Self {
-        Self { writes: Vec::new(), deletes: Vec::new(), outcome, notices: Vec::new(), blockers: Vec::new() }
+        Self {
+            writes: Vec::new(),
+            deletes: Vec::new(),
+            outcome,
+            notices: Vec::new(),
+            blockers: Vec::new(),
+            explained_by: None,
+        }
     }
 
     fn strategy_only(binding: &Binding, works: &[Arc<Work>], outcome: Outcome) -> Self {
@@ -93,6 +102,11 @@ impl Plan {
         Self { notices: vec![notice], ..Self::new(None) }
     }
 
+    /// Ends a message about a difference that another value of `--envelope-overrides` would explain.
+    pub fn flag_hint(&self) -> Option<String> {
+        self.explained_by.map(|way| format!(". The Works are what {} gives", way.flag()))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.writes.is_empty() && self.deletes.is_empty()
     }
@@ -103,8 +117,43 @@ pub fn plan(binding: &Binding, rendering: &Rendering, works: &[Arc<Work>], hub: 
     if let Some(work) = works.iter().find(|work| work.undecodable.is_some() && !work.terminating) {
         return Plan::undecodable(work);
     }
+    let other_way = policy.envelope_overrides.unwrap_or_default().other();
+    let fits_other_way = rendering.other_way.as_ref().is_some_and(|other| are_exactly(binding, other, works, hub));
+    if fits_other_way && policy.envelope_overrides.is_none() {
+        let message = format!(
+            "The Works are what {} gives, as KubeFleet does up to v0.3.1, and not what {} gives. They are left so \
+             until that flag is set",
+            other_way.flag(),
+            other_way.other().flag()
+        );
+        let notice = Notice { kind: NoticeKind::WorkMismatch, work: None, message };
+        return Plan { notices: vec![notice], ..Plan::strategy_only(binding, works, Outcome::InLine) };
+    }
+    let explained_by = fits_other_way.then_some(other_way);
+    Plan { explained_by, ..plan_rendered(binding, rendering, works, hub, policy) }
+}
+
+/// Whether the binding's live Works are these and no others, in stamps and manifests.
+fn are_exactly(binding: &Binding, wanted: &[Arc<WantedWork>], works: &[Arc<Work>], hub: &impl Hub) -> bool {
+    let is_written = |slot: &Slot| {
+        slot.existing.as_ref().is_some_and(|work| {
+            work.labels.stamps.vouch_for(&slot.wanted.labels.stamps, binding.placement())
+                && work.has_manifests_of(&slot.wanted)
+        })
+    };
+    works.iter().filter(|work| work.is_live_on(&binding.spec.target_cluster)).count() == wanted.len()
+        && matching::assign(binding, wanted, works, hub).is_ok_and(|slots| slots.iter().all(is_written))
+}
+
+fn plan_rendered(
+    binding: &Binding,
+    rendering: &Rendering,
+    works: &[Arc<Work>],
+    hub: &impl Hub,
+    policy: &Policy,
+) -> Plan {
     let failed = |failure| Plan::strategy_only(binding, works, Outcome::Failed(failure));
-    let wanted = match rendering {
+    let wanted = match &rendering.works {
         Ok(wanted) => wanted,
         Err(failure) if failure.kind == FailureKind::Missing && stamps_vouch(binding, works) => {
             return Plan::strategy_only(binding, works, Outcome::InLine);

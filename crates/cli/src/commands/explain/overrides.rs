@@ -100,10 +100,11 @@ async fn objects_of(survey: &Survey, binding: &Binding) -> Result<Objects> {
         other => other.ok().and_then(Result::ok),
     };
     Ok(inputs.map(|inputs| {
+        let way = survey.policy().envelope_overrides.unwrap_or_default();
         inputs
             .bodies
             .iter()
-            .flat_map(|body| body.manifests())
+            .flat_map(|body| body.seen_by_overrides(way))
             .map(|(manifest, enveloped)| (manifest.id.clone(), enveloped))
             .collect()
     }))

@@ -15,6 +15,7 @@ use crate::{
 #[serde(rename_all = "lowercase")]
 pub enum ProblemKind {
     Failure,
+    Mismatch,
     Drift,
     Diff,
 }
@@ -23,6 +24,7 @@ impl ProblemKind {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Failure => "failure",
+            Self::Mismatch => "mismatch",
             Self::Drift => "drift",
             Self::Diff => "diff",
         }

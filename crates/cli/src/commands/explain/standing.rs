@@ -125,9 +125,15 @@ impl Standing {
                 .unwrap_or_else(|| on_the_member(&live, &problems, reports_diff)),
             (_, finding) => (Stage::Undecodable, finding.map(|finding| finding.detail.clone()).unwrap_or_default()),
         };
+        let cause = cause
+            + &assessment.plan.as_ref().and_then(Plan::flag_hint).filter(|_| !stage.is_done()).unwrap_or_default();
         if stage <= Stage::SyncFailed {
             problems.insert(0, Problem::of_binding(&cause));
         }
+        let mismatches = assessment.findings.iter().filter(|finding| finding.kind == FindingKind::Mismatched);
+        problems.extend(
+            mismatches.map(|finding| Problem { kind: ProblemKind::Mismatch, ..Problem::of_binding(&finding.detail) }),
+        );
         let rollout = binding.and_then(|binding| binding.current(ConditionType::RolloutStarted));
         Self {
             cluster: if spec.target_cluster.is_empty() { format!("(binding {key})") } else { spec.target_cluster },

@@ -117,7 +117,7 @@ fn check_reach(each: &GitOverride, selections: &[Selection], diagnostics: &mut D
         diagnostics.add(Warning, format!("{described} has no selector, and so matches nothing"));
     }
     for (entry, position) in snapshot.selectors().into_iter().zip(1..) {
-        let mut placed = reached.iter().flat_map(|selection| selection.body.manifests());
+        let mut placed = reached.iter().flat_map(|selection| selection.body.seen_by_overrides(selection.way));
         if !placed.any(|(manifest, _)| snapshot.entry_selects(entry, &manifest.id)) {
             let [group, version, kind, name] = entry;
             let api_version = format!("{group}/{version}");
@@ -151,7 +151,8 @@ fn check_overlaps(overrides: &[&GitOverride], diagnostics: &mut Diagnostics) {
 fn check_resource(resource: &Resource, diagnostics: &mut Diagnostics) {
     let mut body = PartBody::default();
     body.add(resource.value.clone());
-    body.faults.iter().for_each(|fault| diagnostics.add(Error, format!("{}: {fault}", resource.at)));
+    let bad_entries = body.envelopes.iter().filter_map(|envelope| envelope.contents.as_ref().err()).flatten();
+    body.faults.iter().chain(bad_entries).for_each(|fault| diagnostics.add(Error, format!("{}: {fault}", resource.at)));
     if envelope_kind(&resource.id).is_some() && !is_label_value(&resource.id.name) {
         diagnostics.add(
             Error,

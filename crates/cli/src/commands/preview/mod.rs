@@ -14,9 +14,14 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 use workgen_core::{DEFAULT_GUARDED_KINDS, Guard, Manifest, fingerprint};
 
-use self::{diagnostics::Diagnostics, repository::Repository, selection::Selection};
+use self::{
+    diagnostics::{Diagnostics, Severity},
+    repository::Repository,
+    selection::Selection,
+};
 use crate::{
     Verdict, diff,
+    flags::EnvelopeFlag,
     output::{BAD, BOLD, Out, to_yaml},
     secrets::Secrets,
 };
@@ -42,6 +47,8 @@ pub struct Args {
     #[arg(long, value_name = "KINDS", default_value = DEFAULT_GUARDED_KINDS)]
     guard_moves: Guard,
     #[command(flatten)]
+    envelopes: EnvelopeFlag,
+    #[command(flatten)]
     secrets: Secrets,
 }
 
@@ -58,15 +65,29 @@ pub fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
         );
     }
     let mut diagnostics = Diagnostics::default();
-    let selections = selection::select(&repository, args.placement.as_deref(), &mut diagnostics)?;
+    let selections = selection::select(
+        &repository,
+        args.placement.as_deref(),
+        args.envelopes.way().unwrap_or_default(),
+        &mut diagnostics,
+    )?;
     checks::check(&repository, &selections, args.placement.is_none(), &args.guard_moves, &mut diagnostics);
 
     for selection in &selections {
         let (mut groups, mut positions) = (Vec::<(Share, Vec<&str>)>::new(), HashMap::new());
+        let other_way = (args.envelopes.way().is_none() && !selection.body.envelopes.is_empty())
+            .then(|| selection.the_other_way(&repository));
         for cluster in
             selection.clusters.iter().filter(|cluster| args.cluster.as_ref().is_none_or(|name| cluster.name == *name))
         {
             let share = patching::share_of(selection, cluster, args.strict, &mut diagnostics);
+            if let Some(other) = &other_way {
+                let other_share = patching::share_of(other, cluster, args.strict, &mut Diagnostics::default());
+                if placed_texts(selection, &share) != placed_texts(other, &other_share) {
+                    let message = format!("{}: {WAYS_DIFFER}", selection.title);
+                    diagnostics.add_on(&cluster.name, Severity::Warning, message);
+                }
+            }
             let texts = share
                 .as_ref()
                 .map(|share| share.iter().map(|m| m.as_ref().map(|m| m.json().get())).collect::<Vec<_>>());
@@ -84,6 +105,16 @@ pub fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
     Ok(diagnostics.print())
 }
 
+const WAYS_DIFFER: &str = "KubeFleet up to v0.3.1 applies overrides to an envelope, and later ones to its entries, \
+                           which gives other results here. This shows the latter; choose with --envelope-overrides";
+
+fn placed_texts(selection: &Selection, share: &Share) -> Option<Vec<String>> {
+    let placed = patching::placed(selection, share.as_ref()?).ok()?;
+    let mut texts: Vec<_> = placed.iter().map(|manifest| manifest.json().get().to_owned()).collect();
+    texts.sort();
+    Some(texts)
+}
+
 fn print_group(args: &Args, selection: &Selection, share: &Share, clusters: &[&str], out: &mut Out) -> Result<()> {
     let heading = format!("# {} on {}", selection.title, clusters.join(", "));
     let Some(share) = share else {
@@ -93,13 +124,13 @@ fn print_group(args: &Args, selection: &Selection, share: &Share, clusters: &[&s
     let as_placed = |manifest: &Manifest| serde_json::from_str::<Value>(manifest.json().get());
     if !args.diff {
         out.styled(BOLD, heading);
-        for manifest in share.iter().flatten() {
+        for manifest in &patching::placed(selection, share).unwrap_or_default() {
             out.document(&format!("---\n{}", to_yaml(&args.secrets.mask(&as_placed(manifest)?, None))?));
         }
         return Ok(());
     }
     let mut lines = Vec::new();
-    for ((before, _), after) in selection.body.manifests().zip(share) {
+    for ((before, _), after) in selection.body.seen_by_overrides(selection.way).zip(share) {
         if after.as_ref().is_none_or(|after| !Arc::ptr_eq(before, after)) {
             let after = after.as_deref().map(as_placed).transpose()?;
             lines.extend(diff::unified(

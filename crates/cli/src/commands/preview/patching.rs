@@ -1,9 +1,11 @@
 //! Runs the core's overrides, going on past errors, and allowing for what the server's defaults might supply.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 use workgen_api::PatchOp;
 use workgen_core::{
-    Cluster, Failure, Manifest,
+    Cluster, EnvelopeOverrides, Failure, Manifest, envelope_kind,
     overrides::{self, Cause, Observer, PatchError, Site, segments},
     validate::{is_label_key, is_label_value},
 };
@@ -17,14 +19,15 @@ use super::{
 
 pub fn share_of(selection: &Selection, cluster: &Cluster, strict: bool, diagnostics: &mut Diagnostics) -> Share {
     let snapshots = selection.snapshots();
-    let failed = !selection.body.faults.is_empty();
+    let has_bad_entry = selection.body.envelopes.iter().any(|envelope| envelope.contents.is_err());
+    let failed = !selection.body.faults.is_empty() || has_bad_entry;
     let mut watcher = Watcher { selection, cluster, strict, diagnostics, enveloped: false, failed };
     let mut share = Vec::new();
-    for (manifest, enveloped) in selection.body.manifests() {
+    for (manifest, enveloped) in selection.body.seen_by_overrides(selection.way) {
         watcher.enveloped = enveloped;
         match overrides::apply(manifest, &snapshots, cluster, &mut watcher) {
             Ok(placed) => {
-                let is_unchecked = |placed: &&_| enveloped || !std::sync::Arc::ptr_eq(placed, manifest);
+                let is_unchecked = |placed: &&_| enveloped || !Arc::ptr_eq(placed, manifest);
                 if let Some(fault) = placed.as_ref().filter(is_unchecked).and_then(|placed| metadata_fault(placed)) {
                     watcher.report(
                         Severity::Error,
@@ -36,7 +39,27 @@ pub fn share_of(selection: &Selection, cluster: &Cluster, strict: bool, diagnost
             Err(failure) => watcher.report(Severity::Error, format!("{}: {failure}", selection.title)),
         }
     }
+    if let Err(faults) =
+        placed(selection, &share).map(drop).or_else(|faults| if watcher.failed { Ok(()) } else { Err(faults) })
+    {
+        faults.iter().for_each(|fault| watcher.report(Severity::Error, format!("{}: {fault}", selection.title)));
+    }
     (!watcher.failed).then_some(share)
+}
+
+/// The manifests that reach the member, with the envelopes of a share unpacked.
+pub fn placed(selection: &Selection, share: &[Option<Arc<Manifest>>]) -> Result<Vec<Arc<Manifest>>, Vec<Failure>> {
+    if selection.way == EnvelopeOverrides::Entries {
+        return Ok(share.iter().flatten().cloned().collect());
+    }
+    let (plain, wrappers) = share.split_at(selection.body.plain.len().min(share.len()));
+    let mut manifests: Vec<_> = plain.iter().flatten().cloned().collect();
+    for (envelope, wrapper) in selection.body.envelopes.iter().zip(wrappers) {
+        if let Some(wrapper) = wrapper {
+            manifests.extend(envelope.contents_as(wrapper)?.entries);
+        }
+    }
+    Ok(manifests)
 }
 
 fn metadata_fault(manifest: &Manifest) -> Option<String> {
@@ -90,7 +113,10 @@ impl Watcher<'_> {
 
     fn may_be_defaulted(&self, site: Site) -> bool {
         let in_metadata = |path: &str| path.split('/').nth(1) == Some("metadata");
-        !self.strict && !self.enveloped && site.operation.is_some_and(|(_, operation)| !in_metadata(&operation.path))
+        !self.strict
+            && !self.enveloped
+            && envelope_kind(site.manifest).is_none()
+            && site.operation.is_some_and(|(_, operation)| !in_metadata(&operation.path))
     }
 
     fn warn_of_missing(&mut self, site: Site) {

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use anyhow::{Result, ensure};
 use workgen_api::{PlacementType, ResourceSelector, SelectionScope};
-use workgen_core::{Cluster, Key, PartBody, overrides::Override, selector};
+use workgen_core::{Cluster, EnvelopeOverrides, Key, PartBody, overrides::Override, selector};
 
 use super::{
     diagnostics::{Diagnostics, Severity},
@@ -17,13 +17,18 @@ pub struct Selection<'a> {
     pub clusters: Vec<&'a Cluster>,
     pub resources: Vec<&'a Resource>,
     pub body: PartBody,
+    pub way: EnvelopeOverrides,
     /// Those that would be listed in its bindings.
     pub overrides: Vec<&'a GitOverride>,
     /// Those that select only objects in envelopes whose kind the hub may not know.
     pub ignored: Vec<&'a GitOverride>,
 }
 
-impl Selection<'_> {
+impl<'a> Selection<'a> {
+    pub fn the_other_way(&self, repository: &'a Repository) -> Self {
+        assemble(repository, self.placement, self.way.other(), self.clusters.clone(), self.resources.clone())
+    }
+
     pub fn snapshots(&self) -> Vec<Arc<Override>> {
         self.overrides.iter().map(|each| each.snapshot.clone()).collect()
     }
@@ -32,6 +37,7 @@ impl Selection<'_> {
 pub fn select<'a>(
     repository: &'a Repository,
     only: Option<&str>,
+    way: EnvelopeOverrides,
     diagnostics: &mut Diagnostics,
 ) -> Result<Vec<Selection<'a>>> {
     if repository.placements.is_empty() && only.is_none() {
@@ -42,6 +48,7 @@ pub fn select<'a>(
         return Ok(vec![assemble(
             repository,
             None,
+            way,
             repository.clusters.iter().collect(),
             repository.resources.iter().collect(),
         )]);
@@ -50,7 +57,7 @@ pub fn select<'a>(
     let placements = repository.placements.iter().filter(|placement| is_wanted(&placement.key));
     let selection = |placement: &'a Placement| {
         let clusters = clusters(repository, placement, diagnostics);
-        assemble(repository, Some(placement), clusters, resources(repository, placement, diagnostics))
+        assemble(repository, Some(placement), way, clusters, resources(repository, placement, diagnostics))
     };
     let selections: Vec<_> = placements.map(selection).collect();
     ensure!(!selections.is_empty(), "the input holds no placement {:?}", only.unwrap_or(""));
@@ -60,6 +67,7 @@ pub fn select<'a>(
 fn assemble<'a>(
     repository: &'a Repository,
     placement: Option<&'a Placement>,
+    way: EnvelopeOverrides,
     clusters: Vec<&'a Cluster>,
     resources: Vec<&'a Resource>,
 ) -> Selection<'a> {
@@ -71,8 +79,10 @@ fn assemble<'a>(
         .iter()
         .filter(|each| placement.is_none_or(|placement| each.snapshot.is_for(&placement.key)))
     {
-        let mut selected =
-            body.manifests().filter(|(manifest, _)| each.snapshot.times_selected(&manifest.id) > 0).peekable();
+        let mut selected = body
+            .seen_by_overrides(way)
+            .filter(|(manifest, _)| each.snapshot.times_selected(&manifest.id) > 0)
+            .peekable();
         if selected.peek().is_some() {
             let is_seen = selected.any(|(manifest, enveloped)| {
                 !enveloped || !manifest.id.namespace.is_empty() || repository.knows(&manifest.id)
@@ -81,7 +91,7 @@ fn assemble<'a>(
         }
     }
     let title = placement.map_or("everything".into(), |placement| format!("placement {}", placement.key));
-    Selection { title, placement, clusters, resources, body, overrides, ignored }
+    Selection { title, placement, clusters, resources, body, way, overrides, ignored }
 }
 
 fn resources<'a>(
