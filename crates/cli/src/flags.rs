@@ -2,43 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::Context;
 use clap::{ArgAction, ValueEnum};
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use workgen_controller::Survey;
 use workgen_core::{DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, EnvelopeOverrides, Guard, OnMismatch, Policy};
 
-use crate::{input, output::Progress};
-
-#[derive(clap::Args)]
-pub struct HubFlags {
-    /// The hub's kubeconfig [default: $KUBECONFIG, then ~/.kube/config, then the pod's service account]
-    #[arg(long, value_name = "PATH")]
-    kubeconfig: Option<PathBuf>,
-    /// The kubeconfig context [default: its current one]
-    #[arg(long, value_name = "NAME")]
-    context: Option<String>,
-}
-
-impl HubFlags {
-    pub async fn config(&self) -> anyhow::Result<kube::Config> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
-        let config = match (&self.kubeconfig, &self.context) {
-            (Some(path), _) => match Kubeconfig::read_from(path) {
-                Ok(kubeconfig) => kube::Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(first_line),
-                Err(error) => Err(first_line(error)),
-            },
-            (None, Some(_)) => kube::Config::from_kubeconfig(&options).await.map_err(first_line),
-            (None, None) => kube::Config::infer().await.map_err(first_line),
-        };
-        config.context("can't find a hub to connect to (see --kubeconfig and --context)")
-    }
-}
-
-/// The lines after it would quote the kubeconfig, credentials and all.
-fn first_line(error: impl std::fmt::Display) -> anyhow::Error {
-    anyhow::anyhow!("{}", error.to_string().lines().next().unwrap_or(""))
-}
+use crate::{input, kubeconfig::HubFlags, output::Progress};
 
 /// A live hub, or a dump of one.
 #[derive(clap::Args)]

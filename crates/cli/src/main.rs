@@ -5,6 +5,7 @@ mod diff;
 mod flags;
 mod input;
 mod kinds;
+mod kubeconfig;
 mod output;
 mod secrets;
 

@@ -77,15 +77,16 @@ pub async fn run(config: kube::Config, options: Options, stop: CancellationToken
 
 /// Returns once the caches are in sync.
 async fn start(
-    config: kube::Config,
+    mut config: kube::Config,
     options: &Options,
     tasks: &mut JoinSet<()>,
 ) -> Result<(Api, Arc<State>), StartError> {
     let started = Instant::now();
     let metrics = Arc::new(Metrics::default());
+    // Compressing a large list costs the API server more than sending it does.
+    config.disable_compression = true;
     let url = config.cluster_url.to_string();
-    let api =
-        Api::new(config, options.rate_limit, metrics.clone()).map_err(|error| StartError::Client(error.to_string()))?;
+    let api = Api::new(config, options.rate_limit, metrics.clone()).map_err(StartError::Client)?;
     let admin = Admin { metrics: metrics.clone(), state: Arc::default() };
     admin.start(&options.metrics_address, &options.probe_address, tasks).await?;
 

@@ -28,7 +28,7 @@ pub struct Survey {
 impl Survey {
     pub async fn connect(config: kube::Config, policy: Policy) -> Result<Self, StartError> {
         let url = config.cluster_url.to_string();
-        let api = Api::new(config, None, Arc::default()).map_err(|error| StartError::Client(error.to_string()))?;
+        let api = Api::new(config, None, Arc::default()).map_err(StartError::Client)?;
         let api = api.repeating();
         let served = Preflight { api: &api, url: &url }.served_kinds().await?;
         Ok(Self::new(Source::Live { api, served }, policy))

@@ -59,6 +59,7 @@ impl Client {
             let kubeconfig = Kubeconfig::read_from(kubeconfig)?;
             let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await?;
             (config.default_retry, config.read_timeout, config.proxy_url) = (false, None, None);
+            config.disable_compression = true;
             Ok(Self(config.try_into()?))
         })
     }

@@ -163,6 +163,29 @@ impl Hub {
         write_kubeconfig(self.folder(), &self.url, token)
     }
 
+    /// A token of a ServiceAccount that exists.
+    pub fn token_of(&self, namespace: &str, account: &str) -> Result<String> {
+        let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
+        let reply = self.request("POST", &path, Some(&json!({"spec": {}})))?.json()?;
+        Ok(reply["status"]["token"].as_str().context("no token")?.into())
+    }
+
+    /// Creates a ServiceAccount that may do everything, and returns a token of it.
+    pub fn add_admin_account(&self, namespace: &str, account: &str) -> Result<String> {
+        const RBAC: &str = "rbac.authorization.k8s.io";
+        self.ensure(&crate::objects::namespace(namespace))?;
+        let subject = json!({"kind": "ServiceAccount", "name": account, "namespace": namespace});
+        self.ensure(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": account, "namespace": namespace}}))?;
+        self.ensure(&json!({
+            "apiVersion": format!("{RBAC}/v1"), "kind": "ClusterRoleBinding", "metadata": {"name": account},
+            "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": "cluster-admin"}, "subjects": [subject],
+        }))?;
+        let token = self.token_of(namespace, account)?;
+        let client = Client::new(&self.kubeconfig_with_token(&token)?)?;
+        wait_until("the role to take effect", || client.get("/api/v1/namespaces/default"))?;
+        Ok(token)
+    }
+
     /// The finished requests, by anyone but `Admin`, whose record holds `text`.
     pub fn requests(&self, text: &str) -> Result<Vec<Request>> {
         audit::read(&self.folder().join("audit.log"), text)

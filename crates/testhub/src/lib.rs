@@ -6,6 +6,7 @@ mod audit;
 mod client;
 mod hub;
 pub mod member;
+pub mod network;
 pub mod objects;
 mod process;
 mod proxy;

@@ -9,7 +9,8 @@ use workgen_controller::{BindAddress, DEFAULT_CACHE_BYTES, Mode, Options, RateLi
 
 use crate::{
     Verdict,
-    flags::{HubFlags, PolicyFlags, positive},
+    flags::{PolicyFlags, positive},
+    kubeconfig::HubFlags,
     output::stderr_has_colour,
 };
 

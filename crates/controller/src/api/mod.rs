@@ -3,6 +3,7 @@
 //! kube's typed calls buffer whole lists, fail a list for one bad object and log its body, so we use its client
 //! only for connections and credentials.
 
+mod connection;
 mod error;
 mod limiter;
 mod list;
@@ -19,6 +20,7 @@ use tokio::time::{Instant, sleep, timeout};
 use workgen_api::Kind;
 use workgen_core::Key;
 
+use self::connection::Connection;
 pub use self::{
     error::{ApiError, Class},
     limiter::RateLimit,
@@ -35,7 +37,7 @@ const REPEATS: u32 = 4;
 
 #[derive(Clone)]
 pub struct Api {
-    client: kube::Client,
+    client: Arc<Connection>,
     limiter: Option<Arc<limiter::Limiter>>,
     metrics: Arc<Metrics>,
     fence: Option<Fence>,
@@ -85,14 +87,10 @@ impl Verb {
 }
 
 impl Api {
-    pub fn new(mut config: kube::Config, limit: Option<RateLimit>, metrics: Arc<Metrics>) -> Result<Self, kube::Error> {
-        // We decide what to repeat: a POST that is sent twice hides whether the first was stored.
-        config.default_retry = false;
-        config.read_timeout = None;
-        let agent = HeaderValue::from_static(concat!("fleet-workgen/", env!("CARGO_PKG_VERSION")));
-        config.headers.push((header::USER_AGENT, agent));
+    /// The error says why no client can be set up.
+    pub fn new(config: kube::Config, limit: Option<RateLimit>, metrics: Arc<Metrics>) -> Result<Self, String> {
         let limiter = limit.map(|limit| Arc::new(limiter::Limiter::new(limit)));
-        Ok(Self { client: config.try_into()?, limiter, metrics, fence: None, repeats: 0 })
+        Ok(Self { client: Arc::new(Connection::new(config)?), limiter, metrics, fence: None, repeats: 0 })
     }
 
     /// The same connections, for requests that must never queue behind others.
@@ -167,7 +165,7 @@ impl Api {
             .map_err(|error| ApiError::transport(&error))?;
         let response = self.client.send(request).await;
         self.metrics.count_request(name, target.kind, response.as_ref().map_or(0, |reply| reply.status().as_u16()));
-        let (head, body) = response.map_err(|error| ApiError::transport(&error))?.into_parts();
+        let (head, body) = response?.into_parts();
         if head.status.is_success() {
             return Ok(body);
         }
