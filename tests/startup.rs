@@ -69,11 +69,12 @@ fn a_missing_crd_is_named_but_the_namespaced_kinds_are_optional() {
     };
     let most =
         ["ClusterResourceBinding", "ClusterResourceSnapshot", "ClusterResourceOverrideSnapshot", "MemberCluster"];
-    let hub = start_hub(Crds::Given(of_kinds(&most)));
-    assert_has(
-        &only_line(&hub.kubeconfig(User::Generator).unwrap()),
-        &["lacks the CRDs works.placement.kubernetes-fleet.io in"],
-    );
+    let hub = start_hub(Crds::Given(Vec::new()));
+    assert_has(&only_line(&hub.kubeconfig(User::Generator).unwrap()), &["fleet-workgen crds"]);
+    hub.install(&of_kinds(&most)).unwrap();
+    let line = only_line(&hub.kubeconfig(User::Generator).unwrap());
+    assert_has(&line, &["lacks the CRDs works.placement.kubernetes-fleet.io in"]);
+    assert!(!line.contains("fleet-workgen crds"), "ours would replace KubeFleet's: {line}");
 
     hub.install(&of_kinds(&["Work"])).unwrap();
     let rig = Rig::on(hub, &[]);

@@ -20,9 +20,12 @@ pub enum StartError {
     #[error("the hub at {0} does not accept our credentials (401 Unauthorized)")]
     Unauthorized(String),
     #[error(
-        "the hub lacks the CRDs {0} in version {VERSION}. Install KubeFleet's, or ours with: fleet-workgen crds | \
+        "the hub has none of KubeFleet's CRDs. Install KubeFleet, or for a hub without it: fleet-workgen crds | \
          kubectl apply -f -"
     )]
+    NoCrds,
+    /// Our CRDs are not offered here: applied over KubeFleet's, they would stop `v1` being served.
+    #[error("the hub lacks the CRDs {0} in version {VERSION}. Install them from where its other KubeFleet CRDs came")]
     MissingCrds(String),
     #[error("missing permissions on the hub: {0}. The chart's roles grant all that is needed")]
     MissingPermissions(String),
@@ -81,6 +84,9 @@ impl Preflight<'_> {
         let names = |kinds: &[Kind]| {
             kinds.iter().map(|kind| format!("{}.{}", kind.plural(), kind.group())).collect::<Vec<_>>().join(", ")
         };
+        if served.is_empty() && !self.serves_our_groups().await? {
+            return Err(StartError::NoCrds);
+        }
         if !missing.is_empty() {
             return Err(StartError::MissingCrds(names(&missing)));
         }
@@ -88,6 +94,14 @@ impl Preflight<'_> {
             info!("the hub lacks {}, so it is served without them; restart once they are installed", names(&spared));
         }
         Ok(served)
+    }
+
+    /// In any version.
+    async fn serves_our_groups(&self) -> Result<bool, StartError> {
+        let listed = self.ask(Verb::Get, Target::path("Discovery", "/apis".into()), Vec::new()).await;
+        let listed = listed.map_err(|error| self.failed(error))?;
+        let mut groups = listed["groups"].as_array().into_iter().flatten();
+        Ok(groups.any(|group| group["name"] == PLACEMENT_GROUP || group["name"] == CLUSTER_GROUP))
     }
 
     pub async fn permissions(
