@@ -94,3 +94,14 @@ fn renewals_never_queue_behind_the_rate_limit() {
     assert!(!generator.is_idle().unwrap(), "the passes are still throttled");
     assert!(!generator.process.log().contains("Lease"), "{}", generator.process.log());
 }
+
+#[test]
+fn flags_set_the_leases_times() {
+    let times =
+        ["--leader-elect-lease-duration=1m", "--leader-elect-renew-deadline=40s", "--leader-elect-retry-period=50ms"];
+    let rig = Rig::start(&[ELECTED, &times].concat());
+    // At the default period, so many renewals would outlast the wait.
+    eventually(|| rig.generator.metric("workgen_api_requests_total{verb=\"update\",kind=\"Lease\"") > 70.0, true);
+    assert_eq!(rig.get(LEASE).unwrap()["spec"]["leaseDurationSeconds"], 60);
+    assert_has(&cli(&["run", "--leader-elect-renew-deadline=15s"]).expect(2).stderr, &["must be longer than"]);
+}

@@ -15,6 +15,7 @@ mod refusals;
 mod rendering;
 mod rivals;
 mod safeguards;
+mod second_writer;
 mod serving;
 mod startup;
 mod status;

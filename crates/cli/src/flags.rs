@@ -1,6 +1,6 @@
 //! Flags that several commands share.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use clap::{ArgAction, ValueEnum};
 use workgen_controller::Survey;
@@ -96,6 +96,11 @@ impl EnvelopeFlag {
 
 pub fn positive(text: &str) -> Result<usize, &'static str> {
     text.parse().ok().filter(|number| *number > 0).ok_or("expected a whole number, 1 or more")
+}
+
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    let parsed = text.parse::<jiff::SignedDuration>().ok().filter(|time| time.is_positive() && time.as_hours() < 1000);
+    parsed.map(|time| time.unsigned_abs()).ok_or("expected a time such as 500ms, 15s or 2m30s")
 }
 
 impl PolicyFlags {

@@ -9,28 +9,44 @@ use tokio::time::{Instant, sleep_until, timeout};
 use tracing::{info, warn};
 use workgen_core::json::to_json;
 
-use crate::api::{Api, ApiError, Class, Fence, Target, Verb};
+use crate::api::{Api, ApiError, Class, Target, Verb, WriteDeadline};
 
 pub const NAME: &str = "fleet-workgen";
-const DURATION_SECONDS: i32 = 15;
-const RENEW_DEADLINE: Duration = Duration::from_secs(10);
-const RETRY: Duration = Duration::from_secs(2);
-/// Leaves time for another attempt within the renew deadline.
-const ATTEMPT_DEADLINE: Duration = Duration::from_secs(4);
+
+#[derive(Clone, Copy, Debug)]
+pub struct LeaseTimes {
+    /// How long a standby waits for a Lease that is not renewed. A Lease counts it in whole seconds.
+    pub duration: Duration,
+    /// How long the leader goes on writing without a renewal.
+    pub renew_deadline: Duration,
+    pub retry_period: Duration,
+}
+
+impl LeaseTimes {
+    fn duration_seconds(self) -> i32 {
+        self.duration.as_secs_f64().ceil() as i32
+    }
+
+    /// Leaves time for another attempt within the renew deadline.
+    fn attempt_deadline(self) -> Duration {
+        self.renew_deadline.saturating_sub(self.retry_period) / 2
+    }
+}
 
 pub struct Elector {
     api: Api,
     leases: Target,
     identity: String,
-    pub fence: Fence,
+    times: LeaseTimes,
+    pub write_deadline: WriteDeadline,
     /// The Lease as last seen, and since when it has been so.
     seen: Option<(Lease, Instant)>,
 }
 
 impl Elector {
-    pub fn new(api: &Api, namespace: &str, identity: String) -> Self {
+    pub fn new(api: &Api, namespace: &str, identity: String, times: LeaseTimes) -> Self {
         let leases = Target::path("Lease", format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"));
-        Self { api: api.unthrottled(), leases, identity, fence: Fence::closed(), seen: None }
+        Self { api: api.unthrottled(), leases, identity, times, write_deadline: WriteDeadline::closed(), seen: None }
     }
 
     /// Returns once we hold the Lease.
@@ -47,7 +63,7 @@ impl Elector {
                 Ok(false) => {}
                 Err(error) => warn!("can't take the Lease: {error}"),
             }
-            sleep_until(started + RETRY).await;
+            sleep_until(started + self.times.retry_period).await;
         }
     }
 
@@ -55,9 +71,9 @@ impl Elector {
     pub async fn hold(&mut self) {
         let mut started = Instant::now();
         loop {
-            let deadline = self.fence.until();
+            let deadline = self.write_deadline.until();
             let renew = async {
-                sleep_until(started + RETRY).await;
+                sleep_until(started + self.times.retry_period).await;
                 started = Instant::now();
                 self.attempt().await
             };
@@ -66,7 +82,7 @@ impl Elector {
                 () = sleep_until(deadline) => return,
                 renewed = renew => match renewed {
                     Ok(true) => {}
-                    Ok(false) => return self.fence.set(Instant::now()),
+                    Ok(false) => return self.write_deadline.set(Instant::now()),
                     Err(error) => warn!("can't renew the Lease: {error}"),
                 },
             }
@@ -75,7 +91,8 @@ impl Elector {
 
     /// Lets a standby take over at once. All our writes must have ended.
     pub async fn release(&mut self) {
-        self.fence.set(Instant::now());
+        self.write_deadline.set(Instant::now());
+        let deadline = self.times.attempt_deadline();
         let release = async {
             // A renewal that was cut off may land between our read and our write.
             while let Some(mut lease) = self.read().await?.filter(|_| self.holder() == self.identity) {
@@ -84,7 +101,7 @@ impl Elector {
             }
             Ok(())
         };
-        if let Err(error) = timeout(ATTEMPT_DEADLINE, release).await.unwrap_or(Err(ApiError::TimedOut)) {
+        if let Err(error) = timeout(deadline, release).await.unwrap_or(Err(ApiError::TimedOut)) {
             warn!("can't release the Lease, so it will run out: {error}");
         }
     }
@@ -95,7 +112,11 @@ impl Elector {
 
     fn is_anothers(&self) -> bool {
         let running = self.seen.as_ref().is_some_and(|(lease, since)| {
-            let seconds = lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds).unwrap_or(DURATION_SECONDS);
+            let seconds = lease
+                .spec
+                .as_ref()
+                .and_then(|spec| spec.lease_duration_seconds)
+                .unwrap_or(self.times.duration_seconds());
             since.elapsed() < Duration::from_secs(seconds.try_into().unwrap_or(0))
         });
         running && !self.holder().is_empty() && self.holder() != self.identity
@@ -105,9 +126,9 @@ impl Elector {
     async fn attempt(&mut self) -> Result<bool, ApiError> {
         // Others count the duration from when they see the write, which is after this.
         let started = Instant::now();
-        let held = timeout(ATTEMPT_DEADLINE, self.claim()).await.unwrap_or(Err(ApiError::TimedOut))?;
+        let held = timeout(self.times.attempt_deadline(), self.claim()).await.unwrap_or(Err(ApiError::TimedOut))?;
         if held {
-            self.fence.set(started + RENEW_DEADLINE);
+            self.write_deadline.set(started + self.times.renew_deadline);
         }
         Ok(held)
     }
@@ -139,7 +160,7 @@ impl Elector {
             spec.acquire_time = now.clone();
             spec.lease_transitions = Some(spec.lease_transitions.unwrap_or(0).saturating_add(existed.into()));
         }
-        (spec.renew_time, spec.lease_duration_seconds) = (now, Some(DURATION_SECONDS));
+        (spec.renew_time, spec.lease_duration_seconds) = (now, Some(self.times.duration_seconds()));
         lease
     }
 

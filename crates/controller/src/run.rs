@@ -18,7 +18,7 @@ use crate::{
     api::{self, Api},
     backoff,
     events::Events,
-    lease::Elector,
+    lease::{Elector, LeaseTimes},
     metrics::Metrics,
     pass::Writer,
     preflight::Preflight,
@@ -45,7 +45,7 @@ pub struct Options {
 
 pub enum Mode {
     /// Writes while it holds the Lease in this namespace, by default the client's own.
-    Elected { namespace: Option<String> },
+    Elected { namespace: Option<String>, times: LeaseTimes },
     /// Writes from the start.
     Alone,
     /// Never writes, and reports the differences that last this long.
@@ -58,8 +58,8 @@ pub async fn run(config: kube::Config, options: Options, stop: CancellationToken
     let (api, state) = started?;
     let process = Process { api, state, identity: identity(), concurrency: options.concurrency, stop };
     match &options.mode {
-        Mode::Elected { namespace } => {
-            process.contend(namespace.as_deref().unwrap_or(process.api.default_namespace())).await
+        Mode::Elected { namespace, times } => {
+            process.contend(namespace.as_deref().unwrap_or(process.api.default_namespace()), *times).await
         }
         Mode::Alone => process.write(process.api.clone(), 0).await,
         Mode::Shadow { grace } => {
@@ -93,7 +93,7 @@ async fn start(
     let preflight = Preflight { api: &api.unthrottled().repeating(), url: &url };
     let served = preflight.served_kinds().await?;
     let (writes, lease_namespace) = match &options.mode {
-        Mode::Elected { namespace } => (true, Some(namespace.as_deref().unwrap_or(api.default_namespace()))),
+        Mode::Elected { namespace, .. } => (true, Some(namespace.as_deref().unwrap_or(api.default_namespace()))),
         Mode::Alone => (true, None),
         Mode::Shadow { .. } => (false, None),
     };
@@ -133,10 +133,10 @@ struct Process {
 }
 
 impl Process {
-    async fn contend(&self, namespace: &str) {
-        let mut elector = Elector::new(&self.api, namespace, self.identity.clone());
+    async fn contend(&self, namespace: &str, times: LeaseTimes) {
+        let mut elector = Elector::new(&self.api, namespace, self.identity.clone(), times);
         while self.stop.run_until_cancelled(elector.acquire()).await.is_some() {
-            let api = self.api.fenced(elector.fence.clone());
+            let api = self.api.with_write_deadline(elector.write_deadline.clone());
             let lead = async {
                 if let Some(handover) = self.stop.run_until_cancelled(self.handover_version()).await {
                     self.write(api, handover).await;
@@ -147,6 +147,7 @@ impl Process {
                 () = lead => {}
             }
             self.state.queue.close();
+            self.state.index.lock().notice_second_writers(None);
             self.state.metrics.leader.set(0);
             self.state.metrics.mismatched_works.set(0);
         }
@@ -169,6 +170,7 @@ impl Process {
     async fn write(&self, api: Api, handover: u64) {
         info!(identity = self.identity, "leading");
         self.state.metrics.leader.set(1);
+        self.state.index.lock().notice_second_writers(Some(handover));
         let (events, send_events) = Events::new(api.clone(), self.identity.clone());
         let writer = Writer::new(self.state.clone(), api, events, handover);
         let mut sender = JoinSet::new();

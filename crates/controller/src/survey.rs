@@ -1,16 +1,22 @@
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering},
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
 };
 
 use futures::future::try_join_all;
+use parking_lot::Mutex;
+use serde::Serialize;
 use workgen_api::{DecodeError, Kind, keys};
 use workgen_core::{
     Binding, Failure, Inputs, Key, Plan, Policy, Rendering, SnapshotMeta, Work, overrides::Override, plan,
+    writers::last_writer,
 };
 
 use crate::{
-    ApiError, Assessment, DEFAULT_CACHE_BYTES, Dump, LoadError, StartError,
+    ApiError, Assessment, DEFAULT_CACHE_BYTES, Dump, Fence, LoadError, StartError,
     api::{Api, Selection},
     index::Origin,
     metrics::Metrics,
@@ -23,6 +29,16 @@ use crate::{
 /// A hub, or a dump of one, read once into the controller's own index. It never writes.
 pub struct Survey {
     state: State,
+    writers: Mutex<BTreeMap<String, LastWriter>>,
+}
+
+/// A field manager that wrote our conditions last on some bindings.
+#[derive(Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LastWriter {
+    pub manager: String,
+    pub bindings: usize,
+    pub last_write: String,
 }
 
 impl Survey {
@@ -39,7 +55,8 @@ impl Survey {
     }
 
     fn new(source: Source, policy: Policy) -> Self {
-        Self { state: State::new(policy, Snapshots::new(source, DEFAULT_CACHE_BYTES), Arc::new(Metrics::default())) }
+        let state = State::new(policy, Snapshots::new(source, DEFAULT_CACHE_BYTES), Arc::new(Metrics::default()));
+        Self { state, writers: Mutex::default() }
     }
 
     /// Reads all, or only what has this placement's name. `progress` gets the count of objects so far.
@@ -55,6 +72,9 @@ impl Survey {
                 if ingested.is_ok() {
                     ingested = self.state.update(None, |index| index.ingest(kind, json, Origin::Listed));
                 }
+                if kind.is_binding() {
+                    self.note_writer(json);
+                }
                 progress(count.fetch_add(1, Ordering::Relaxed) + 1);
             };
             let listed = self.state.snapshots.source.list(Selection { kind, namespace: "", label }, each).await;
@@ -62,6 +82,27 @@ impl Survey {
             listed.and(ingested).map_err(|cause| StartError::List { kind, cause })
         };
         try_join_all(Kind::ALL.map(list)).await.map(drop)
+    }
+
+    fn note_writer(&self, binding: &str) {
+        let Some((manager, time)) = last_writer(binding) else { return };
+        let mut writers = self.writers.lock();
+        let writer = writers.entry(manager.clone()).or_insert(LastWriter { manager, ..LastWriter::default() });
+        writer.bindings += 1;
+        writer.last_write = time.max(std::mem::take(&mut writer.last_write));
+    }
+
+    /// The most recent first.
+    pub fn last_writers(&self) -> Vec<LastWriter> {
+        let mut writers: Vec<_> = self.writers.lock().values().cloned().collect();
+        writers.sort_by(|a, b| b.last_write.cmp(&a.last_write));
+        writers
+    }
+
+    /// `None` for a dump.
+    pub async fn fence(&self) -> Option<Fence> {
+        let Source::Live { api, .. } = &self.state.snapshots.source else { return None };
+        Some(Fence::read(api).await)
     }
 
     pub fn policy(&self) -> &Policy {

@@ -30,6 +30,7 @@ mod status;
 pub mod validate;
 mod work;
 mod work_body;
+pub mod writers;
 
 pub use binding::{Binding, Disposition};
 pub use digest::{Content, Digest, fingerprint};

@@ -60,7 +60,7 @@ impl Server {
         let certificate = CertificateDer::from_pem_file(hub_folder.join("tls.crt"))?;
         let key = PrivateKeyDer::from_pem_file(hub_folder.join("tls.key"))?;
         #[allow(deprecated, reason = "kube compiles ring in, and that is the one provider")]
-let config = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key)?;
+        let config = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key)?;
         let (acceptor, id_token) = (tokio_rustls::TlsAcceptor::from(Arc::new(config)), id_token.to_owned());
         Self::start(move |stream, requests| {
             let (acceptor, id_token) = (acceptor.clone(), id_token.clone());

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
-use workgen_controller::{Assessment, Survey};
+use workgen_controller::{Assessment, Fence, FenceState, LastWriter, Survey};
 use workgen_core::{
     Disposition, Key, ObjectId, Outcome,
     audit::{FindingKind, repairing},
@@ -37,6 +37,10 @@ struct Report {
     works: usize,
     findings: Vec<Entry>,
     takeover: Takeover,
+    /// Who wrote the bindings' conditions last, where the objects have their `managedFields`.
+    writers: Vec<LastWriter>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fence: Option<Fence>,
 }
 
 #[derive(Serialize)]
@@ -66,7 +70,12 @@ struct Takeover {
 pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
     let survey = args.source.survey(None).await?;
     let mut keys = survey.binding_keys();
-    let mut report = Report { bindings: keys.len(), ..Report::default() };
+    let mut report = Report {
+        bindings: keys.len(),
+        writers: survey.last_writers(),
+        fence: survey.fence().await,
+        ..Report::default()
+    };
     let mut absent_owners = survey.absent_owners();
     absent_owners.sort();
     keys.extend(absent_owners);
@@ -199,4 +208,20 @@ fn print_summary(report: &Report, findings: usize, out: &mut Out) {
     out.line(format_args!("  Works:       {create_works} created, {update_works} updated, {delete_works} deleted"));
     out.line(format_args!("  statuses:    {change_statuses} changed, {reword_statuses} only reworded"));
     out.line(format_args!("  finalizers:  {update_finalizers}"));
+    for LastWriter { manager, bindings, last_write } in &report.writers {
+        out.line(format_args!(
+            "Last writer: {manager} on {}, most recently at {last_write}",
+            count(*bindings, "binding")
+        ));
+    }
+    if let Some(Fence { state, users }) = &report.fence {
+        let users = Vec::from_iter(users.iter().map(String::as_str)).join(", ");
+        out.line(match state {
+            FenceState::Quiet => format!("Fence: quiet, against {users}"),
+            FenceState::Plain => format!("Fence: plain, against {users}"),
+            FenceState::Incomplete => "Fence: incomplete; `helm upgrade` restores its missing policies".into(),
+            FenceState::Absent => "Fence: none".into(),
+            FenceState::Unknown => "Fence: unknown, since the admission policies can't be listed".into(),
+        });
+    }
 }

@@ -1,15 +1,15 @@
 use std::{num::NonZeroU32, time::Duration};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use clap::{ArgAction, ValueEnum};
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
-use workgen_controller::{BindAddress, DEFAULT_CACHE_BYTES, Mode, Options, RateLimit};
+use workgen_controller::{BindAddress, DEFAULT_CACHE_BYTES, LeaseTimes, Mode, Options, RateLimit};
 
 use crate::{
     Verdict,
-    flags::{PolicyFlags, positive},
+    flags::{PolicyFlags, duration, positive},
     kubeconfig::HubFlags,
     output::stderr_has_colour,
 };
@@ -44,6 +44,15 @@ pub struct Args {
     /// The Lease's namespace [default: the pod's or the context's]
     #[arg(long, value_name = "NAMESPACE", value_parser = namespace)]
     leader_election_namespace: Option<String>,
+    /// How long a standby waits for a Lease that is not renewed
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = duration)]
+    leader_elect_lease_duration: Duration,
+    /// How long the leader goes on writing without renewing the Lease
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration)]
+    leader_elect_renew_deadline: Duration,
+    /// How often the Lease is renewed, or tried for
+    #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = duration)]
+    leader_elect_retry_period: Duration,
     /// Where to serve /metrics: host:port, :port for every interface, or 0 for off
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8080")]
     metrics_bind_address: BindAddress,
@@ -69,12 +78,22 @@ fn namespace(text: &str) -> Result<String, &'static str> {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Verdict> {
+    let times = LeaseTimes {
+        duration: args.leader_elect_lease_duration,
+        renew_deadline: args.leader_elect_renew_deadline,
+        retry_period: args.leader_elect_retry_period,
+    };
+    ensure!(
+        times.duration > times.renew_deadline && times.renew_deadline > times.retry_period,
+        "--leader-elect-lease-duration must be longer than --leader-elect-renew-deadline, and that longer than \
+         --leader-elect-retry-period"
+    );
     start_logging(args.log_format, args.log_level);
     let stop = stop_on_signal().context("can't listen for signals")?;
     let options = Options {
         mode: match (args.shadow, args.leader_elect) {
             (true, _) => Mode::Shadow { grace: Duration::from_secs(args.shadow_grace_seconds.into()) },
-            (false, true) => Mode::Elected { namespace: args.leader_election_namespace },
+            (false, true) => Mode::Elected { namespace: args.leader_election_namespace, times },
             (false, false) => Mode::Alone,
         },
         policy: args.policy.policy(),

@@ -40,16 +40,16 @@ pub struct Api {
     client: Arc<Connection>,
     limiter: Option<Arc<limiter::Limiter>>,
     metrics: Arc<Metrics>,
-    fence: Option<Fence>,
+    write_deadline: Option<WriteDeadline>,
     repeats: u32,
 }
 
 /// The time up to which this process may write. Checked as each write leaves, so that it holds even for a process
 /// that was frozen and has not yet noticed that its Lease is gone.
 #[derive(Clone)]
-pub struct Fence(Arc<Mutex<Instant>>);
+pub struct WriteDeadline(Arc<Mutex<Instant>>);
 
-impl Fence {
+impl WriteDeadline {
     pub fn closed() -> Self {
         Self(Arc::new(Mutex::new(Instant::now())))
     }
@@ -90,7 +90,7 @@ impl Api {
     /// The error says why no client can be set up.
     pub fn new(config: kube::Config, limit: Option<RateLimit>, metrics: Arc<Metrics>) -> Result<Self, String> {
         let limiter = limit.map(|limit| Arc::new(limiter::Limiter::new(limit)));
-        Ok(Self { client: Arc::new(Connection::new(config)?), limiter, metrics, fence: None, repeats: 0 })
+        Ok(Self { client: Arc::new(Connection::new(config)?), limiter, metrics, write_deadline: None, repeats: 0 })
     }
 
     /// The same connections, for requests that must never queue behind others.
@@ -103,8 +103,8 @@ impl Api {
         Self { repeats: REPEATS, ..self.clone() }
     }
 
-    pub fn fenced(&self, fence: Fence) -> Self {
-        Self { fence: Some(fence), ..self.clone() }
+    pub fn with_write_deadline(&self, write_deadline: WriteDeadline) -> Self {
+        Self { write_deadline: Some(write_deadline), ..self.clone() }
     }
 
     pub fn default_namespace(&self) -> &str {
@@ -148,8 +148,8 @@ impl Api {
             limiter.acquire().await;
         }
         let is_write = matches!(verb, Verb::Create | Verb::Update | Verb::Delete);
-        match &self.fence {
-            Some(fence) if is_write && Instant::now() >= fence.until() => Err(ApiError::NotLeader),
+        match &self.write_deadline {
+            Some(write_deadline) if is_write && Instant::now() >= write_deadline.until() => Err(ApiError::NotLeader),
             _ => Ok(()),
         }
     }

@@ -97,6 +97,9 @@ impl Index {
             _ => Object::Snapshot(Arc::new(SnapshotMeta::new(Metadata::of(json)?))),
         };
         let old = self.table_mut(kind).put(key.clone(), version, origin, object.clone());
+        if let Some(old) = &old {
+            self.check_writer(&key, old, &object, version.resource_version, json);
+        }
         self.changed(kind, &key, old.as_ref(), Some(&object));
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 mod ingest;
 mod interests;
+mod second_writer;
 mod stored;
 mod table;
 mod view;
@@ -21,7 +22,7 @@ pub use self::{
     table::Origin,
     view::{Named, View},
 };
-use self::{interests::Interests, table::Table};
+use self::{interests::Interests, second_writer::SecondWriters, table::Table};
 
 #[derive(Clone)]
 enum Object {
@@ -37,6 +38,7 @@ pub struct Index {
     works_by_owner: HashMap<Key, Vec<Key>>,
     snapshots_by_revision: BTreeMap<RevisionId, Vec<Key>>,
     interests: Interests,
+    second_writers: SecondWriters,
     /// Bindings that the changes so far concern.
     woken: Vec<Key>,
 }
@@ -49,6 +51,7 @@ impl Index {
             works_by_owner: HashMap::new(),
             snapshots_by_revision: BTreeMap::new(),
             interests: Interests::default(),
+            second_writers: SecondWriters::default(),
             woken: Vec::new(),
         }
     }

@@ -33,6 +33,7 @@ impl Memory {
             if self.uid != now.0 {
                 self.announced = Vec::new();
             }
+            self.announced.retain(|(kind, _)| *kind != NoticeKind::SecondWriter);
             (self.uid, self.generation) = now;
             (self.progress, self.stall) = (Vec::new(), None);
         }
@@ -53,9 +54,10 @@ impl Memory {
     }
 
     pub fn keep_announced(&mut self, notices: &[Notice]) {
-        // A refusal comes after planning, which so can't tell whether it still holds.
+        // Planning can't tell whether these two still hold.
         self.announced.retain(|(kind, id)| {
-            *kind == NoticeKind::BindingWriteRefused || notices.iter().any(|notice| fingerprint(notice) == *id)
+            matches!(kind, NoticeKind::BindingWriteRefused | NoticeKind::SecondWriter)
+                || notices.iter().any(|notice| fingerprint(notice) == *id)
         });
     }
 }

@@ -142,15 +142,22 @@ impl Pass<'_> {
             self.writer.reread_binding(self.key).await?;
             self.memory.binding_unsure = false;
         }
-        let stored = self.writer.state.index.lock().binding(self.key).cloned();
+        let (stored, foreign_writes) = {
+            let mut index = self.writer.state.index.lock();
+            (index.binding(self.key).cloned(), index.take_second_writers(self.key))
+        };
         self.delete_stillborn_works(stored.as_deref()).await?;
         let Some(binding) = self.open(stored) else { return Ok(self.skip()) };
 
+        self.memory.enter_generation(&binding);
+        for notice in foreign_writes {
+            self.writer.state.metrics.second_writer_changes.inc();
+            self.announce_once(binding.uid(), notice);
+        }
         let disposition = binding.disposition(&self.writer.state.policy);
         if disposition == Disposition::Ignore {
             return Ok(self.skip());
         }
-        self.memory.enter_generation(&binding);
         if disposition == Disposition::CleanUp {
             return Ok(self.clean_up(&binding).await?);
         }

@@ -77,6 +77,7 @@ pub enum NoticeKind {
     OverriddenFailed,
     SyncWorkFailed,
     BindingWriteRefused,
+    SecondWriter,
 }
 
 impl Plan {

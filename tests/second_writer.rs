@@ -1,0 +1,48 @@
+//! Someone else writes what only the leader should.
+
+use crate::{failover::with_standby, support::*};
+
+const CHANGES: &str = "workgen_second_writer_changes_total";
+
+#[test]
+fn a_change_of_our_conditions_or_stamps_names_its_field_manager() {
+    let rig = Rig::start(&[]);
+    let (reworded, restamped, wiped) =
+        (rig.case(Scope::Cluster), rig.case(Scope::Namespaced), rig.case(Scope::Cluster));
+    [&reworded, &restamped, &wiped].map(|case| case.place_available(&parts(&["a"])));
+    let edit = json!([{"op": "replace", "path": "/status/conditions/1/message", "value": "in other words"}]);
+    rig.patch(&(reworded.path() + "/status?fieldManager=rival"), &edit).unwrap();
+    let stamp = json!({"metadata": {"labels": {keys::STAMP_INDEX: "7"}}});
+    rig.patch(&(restamped.work_path("work") + "?fieldManager=meddler"), &stamp).unwrap();
+    rig.patch(&(wiped.path() + "/status"), &json!([{"op": "remove", "path": "/status/conditions/4"}])).unwrap();
+    for case in [&reworded, &restamped, &wiped] {
+        eventually(|| case.events(), ["Warning SecondWriter"]);
+    }
+    rig.settle();
+    assert_eq!(rig.generator.metric(CHANGES), 3.0);
+    assert_has(
+        &rig.generator.process.log(),
+        &["manager \"rival\"", "manager \"meddler\"", "did not record", "fence.users"],
+    );
+}
+
+#[test]
+fn a_failover_the_rollout_controller_and_a_member_raise_no_alarm() {
+    let (mut rig, standby, proxy) = with_standby();
+    let case = Case::on(&rig.hub, Scope::Cluster);
+    case.place_available(&parts(&["a"]));
+    let behind = proxy.add(Rule::new("WATCH", &[], Fault::Hold));
+    case.roll_out(1, &parts(&["b", "c"]));
+    case.expect(IN_PROGRESS);
+    case.pin(&case.work_path("work"), true);
+    assert_eq!(rig.generator.metric(CHANGES), 0.0);
+
+    rig.generator.process.signal("TERM").unwrap();
+    eventually(|| standby.is_leader(), true);
+    drop(behind);
+    case.report(Report::Available);
+    case.expect(AVAILABLE);
+    case.roll_out(2, &parts(&["d"]));
+    case.expect(IN_PROGRESS);
+    assert_eq!((standby.metric(CHANGES), case.events()), (0.0, vec![]));
+}
