@@ -1,8 +1,19 @@
-# active writes Works and binding statuses. shadow only compares, for a hub that still runs KubeFleet's generator.
+# active writes Works and binding statuses. shadow only compares them with what KubeFleet's generator writes.
 mode: active
 
+# In active mode, admission policies stop the writes of the generator in KubeFleet's hub agent: see docs/adopting.md.
+fence:
+  enabled: true
+  # The hub agent's user names. If empty, system:serviceaccount:fleet-system:hub-agent-sa and the account of each hub
+  # agent that the chart can see. `helm template` and Argo CD see none.
+  users: []
+
+# What overrides see of an envelope: entries, or wrapper for KubeFleet up to v0.3.1. If empty, the chart picks wrapper
+# when it sees a hub agent with such an image tag, and else leaves the flag unset.
+envelopeOverrides: ""
+
 image:
-  # Required: no image is published. `just image REPOSITORY` builds and pushes one.
+  # A release's chart has it filled in. Otherwise `just image REPOSITORY` builds and pushes an image.
   repository: ""
   # The chart's appVersion if empty.
   tag: ""
@@ -30,8 +41,11 @@ leaderElection:
   enabled: true
   # The release's namespace if empty.
   namespace: ""
+  leaseDuration: 15s
+  renewDeadline: 10s
+  retryPeriod: 2s
 
-# Serves another cluster than the one that the pods run in. The chart's roles must then be created there.
+# Serves another cluster than the one that the pods run in. The chart's roles and fence must then be created there.
 kubeconfig:
   secretName: ""
   key: kubeconfig
@@ -54,6 +68,10 @@ resources:
   limits:
     memory: 768Mi
 
+# Added to the restricted Pod Security level's settings. Set both to null where the platform assigns the user.
+podSecurityContext:
+  runAsUser: 65532
+  runAsGroup: 65532
 podAnnotations: {}
 podLabels: {}
 priorityClassName: ""
@@ -81,9 +99,11 @@ networkPolicy:
   metricsFrom: []
   # The API server's ports, after any translation by its Service.
   apiServerPorts: [443, 6443]
+# Gives the Lease's requests the priority level leader-election, and all others this one.
 flowSchema:
   enabled: false
-  priorityLevel: workload-high
+  # Of the built-in levels it has the most shares: 100, against the 40 of workload-high.
+  priorityLevel: workload-low
 
 crds:
   # Only for a hub without KubeFleet, whose chart owns them otherwise. They are kept at uninstall.

@@ -27,6 +27,15 @@ active:
       runbook: >-
         Look for "Lease" in the pods' logs, and at the holder of the Lease fleet-workgen. If renewals time out on a
         busy API server, set flowSchema.enabled.
+  - alert: WorkgenSecondWriter
+    expr: sum(increase(workgen_second_writer_changes_total{job="$job"}[15m])) > 0
+    labels: {severity: critical}
+    annotations:
+      summary: Someone else changes binding conditions or the stamps of Works, so two generators may be at odds.
+      runbook: >-
+        The leader's log and the SecondWriter Events name the field manager. If it is KubeFleet's hub agent, add its
+        user to the chart's fence.users, and check that fence.enabled is true. `fleet-workgen audit` says who wrote
+        last, and whom the fence stops.
   - alert: WorkgenQueueStalled
     expr: max(workgen_queue_oldest_seconds{job="$job"}) > 900
     for: 10m

@@ -33,3 +33,12 @@ subjects:
     name: {{ include "workgen.name" . }}
     namespace: {{ .Release.Namespace }}
 {{- end }}
+
+{{/* Helm reads an unquoted number in a file as a float, which it would print with an exponent. */}}
+{{- define "workgen.imageTag" -}}
+{{- $tag := .Values.image.tag }}
+{{- if not (kindIs "float64" $tag) }}{{ ternary .Chart.AppVersion (toString $tag) (has (toString $tag) (list "" "<nil>")) }}
+{{- else if and (eq $tag (floor $tag)) (lt $tag 1e15) }}{{ int64 $tag }}
+{{- else }}{{ fail (printf "image.tag was read as the number %v, which may have lost digits: put it in quotes" $tag) }}
+{{- end }}
+{{- end }}

@@ -30,14 +30,12 @@ spec:
       # Covers a request's deadline, and releasing the Lease after it.
       terminationGracePeriodSeconds: 30
       securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile:
-          type: RuntimeDefault
+        {{- $context := dig "podSecurityContext" (dict "runAsUser" 65532 "runAsGroup" 65532) .Values.AsMap }}
+        {{- $restricted := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
+        {{- mergeOverwrite $restricted ($context | default dict) | toYaml | nindent 8 }}
       containers:
         - name: workgen
-          image: "{{ required "image.repository is required: no image is published, so build one with `just image`" .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          image: "{{ required "image.repository is required when the chart is not from a release: build an image with `just image`" .Values.image.repository }}:{{ include "workgen.imageTag" . }}"
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - run
@@ -47,8 +45,14 @@ spec:
             {{- else }}
             - --leader-elect={{ .Values.leaderElection.enabled }}
             - --leader-election-namespace={{ include "workgen.leaseNamespace" . }}
+            - --leader-elect-lease-duration={{ .Values.leaderElection.leaseDuration | default "15s" }}
+            - --leader-elect-renew-deadline={{ .Values.leaderElection.renewDeadline | default "10s" }}
+            - --leader-elect-retry-period={{ .Values.leaderElection.retryPeriod | default "2s" }}
             {{- end }}
             - --on-mismatch={{ .Values.onMismatch }}
+            {{- with include "workgen.envelopeOverrides" . }}
+            - --envelope-overrides={{ . }}
+            {{- end }}
             - --rollout-gate={{ .Values.rolloutGate }}
             - {{ printf "--guard-moves=%s" (join "," .Values.guardMoves) | quote }}
             - --max-work-bytes={{ int64 .Values.maxWorkBytes }}
