@@ -1,48 +1,8 @@
-use crate::{CHART, IMAGE, arguments_of, support::*};
-
-const NAMESPACE: &str = "fleet-system";
-const DEPLOYMENT: &str = "/apis/apps/v1/namespaces/fleet-system/deployments/fleet-workgen";
-
-fn hub_with_restricted_namespace(crds: Crds) -> Hub {
-    let hub = start_hub(crds);
-    let mut restricted = namespace(NAMESPACE);
-    restricted["metadata"]["labels"] = json!({"pod-security.kubernetes.io/enforce": "restricted"});
-    hub.create(&restricted).unwrap();
-    hub
-}
-
-fn helm(hub: &Hub, arguments: &[&str]) -> String {
-    let mut helm = hub.command("helm").unwrap();
-    output_of(helm.current_dir(repository()).args(arguments).args(["--namespace", NAMESPACE]), b"").expect(0).stdout
-}
-
-fn token(hub: &Hub) -> std::path::PathBuf {
-    let path = format!("/api/v1/namespaces/{NAMESPACE}/serviceaccounts/fleet-workgen/token");
-    let reply = hub.request("POST", &path, Some(&json!({"spec": {}}))).unwrap().json().unwrap();
-    hub.kubeconfig_with_token(reply["status"]["token"].as_str().unwrap()).unwrap()
-}
-
-/// Installs or upgrades, and starts what the Deployment's pod would run. Also returns the notes.
-fn deploy(hub: &Hub, verb: &str, values: &[&str]) -> (Generator, String) {
-    let (metrics, probes) = (free_port().unwrap(), free_port().unwrap());
-    let loopback =
-        format!("--set=metrics.host=127.0.0.1,metrics.port={metrics},probes.host=127.0.0.1,probes.port={probes}");
-    let notes = helm(hub, &[&[verb, "fleet-workgen", CHART, IMAGE, &loopback], values].concat());
-    let mut generator =
-        Generator::with_arguments(hub, &token(hub), &arguments_of(&hub.get(DEPLOYMENT).unwrap()), probes);
-    generator.wait_ready();
-    generator.port = metrics;
-    (generator, notes)
-}
-
-fn may(hub: &Hub, request: &str) -> bool {
-    let mut kubectl = hub.command("kubectl").unwrap();
-    output_of(kubectl.env("KUBECONFIG", token(hub)).args(["auth", "can-i"]).args(request.split(' ')), b"").code == 0
-}
+use crate::{CHART, IMAGE, release::*, support::*};
 
 #[test]
 fn a_placement_lives_through_install_upgrade_and_uninstall() {
-    let hub = hub_with_restricted_namespace(Crds::Given(Vec::new()));
+    let hub = hub_with_restricted_namespace(Crds::Given(Vec::new()), &[]);
     let extras =
         "--set=crds.install=true,networkPolicy.enabled=true,flowSchema.enabled=true,grafanaDashboard.enabled=true";
     helm(&hub, &["install", "fleet-workgen", CHART, IMAGE, extras]);
@@ -50,6 +10,14 @@ fn a_placement_lives_through_install_upgrade_and_uninstall() {
     hub.wait_for_kinds().unwrap();
     let (mut first, notes) = deploy(&hub, "upgrade", &[extras]);
     assert!(!notes.contains("WARNING"), "{notes}");
+
+    let flow_control = |path: &str| hub.get(&format!("/apis/flowcontrol.apiserver.k8s.io/v1/{path}")).unwrap();
+    let shares = |schema: &str| {
+        let level = flow_control(&format!("flowschemas/{schema}"))["spec"]["priorityLevelConfiguration"]["name"].take();
+        let level = flow_control(&format!("prioritylevelconfigurations/{}", level.as_str().unwrap()));
+        level["spec"]["limited"]["nominalConcurrencyShares"].as_i64().unwrap()
+    };
+    assert!(shares("fleet-workgen") >= shares("service-accounts"));
 
     let deployment = hub.get(DEPLOYMENT).unwrap();
     assert_eq!(deployment["spec"]["replicas"], 2);
@@ -97,13 +65,9 @@ fn a_placement_lives_through_install_upgrade_and_uninstall() {
 }
 
 #[test]
-fn beside_kubefleets_agent_shadow_mode_cannot_write_and_active_mode_warns() {
-    let hub = hub_with_restricted_namespace(crds());
-    let pod =
-        json!({"metadata": {"labels": {"a": "b"}}, "spec": {"containers": [{"name": "agent", "image": "hub-agent"}]}});
-    let spec = json!({"selector": {"matchLabels": {"a": "b"}}, "template": pod});
-    let metadata = json!({"name": "agent", "namespace": NAMESPACE});
-    hub.create(&json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec})).unwrap();
+fn beside_kubefleets_agent_shadow_mode_cannot_write() {
+    let hub = hub_with_restricted_namespace(crds(), &[]);
+    hub.create(&hub_agent::deployment(NAMESPACE, hub_agent::ACCOUNT, "hub-agent")).unwrap();
 
     let (shadow, notes) = deploy(&hub, "install", &["--set=mode=shadow,shadowGraceSeconds=0"]);
     assert!(notes.contains("fleet-system/agent") && !notes.contains("WARNING"), "{notes}");
@@ -123,7 +87,7 @@ fn beside_kubefleets_agent_shadow_mode_cannot_write_and_active_mode_warns() {
     eventually(|| shadow.metric("workgen_shadow_findings{finding=\"missing\"}"), 1.0);
 
     let (_active, notes) = deploy(&hub, "upgrade", &["--set=mode=active"]);
-    assert_has(&notes, &["WARNING: a KubeFleet hub agent runs here (fleet-system/agent)"]);
+    assert!(notes.contains("A plain fence") && !notes.contains("WARNING"), "{notes}");
     case.expect(IN_PROGRESS);
     eventually(|| shadow.metric("workgen_shadow_findings"), 0.0);
 }

@@ -2,8 +2,10 @@
 //! as the installed Deployment says, with its ServiceAccount's token.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "these are tests")]
 
+mod fence;
 mod lifecycle;
 mod monitoring;
+mod release;
 #[path = "../tests/support/mod.rs"]
 mod support;
 mod values;

@@ -9,7 +9,9 @@ fn a_change_of_our_conditions_or_stamps_names_its_field_manager() {
     let rig = Rig::start(&[]);
     let (reworded, restamped, wiped) =
         (rig.case(Scope::Cluster), rig.case(Scope::Namespaced), rig.case(Scope::Cluster));
-    [&reworded, &restamped, &wiped].map(|case| case.place_available(&parts(&["a"])));
+    for case in [&reworded, &restamped, &wiped] {
+        case.place_available(&parts(&["a"]));
+    }
     let edit = json!([{"op": "replace", "path": "/status/conditions/1/message", "value": "in other words"}]);
     rig.patch(&(reworded.path() + "/status?fieldManager=rival"), &edit).unwrap();
     let stamp = json!({"metadata": {"labels": {keys::STAMP_INDEX: "7"}}});

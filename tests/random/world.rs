@@ -30,7 +30,13 @@ fn resources(index: u32) -> Vec<Vec<Value>> {
 
 impl World {
     pub fn new(seed: u64) -> Self {
-        let hub = Hub::start(&HubOptions { crds: crds(), without_watch_cache: true, without_audit_log: true }).unwrap();
+        let hub = Hub::start(&HubOptions {
+            crds: crds(),
+            without_watch_cache: true,
+            without_audit_log: true,
+            server_flags: &[],
+        })
+        .unwrap();
         hub.create(&namespace("app")).unwrap();
         CLUSTERS[..2].iter().for_each(|cluster| hub.add_cluster(cluster, json!({})).unwrap());
         hub.create(&member_cluster(SHAKY_CLUSTER, json!({}))).unwrap();

@@ -66,11 +66,17 @@ pub fn read_documents(path: &Path) -> Result<Vec<Value>> {
     Ok(documents)
 }
 
+/// The server flags that the quiet fence needs before Kubernetes 1.36.
+pub const MUTATING_POLICIES: &[&str] =
+    &["--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true"];
+
 #[derive(Clone, Default)]
 pub struct HubOptions {
     pub crds: Crds,
     pub without_watch_cache: bool,
     pub without_audit_log: bool,
+    /// Further flags for the API server.
+    pub server_flags: &'static [&'static str],
 }
 
 /// A running etcd and kube-apiserver. It derefs to a client with every permission.
@@ -262,6 +268,7 @@ fn api_server_command(dir: &Path, port: u16, etcd_url: &str, options: &HubOption
         "--service-account-signing-key-file=sa.key",
         "--service-cluster-ip-range=10.0.0.0/24",
     ]);
+    command.args(options.server_flags);
     if !options.without_audit_log {
         command.args(["--audit-policy-file=audit-policy.json", "--audit-log-path=audit.log"]);
     }

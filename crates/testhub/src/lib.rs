@@ -5,6 +5,7 @@
 mod audit;
 mod client;
 mod hub;
+pub mod hub_agent;
 pub mod member;
 pub mod network;
 pub mod objects;
@@ -20,7 +21,7 @@ use std::{
 
 pub use audit::Request;
 pub use client::{Client, Reply, collection_path, object_path, path_of};
-pub use hub::{Crds, Hub, HubOptions, User, read_documents};
+pub use hub::{Crds, Hub, HubOptions, MUTATING_POLICIES, User, read_documents};
 pub use process::{Process, free_port, http_get};
 pub use proxy::{Fault, Proxy, Rule, RuleHandle};
 pub use tools::tool;

@@ -33,6 +33,8 @@ type Body = UnsyncBoxBody<Bytes, anyhow::Error>;
 pub enum Fault {
     /// Answers with this code, and never asks the server.
     Answer(u16),
+    /// Answers 200 with this JSON. Discovery is then served group by group, so that a rule can stand in for one.
+    Reply(&'static str),
     /// 429 with a Retry-After of so many seconds.
     Throttle(u64),
     /// Lets the server store the write, then cuts the connection.
@@ -168,6 +170,7 @@ async fn forward(shared: Arc<Shared>, request: Request<Incoming>) -> Result<Resp
     );
     match struck.as_ref().map(|active| (active.rule.fault, active)) {
         Some((Fault::Answer(code), _)) => return status(code, None),
+        Some((Fault::Reply(json), _)) => return reply(Response::builder(), json.into()),
         Some((Fault::Throttle(seconds), _)) => return status(429, Some(seconds)),
         Some((Fault::Cut, _)) => bail!("cut"),
         Some((Fault::Hold, active)) => active.ended.cancelled().await,
@@ -175,6 +178,11 @@ async fn forward(shared: Arc<Shared>, request: Request<Incoming>) -> Result<Resp
     }
     for name in ["authorization", "host"] {
         head.headers.remove(name);
+    }
+    if head.uri.path() == "/apis"
+        && shared.rules.lock().iter().any(|active| matches!(active.rule.fault, Fault::Reply(_)))
+    {
+        head.headers.remove("accept");
     }
     let (head, body) = shared.upstream.0.send(Request::from_parts(head, body.into())).await?.into_parts();
     if struck.is_some_and(|active| active.rule.fault == Fault::LoseReply) {
@@ -212,9 +220,15 @@ fn watch_events(shared: Arc<Shared>, uri: String, body: kube::client::Body) -> B
 fn status(code: u16, retry_after: Option<u64>) -> Result<Response<Body>> {
     let reason = http::StatusCode::from_u16(code)?.canonical_reason().unwrap_or("").replace(' ', "");
     let body = json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "reason": reason});
-    let mut response = Response::builder().status(code).header("content-type", "application/json");
+    let mut response = Response::builder().status(code);
     if let Some(wait) = retry_after {
         response = response.header("retry-after", wait);
     }
-    Ok(response.body(Full::from(body.to_string()).map_err(|never| match never {}).boxed_unsync())?)
+    reply(response, body.to_string())
+}
+
+fn reply(response: http::response::Builder, json: String) -> Result<Response<Body>> {
+    Ok(response
+        .header("content-type", "application/json")
+        .body(Full::from(json).map_err(|never| match never {}).boxed_unsync())?)
 }

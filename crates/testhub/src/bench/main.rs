@@ -73,7 +73,7 @@ fn main() -> Result<()> {
     let mut results = Vec::new();
     for fleet in &args.fleets {
         let without_watch_cache = fleet.bindings > WATCH_CACHE_LIMIT;
-        let hub = HubOptions { crds: crds.clone(), without_watch_cache, without_audit_log: true };
+        let hub = HubOptions { crds: crds.clone(), without_watch_cache, without_audit_log: true, server_flags: &[] };
         let mut result = scenarios::run(fleet, &hub, &controller, &args.skip)?;
         if !args.no_floor {
             let floors = floor::run(fleet, &hub, args.concurrency, &args.skip)?;

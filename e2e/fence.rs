@@ -1,0 +1,209 @@
+//! Taking over from a generator that keeps running.
+
+use workgen_testhub::hub_agent::{self, Attempt, HubAgent};
+
+use crate::{CHART, IMAGE, arguments_of, release::*, support::*};
+
+/// Waits until admission has caught up with a change of the policies.
+fn wait_for_fence(agent: &HubAgent, case: &Case, status_code: u16, stands: bool) {
+    let dry_run =
+        |method, path: String, body: &Value| agent.client.request(method, &(path + "?dryRun=All"), Some(body));
+    let probes = || {
+        let (mut reworded, mut released) = (case.binding(), case.binding());
+        reworded["status"]["conditions"][1]["message"] = "probe".into();
+        released["metadata"]["finalizers"] = json!([]);
+        let status = dry_run("PUT", case.path() + "/status", &reworded).unwrap();
+        let others =
+            [dry_run("PUT", case.work_path("work"), &case.work("work")), dry_run("PUT", case.path(), &released)];
+        (
+            status.code,
+            !String::from_utf8_lossy(&status.body).contains("probe"),
+            others.map(|reply| reply.unwrap().code == 422),
+        )
+    };
+    eventually(probes, (status_code, stands, [stands; 2]));
+}
+
+fn identities(case: &Case) -> Vec<[Value; 2]> {
+    case.works().iter().map(|work| ["uid", "generation"].map(|field| work["metadata"][field].clone())).collect()
+}
+
+/// A placement that the hub agent's generator has brought to Available.
+fn served_by<'a>(agent: &mut HubAgent, hub: &'a Hub, scope: Scope) -> Case<'a> {
+    let case = Case::on(hub, scope);
+    agent.run_during(|| drop(case.place_available(&parts(&["a", "b"])))).unwrap();
+    case
+}
+
+/// The generator's writes of one sweep, made while ours is frozen so that each of them is tried.
+fn sweep_alone(agent: &mut HubAgent, ours: &mut Generator, change: impl FnOnce()) -> Vec<Attempt> {
+    ours.process.signal("STOP").unwrap();
+    change();
+    let attempts = agent.sweep().unwrap();
+    ours.process.signal("CONT").unwrap();
+    attempts
+}
+
+fn each_allowed_write_passes(agent: &HubAgent, case: &Case) {
+    let mut work = case.work("work");
+    for finalizers in [json!([keys::FINALIZER]), json!([])] {
+        work["metadata"]["finalizers"] = finalizers;
+        assert!(agent.write("update work", &work).unwrap().landed, "a member that leaves needs this");
+        work = case.work("work");
+    }
+    assert_eq!(agent.write("update status", &case.binding()).unwrap().code, 200, "an unchanged status");
+    let generation = case.binding()["metadata"]["generation"].as_i64().unwrap();
+    agent.client.roll(&case.path(), json!({"schedulingPolicySnapshotName": "next"})).unwrap();
+    assert_eq!(case.expect(AVAILABLE)["status"]["conditions"][0]["observedGeneration"], generation + 1);
+}
+
+fn take_over_and_hand_back(server_flags: &'static [&'static str], fence: &str, status_code: u16) {
+    let hub = hub_with_restricted_namespace(crds(), server_flags);
+    let mut agent = HubAgent::start(&hub, BINARY.as_ref()).unwrap();
+    let old = served_by(&mut agent, &hub, Scope::Cluster);
+    let before = identities(&old);
+    let audit = || cli_on(&hub, &["audit"]).expect(0).stdout;
+    assert_has(&audit(), &["Last writer: hubagent on 1 binding", "Fence: none"]);
+
+    let (mut ours, notes) = deploy(&hub, "install", &["--set=leaderElection.enabled=false,replicaCount=1"]);
+    assert_has(&notes, &[&format!("A {fence} fence"), "system:serviceaccount:fleet-system:hub-agent-sa"]);
+    wait_for_fence(&agent, &old, status_code, true);
+    eventually(|| audit().contains("Last writer: fleet-workgen on 1 binding"), true);
+    assert_has(&audit(), &[&format!("Fence: {fence}, against system:serviceaccount:fleet-system:hub-agent-sa")]);
+
+    let mut attempts = Vec::new();
+    for case in [Scope::Cluster, Scope::Namespaced].map(|scope| Case::on(&hub, scope)) {
+        case.publish(0, &parts(&["a", "b"]));
+        attempts.extend(sweep_alone(&mut agent, &mut ours, || case.bind(json!({}))));
+        case.expect(IN_PROGRESS);
+        attempts.extend(sweep_alone(&mut agent, &mut ours, || case.roll_out(1, &parts(&["c"]))));
+        let racing = agent.run_during(|| {
+            case.expect(IN_PROGRESS);
+            case.switch("ServerSideApply");
+            case.expect(IN_PROGRESS);
+            case.report(Report::Available);
+            case.expect(AVAILABLE);
+        });
+        attempts.extend(racing.unwrap());
+        each_allowed_write_passes(&agent, &case);
+        attempts.extend(sweep_alone(&mut agent, &mut ours, || {
+            hub.delete(&case.path()).unwrap();
+            hub.delete(&case.work_path("work")).unwrap();
+        }));
+        eventually(|| case.is_gone(), true);
+    }
+    // A write that lost a race never reached admission.
+    attempts.retain(|attempt| ![404, 409].contains(&attempt.code));
+    let mut outcomes: Vec<_> = attempts.iter().map(|attempt| (attempt.what, attempt.code, attempt.landed)).collect();
+    outcomes.sort_unstable();
+    outcomes.dedup();
+    let expected = [
+        ("add finalizer", 200, true),
+        ("create work", 422, false),
+        ("delete work", 422, false),
+        ("remove finalizer", 422, false),
+        ("update status", status_code, false),
+        ("update work", 422, false),
+    ];
+    assert_eq!(outcomes, expected);
+    for denied in attempts.iter().filter(|attempt| attempt.code == 422) {
+        assert_has(&denied.message, &["This denial is expected", "one hub has one writer"]);
+    }
+    assert_eq!(ours.metric("workgen_second_writer_changes_total"), 0.0);
+
+    drop(ours);
+    let (_shadow, notes) = deploy(&hub, "upgrade", &["--reuse-values", "--set=mode=shadow"]);
+    assert_has(&notes, &["No fence stands", "restart the hub agent"]);
+    wait_for_fence(&agent, &old, 200, false);
+    helm(&hub, &["upgrade", "fleet-workgen", CHART, "--reuse-values", "--set=mode=active"]);
+    wait_for_fence(&agent, &old, status_code, true);
+    helm(&hub, &["uninstall", "fleet-workgen"]);
+    wait_for_fence(&agent, &old, 200, false);
+
+    let mut restarted = HubAgent::start(&hub, BINARY.as_ref()).unwrap();
+    let landed: Vec<_> = restarted.sweep().unwrap().iter().map(|attempt| (attempt.what, attempt.landed)).collect();
+    assert_eq!((landed, identities(&old)), (vec![("update status", true)], before));
+    old.roll_out(1, &parts(&["c", "d"]));
+    restarted.sweep().unwrap();
+    assert_eq!(old.values(), ["d", "c"]);
+}
+
+#[test]
+fn behind_the_quiet_fence_its_statuses_succeed_and_change_nothing() {
+    take_over_and_hand_back(MUTATING_POLICIES, "quiet", 200);
+}
+
+#[test]
+fn behind_the_plain_fence_its_statuses_are_denied() {
+    take_over_and_hand_back(&[], "plain", 422);
+}
+
+#[test]
+fn without_the_fence_it_is_reported_until_an_upgrade_from_older_values_brings_one() {
+    let hub = hub_with_restricted_namespace(crds(), &[]);
+    let mut agent = HubAgent::start(&hub, BINARY.as_ref()).unwrap();
+    let (ours, notes) = deploy(&hub, "install", &["--set=fence.enabled=false"]);
+    assert_has(&notes, &["The fence is turned off"]);
+    let case = Case::on(&hub, Scope::Namespaced);
+    case.place_available(&parts(&["a"]));
+    agent.sweep().unwrap();
+    eventually(|| case.events(), ["Warning SecondWriter"]);
+    ours.wait_for_log(hub_agent::FIELD_MANAGER);
+    assert_eq!(ours.metric("workgen_second_writer_changes_total"), 1.0);
+    helm(&hub, &["uninstall", "fleet-workgen"]);
+
+    // With --reuse-values, Helm takes the defaults of the chart that was installed, which lack every newer value.
+    let older = hub.folder().join("older-chart");
+    std::fs::create_dir(&older).unwrap();
+    for (from, to) in [("charts/fleet-workgen/Chart.yaml", "Chart.yaml"), ("e2e/values-0.1.0.yaml", "values.yaml")] {
+        std::fs::copy(repository().join(from), older.join(to)).unwrap();
+    }
+    helm(&hub, &["install", "fleet-workgen", older.to_str().unwrap(), IMAGE]);
+    let (_ours, notes) = deploy(&hub, "upgrade", &["--reuse-values"]);
+    assert_has(&notes, &["A plain fence"]);
+    wait_for_fence(&agent, &case, 422, true);
+    assert_eq!(hub.get(DEPLOYMENT).unwrap()["spec"]["template"]["spec"]["securityContext"]["runAsUser"], 65532);
+}
+
+#[test]
+fn a_visible_hub_agent_sets_the_users_and_the_way_with_envelopes() {
+    let hub = hub_with_restricted_namespace(crds(), &[]);
+    for (image, values, way) in [
+        ("example.com:5000/kubefleet/hub-agent:v0.3.1", "mode=active", Some("wrapper")),
+        ("example.com/renamed:0.2.10-amd64@sha256:00", "mode=active", Some("wrapper")),
+        ("hub-agent:v0.3.1", "envelopeOverrides=entries", Some("entries")),
+        ("hub-agent:v0.10.0", "mode=active", None),
+        ("hub-agent:v0.3.1-45-ge160c1cd", "mode=active", None),
+        ("example.com:5000/hub-agent", "mode=active", None),
+    ] {
+        let agent = hub.create(&hub_agent::deployment("app", "fleet-sa", image)).unwrap();
+        let notes =
+            helm(&hub, &["upgrade", "--install", "--reset-values", "fleet-workgen", CHART, IMAGE, "--set", values]);
+        assert_has(&notes, &["system:serviceaccount:app:fleet-sa", "system:serviceaccount:fleet-system:hub-agent-sa"]);
+        let arguments = arguments_of(&hub.get(DEPLOYMENT).unwrap());
+        assert_eq!(arguments.iter().find_map(|flag| flag.strip_prefix("--envelope-overrides=")), way, "{image}");
+        hub.delete(&path_of(&agent)).unwrap();
+    }
+}
+
+#[test]
+fn a_server_too_old_for_the_fence_refuses_an_install_beside_a_hub_agent() {
+    // It reports 1.29 to Helm, and serves no admission policies.
+    let hub = hub_with_restricted_namespace(crds(), &[]);
+    let proxy = Proxy::start(&hub).unwrap();
+    let version = r#"{"major": "1", "minor": "29", "gitVersion": "v1.29.0"}"#;
+    let _old = [
+        proxy.add(Rule::new("GET", &["/version"], Fault::Reply(version))),
+        proxy.add(Rule::new("GET", &["/apis/admissionregistration.k8s.io/v1"], Fault::Reply("{}"))),
+    ];
+    let install = |values: &str| {
+        let mut helm = hub.command("helm").unwrap();
+        helm.env("KUBECONFIG", &proxy.kubeconfig).current_dir(repository());
+        output_of(helm.args(["install", "fleet-workgen", CHART, IMAGE, "--dry-run=server", "--set", values]), b"")
+    };
+    assert_has(&install("mode=active").expect(0).stdout, &["No fence is installed, since it needs Kubernetes 1.30"]);
+    hub.create(&hub_agent::deployment(NAMESPACE, hub_agent::ACCOUNT, "hub-agent:v0.3.1")).unwrap();
+    assert_has(&install("mode=active").expect(1).stderr, &["fleet-system/agent", "v1.29.0", "fence.enabled=false"]);
+    install("fence.enabled=false").expect(0);
+    install("mode=shadow").expect(0);
+}
