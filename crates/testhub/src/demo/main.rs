@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use serde_json::{Value, json};
 use workgen_api::{Kind, keys};
-use workgen_testhub::{member::Report, objects::*, *};
+use workgen_testhub::{hub_agent::HubAgent, member::Report, objects::*, *};
 
 /// Starts a real etcd and kube-apiserver on loopback, and takes the placement in examples/ through its life.
 #[derive(Parser)]
@@ -20,7 +20,8 @@ const CLUSTERS: [&str; 3] = ["canary", "north", "south"];
 
 struct Demo {
     binary: PathBuf,
-    _generator: Process,
+    /// `None` until the takeover.
+    generator: Option<Process>,
     hub: Hub,
 }
 
@@ -31,16 +32,15 @@ fn heading(text: &str) {
 fn main() -> Result<()> {
     let args = Args::parse();
     let binary = build_product()?;
-    heading("Starting etcd, kube-apiserver and the generator on loopback");
-    let hub = Hub::start(&HubOptions::default())?;
-    let mut run = Command::new(&binary);
-    run.args(["run", "--metrics-bind-address=0", "--health-probe-bind-address=0", "--kubeconfig"])
-        .arg(hub.kubeconfig(User::Generator)?);
-    let demo = Demo { _generator: Process::start(&mut run, &hub.folder().join("generator.log"))?, binary, hub };
+    heading("Starting etcd and kube-apiserver on loopback");
+    let hub = Hub::start(&HubOptions { server_flags: MUTATING_POLICIES, ..Default::default() })?;
+    let mut demo = Demo { generator: None, binary, hub };
 
     heading("Before anything is applied: what the overrides will change");
     demo.show("fleet-workgen preview -f examples/clusters.yaml examples/git --diff")?;
-    demo.place()?;
+    let mut agent = HubAgent::start(&demo.hub, &demo.binary)?;
+    demo.place(&mut agent)?;
+    demo.take_over(&mut agent)?;
     demo.report_diffs()?;
     demo.roll_out()?;
 
@@ -55,17 +55,46 @@ fn main() -> Result<()> {
 }
 
 impl Demo {
-    fn place(&self) -> Result<()> {
-        heading("Applying examples/, as KubeFleet's scheduler and rollout controller would");
+    fn place(&self, agent: &mut HubAgent) -> Result<()> {
+        heading("Applying examples/. A stand-in for the generator in KubeFleet's hub agent serves them");
         self.hub.create(&namespace("tickets"))?;
         CLUSTERS.iter().try_for_each(|cluster| self.hub.ensure(&namespace(&keys::member_namespace(cluster))))?;
         ["clusters", "hub/revision-0", "hub/override", "hub/bindings"].iter().try_for_each(|file| self.apply(file))?;
-        CLUSTERS.iter().try_for_each(|cluster| self.wait(cluster, "WorkSynchronized", "True"))?;
+        agent.sweep()?;
         self.show("kubectl get works -A")?;
 
-        heading("A stand-in member, which applies nothing, reports the Works as available");
-        CLUSTERS.iter().try_for_each(|cluster| self.stand_in(cluster, Report::Available, "Available", "True"))?;
+        heading("A stand-in member reports the Works as available");
+        for work in self.hub.list(&collection_path(Kind::Work, ""))? {
+            self.hub.report(&work, Report::Available)?;
+        }
+        agent.sweep()?;
         self.show("kubectl get clusterresourcebindings")
+    }
+
+    fn take_over(&mut self, agent: &mut HubAgent) -> Result<()> {
+        heading("Taking over: audit, then install. This hub has no kubelet, so the demo starts the pod's process");
+        self.show("fleet-workgen audit")?;
+        self.show("helm install fleet-workgen charts/fleet-workgen -n fleet-system --set image.repository=demo")?;
+        let work = self.hub.list(&collection_path(Kind::Work, ""))?.swap_remove(0);
+        wait_until("the fence", || {
+            let reply = agent.client.request("DELETE", &(path_of(&work) + "?dryRun=All"), None)?;
+            ensure!(reply.code == 422, "the answer is {}", reply.code);
+            Ok(())
+        })?;
+        let mut run = Command::new(&self.binary);
+        run.args(["run", "--metrics-bind-address=0", "--health-probe-bind-address=0", "--kubeconfig"])
+            .arg(self.hub.kubeconfig(User::Generator)?);
+        self.generator = Some(Process::start(&mut run, &self.hub.folder().join("generator.log"))?);
+        for cluster in CLUSTERS {
+            self.roll(cluster, json!({"schedulingPolicySnapshotName": "tickets-1"}))?;
+        }
+
+        heading("The other generator still runs, and is locked out");
+        for attempt in agent.sweep()?.into_iter().chain([agent.write("delete work", &work)?]) {
+            ensure!(!attempt.landed, "{} got through", attempt.what);
+            println!("{}: {}, and nothing changed. {}", attempt.what, attempt.code, attempt.message);
+        }
+        self.show("fleet-workgen audit")
     }
 
     fn report_diffs(&self) -> Result<()> {
@@ -138,7 +167,8 @@ impl Demo {
     fn show(&self, line: &str) -> Result<()> {
         println!("\n$ {line}");
         let (program, arguments) = line.split_once(' ').context("a command without arguments")?;
-        let mut command = if program == "kubectl" { self.hub.command(program)? } else { Command::new(&self.binary) };
+        let mut command =
+            if program == "fleet-workgen" { Command::new(&self.binary) } else { self.hub.command(program)? };
         command
             .args(arguments.split(' '))
             .current_dir(repository())
