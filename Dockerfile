@@ -1,3 +1,8 @@
+# "binary" builds from the source. A release passes "prebuilt", with a build context that has a folder for each platform.
+ARG BINARY=binary
+
+FROM --platform=$BUILDPLATFORM rust:1.95-bookworm AS certificates
+
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
@@ -6,10 +11,16 @@ RUN target="$(rustc --print host-tuple)" \
     && RUSTFLAGS="-C target-feature=+crt-static" cargo build --release --locked -p fleet-workgen --target "$target" \
     && strip -o /fleet-workgen "target/$target/release/fleet-workgen"
 
-FROM scratch
+FROM scratch AS binary
+COPY --from=build /fleet-workgen /
+
+FROM scratch AS prebuilt
+ARG TARGETARCH
+COPY --from=built /linux_$TARGETARCH/fleet-workgen /
+
+FROM $BINARY
 # For a hub with a publicly signed certificate. In a pod, the service account's CA is used.
-COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=build /fleet-workgen /fleet-workgen
+COPY --from=certificates /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 USER 65532:65532
 ENTRYPOINT ["/fleet-workgen"]
 CMD ["run"]

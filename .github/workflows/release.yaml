@@ -1,0 +1,63 @@
+name: Release
+on:
+  push:
+    tags: ["v[0-9]+.[0-9]+.[0-9]+*"]
+permissions:
+  contents: read
+jobs:
+  binary:
+    strategy:
+      matrix:
+        include:
+          - {arch: amd64, runner: ubuntu-24.04}
+          - {arch: arm64, runner: ubuntu-24.04-arm}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: docker/setup-buildx-action@v3
+      - name: Build the static binary, and check that it has the tag's version
+        run: |
+          docker buildx build --target binary --output "dist/${{ matrix.arch }}" .
+          test "$("dist/${{ matrix.arch }}/fleet-workgen" --version)" = "fleet-workgen ${GITHUB_REF_NAME#v}"
+          tar -czf "fleet-workgen-$GITHUB_REF_NAME-linux-${{ matrix.arch }}.tar.gz" LICENSE -C "dist/${{ matrix.arch }}" fleet-workgen
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.arch }}
+          path: "*.tar.gz"
+  publish:
+    needs: binary
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    permissions:
+      contents: write
+      packages: write
+    env:
+      GH_TOKEN: ${{ github.token }}
+      # The repository variable IMAGE names the image, with its registry.
+      IMAGE: ${{ vars.IMAGE }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with: {path: dist, merge-multiple: true}
+      - uses: docker/setup-buildx-action@v3
+      - uses: azure/setup-helm@v4
+      - name: Push one image for both architectures, from those binaries
+        env:
+          PASSWORD: ${{ secrets.REGISTRY_PASSWORD || github.token }}
+          USER_NAME: ${{ vars.REGISTRY_USER || github.actor }}
+        run: |
+          : "${IMAGE:?set the repository variable IMAGE}"
+          for arch in amd64 arm64; do
+            mkdir -p "binaries/linux_$arch"
+            tar -xzf dist/*-"$arch".tar.gz -C "binaries/linux_$arch" fleet-workgen
+          done
+          docker login "${IMAGE%%/*}" --username "$USER_NAME" --password-stdin <<< "$PASSWORD"
+          docker buildx build --platform linux/amd64,linux/arm64 --build-context built=binaries \
+            --build-arg BINARY=prebuilt --tag "$IMAGE:${GITHUB_REF_NAME#v}" --push .
+      - name: Package the chart with that image, and publish all
+        run: |
+          yq --inplace '.image.repository = strenv(IMAGE)' charts/fleet-workgen/values.yaml
+          helm package charts/fleet-workgen --version "${GITHUB_REF_NAME#v}" --app-version "${GITHUB_REF_NAME#v}" -d dist
+          (cd dist && sha256sum -- *.tar.gz *.tgz > SHA256SUMS)
+          gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes dist/*
