@@ -8,7 +8,7 @@ use tokio::{sync::mpsc, time::sleep};
 use tracing::warn;
 use workgen_core::{Key, Notice, NoticeKind, fingerprint};
 
-use crate::api::{Api, Class, Target, Verb};
+use crate::client::{Api, Class, Target, Verb};
 
 /// Beyond this many, Events are dropped. The log still has them.
 const BACKLOG: usize = 4096;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Api, ApiError, Target, Verb};
+use crate::client::{Api, ApiError, Target, Verb};
 
 /// On each policy and its binding, with the part of the fence that it is.
 const LABEL: &str = "fleet-workgen/fence";

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use tracing::{info, warn};
 use workgen_core::json::to_json;
 
-use crate::api::{Api, ApiError, Class, Target, Verb, WriteDeadline};
+use crate::client::{Api, ApiError, Class, Target, Verb, WriteDeadline};
 
 pub const NAME: &str = "fleet-workgen";
 

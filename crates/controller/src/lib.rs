@@ -11,17 +11,17 @@
 //! Internal to `fleet-workgen`: the supported interface is the binary and the chart.
 
 mod admin;
-mod api;
 mod assess;
 mod backoff;
+mod client;
 mod events;
 mod fence;
 mod index;
 mod lease;
 mod metrics;
-mod pass;
 mod preflight;
 mod queue;
+mod reconcile;
 mod run;
 mod shadow;
 mod snapshots;
@@ -32,8 +32,8 @@ mod watch;
 mod workers;
 
 pub use admin::BindAddress;
-pub use api::{ApiError, RateLimit};
 pub use assess::Assessment;
+pub use client::{ApiError, RateLimit};
 pub use fence::{Fence, FenceState};
 pub use lease::LeaseTimes;
 pub use preflight::StartError;

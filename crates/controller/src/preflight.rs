@@ -7,7 +7,7 @@ use workgen_api::{CLUSTER_GROUP, Kind, PLACEMENT_GROUP, VERSION};
 
 use crate::{
     BindAddress,
-    api::{Api, ApiError, Target, Verb},
+    client::{Api, ApiError, Target, Verb},
     lease,
 };
 

@@ -15,13 +15,13 @@ use workgen_core::Policy;
 use crate::{
     BindAddress, RateLimit, StartError,
     admin::Admin,
-    api::{self, Api},
     backoff,
+    client::{self, Api},
     events::Events,
     lease::{Elector, LeaseTimes},
     metrics::Metrics,
-    pass::Writer,
     preflight::Preflight,
+    reconcile::Writer,
     shadow::Shadow,
     snapshots::Snapshots,
     source::Source,
@@ -31,7 +31,7 @@ use crate::{
 };
 
 /// How long the passes under way may take to finish at shutdown.
-const DRAIN: Duration = api::DEADLINE.saturating_add(Duration::from_secs(1));
+const DRAIN: Duration = client::DEADLINE.saturating_add(Duration::from_secs(1));
 
 pub struct Options {
     pub mode: Mode,

@@ -1,4 +1,4 @@
-//! Shadow mode: the audit, kept current by the watches. It holds no [`crate::api::Api`] that it could write with.
+//! Shadow mode: the audit, kept current by the watches. It holds no [`crate::client::Api`] that it could write with.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -21,10 +21,10 @@ pub struct Shadow {
     state: Arc<State>,
     /// A difference that is younger may be another generator's work in flight.
     grace: Duration,
-    sightings: Mutex<HashMap<Key, Vec<Sighting>>>,
+    observations: Mutex<HashMap<Key, Vec<Observation>>>,
 }
 
-struct Sighting {
+struct Observation {
     id: u64,
     kind: FindingKind,
     since: Instant,
@@ -33,7 +33,7 @@ struct Sighting {
 
 impl Shadow {
     pub fn new(state: Arc<State>, grace: Duration) -> Self {
-        Self { state, grace, sightings: Mutex::default() }
+        Self { state, grace, observations: Mutex::default() }
     }
 
     fn count(&self, kind: FindingKind, change: i64) {
@@ -46,15 +46,15 @@ impl Shadow {
     /// `context` stands for what the other generator reacts to: when that changes, it gets its grace anew.
     fn record(&self, key: &Key, context: u64, findings: &[Finding]) -> Option<Instant> {
         let now = Instant::now();
-        let mut all = self.sightings.lock();
+        let mut all = self.observations.lock();
         let mut earlier = all.remove(key).unwrap_or_default();
         let mut current = Vec::new();
         for finding in findings {
             let (id, kind) = (fingerprint(&(context, finding)), finding.kind);
-            let seen = earlier.iter().position(|sighting| sighting.id == id).map(|at| earlier.swap_remove(at));
-            let mut sighting = seen.unwrap_or(Sighting { id, kind, since: now, reported: false });
-            if !sighting.reported && now >= sighting.since + self.grace {
-                sighting.reported = true;
+            let seen = earlier.iter().position(|observation| observation.id == id).map(|at| earlier.swap_remove(at));
+            let mut observation = seen.unwrap_or(Observation { id, kind, since: now, reported: false });
+            if !observation.reported && now >= observation.since + self.grace {
+                observation.reported = true;
                 self.count(kind, 1);
                 warn!(
                     finding = kind.as_str(),
@@ -63,14 +63,17 @@ impl Shadow {
                     finding.detail
                 );
             }
-            current.push(sighting);
+            current.push(observation);
         }
-        for ended in earlier.iter().filter(|sighting| sighting.reported) {
+        for ended in earlier.iter().filter(|observation| observation.reported) {
             self.count(ended.kind, -1);
             info!(finding = ended.kind.as_str(), "a difference has ended");
         }
-        let next =
-            current.iter().filter(|sighting| !sighting.reported).map(|sighting| sighting.since + self.grace).min();
+        let next = current
+            .iter()
+            .filter(|observation| !observation.reported)
+            .map(|observation| observation.since + self.grace)
+            .min();
         if !current.is_empty() {
             all.insert(key.clone(), current);
         }

@@ -13,8 +13,8 @@ use workgen_core::{
 };
 
 use crate::{
-    api::{ApiError, Selection},
-    index::{Head, Named},
+    client::{ApiError, Selection},
+    index::{Head, SnapshotRefs},
     source::Source,
 };
 
@@ -76,7 +76,7 @@ impl Snapshots {
     pub async fn render(
         &self,
         binding: &Binding,
-        named: &Named,
+        named: &SnapshotRefs,
         cluster: &Cluster,
         policy: &Policy,
     ) -> Result<Rendering, LoadError> {
@@ -87,7 +87,7 @@ impl Snapshots {
     }
 
     /// Our index may lag behind the rollout controller's, so only a live read can say that a snapshot is missing.
-    pub async fn inputs(&self, binding: &Binding, named: &Named) -> Result<Result<Inputs, Failure>, LoadError> {
+    pub async fn inputs(&self, binding: &Binding, named: &SnapshotRefs) -> Result<Result<Inputs, Failure>, LoadError> {
         if let Ok(found) = resolve(binding, named) {
             match self.load(binding, found).await {
                 Err(LoadError::Changed { .. }) => {}
@@ -100,11 +100,11 @@ impl Snapshots {
         }
     }
 
-    async fn look_up(&self, binding: &Binding) -> Result<Named, ApiError> {
+    async fn look_up(&self, binding: &Binding) -> Result<SnapshotRefs, ApiError> {
         let meta = |json: &str| Metadata::of(json).ok().map(|metadata| Arc::new(SnapshotMeta::new(metadata)));
         let kind = binding.key.snapshot_kind();
         let master = self.source.get(kind, &binding.master_snapshot()).await?.as_deref().and_then(meta);
-        let mut named = Named { master, ..Named::default() };
+        let mut named = SnapshotRefs { master, ..SnapshotRefs::default() };
         if let Some(id) = named.master.as_ref().and_then(|master| master.revision_in_parts()) {
             let label = Some((keys::PLACEMENT, id.placement.name()));
             let selection = Selection { kind, namespace: binding.key.namespace(), label };
@@ -162,7 +162,7 @@ impl Snapshots {
 
 type Found = (Revision, Vec<Arc<SnapshotMeta>>);
 
-fn resolve(binding: &Binding, named: &Named) -> Result<Found, Failure> {
+fn resolve(binding: &Binding, named: &SnapshotRefs) -> Result<Found, Failure> {
     let missing = |kind: Kind, key: Key| FailureKind::Missing.because(format!("{kind} {key} does not exist"));
     let master = match &named.master {
         Some(master) => master,

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use workgen_api::{Kind, Metadata};
 use workgen_core::Key;
 
-use crate::api::{Api, ApiError, Selection};
+use crate::client::{Api, ApiError, Selection};
 
 /// A hub's objects as JSON, each with a UID and a numeric resourceVersion.
 pub type Dump = BTreeMap<(Kind, Key), String>;

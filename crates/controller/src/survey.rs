@@ -17,7 +17,7 @@ use workgen_core::{
 
 use crate::{
     ApiError, Assessment, DEFAULT_CACHE_BYTES, Dump, Fence, LoadError, StartError,
-    api::{Api, Selection},
+    client::{Api, Selection},
     index::Origin,
     metrics::Metrics,
     preflight::Preflight,

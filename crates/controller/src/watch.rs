@@ -12,8 +12,8 @@ use tracing::{info, warn};
 use workgen_api::{DecodeError, Kind};
 
 use crate::{
-    api::{Api, ApiError, Class, Selection, Target, Verb, next_chunk},
     backoff,
+    client::{Api, ApiError, Class, Selection, Target, Verb, next_chunk},
     index::Origin,
     state::State,
 };

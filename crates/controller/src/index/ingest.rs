@@ -118,8 +118,8 @@ impl Index {
     }
 
     /// A reply proves that the object of this UID is gone.
-    pub fn bury(&mut self, kind: Kind, key: &Key, uid: &str) {
-        let old = self.table_mut(kind).bury(key, fingerprint(&uid));
+    pub fn tombstone(&mut self, kind: Kind, key: &Key, uid: &str) {
+        let old = self.table_mut(kind).tombstone(key, fingerprint(&uid));
         self.changed(kind, key, old.as_ref(), None);
     }
 

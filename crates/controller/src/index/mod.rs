@@ -20,7 +20,7 @@ pub use self::{
     interests::Interest,
     stored::StoredBinding,
     table::Origin,
-    view::{Named, View},
+    view::{SnapshotRefs, View},
 };
 use self::{interests::Interests, second_writer::SecondWriters, table::Table};
 

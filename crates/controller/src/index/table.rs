@@ -95,7 +95,7 @@ impl<T> Table<T> {
     }
 
     /// A reply proves that the object of this UID is gone.
-    pub fn bury(&mut self, key: &Key, uid: u64) -> Option<T> {
+    pub fn tombstone(&mut self, key: &Key, uid: u64) -> Option<T> {
         let slot = self.slots.get_mut(key).filter(|slot| slot.version.uid == uid)?;
         (slot.listed, slot.epoch) = (slot.listed && slot.epoch == self.epoch, self.epoch);
         slot.object.take()
@@ -150,13 +150,13 @@ mod tests {
     }
 
     #[test]
-    fn a_buried_object_stays_gone_but_its_name_can_return() {
+    fn a_tombstoned_object_stays_gone_but_its_name_can_return() {
         let mut table = Table::default();
         hear(&mut table, Direct, 1, 5);
-        assert_eq!(table.bury(&key(), 1), Some(5));
+        assert_eq!(table.tombstone(&key(), 1), Some(5));
         assert_eq!(hear(&mut table, Watched, 1, 6), None);
         assert_eq!(hear(&mut table, Watched, 2, 8), Some(8));
-        assert_eq!(table.bury(&key(), 1), None);
+        assert_eq!(table.tombstone(&key(), 1), None);
     }
 
     #[test]

@@ -11,7 +11,7 @@ use super::{Index, Interest};
 /// All that the index holds about one binding, taken at one moment.
 pub struct View {
     pub cluster: Option<Arc<Cluster>>,
-    pub snapshots: Named,
+    pub snapshots: SnapshotRefs,
     pub works: Vec<Arc<Work>>,
     /// Equal as long as rendering would give the same.
     pub inputs: u64,
@@ -21,7 +21,7 @@ pub struct View {
 
 /// The snapshots that a binding names. `None` is one that wasn't found.
 #[derive(Clone, Default, Hash)]
-pub struct Named {
+pub struct SnapshotRefs {
     pub master: Option<Arc<SnapshotMeta>>,
     /// Those that may be the master's parts.
     pub candidates: Vec<Arc<SnapshotMeta>>,
@@ -36,7 +36,7 @@ impl Index {
             Interest::object(master_key.snapshot_kind(), &master_key),
         ];
         let mut snapshots =
-            Named { master: self.snapshot(master_key.snapshot_kind(), &master_key), ..Named::default() };
+            SnapshotRefs { master: self.snapshot(master_key.snapshot_kind(), &master_key), ..SnapshotRefs::default() };
         if let Some(id) = snapshots.master.as_ref().and_then(|master| master.revision_in_parts()) {
             interests.push(Interest::revision(&id));
             snapshots.candidates = self.snapshots_of(&id);

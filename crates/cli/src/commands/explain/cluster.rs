@@ -8,10 +8,10 @@ use workgen_controller::Survey;
 use workgen_core::{Binding, Work, audit::FindingKind};
 
 use super::{
+    cluster_status::{ClusterStatus, Stage},
     overrides::{self, OverrideReport},
     placement::PlacementReport,
     problems::{Problem, ProblemKind, shortened},
-    standing::{Stage, Standing},
 };
 use crate::{
     output::{BAD, BOLD, GOOD, Out, PLAIN, WARN, some_of},
@@ -26,7 +26,7 @@ const MOST_FIELDS: usize = 5;
 pub struct ClusterReport {
     placement: String,
     #[serde(flatten)]
-    standing: Standing,
+    status: ClusterStatus,
     latest_revision: Option<String>,
     /// The revision that the member has applied, if all the Works agree on one.
     running_revision: Option<String>,
@@ -51,19 +51,19 @@ struct WorkReport {
 impl ClusterReport {
     pub async fn new(survey: &Survey, placement: &PlacementReport, cluster: &str, secrets: Secrets) -> Result<Self> {
         // Beside a binding that is on its way out, there may be a new one.
-        let on_cluster = placement.clusters.iter().filter(|standing| standing.cluster == cluster);
-        let standing = on_cluster
-            .min_by_key(|standing| (standing.stage == Stage::Deleting, standing.unscheduled))
+        let on_cluster = placement.clusters.iter().filter(|status| status.cluster == cluster);
+        let status = on_cluster
+            .min_by_key(|status| (status.stage == Stage::Deleting, status.unscheduled))
             .with_context(|| {
-                let others: Vec<_> = placement.clusters.iter().map(|standing| &standing.cluster).collect();
+                let others: Vec<_> = placement.clusters.iter().map(|status| &status.cluster).collect();
                 format!(
                     "placement {} has no binding for the cluster {cluster:?}, only for {}",
                     placement.key(),
                     some_of(&others, 10)
                 )
             })?;
-        let assessment = survey.assess(&standing.key).await?;
-        let standing = Standing::new(&standing.key, &assessment, survey.policy(), secrets);
+        let assessment = survey.assess(&status.key).await?;
+        let status = ClusterStatus::new(&status.key, &assessment, survey.policy(), secrets);
         let binding = assessment.binding.as_ref().context("the binding can't be decoded")?;
         let overrides = match &assessment.cluster {
             Some(cluster) => overrides::explain(survey, binding, cluster).await?,
@@ -81,7 +81,7 @@ impl ClusterReport {
             .findings
             .iter()
             .filter(|finding| matches!(finding.kind, FindingKind::Mismatched | FindingKind::Move));
-        let (blocker, next) = way_forward(&standing, placement);
+        let (blocker, next) = way_forward(&status, placement);
         Ok(Self {
             placement: placement.key().to_string(),
             latest_revision: placement.latest_revision.clone(),
@@ -89,16 +89,16 @@ impl ClusterReport {
             running,
             overrides,
             works: works.collect(),
-            problems: standing.problems.iter().filter(|problem| !problem.object.is_empty()).cloned().collect(),
+            problems: status.problems.iter().filter(|problem| !problem.object.is_empty()).cloned().collect(),
             warnings: warnings.map(|finding| finding.detail.clone()).collect(),
             blocker,
             next,
-            standing,
+            status,
         })
     }
 
     pub fn print(&self, out: &mut Out) {
-        let Standing { cluster, stage, revision, binding, .. } = &self.standing;
+        let ClusterStatus { cluster, stage, revision, binding, .. } = &self.status;
         let style = if stage.is_failure() {
             BAD
         } else if self.blocker.is_some() {
@@ -198,25 +198,25 @@ fn work_state(work: &Work, reports_diff: bool) -> &'static str {
 }
 
 /// The blocker, and what to do next.
-fn way_forward(standing: &Standing, placement: &PlacementReport) -> (Option<String>, String) {
+fn way_forward(status: &ClusterStatus, placement: &PlacementReport) -> (Option<String>, String) {
     let is_behind =
-        standing.held_back || placement.latest_revision.as_ref().is_some_and(|latest| *latest != standing.revision);
+        status.held_back || placement.latest_revision.as_ref().is_some_and(|latest| *latest != status.revision);
     let other = placement
         .blocker
         .as_ref()
-        .filter(|blocker| blocker.cluster != standing.cluster && blocker.stage != Stage::NotStarted);
+        .filter(|blocker| blocker.cluster != status.cluster && blocker.stage != Stage::NotStarted);
     let waits_its_turn =
-        standing.stage == Stage::NotStarted || standing.stage.is_done() && (is_behind || standing.unscheduled);
+        status.stage == Stage::NotStarted || status.stage.is_done() && (is_behind || status.unscheduled);
     match other {
         Some(other) if waits_its_turn => {
             let blocker =
                 format!("the rollout waits for {} ({}): {}", other.cluster, other.stage.words().0, other.cause);
             (Some(blocker), format!("Mend {} first: see --cluster {0}.", other.cluster))
         }
-        _ if !standing.stage.is_done() => (Some(standing.cause.clone()), standing.stage.words().1.into()),
+        _ if !status.stage.is_done() => (Some(status.cause.clone()), status.stage.words().1.into()),
         _ if waits_its_turn => {
             (Some("the rollout strategy has not come to this cluster yet".into()), Stage::NotStarted.words().1.into())
         }
-        _ => (None, standing.stage.words().1.into()),
+        _ => (None, status.stage.words().1.into()),
     }
 }

@@ -1,10 +1,10 @@
 //! How placements stand: all of them, one, or one on one cluster.
 
 mod cluster;
+mod cluster_status;
 mod overrides;
 mod placement;
 mod problems;
-mod standing;
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use serde_json::json;
 use workgen_controller::Survey;
 use workgen_core::{Key, validate::is_label_value};
 
-use self::{cluster::ClusterReport, placement::PlacementReport, standing::Standing};
+use self::{cluster::ClusterReport, cluster_status::ClusterStatus, placement::PlacementReport};
 use crate::{
     Verdict,
     flags::{Format, SourceFlags},
@@ -58,7 +58,7 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
     };
     let key = Key::new(namespace.unwrap_or(""), name);
     let Some(bindings) = placements.get(&key) else { bail!("{}", not_found(&survey, &key, placements.keys())) };
-    let report = PlacementReport::new(&survey, &key, standings(&survey, bindings, args.secrets).await?);
+    let report = PlacementReport::new(&survey, &key, statuses(&survey, bindings, args.secrets).await?);
     match (&args.cluster, args.output) {
         (None, Format::Text) => report.print(out),
         (None, Format::Json) => out.json(&report)?,
@@ -95,13 +95,13 @@ fn not_found<'a>(survey: &Survey, key: &Key, mut others: impl Iterator<Item = &'
     }
 }
 
-async fn standings(survey: &Survey, bindings: &[Key], secrets: Secrets) -> Result<Vec<Standing>> {
-    let mut standings = Vec::new();
+async fn statuses(survey: &Survey, bindings: &[Key], secrets: Secrets) -> Result<Vec<ClusterStatus>> {
+    let mut statuses = Vec::new();
     for key in bindings {
-        standings.push(Standing::new(key, &survey.assess(key).await?, survey.policy(), secrets));
+        statuses.push(ClusterStatus::new(key, &survey.assess(key).await?, survey.policy(), secrets));
     }
-    standings.sort_by(|a, b| a.cluster.cmp(&b.cluster));
-    Ok(standings)
+    statuses.sort_by(|a, b| a.cluster.cmp(&b.cluster));
+    Ok(statuses)
 }
 
 async fn overview(args: &Args, survey: &Survey, mut placements: BTreeMap<Key, Vec<Key>>, out: &mut Out) -> Result<()> {
@@ -109,9 +109,9 @@ async fn overview(args: &Args, survey: &Survey, mut placements: BTreeMap<Key, Ve
     let (progress, mut summaries) = (Progress::default(), Vec::new());
     for (key, bindings) in &placements {
         progress.show(format_args!("explained {} of {} placements", summaries.len(), placements.len()));
-        let mut standings = standings(survey, bindings, args.secrets).await?;
-        standings.retain(|standing| args.cluster.as_ref().is_none_or(|cluster| standing.cluster == *cluster));
-        summaries.extend((!standings.is_empty()).then(|| PlacementReport::new(survey, key, standings).summary));
+        let mut statuses = statuses(survey, bindings, args.secrets).await?;
+        statuses.retain(|status| args.cluster.as_ref().is_none_or(|cluster| status.cluster == *cluster));
+        summaries.extend((!statuses.is_empty()).then(|| PlacementReport::new(survey, key, statuses).summary));
     }
     if args.output == Format::Json {
         return out.json(&json!({"placements": summaries}));

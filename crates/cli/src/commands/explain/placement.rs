@@ -8,8 +8,8 @@ use workgen_controller::Survey;
 use workgen_core::Key;
 
 use super::{
+    cluster_status::{ClusterStatus, Stage},
     problems::{self, Group, ProblemKind, shortened},
-    standing::{Stage, Standing},
 };
 use crate::output::{BAD, BOLD, GOOD, Out, PLAIN, WARN, count, some_of};
 
@@ -69,32 +69,30 @@ pub struct PlacementReport {
     pub summary: Summary,
     pub latest_revision: Option<String>,
     /// The cluster that is furthest behind, if any is.
-    pub blocker: Option<Standing>,
+    pub blocker: Option<ClusterStatus>,
     problems: Vec<Group>,
-    pub clusters: Vec<Standing>,
+    pub clusters: Vec<ClusterStatus>,
 }
 
 impl PlacementReport {
-    pub fn new(survey: &Survey, key: &Key, clusters: Vec<Standing>) -> Self {
+    pub fn new(survey: &Survey, key: &Key, clusters: Vec<ClusterStatus>) -> Self {
         let latest_revision = survey.masters(key).last().map(|master| master.key.name().to_owned());
         let is_behind =
-            |standing: &Standing| latest_revision.as_ref().is_some_and(|latest| standing.revision != *latest);
+            |status: &ClusterStatus| latest_revision.as_ref().is_some_and(|latest| status.revision != *latest);
         // One that the rollout has reached explains more than one that it is holding back.
-        let unfinished = clusters.iter().filter(|standing| !standing.stage.is_done());
-        let blocker = unfinished
-            .min_by_key(|standing| (!standing.stage.is_failure(), standing.held_back, standing.stage))
-            .cloned();
+        let unfinished = clusters.iter().filter(|status| !status.stage.is_done());
+        let blocker =
+            unfinished.min_by_key(|status| (!status.stage.is_failure(), status.held_back, status.stage)).cloned();
         let problems = problems::group(
             clusters.iter().flat_map(|s| s.problems.iter().map(|problem| (s.cluster.as_str(), problem))),
         );
-        let done = clusters.iter().filter(|standing| standing.is_done() && !is_behind(standing)).count();
+        let done = clusters.iter().filter(|status| status.is_done() && !is_behind(status)).count();
 
-        let on = |kind| {
-            clusters.iter().filter(|standing| standing.problems.iter().any(|problem| problem.kind == kind)).count()
-        };
+        let on =
+            |kind| clusters.iter().filter(|status| status.problems.iter().any(|problem| problem.kind == kind)).count();
         let (state, why) = match &blocker {
             Some(blocker) => {
-                let alike = clusters.iter().filter(|standing| standing.stage == blocker.stage).count() - 1;
+                let alike = clusters.iter().filter(|status| status.stage == blocker.stage).count() - 1;
                 let others = if alike > 0 { format!(" and {alike} more") } else { String::new() };
                 let state = if blocker.stage.is_failure() { State::Failed } else { State::RollingOut };
                 (state, format!("{} on {}{others}: {}", blocker.stage.words().0, blocker.cluster, blocker.cause))
@@ -106,7 +104,7 @@ impl PlacementReport {
                     format!("the rollout strategy has yet to update or remove {waiting}; none is failing"),
                 )
             }
-            None if clusters.iter().any(|standing| standing.stage == Stage::Compared) => {
+            None if clusters.iter().any(|status| status.stage == Stage::Compared) => {
                 (State::ReportingDiffs, format!("{} with diffs", count(on(ProblemKind::Diff), "cluster")))
             }
             None if on(ProblemKind::Drift) > 0 => {
@@ -168,15 +166,15 @@ impl PlacementReport {
 
     fn print_stages(&self, out: &mut Out) {
         let mut stages = BTreeMap::<_, Vec<_>>::new();
-        for standing in &self.clusters {
-            let remark = if standing.unscheduled {
+        for status in &self.clusters {
+            let remark = if status.unscheduled {
                 ", to be removed"
-            } else if standing.held_back {
+            } else if status.held_back {
                 ", held back"
             } else {
                 ""
             };
-            stages.entry((standing.stage, remark, &standing.revision)).or_default().push(&standing.cluster);
+            stages.entry((status.stage, remark, &status.revision)).or_default().push(&status.cluster);
         }
         let mut rows = vec![(BOLD, ["STAGE", "REVISION", "COUNT", "CLUSTERS"].map(String::from).into())];
         for ((stage, remark, revision), clusters) in stages.iter().take(MOST_STAGES) {

@@ -17,9 +17,8 @@ use super::{
     stall::{INTERIM_AFTER, Refusal, Stall, outstanding},
 };
 use crate::{
-    LoadError,
-    api::{ApiError, Class},
-    backoff,
+    LoadError, backoff,
+    client::{ApiError, Class},
     index::{Interest, View},
     workers::PassOutcome,
 };
@@ -166,8 +165,8 @@ impl Pass<'_> {
         if written.raised_generation {
             self.memory.start_progress(&write.key);
         }
-        match (&write.existing, &mut self.newborn) {
-            (None, Some(newborn)) => newborn.created.push((write.key.clone(), written.uid.clone())),
+        match (&write.existing, &mut self.just_finalized) {
+            (None, Some(just_finalized)) => just_finalized.created.push((write.key.clone(), written.uid.clone())),
             (Some(work), _) if write.cause == WriteCause::Repair => {
                 let message = format!(
                     "Work {} had other manifests at generation {}, and was rewritten",

@@ -10,7 +10,7 @@ use workgen_core::{
 
 use super::Writer;
 use crate::{
-    api::{ApiError, Class, Selection, Target, Verb},
+    client::{ApiError, Class, Selection, Target, Verb},
     index::{Head, Index, Origin},
 };
 
@@ -42,8 +42,8 @@ impl Writer {
         self.state.update(Some(by), change).map_err(unreadable_reply)
     }
 
-    fn bury(&self, by: &Key, kind: Kind, key: &Key, uid: &str) {
-        self.state.update(Some(by), |index| index.bury(kind, key, uid));
+    fn tombstone(&self, by: &Key, kind: Kind, key: &Key, uid: &str) {
+        self.state.update(Some(by), |index| index.tombstone(kind, key, uid));
     }
 
     pub(super) fn may_lack_last_leaders_writes(&self, binding: &Key) -> bool {
@@ -78,7 +78,7 @@ impl Writer {
         let json = self.api.get(kind, key).await?;
         match (&json, known) {
             (Some(json), _) => self.record(by, |index| index.ingest(kind, json, Origin::Direct))?,
-            (None, Some(uid)) => self.bury(by, kind, key, &uid),
+            (None, Some(uid)) => self.tombstone(by, kind, key, &uid),
             (None, None) => {}
         }
         Ok(json)
@@ -162,7 +162,7 @@ impl Writer {
         match reply.filter(|json| Metadata::of(json).is_ok_and(|metadata| !metadata.finalizers.is_empty())) {
             Some(json) => self.record(by, |index| index.ingest(Kind::Work, &json, Origin::Direct)),
             None => {
-                self.bury(by, Kind::Work, key, uid);
+                self.tombstone(by, Kind::Work, key, uid);
                 Ok(())
             }
         }

@@ -4,19 +4,19 @@ use workgen_core::{Binding, Key};
 
 use super::{Pass, Step};
 use crate::{
-    api::{ApiError, Class},
+    client::{ApiError, Class},
     index::StoredBinding,
     workers::PassOutcome,
 };
 
 /// A binding that got its finalizer in this pass. The server can let through a delete that raced with that.
-pub(super) struct Newborn {
+pub(super) struct JustFinalized {
     uid: String,
     /// Key and UID of each Work that this pass created.
     pub created: Vec<(Key, String)>,
 }
 
-impl Newborn {
+impl JustFinalized {
     pub fn new(binding: &Binding) -> Self {
         Self { uid: binding.uid().into(), created: Vec::new() }
     }
@@ -50,7 +50,7 @@ impl Pass<'_> {
             _ if binding.object.metadata.finalizers.len() == 1 => {
                 writer
                     .state
-                    .update(Some(self.key), |index| index.bury(self.key.binding_kind(), self.key, binding.uid()));
+                    .update(Some(self.key), |index| index.tombstone(self.key.binding_kind(), self.key, binding.uid()));
             }
             _ => {}
         }
@@ -59,19 +59,21 @@ impl Pass<'_> {
     }
 
     /// `stored` is the binding that has this name now, if any.
-    pub(super) async fn delete_stillborn_works(&mut self, stored: Option<&StoredBinding>) -> Result<(), ApiError> {
-        if let Some(newborn) = self.newborn.take_if(|newborn| stored.is_none_or(|stored| *stored.uid != newborn.uid)) {
-            self.memory.stillborn = Some(Box::new(newborn));
+    pub(super) async fn delete_orphans_of_this_pass(&mut self, stored: Option<&StoredBinding>) -> Result<(), ApiError> {
+        if let Some(just_finalized) =
+            self.just_finalized.take_if(|just_finalized| stored.is_none_or(|stored| *stored.uid != just_finalized.uid))
+        {
+            self.memory.orphans = Some(Box::new(just_finalized));
         }
-        while let Some(stillborn) = &mut self.memory.stillborn {
-            let Some((key, uid)) = stillborn.created.last() else { break };
+        while let Some(orphans) = &mut self.memory.orphans {
+            let Some((key, uid)) = orphans.created.last() else { break };
             match self.writer.delete_work(self.key, key, uid, None).await {
                 // On a conflict it is no longer the Work that we created.
                 Err(error) if error.class() != Class::Conflict => return Err(error),
-                _ => stillborn.created.pop(),
+                _ => orphans.created.pop(),
             };
         }
-        self.memory.stillborn = None;
+        self.memory.orphans = None;
         Ok(())
     }
 }

@@ -7,8 +7,8 @@ use workgen_core::{Failure, FailureKind, Key, Outcome, Work};
 
 use super::LONGEST_WAIT;
 use crate::{
-    api::{ApiError, Class},
     backoff,
+    client::{ApiError, Class},
 };
 
 /// From then on the status says Unknown, which keeps the cluster protected.

@@ -91,7 +91,7 @@ impl From<Stage> for &str {
 
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Standing {
+pub struct ClusterStatus {
     pub cluster: String,
     #[serde(skip)]
     pub key: Key,
@@ -109,7 +109,7 @@ pub struct Standing {
     pub problems: Vec<Problem>,
 }
 
-impl Standing {
+impl ClusterStatus {
     pub fn new(key: &Key, assessment: &Assessment, policy: &Policy, secrets: Secrets) -> Self {
         let binding = assessment.binding.as_ref();
         let spec = binding.map(|binding| binding.spec.clone()).unwrap_or_default();

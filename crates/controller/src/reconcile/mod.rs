@@ -20,9 +20,8 @@ use workgen_core::{Binding, Disposition, Key, Notice, NoticeKind, Outcome, Rende
 
 use self::{memory::Memory, sync::Synced};
 use crate::{
-    LoadError,
-    api::{Api, ApiError, Class},
-    backoff,
+    LoadError, backoff,
+    client::{Api, ApiError, Class},
     events::Events,
     index::{StoredBinding, View},
     state::State,
@@ -63,7 +62,7 @@ impl Handler for Writer {
             memory,
             opened: None,
             rendered: None,
-            newborn: None,
+            just_finalized: None,
             writing_since: None,
             caught_up: false,
         };
@@ -91,7 +90,7 @@ struct Pass<'a> {
     opened: Option<(Arc<StoredBinding>, Arc<Binding>)>,
     /// With the fingerprint of its inputs.
     rendered: Option<(u64, Rendering)>,
-    newborn: Option<cleanup::Newborn>,
+    just_finalized: Option<cleanup::JustFinalized>,
     writing_since: Option<Instant>,
     /// Whether the index is known to hold all that the last leader wrote for this binding.
     caught_up: bool,
@@ -146,7 +145,7 @@ impl Pass<'_> {
             let mut index = self.writer.state.index.lock();
             (index.binding(self.key).cloned(), index.take_second_writers(self.key))
         };
-        self.delete_stillborn_works(stored.as_deref()).await?;
+        self.delete_orphans_of_this_pass(stored.as_deref()).await?;
         let Some(binding) = self.open(stored) else { return Ok(self.skip()) };
 
         self.memory.enter_generation(&binding);
@@ -176,7 +175,7 @@ impl Pass<'_> {
         }
         if !binding.has_finalizer() {
             self.write_binding(&binding, binding.body_with_finalizer(true), false).await?;
-            self.newborn = Some(cleanup::Newborn::new(&binding));
+            self.just_finalized = Some(cleanup::JustFinalized::new(&binding));
             // No leader has written Works without the finalizer, and the reply is the binding as it is.
             self.caught_up = true;
             return Ok(Step::Again);

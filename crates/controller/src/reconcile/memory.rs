@@ -1,7 +1,7 @@
 use tokio::time::Instant;
 use workgen_core::{Binding, Key, Notice, NoticeKind, Outcome, fingerprint};
 
-use super::{cleanup::Newborn, stall::Stall};
+use super::{cleanup::JustFinalized, stall::Stall};
 use crate::index::Interest;
 
 /// What one pass leaves for the next. Losing it costs reads, and never correctness.
@@ -19,7 +19,7 @@ pub(super) struct Memory {
     pub unsure_works: Vec<Key>,
     pub binding_unsure: bool,
     /// Works still to delete, of a binding that proved gone as it got its finalizer.
-    pub stillborn: Option<Box<Newborn>>,
+    pub orphans: Option<Box<JustFinalized>>,
     pub failures: u32,
     pub throttled_until: Option<Instant>,
     pub mismatched: u32,
