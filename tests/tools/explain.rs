@@ -51,7 +51,7 @@ fn a_cluster_shows_what_runs_each_rule_and_the_blocker() {
         "not in the binding: it is for the placement \"other\"",
         "fleet-member-canary/tickets-work",
         "Blocker: the rollout waits for north (not available)",
-        "Next:    Mend north first",
+        "Next:    Fix north first",
     ];
     assert_has(&explain(&objects, &["tickets", "--cluster", "canary"]), &expected);
 }

@@ -57,7 +57,7 @@ pub struct PolicyFlags {
     /// What to do when a Work has the right stamps but other manifests
     #[arg(long, value_enum, default_value = "report", value_name = "ACTION")]
     on_mismatch: MismatchChoice,
-    /// Serve a Bound binding only once RolloutStarted speaks of its generation
+    /// Serve a Bound binding only once RolloutStarted is set for its current generation
     #[arg(long, value_name = "BOOL", default_value = "true", default_missing_value = "true", num_args = 0..=1, action = ArgAction::Set)]
     rollout_gate: bool,
     /// Kinds that may pass between Works only with consent; * for all, empty for none

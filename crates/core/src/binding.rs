@@ -22,7 +22,7 @@ pub enum Disposition {
     CleanUp,
     /// Not bound yet, or deleting without our finalizer.
     Ignore,
-    /// Bound, but the rollout controller has not spoken for this generation.
+    /// Bound, but RolloutStarted is not set for its current generation.
     Gated,
     Serve,
 }
@@ -65,13 +65,13 @@ impl Binding {
         self.spec.apply_strategy.as_ref().is_some_and(|strategy| strategy.is_report_diff())
     }
 
-    /// A condition, if it speaks of the present generation.
+    /// A condition, if it is set for the current generation.
     pub fn current(&self, type_: ConditionType) -> Option<&Condition> {
         type_.find(&self.status().conditions).filter(|c| c.observed_generation.unwrap_or(0) == self.generation())
     }
 
     pub fn disposition(&self, policy: &Policy) -> Disposition {
-        let rollout_spoke =
+        let rollout_started =
             || self.current(ConditionType::RolloutStarted).and_then(|c| c.verdict_at(self.generation())).is_some();
         match self.spec.state {
             _ if self.object.metadata.deletion_timestamp.is_some() => {
@@ -82,7 +82,7 @@ impl Binding {
                 }
             }
             BindingState::Scheduled => Disposition::Ignore,
-            BindingState::Bound if policy.rollout_gate && !rollout_spoke() => Disposition::Gated,
+            BindingState::Bound if policy.rollout_gate && !rollout_started() => Disposition::Gated,
             BindingState::Bound | BindingState::Unscheduled => Disposition::Serve,
         }
     }

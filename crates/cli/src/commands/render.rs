@@ -86,7 +86,7 @@ async fn works_of(survey: &Survey, key: &Key) -> Result<Vec<(Key, Value)>> {
     let remark = |text: &str| note(format_args!("{} {key} {text}", key.binding_kind()));
     match binding.disposition(survey.policy()) {
         Disposition::Serve => {}
-        Disposition::Gated => remark("gets these Works only once RolloutStarted speaks of its generation"),
+        Disposition::Gated => remark("gets these Works only once RolloutStarted is set for its current generation"),
         Disposition::Ignore | Disposition::CleanUp => {
             remark("gets no Work: it is not bound yet, or is being deleted");
             return Ok(Vec::new());

@@ -211,7 +211,7 @@ fn way_forward(status: &ClusterStatus, placement: &PlacementReport) -> (Option<S
         Some(other) if waits_its_turn => {
             let blocker =
                 format!("the rollout waits for {} ({}): {}", other.cluster, other.stage.words().0, other.cause);
-            (Some(blocker), format!("Mend {} first: see --cluster {0}.", other.cluster))
+            (Some(blocker), format!("Fix {} first: see --cluster {0}.", other.cluster))
         }
         _ if !status.stage.is_done() => (Some(status.cause.clone()), status.stage.words().1.into()),
         _ if waits_its_turn => {

@@ -33,19 +33,19 @@ impl Stage {
     pub fn words(self) -> (&'static str, &'static str) {
         match self {
             Self::Undecodable => {
-                ("undecodable", "Mend the object that the cause names. Until then this binding is left as it is.")
+                ("undecodable", "Fix the object that the cause names. Until then this binding is left as it is.")
             }
             Self::NoCluster => {
                 ("cluster missing", "Restore the MemberCluster, or delete the binding to remove its Works.")
             }
             Self::OverrideFailed => (
                 "override failed",
-                "Mend the override, snapshot or cluster label that the cause names; `preview` tries a fix offline.",
+                "Fix the override, snapshot or cluster label that the cause names; `preview` tries a fix offline.",
             ),
             Self::SyncFailed => ("sync failed", "Remove the cause. The Works keep what they had until then."),
             Self::ApplyFailed => (
                 "apply failed",
-                "Mend the object on the member or in the placement, or choose an apply strategy that allows for it.",
+                "Fix the object on the member or in the placement, or choose an apply strategy that allows for it.",
             ),
             Self::DiffFailed => ("diff failed", "See the member agent's log for why it can't compare the object."),
             Self::NotAvailable => (
@@ -167,7 +167,7 @@ fn before_the_member(binding: &Binding, assessment: &Assessment, policy: &Policy
             (Stage::NoCluster, format!("MemberCluster {:?} does not exist", binding.spec.target_cluster))
         }
         (_, None) => {
-            (Stage::NotStarted, format!("RolloutStarted does not speak of generation {} yet", binding.generation()))
+            (Stage::NotStarted, format!("RolloutStarted is not set for generation {} yet", binding.generation()))
         }
         (_, Some(plan)) => return by_plan(binding, plan),
     })
