@@ -59,7 +59,7 @@ fn each_allowed_write_passes(agent: &HubAgent, case: &Case) {
 
 fn take_over_and_hand_back(server_flags: &'static [&'static str], fence: &str, status_code: u16) {
     let hub = hub_with_restricted_namespace(crds(), server_flags);
-    let mut agent = HubAgent::start(&hub, BINARY.as_ref()).unwrap();
+    let mut agent = HubAgent::start(&hub, binary()).unwrap();
     let old = served_by(&mut agent, &hub, Scope::Cluster);
     let before = identities(&old);
     let audit = || cli_on(&hub, &["audit"]).expect(0).stdout;
@@ -120,7 +120,7 @@ fn take_over_and_hand_back(server_flags: &'static [&'static str], fence: &str, s
     helm(&hub, &["uninstall", "fleet-workgen"]);
     wait_for_fence(&agent, &old, 200, false);
 
-    let mut restarted = HubAgent::start(&hub, BINARY.as_ref()).unwrap();
+    let mut restarted = HubAgent::start(&hub, binary()).unwrap();
     let landed: Vec<_> = restarted.sweep().unwrap().iter().map(|attempt| (attempt.what, attempt.landed)).collect();
     assert_eq!((landed, identities(&old)), (vec![("update status", true)], before));
     old.roll_out(1, &parts(&["c", "d"]));
@@ -141,7 +141,7 @@ fn behind_the_plain_fence_its_statuses_are_denied() {
 #[test]
 fn without_the_fence_it_is_reported_until_an_upgrade_from_older_values_brings_one() {
     let hub = hub_with_restricted_namespace(crds(), &[]);
-    let mut agent = HubAgent::start(&hub, BINARY.as_ref()).unwrap();
+    let mut agent = HubAgent::start(&hub, binary()).unwrap();
     let (ours, notes) = deploy(&hub, "install", &["--set=fence.enabled=false"]);
     assert_has(&notes, &["The fence is turned off"]);
     let case = Case::on(&hub, Scope::Namespaced);

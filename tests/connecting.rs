@@ -21,7 +21,7 @@ fn kubeconfig(hub: &Hub, change: impl FnOnce(&mut Value, &mut Value)) -> PathBuf
 const REACHED: &str = "no placement absent";
 
 fn explain(kubeconfig: &PathBuf, environment: &[(&str, &str)]) -> String {
-    let mut command = Command::new(BINARY);
+    let mut command = Command::new(binary());
     command.args(["explain", "absent"]).env_clear().env("KUBECONFIG", kubeconfig).envs(environment.iter().copied());
     let ran = output_of(&mut command, b"").expect(2);
     ran.stdout + &ran.stderr

@@ -38,7 +38,7 @@ pub fn output_of(command: &mut Command, input: &[u8]) -> Ran {
 
 /// Runs the binary in the checkout, with no way to find any hub but one that the arguments name.
 pub fn cli_with(arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
-    let mut command = Command::new(BINARY);
+    let mut command = Command::new(binary());
     output_of(
         command.args(arguments).current_dir(repository()).env_clear().env("KUBECONFIG", "/dev/null"),
         input.as_ref(),

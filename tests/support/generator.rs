@@ -2,7 +2,11 @@ use std::{path::Path, process::Command};
 
 use super::*;
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_fleet-workgen");
+/// Cargo builds no other package's binary for a test, so the first test that needs it does.
+pub fn binary() -> &'static Path {
+    static BINARY: LazyLock<PathBuf> = LazyLock::new(|| build_product().unwrap());
+    &BINARY
+}
 
 pub struct Generator {
     pub process: Process,
@@ -28,7 +32,7 @@ impl Generator {
     }
 
     pub fn with_arguments(hub: &Hub, kubeconfig: &Path, arguments: &[String], port: u16) -> Self {
-        let mut command = Command::new(BINARY);
+        let mut command = Command::new(binary());
         command.args(arguments).env_clear().env("KUBECONFIG", kubeconfig);
         Self {
             process: Process::start(&mut command, &hub.folder().join(format!("{}.log", unique_name()))).unwrap(),

@@ -37,7 +37,7 @@ fn a_closed_pipe_is_no_error() {
     for arguments in [&["crds"][..], &["completions", "zsh"], &["render", "-f", "examples"]] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        let output = Command::new(BINARY)
+        let output = Command::new(binary())
             .args(arguments)
             .current_dir(repository())
             .stdout(writer)

@@ -64,10 +64,13 @@ pub fn build_product() -> anyhow::Result<PathBuf> {
             cargo.env_remove(name);
         }
     }
-    cargo.current_dir(repository()).args(["build", "--bin", "fleet-workgen"]);
+    cargo.current_dir(repository()).args(["build", "--quiet", "--bin", "fleet-workgen"]);
     anyhow::ensure!(
         cargo.args((!cfg!(debug_assertions)).then_some("--release")).status()?.success(),
         "the build failed"
     );
-    Ok(std::env::current_exe()?.with_file_name("fleet-workgen"))
+    // A test program is one folder further down than a binary.
+    let running = std::env::current_exe()?;
+    let folder = running.ancestors().skip(1).find(|folder| !folder.ends_with("deps")).unwrap_or(&running);
+    Ok(folder.join("fleet-workgen"))
 }
