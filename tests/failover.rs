@@ -26,7 +26,7 @@ fn sigterm_finishes_the_pass_and_hands_over_to_warm_caches() {
     drop(held);
     assert!(rig.generator.process.wait().unwrap().success());
     assert_eq!(case.reasons(), IN_PROGRESS);
-    assert_eq!(standby.metric("workgen_api_requests_total{verb=\"update\",kind=\"Cluster"), 0.0);
+    assert_eq!(standby.requests("update", "ClusterResourceBinding"), 0.0);
     let holder = rig.hub.get(LEASE).unwrap()["spec"]["holderIdentity"].clone();
     assert!(
         holder.as_str().is_none_or(|holder| !rig.generator.process.log().contains(holder)),
@@ -35,7 +35,7 @@ fn sigterm_finishes_the_pass_and_hands_over_to_warm_caches() {
 
     case.report(Report::Available);
     case.expect(AVAILABLE);
-    assert_eq!(standby.metric("workgen_api_requests_total{verb=\"list\",kind=\"MemberCluster\""), 1.0);
+    assert_eq!(standby.requests("list", "MemberCluster"), 1.0);
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn anothers_lease_runs_out_by_our_own_clock() {
     let taken = json!({"spec": {"holderIdentity": "other", "leaseDurationSeconds": 3600, "renewTime": "2001-01-01T00:00:00.000000Z"}});
     rig.patch(LEASE, &taken).unwrap();
     rig.generator.wait_for_log("lost the Lease");
-    let looks = || rig.generator.metric("workgen_api_requests_total{verb=\"get\",kind=\"Lease\"");
+    let looks = || rig.generator.requests("get", "Lease");
     let before = looks();
     eventually(|| looks() >= before + 2.0, true);
     assert!(!rig.generator.is_leader());
@@ -88,7 +88,7 @@ fn renewals_never_queue_behind_the_rate_limit() {
     let generator = Generator::with_arguments(&hub, &hub.kubeconfig(User::Generator).unwrap(), &arguments, port);
     generator.wait_for_log("leading");
     cases.iter().for_each(|case| case.bind(json!({})));
-    let renewals = || generator.metric("workgen_api_requests_total{verb=\"update\",kind=\"Lease\"");
+    let renewals = || generator.requests("update", "Lease");
     let before = renewals();
     eventually(|| renewals() >= before + 3.0, true);
     assert!(!generator.is_idle().unwrap(), "the passes are still throttled");
@@ -101,7 +101,7 @@ fn flags_set_the_leases_times() {
         ["--leader-elect-lease-duration=1m", "--leader-elect-renew-deadline=40s", "--leader-elect-retry-period=50ms"];
     let rig = Rig::start(&[ELECTED, &times].concat());
     // At the default period, so many renewals would outlast the wait.
-    eventually(|| rig.generator.metric("workgen_api_requests_total{verb=\"update\",kind=\"Lease\"") > 70.0, true);
+    eventually(|| rig.generator.requests("update", "Lease") > 70.0, true);
     assert_eq!(rig.get(LEASE).unwrap()["spec"]["leaseDurationSeconds"], 60);
     assert_has(&cli(&["run", "--leader-elect-renew-deadline=15s"]).expect(2).stderr, &["must be longer than"]);
 }

@@ -45,7 +45,7 @@ fn metrics_logs_and_events_tell_what_happened() {
     eventually(|| healthy.events(), ["Warning WorkMismatch"]);
     let name = healthy.name.clone();
     rig.restart(&[]);
-    eventually(|| rig.generator.metric("workgen_api_requests_total{verb=\"create\",kind=\"Event\""), 1.0);
+    eventually(|| rig.generator.requests("create", "Event"), 1.0);
     assert_eq!(
         Case::named(&rig, Scope::Cluster, &name).events(),
         ["Warning WorkMismatch"],

@@ -87,6 +87,7 @@ fn what_the_server_respells_is_no_difference(case: Case) {
     case.bind(json!({"resourceOverrideSnapshots": [{"name": case.name, "namespace": "app"}]}));
     case.expect("OverriddenSucceeded AllWorkSynced ApplyInProgress");
     assert_eq!(case.new_writes(), ["update binding", "create work", "create work", "update status"]);
-    let audit = cli_on(case.hub, &["audit", "--diff"]).stdout;
-    assert!(!audit.contains(&case.name), "{audit}");
+    // Other tests' bindings on this hub may have findings.
+    let report = cli_on(case.hub, &["audit", "--diff", "-o", "json"]).json();
+    assert!(report["bindings"].as_u64() > Some(0) && !report["findings"].to_string().contains(&case.name), "{report}");
 }

@@ -47,5 +47,5 @@ fn leader_cut_off_from_the_server() {
     case.place(&parts(&["a"]));
     drop(cut);
     rig.generator.wait_for_log("standing by");
-    assert_eq!(rig.generator.metric("workgen_api_requests_total{verb=\"update\",kind=\"Cluster"), 0.0);
+    assert_eq!(rig.generator.requests("update", "ClusterResourceBinding"), 0.0);
 }

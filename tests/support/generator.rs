@@ -50,7 +50,16 @@ impl Generator {
         http_get(self.port, "/metrics").unwrap().1
     }
 
-    /// The sum of the series that start so.
+    /// How many requests of this verb it has sent for a kind. Such a series appears only with its first request.
+    pub fn requests(&self, verb: &str, kind: &str) -> f64 {
+        let (metrics, name) = (self.metrics(), "workgen_api_requests_total{");
+        let series = format!("{name}verb=\"{verb}\",kind=\"{kind}\"");
+        assert!(sum(&metrics, name) > 0.0);
+        if metrics.contains(&series) { sum(&metrics, &series) } else { 0.0 }
+    }
+
+    /// The sum of the series that start so. There must be one.
+    #[track_caller]
     pub fn metric(&self, prefix: &str) -> f64 {
         sum(&self.metrics(), prefix)
     }
@@ -71,7 +80,9 @@ impl Generator {
     }
 }
 
+#[track_caller]
 fn sum(metrics: &str, prefix: &str) -> f64 {
-    let series = metrics.lines().filter(|line| line.starts_with(prefix));
+    let mut series = metrics.lines().filter(|line| line.starts_with(prefix)).peekable();
+    assert!(series.peek().is_some(), "there is no series {prefix}");
     series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
 }
