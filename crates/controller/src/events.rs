@@ -3,12 +3,15 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::json;
+use k8s_openapi::{
+    api::{core::v1::ObjectReference, events::v1::Event},
+    apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
+};
 use tokio::{sync::mpsc, time::sleep};
 use tracing::warn;
-use workgen_core::{Key, Notice, NoticeKind, fingerprint};
+use workgen_core::{Key, Notice, NoticeKind, fingerprint, json::to_json};
 
-use crate::client::{Api, Class, Target, Verb};
+use crate::client::{Api, Class, Collection, Request};
 
 /// Beyond this many, Events are dropped. The log still has them.
 const BACKLOG: usize = 4096;
@@ -16,17 +19,17 @@ const MAX_NOTE_BYTES: usize = 1024;
 const ATTEMPTS: u32 = 3;
 
 pub struct Events {
-    sender: mpsc::Sender<(Target, Vec<u8>)>,
+    sender: mpsc::Sender<Request>,
     instance: String,
 }
 
 impl Events {
     /// The future sends them.
     pub fn new(api: Api, instance: String) -> (Self, impl Future<Output = ()>) {
-        let (sender, mut receiver) = mpsc::channel::<(Target, Vec<u8>)>(BACKLOG);
+        let (sender, mut receiver) = mpsc::channel::<Request>(BACKLOG);
         let send_all = async move {
-            while let Some((target, body)) = receiver.recv().await {
-                send(&api, &target, body).await;
+            while let Some(request) = receiver.recv().await {
+                send(&api, request).await;
             }
         };
         (Self { sender, instance }, send_all)
@@ -40,30 +43,32 @@ impl Events {
         let name = format!("{stem}.{:016x}", fingerprint(&(uid, generation, notice)));
         let namespace = if binding.is_namespaced() { binding.namespace() } else { "default" };
         let kind = binding.binding_kind();
-        let event = json!({
-            "apiVersion": "events.k8s.io/v1",
-            "kind": "Event",
-            "metadata": {"name": name, "namespace": namespace},
-            "eventTime": format!("{:.6}", Timestamp::now()),
-            "type": if notice.kind == NoticeKind::WorkRepaired { "Normal" } else { "Warning" },
-            "reason": reason,
-            "action": "GenerateWorks",
-            "note": notice.message[..notice.message.floor_char_boundary(MAX_NOTE_BYTES)],
-            "reportingController": "fleet-workgen",
-            "reportingInstance": self.instance,
-            "regarding": {
-                "apiVersion": kind.api_version(), "kind": kind.name(),
-                "namespace": binding.namespace(), "name": binding.name(), "uid": uid,
-            },
-        });
-        let target = Target::path("Event", format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events"));
-        let _ = self.sender.try_send((target, event.to_string().into_bytes()));
+        let event = Event {
+            metadata: ObjectMeta { name: Some(name), namespace: Some(namespace.into()), ..Default::default() },
+            event_time: Some(MicroTime(Timestamp::now())),
+            type_: Some(if notice.kind == NoticeKind::WorkRepaired { "Normal" } else { "Warning" }.into()),
+            reason: Some(reason),
+            action: Some("GenerateWorks".into()),
+            note: Some(notice.message[..notice.message.floor_char_boundary(MAX_NOTE_BYTES)].into()),
+            reporting_controller: Some("fleet-workgen".into()),
+            reporting_instance: Some(self.instance.clone()),
+            regarding: Some(ObjectReference {
+                api_version: Some(kind.api_version()),
+                kind: Some(kind.name().into()),
+                namespace: Some(binding.namespace().into()),
+                name: Some(binding.name().into()),
+                uid: Some(uid.into()),
+                ..Default::default()
+            }),
+            ..Default::default()
+        };
+        let _ = self.sender.try_send(Collection::built_in::<Event>(Some(namespace)).create(to_json(&event)));
     }
 }
 
-async fn send(api: &Api, target: &Target, body: Vec<u8>) {
+async fn send(api: &Api, request: Request) {
     for attempt in 1..=ATTEMPTS {
-        match api.call(Verb::Create, target, body.clone()).await {
+        match api.call(request.clone()).await {
             Err(error) if error.class() == Class::Passing && attempt < ATTEMPTS => sleep(Duration::from_secs(1)).await,
             Err(error) if error.class() != Class::Conflict => return warn!("can't record an Event: {error}"),
             _ => return,

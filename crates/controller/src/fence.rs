@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kube::api::ListParams;
 use serde::{Deserialize, Serialize};
 
-use crate::client::{Api, ApiError, Target, Verb};
+use crate::client::{Api, ApiError, Collection};
 
 /// On each policy and its binding, with the part of the fence that it is.
 const LABEL: &str = "fleet-workgen/fence";
@@ -69,13 +70,11 @@ async fn list(api: &Api, resource: &str) -> Result<Vec<ObjectMeta>, ApiError> {
         metadata: ObjectMeta,
     }
     for version in ["v1", "v1beta1"] {
-        let path = format!("/apis/admissionregistration.k8s.io/{version}/{resource}?labelSelector={LABEL}");
-        match api.call(Verb::List, &Target::path("AdmissionPolicy", path), Vec::new()).await {
+        let policies =
+            Collection::at("AdmissionPolicy", format!("/apis/admissionregistration.k8s.io/{version}/{resource}"));
+        match api.call_for::<List>(policies.list(&ListParams::default().labels(LABEL))).await {
             Err(error) if error.code() == Some(404) => {}
-            listed => {
-                let list: List = serde_json::from_str(&listed?).map_err(|error| ApiError::transport(&error))?;
-                return Ok(list.items.into_iter().map(|item| item.metadata).collect());
-            }
+            listed => return Ok(listed?.items.into_iter().map(|item| item.metadata).collect()),
         }
     }
     Ok(Vec::new())

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use tracing::{info, warn};
 use workgen_core::json::to_json;
 
-use crate::client::{Api, ApiError, Class, Target, Verb, WriteDeadline};
+use crate::client::{Api, ApiError, Class, Collection, WriteDeadline};
 
 pub const NAME: &str = "fleet-workgen";
 
@@ -35,7 +35,7 @@ impl LeaseTimes {
 
 pub struct Elector {
     api: Api,
-    leases: Target,
+    leases: Collection,
     identity: String,
     times: LeaseTimes,
     pub write_deadline: WriteDeadline,
@@ -45,7 +45,7 @@ pub struct Elector {
 
 impl Elector {
     pub fn new(api: &Api, namespace: &str, identity: String, times: LeaseTimes) -> Self {
-        let leases = Target::path("Lease", format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"));
+        let leases = Collection::built_in::<Lease>(Some(namespace));
         Self { api: api.unthrottled(), leases, identity, times, write_deadline: WriteDeadline::closed(), seen: None }
     }
 
@@ -165,23 +165,16 @@ impl Elector {
     }
 
     async fn read(&mut self) -> Result<Option<Lease>, ApiError> {
-        match self.api.call(Verb::Get, &self.leases.clone().child(NAME), Vec::new()).await {
-            Ok(json) => self.observe(&json).map(Some),
-            Err(error) if error.class() == Class::NotFound => Ok(None),
-            Err(error) => Err(error),
-        }
+        self.api.find(self.leases.get(NAME)).await?.map(|json| self.observe(&json)).transpose()
     }
 
     /// Carries the resourceVersion that was read. `false` means that someone else wrote first.
     async fn write(&mut self, lease: Lease) -> Result<bool, ApiError> {
-        let (verb, target) = match lease.metadata.resource_version {
-            Some(_) => (Verb::Update, self.leases.clone().child(NAME)),
-            None => (Verb::Create, self.leases.clone()),
-        };
-        match self.api.call(verb, &target, to_json(&lease).into_bytes()).await {
+        let (exists, body) = (lease.metadata.resource_version.is_some(), to_json(&lease));
+        match self.api.call(if exists { self.leases.update(NAME, body) } else { self.leases.create(body) }).await {
             Ok(json) => self.observe(&json).map(|_| true),
             Err(error) if error.class() == Class::Conflict => Ok(false),
-            Err(error) if error.class() == Class::NotFound && verb == Verb::Update => Ok(false),
+            Err(error) if error.class() == Class::NotFound && exists => Ok(false),
             Err(error) => Err(error),
         }
     }

@@ -1,13 +1,17 @@
 //! Checks at the start, so that a hub that can't be served gets one clear message and not a stream of retries.
 
 use futures::future::try_join_all;
-use serde_json::{Value, json};
+use k8s_openapi::{
+    api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview},
+    apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList},
+};
 use tracing::{info, warn};
 use workgen_api::{CLUSTER_GROUP, Kind, PLACEMENT_GROUP, VERSION};
+use workgen_core::json::to_json;
 
 use crate::{
     BindAddress,
-    client::{Api, ApiError, Target, Verb},
+    client::{Api, ApiError, Collection, Request},
     lease,
 };
 
@@ -59,20 +63,15 @@ impl Preflight<'_> {
         }
     }
 
-    async fn ask(&self, verb: Verb, target: Target, body: Vec<u8>) -> Result<Value, ApiError> {
-        serde_json::from_str(&self.api.call(verb, &target, body).await?).map_err(|error| ApiError::transport(&error))
-    }
-
     pub async fn served_kinds(&self) -> Result<Vec<Kind>, StartError> {
         let mut served = Vec::new();
         for group in [PLACEMENT_GROUP, CLUSTER_GROUP] {
-            let target = Target::path("Discovery", format!("/apis/{group}/{VERSION}"));
-            let listed = match self.ask(Verb::Get, target, Vec::new()).await {
-                Err(error) if error.code() == Some(404) => Value::Null,
+            let listed = match self.api.call_for(Request::discovery(&format!("/apis/{group}/{VERSION}"))).await {
+                Err(error) if error.code() == Some(404) => APIResourceList::default(),
                 other => other.map_err(|error| self.failed(error))?,
             };
-            let resources = listed["resources"].as_array().into_iter().flatten();
-            served.extend(resources.filter_map(|r| Kind::ALL.into_iter().find(|kind| r["name"] == kind.plural())));
+            let resources = listed.resources.iter();
+            served.extend(resources.filter_map(|r| Kind::ALL.into_iter().find(|kind| r.name == kind.plural())));
         }
         let is_needed = |kind: &Kind| match kind {
             Kind::ResourceBinding | Kind::ResourceOverrideSnapshot => false,
@@ -98,10 +97,9 @@ impl Preflight<'_> {
 
     /// In any version.
     async fn serves_our_groups(&self) -> Result<bool, StartError> {
-        let listed = self.ask(Verb::Get, Target::path("Discovery", "/apis".into()), Vec::new()).await;
-        let listed = listed.map_err(|error| self.failed(error))?;
-        let mut groups = listed["groups"].as_array().into_iter().flatten();
-        Ok(groups.any(|group| group["name"] == PLACEMENT_GROUP || group["name"] == CLUSTER_GROUP))
+        let listed = self.api.call_for::<APIGroupList>(Request::discovery("/apis")).await;
+        let groups = listed.map_err(|error| self.failed(error))?.groups;
+        Ok(groups.iter().any(|group| group.name == PLACEMENT_GROUP || group.name == CLUSTER_GROUP))
     }
 
     pub async fn permissions(
@@ -127,18 +125,18 @@ impl Preflight<'_> {
     }
 
     async fn is_allowed(&self, need: &Need<'_>) -> Result<bool, ApiError> {
-        let Need { verb, group, resource, subresource, namespace, name, .. } = need;
-        let review = json!({
-            "apiVersion": "authorization.k8s.io/v1",
-            "kind": "SelfSubjectAccessReview",
-            "spec": {"resourceAttributes": {
-                "verb": verb, "group": group, "resource": resource, "subresource": subresource,
-                "namespace": namespace, "name": name,
-            }},
+        let mut review = SelfSubjectAccessReview::default();
+        review.spec.resource_attributes = Some(ResourceAttributes {
+            verb: Some(need.verb.into()),
+            group: Some(need.group.into()),
+            resource: Some(need.resource.into()),
+            subresource: Some(need.subresource.into()),
+            namespace: Some(need.namespace.into()),
+            name: Some(need.name.into()),
+            ..Default::default()
         });
-        let target =
-            Target::path("SelfSubjectAccessReview", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews".into());
-        Ok(self.ask(Verb::Create, target, review.to_string().into_bytes()).await?["status"]["allowed"] == true)
+        let request = Collection::built_in::<SelfSubjectAccessReview>(None).create(to_json(&review));
+        Ok(self.api.call_for::<SelfSubjectAccessReview>(request).await?.status.is_some_and(|status| status.allowed))
     }
 }
 

@@ -13,7 +13,7 @@ use workgen_api::{DecodeError, Kind};
 
 use crate::{
     backoff,
-    client::{Api, ApiError, Class, Selection, Target, Verb, next_chunk},
+    client::{Api, ApiError, Class, Selection, next_chunk},
     index::Origin,
     state::State,
 };
@@ -68,15 +68,8 @@ impl Watch {
 
     async fn watch(&self, failures: &mut u32) -> Result<(), ApiError> {
         let from = self.state.index.lock().watermark(self.kind);
-        let mut target = Target::collection(self.kind, "")
-            .query("watch", true)
-            .query("allowWatchBookmarks", true)
-            .query("timeoutSeconds", WATCH_SECONDS)
-            .query("resourceVersion", from);
-        if !Selection::all(self.kind).wants_bodies() {
-            target = target.watch_of_metadata();
-        }
-        let mut body = self.api.open(Verb::Watch, &target, SILENCE).await?;
+        let request = Selection::all(self.kind).collection().watch(from, WATCH_SECONDS as u32);
+        let mut body = self.api.open(request, SILENCE).await?;
         self.state.metrics.set_watch_up(self.kind, true);
 
         let mut line = Vec::new();

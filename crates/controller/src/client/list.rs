@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use kube::api::ListParams;
 use serde::Deserialize;
 use workgen_api::{Kind, peek_metadata};
 
-use super::{Api, ApiError, Target, Verb, next_chunk, pause_after};
+use super::{Api, ApiError, Collection, Request, next_chunk, pause_after};
 
 /// The server builds a page before it sends a byte, and gives up itself after a minute.
 const PATIENCE: Duration = Duration::from_secs(70);
@@ -27,17 +28,9 @@ impl Selection<'_> {
         Self { kind, namespace: "", label: None }
     }
 
-    /// Of the other kinds we keep only metadata.
-    pub fn wants_bodies(&self) -> bool {
-        self.kind.is_binding() || self.kind == Kind::Work
-    }
-
-    fn target(&self) -> Target {
-        let mut target = Target::collection(self.kind, self.namespace);
-        if let Some((key, value)) = self.label {
-            target = target.query("labelSelector", format!("{key}={value}"));
-        }
-        if self.wants_bodies() { target } else { target.list_of_metadata() }
+    /// Of kinds other than bindings and Works we keep only metadata.
+    pub fn collection(&self) -> Collection {
+        Collection::of(self.kind, self.namespace).metadata_only(!self.kind.is_binding() && self.kind != Kind::Work)
     }
 }
 
@@ -60,12 +53,15 @@ impl Api {
     pub async fn list(&self, selection: Selection<'_>, mut each: impl FnMut(&str)) -> Result<u64, ApiError> {
         let (mut limit, mut next) = (FIRST_PAGE, String::new());
         loop {
-            let mut target = selection.target().query("limit", limit);
-            if !next.is_empty() {
-                target = target.query("continue", &next);
-            }
+            let params = ListParams {
+                label_selector: selection.label.map(|(key, value)| format!("{key}={value}")),
+                limit: Some(limit as u32),
+                continue_token: Some(next),
+                ..Default::default()
+            };
+            let request = selection.collection().list(&params);
             let (mut count, mut bytes) = (0, 0);
-            let page = self.page(&target, |item| {
+            let page = self.page(&request, |item| {
                 (count, bytes) = (count + 1, bytes + item.len());
                 each(item);
             });
@@ -80,14 +76,15 @@ impl Api {
 
     /// A resourceVersion that no write finished before now exceeds.
     pub async fn present_version(&self) -> Result<u64, ApiError> {
-        self.page(&Target::collection(Kind::Work, "").query("limit", 1).list_of_metadata(), |_| ()).await?.version()
+        let request = Collection::of(Kind::Work, "").metadata_only(true).list(&ListParams::default().limit(1));
+        self.page(&request, |_| ()).await?.version()
     }
 
     /// A page that breaks off midway is not repeated, so that `each` never gets an object twice.
-    async fn page(&self, target: &Target, mut each: impl FnMut(&str)) -> Result<ListMeta, ApiError> {
+    async fn page(&self, request: &Request, mut each: impl FnMut(&str)) -> Result<ListMeta, ApiError> {
         for failures in 1..=self.repeats {
             let mut has_begun = false;
-            let page = self.page_once(target, |item| {
+            let page = self.page_once(request, |item| {
                 has_begun = true;
                 each(item);
             });
@@ -96,11 +93,11 @@ impl Api {
                 outcome => return outcome,
             }
         }
-        self.page_once(target, &mut each).await
+        self.page_once(request, &mut each).await
     }
 
-    async fn page_once(&self, target: &Target, mut each: impl FnMut(&str)) -> Result<ListMeta, ApiError> {
-        let mut body = self.open(Verb::List, target, PATIENCE).await?;
+    async fn page_once(&self, request: &Request, mut each: impl FnMut(&str)) -> Result<ListMeta, ApiError> {
+        let mut body = self.open(request.clone(), PATIENCE).await?;
         let mut splitter = Splitter::default();
         while let Some(chunk) = next_chunk(&mut body, super::DEADLINE).await? {
             splitter.feed(&chunk, &mut each)?;

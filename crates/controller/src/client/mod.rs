@@ -7,15 +7,16 @@ mod connection;
 mod error;
 mod limiter;
 mod list;
-mod target;
+mod request;
 
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use http::{HeaderValue, Method, Request, header};
+use http::header;
 use http_body_util::BodyExt;
 use kube::client::Body;
 use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep, timeout};
 use workgen_api::Kind;
 use workgen_core::Key;
@@ -25,13 +26,12 @@ pub use self::{
     error::{ApiError, Class},
     limiter::RateLimit,
     list::Selection,
-    target::Target,
+    request::{Collection, Request},
 };
 use crate::{backoff, metrics::Metrics};
 
 pub const DEADLINE: Duration = Duration::from_secs(20);
 
-const JSON: &str = "application/json";
 /// They take 1.5 s in all, so a hub that is really out of reach is still reported quickly.
 const REPEATS: u32 = 4;
 
@@ -63,29 +63,6 @@ impl WriteDeadline {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Verb {
-    Get,
-    List,
-    Watch,
-    Create,
-    Update,
-    Delete,
-}
-
-impl Verb {
-    fn parts(self) -> (&'static str, Method) {
-        match self {
-            Self::Get => ("get", Method::GET),
-            Self::List => ("list", Method::GET),
-            Self::Watch => ("watch", Method::GET),
-            Self::Create => ("create", Method::POST),
-            Self::Update => ("update", Method::PUT),
-            Self::Delete => ("delete", Method::DELETE),
-        }
-    }
-}
-
 impl Api {
     /// The error says why no client can be set up.
     pub fn new(config: kube::Config, limit: Option<RateLimit>, metrics: Arc<Metrics>) -> Result<Self, String> {
@@ -112,59 +89,60 @@ impl Api {
     }
 
     pub async fn get(&self, kind: Kind, key: &Key) -> Result<Option<String>, ApiError> {
-        let Some(target) = Target::object(kind, key) else { return Ok(None) };
-        match self.call(Verb::Get, &target, Vec::new()).await {
+        let Some(collection) = Collection::holding(kind, key) else { return Ok(None) };
+        self.find(collection.get(key.name())).await
+    }
+
+    /// `None` if the server says that the object does not exist.
+    pub async fn find(&self, request: Request) -> Result<Option<String>, ApiError> {
+        match self.call(request).await {
             Err(error) if error.class() == Class::NotFound => Ok(None),
             other => other.map(Some),
         }
     }
 
     /// Sends a request and returns the whole reply.
-    pub async fn call(&self, verb: Verb, target: &Target, body: Vec<u8>) -> Result<String, ApiError> {
+    pub async fn call(&self, request: Request) -> Result<String, ApiError> {
         for failures in 1..=self.repeats {
-            match self.call_once(verb, target, body.clone()).await {
+            match self.call_once(request.clone()).await {
                 Err(error) if error.is_brief() => pause_after(&error, failures).await,
                 outcome => return outcome,
             }
         }
-        self.call_once(verb, target, body).await
+        self.call_once(request).await
     }
 
-    async fn call_once(&self, verb: Verb, target: &Target, body: Vec<u8>) -> Result<String, ApiError> {
-        self.admit(verb).await?;
-        let exchange = async { read_text(self.send(verb, target, body).await?).await };
-        timeout(DEADLINE, exchange).await.unwrap_or_else(|_| Err(self.timed_out(verb, target)))
+    pub async fn call_for<T: DeserializeOwned>(&self, request: Request) -> Result<T, ApiError> {
+        serde_json::from_str(&self.call(request).await?).map_err(|error| ApiError::transport(&error))
+    }
+
+    async fn call_once(&self, request: Request) -> Result<String, ApiError> {
+        self.admit(&request).await?;
+        let (verb, kind) = (request.verb, request.kind);
+        let exchange = async { read_text(self.send(request).await?).await };
+        timeout(DEADLINE, exchange).await.unwrap_or_else(|_| Err(self.timed_out(verb, kind)))
     }
 
     /// Sends a request whose reply is read piece by piece, with [`next_chunk`].
-    pub async fn open(&self, verb: Verb, target: &Target, patience: Duration) -> Result<Body, ApiError> {
-        self.admit(verb).await?;
-        let sent = timeout(patience, self.send(verb, target, Vec::new())).await;
-        sent.unwrap_or_else(|_| Err(self.timed_out(verb, target)))
+    pub async fn open(&self, request: Request, patience: Duration) -> Result<Body, ApiError> {
+        self.admit(&request).await?;
+        let (verb, kind) = (request.verb, request.kind);
+        timeout(patience, self.send(request)).await.unwrap_or_else(|_| Err(self.timed_out(verb, kind)))
     }
 
-    async fn admit(&self, verb: Verb) -> Result<(), ApiError> {
-        if let Some(limiter) = self.limiter.as_ref().filter(|_| verb != Verb::Watch) {
+    async fn admit(&self, request: &Request) -> Result<(), ApiError> {
+        if let Some(limiter) = self.limiter.as_ref().filter(|_| request.verb != "watch") {
             limiter.acquire().await;
         }
-        let is_write = matches!(verb, Verb::Create | Verb::Update | Verb::Delete);
         match &self.write_deadline {
-            Some(write_deadline) if is_write && Instant::now() >= write_deadline.until() => Err(ApiError::NotLeader),
+            Some(deadline) if request.is_write() && Instant::now() >= deadline.until() => Err(ApiError::NotLeader),
             _ => Ok(()),
         }
     }
 
-    async fn send(&self, verb: Verb, target: &Target, body: Vec<u8>) -> Result<Body, ApiError> {
-        let (name, method) = verb.parts();
-        let request = Request::builder()
-            .method(method)
-            .uri(target.uri.as_str())
-            .header(header::ACCEPT, HeaderValue::from_static(target.accept))
-            .header(header::CONTENT_TYPE, HeaderValue::from_static(JSON))
-            .body(Body::from(body))
-            .map_err(|error| ApiError::transport(&error))?;
-        let response = self.client.send(request).await;
-        self.metrics.count_request(name, target.kind, response.as_ref().map_or(0, |reply| reply.status().as_u16()));
+    async fn send(&self, Request { verb, kind, http }: Request) -> Result<Body, ApiError> {
+        let response = self.client.send(http?.map(Body::from)).await;
+        self.metrics.count_request(verb, kind, response.as_ref().map_or(0, |reply| reply.status().as_u16()));
         let (head, body) = response?.into_parts();
         if head.status.is_success() {
             return Ok(body);
@@ -173,8 +151,8 @@ impl Api {
         Err(ApiError::answered(head.status.as_u16(), &read_text(body).await.unwrap_or_default(), retry_after))
     }
 
-    fn timed_out(&self, verb: Verb, target: &Target) -> ApiError {
-        self.metrics.count_request(verb.parts().0, target.kind, 0);
+    fn timed_out(&self, verb: &'static str, kind: &'static str) -> ApiError {
+        self.metrics.count_request(verb, kind, 0);
         ApiError::TimedOut
     }
 }

@@ -1,6 +1,5 @@
 //! The writer's requests. Each puts what its reply tells into the index.
 
-use serde_json::json;
 use tracing::debug;
 use workgen_api::{DecodeError, Kind, Metadata, keys};
 use workgen_core::{
@@ -10,7 +9,7 @@ use workgen_core::{
 
 use super::Writer;
 use crate::{
-    client::{ApiError, Class, Selection, Target, Verb},
+    client::{ApiError, Class, Collection, Selection},
     index::{Head, Index, Origin},
 };
 
@@ -52,9 +51,9 @@ impl Writer {
     }
 
     pub(super) async fn put_binding(&self, key: &Key, body: String, status: bool) -> Result<(), ApiError> {
-        let target = Target::stored(key.binding_kind(), key);
-        let target = if status { target.child("status") } else { target };
-        let json = self.api.call(Verb::Update, &target, body.into_bytes()).await?;
+        let bindings = Collection::of(key.binding_kind(), key.namespace());
+        let request = if status { bindings.update_status(key.name(), body) } else { bindings.update(key.name(), body) };
+        let json = self.api.call(request).await?;
         self.record(key, |index| index.ingest(key.binding_kind(), &json, Origin::Direct))
     }
 
@@ -122,10 +121,9 @@ impl Writer {
         };
         let body = write.body(binding, stored.as_deref()).map_err(unreadable_reply)?;
         drop(stored);
-        let json = match &write.existing {
-            Some(_) => self.api.call(Verb::Update, &Target::stored(Kind::Work, &write.key), body).await?,
-            None => self.api.call(Verb::Create, &Target::collection(Kind::Work, write.key.namespace()), body).await?,
-        };
+        let works = Collection::of(Kind::Work, write.key.namespace());
+        let request = if write.existing.is_some() { works.update(write.key.name(), body) } else { works.create(body) };
+        let json = self.api.call(request).await?;
         debug!(work = %write.key, cause = ?write.cause, "wrote a Work");
         let head = Head::of(&json).map_err(unreadable_reply)?;
         let spec = write.resulting_spec(binding, &self.state.policy.guard);
@@ -148,15 +146,7 @@ impl Writer {
         uid: &str,
         version: Option<&str>,
     ) -> Result<(), ApiError> {
-        let options = json!({
-            "apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"uid": uid, "resourceVersion": version},
-        });
-        let reply =
-            match self.api.call(Verb::Delete, &Target::stored(Kind::Work, key), options.to_string().into_bytes()).await
-            {
-                Err(error) if error.class() == Class::NotFound => None,
-                other => Some(other?),
-            };
+        let reply = self.api.find(Collection::of(Kind::Work, key.namespace()).delete(key.name(), uid, version)).await?;
         tracing::info!(work = %key, "deleted a Work");
         // A Work with the member's finalizer comes back terminating; any other is gone.
         match reply.filter(|json| Metadata::of(json).is_ok_and(|metadata| !metadata.finalizers.is_empty())) {

@@ -1,0 +1,106 @@
+//! Requests, built by kube and labelled for the request metric.
+
+use kube::{
+    api::{DeleteParams, GetParams, ListParams, PostParams, Preconditions, WatchParams},
+    core::{Request as Builder, request::Error},
+};
+use workgen_api::{Kind, VERSION};
+use workgen_core::{
+    Key,
+    validate::{is_name, is_namespace},
+};
+
+use super::ApiError;
+
+#[derive(Clone)]
+pub struct Request {
+    pub(super) verb: &'static str,
+    pub(super) kind: &'static str,
+    pub(super) http: Result<http::Request<Vec<u8>>, ApiError>,
+}
+
+impl Request {
+    /// A GET of something that is no object.
+    pub fn discovery(path: &str) -> Self {
+        let http = http::Request::get(path).body(Vec::new()).map_err(|error| ApiError::transport(&error));
+        Self { verb: "get", kind: "Discovery", http }
+    }
+
+    pub(super) fn is_write(&self) -> bool {
+        matches!(self.verb, "create" | "update" | "delete")
+    }
+}
+
+/// A kind's objects in one namespace, or in all if that is empty.
+#[derive(Clone)]
+pub struct Collection {
+    kind: &'static str,
+    builder: Builder,
+    metadata_only: bool,
+}
+
+impl Collection {
+    pub fn at(kind: &'static str, path: String) -> Self {
+        Self { kind, builder: Builder::new(path), metadata_only: false }
+    }
+
+    pub fn of(kind: Kind, namespace: &str) -> Self {
+        let scope = if namespace.is_empty() { "" } else { "/namespaces/" };
+        Self::at(kind.name(), ["/apis/", kind.group(), "/", VERSION, scope, namespace, "/", kind.plural()].concat())
+    }
+
+    pub fn built_in<K>(namespace: Option<&str>) -> Self
+    where
+        K: k8s_openapi::Resource + kube::Resource<DynamicType = ()>,
+    {
+        Self::at(K::KIND, K::url_path(&(), namespace))
+    }
+
+    /// `None` if no such object can exist. Names come from others' specs, and must not reach another path.
+    pub fn holding(kind: Kind, key: &Key) -> Option<Self> {
+        let scope_fits = if kind.is_namespaced() { is_namespace(key.namespace()) } else { !key.is_namespaced() };
+        (scope_fits && is_name(key.name())).then(|| Self::of(kind, key.namespace()))
+    }
+
+    /// Whether reads leave out all but each object's metadata.
+    pub fn metadata_only(self, metadata_only: bool) -> Self {
+        Self { metadata_only, ..self }
+    }
+
+    fn request(&self, verb: &'static str, built: Result<http::Request<Vec<u8>>, Error>) -> Request {
+        Request { verb, kind: self.kind, http: built.map_err(|error| ApiError::transport(&error)) }
+    }
+
+    pub fn get(&self, name: &str) -> Request {
+        let build = if self.metadata_only { Builder::get_metadata } else { Builder::get };
+        self.request("get", build(&self.builder, name, &GetParams::default()))
+    }
+
+    pub fn list(&self, params: &ListParams) -> Request {
+        let build = if self.metadata_only { Builder::list_metadata } else { Builder::list };
+        self.request("list", build(&self.builder, params))
+    }
+
+    pub fn watch(&self, from: u64, seconds: u32) -> Request {
+        let build = if self.metadata_only { Builder::watch_metadata } else { Builder::watch };
+        self.request("watch", build(&self.builder, &WatchParams::default().timeout(seconds), &from.to_string()))
+    }
+
+    pub fn create(&self, body: impl Into<Vec<u8>>) -> Request {
+        self.request("create", self.builder.create(&PostParams::default(), body.into()))
+    }
+
+    pub fn update(&self, name: &str, body: impl Into<Vec<u8>>) -> Request {
+        self.request("update", self.builder.replace(name, &PostParams::default(), body.into()))
+    }
+
+    pub fn update_status(&self, name: &str, body: impl Into<Vec<u8>>) -> Request {
+        self.request("update", self.builder.replace_subresource("status", name, &PostParams::default(), body.into()))
+    }
+
+    /// Deletes the object only as we know it: of this UID and, if given, resourceVersion.
+    pub fn delete(&self, name: &str, uid: &str, version: Option<&str>) -> Request {
+        let known = Preconditions { uid: Some(uid.into()), resource_version: version.map(String::from) };
+        self.request("delete", self.builder.delete(name, &DeleteParams::default().preconditions(known)))
+    }
+}
