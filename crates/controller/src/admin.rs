@@ -14,7 +14,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::{net::TcpListener, task::JoinSet};
 use tracing::{info, warn};
 
-use crate::{StartError, metrics::Metrics, state::State};
+use crate::{metrics::Metrics, state::State};
 
 /// `host:port`, `:port` for every interface, or `0` for off.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,8 +42,15 @@ impl fmt::Display for BindAddress {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("can't listen on {address}: {cause}")]
+pub struct ListenError {
+    address: BindAddress,
+    cause: std::io::Error,
+}
+
 impl BindAddress {
-    async fn listen(&self) -> Result<Option<TcpListener>, StartError> {
+    async fn listen(&self) -> Result<Option<TcpListener>, ListenError> {
         let bound = match &self.0 {
             None => return Ok(None),
             // The first takes IPv4 too; the second is for hosts without IPv6.
@@ -53,7 +60,7 @@ impl BindAddress {
             },
             Some((host, port)) => TcpListener::bind((host.as_str(), *port)).await,
         };
-        bound.map(Some).map_err(|cause| StartError::Listen { address: self.clone(), cause })
+        bound.map(Some).map_err(|cause| ListenError { address: self.clone(), cause })
     }
 }
 
@@ -76,7 +83,7 @@ impl Admin {
         metrics: &BindAddress,
         probes: &BindAddress,
         tasks: &mut JoinSet<()>,
-    ) -> Result<(), StartError> {
+    ) -> Result<(), ListenError> {
         let shared = metrics == probes && metrics.0.as_ref().is_some_and(|(_, port)| *port != 0);
         let mut servers = vec![(metrics, Routes { metrics: true, probes: shared }, "metrics")];
         servers.extend((!shared).then_some((probes, Routes { metrics: false, probes: true }, "probes")));
@@ -114,7 +121,9 @@ impl Admin {
         const TEXT: &str = "text/plain; charset=utf-8";
         let state = self.state.get().map(Arc::as_ref);
         let (status, content_type, body) = match path {
-            "/metrics" if routes.metrics => (StatusCode::OK, OPEN_METRICS, self.metrics.scrape(state)),
+            "/metrics" if routes.metrics => {
+                (StatusCode::OK, OPEN_METRICS, self.metrics.scrape(state.map(State::sample)))
+            }
             "/readyz" if routes.probes && !state.is_some_and(State::is_ready) => {
                 (StatusCode::SERVICE_UNAVAILABLE, TEXT, "the caches are not in sync yet\n".into())
             }

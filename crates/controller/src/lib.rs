@@ -1,7 +1,7 @@
 //! Runs the core's decisions against a hub.
 //!
 //! ```text
-//! watch --> index --> queue --> pass (render, plan, write, summarize)
+//! watch --> index --> queue --> reconcile (the core's step, carried out)
 //!             ^-------------------'   every write's reply goes back into the index
 //! ```
 //!
@@ -32,7 +32,6 @@ mod watch;
 mod workers;
 
 pub use admin::BindAddress;
-pub use assess::Assessment;
 pub use client::{ApiError, RateLimit};
 pub use fence::{Fence, FenceState};
 pub use lease::LeaseTimes;

@@ -1,6 +1,6 @@
 //! Every label takes its values from a fixed set: none names a binding, placement or cluster.
 
-use std::{collections::HashMap, sync::atomic::AtomicU64};
+use std::{collections::HashMap, sync::atomic::AtomicU64, time::Duration};
 
 use prometheus_client::{
     encoding::text::encode,
@@ -12,10 +12,8 @@ use prometheus_client::{
     },
     registry::{Metric, Registry},
 };
-use workgen_api::{ConditionType, Kind, Reason};
-use workgen_core::audit::FindingKind;
-
-use crate::{state::State, workers::PassOutcome};
+use workgen_api::{ConditionStatus, ConditionType, Kind, Reason};
+use workgen_core::{audit::FindingKind, step::PassOutcome};
 
 type Labelled<const N: usize, M> = Family<[(&'static str, &'static str); N], M>;
 
@@ -24,6 +22,19 @@ struct Request {
     verb: &'static str,
     kind: &'static str,
     code: u16,
+}
+
+/// The state of each of our conditions on a binding. A reason that isn't ours is `None`.
+type Conditions = [Option<(ConditionStatus, Option<Reason>)>; 5];
+
+/// The queue and the caches at one moment.
+pub struct Sample {
+    pub waiting: usize,
+    pub running: usize,
+    pub longest_wait: Duration,
+    pub snapshot_bytes: u64,
+    pub objects: [usize; Kind::ALL.len()],
+    pub bindings: HashMap<Conditions, i64>,
 }
 
 pub struct Metrics {
@@ -116,15 +127,13 @@ impl Metrics {
         self.shadow_findings.get_or_create(&[("finding", kind.as_str())]).inc_by(change);
     }
 
-    /// Gauges are counted here, so that they cost nothing between scrapes and can't drift.
-    pub fn scrape(&self, state: Option<&State>) -> String {
-        if let Some(state) = state {
-            let depth = state.queue.depth();
-            self.queue_depth.set(depth.waiting as i64);
-            self.passes_running.set(depth.running as i64);
-            self.queue_age.set(depth.oldest.map_or(0.0, |since| since.elapsed().as_secs_f64()));
-            self.snapshot_cache_bytes.set(state.snapshots.cached_bytes() as i64);
-            self.count_objects(state);
+    pub fn scrape(&self, sample: Option<Sample>) -> String {
+        if let Some(sample) = sample {
+            self.queue_depth.set(sample.waiting as i64);
+            self.passes_running.set(sample.running as i64);
+            self.queue_age.set(sample.longest_wait.as_secs_f64());
+            self.snapshot_cache_bytes.set(sample.snapshot_bytes as i64);
+            self.count_objects(&sample);
         }
         let mut text = String::new();
         // Writing to a String can't fail.
@@ -132,18 +141,13 @@ impl Metrics {
         text
     }
 
-    fn count_objects(&self, state: &State) {
-        let index = state.index.lock();
-        for kind in Kind::ALL {
-            self.cache_objects.get_or_create(&[("kind", kind.name())]).set(index.count(kind) as i64);
-        }
-        let mut states = HashMap::<_, i64>::new();
-        for (_, binding) in index.bindings() {
-            *states.entry(binding.conditions).or_default() += 1;
+    fn count_objects(&self, sample: &Sample) {
+        for (kind, count) in Kind::ALL.into_iter().zip(sample.objects) {
+            self.cache_objects.get_or_create(&[("kind", kind.name())]).set(count as i64);
         }
         self.bindings.clear();
         let known = Reason::ALL.iter().map(|reason| (reason.meaning().0, (reason.meaning().1, Some(*reason)), 0));
-        let seen = states.iter().flat_map(|(conditions, count)| {
+        let seen = sample.bindings.iter().flat_map(|(conditions, count)| {
             ConditionType::OURS
                 .into_iter()
                 .zip(conditions)

@@ -10,7 +10,7 @@ use workgen_api::{CLUSTER_GROUP, Kind, PLACEMENT_GROUP, VERSION};
 use workgen_core::json::to_json;
 
 use crate::{
-    BindAddress,
+    admin::ListenError,
     client::{Api, ApiError, Collection, Request},
     lease,
 };
@@ -35,8 +35,8 @@ pub enum StartError {
     MissingPermissions(String),
     #[error("can't list {}: {cause}", kind.plural())]
     List { kind: Kind, cause: ApiError },
-    #[error("can't listen on {address}: {cause}")]
-    Listen { address: BindAddress, cause: std::io::Error },
+    #[error(transparent)]
+    Listen(#[from] ListenError),
 }
 
 pub struct Preflight<'a> {

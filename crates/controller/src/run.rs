@@ -110,10 +110,7 @@ async fn start(
     futures::future::join_all(lists).await;
     state.set_ready();
 
-    let (bindings, works) = {
-        let index = state.index.lock();
-        (index.bindings().count(), index.count(Kind::Work))
-    };
+    let (bindings, works) = state.read(|index| (index.bindings().count(), index.count(Kind::Work)));
     info!(bindings, works, milliseconds = started.elapsed().as_millis() as u64, "caches are in sync");
     Ok((api, state))
 }
@@ -147,7 +144,7 @@ impl Process {
                 () = lead => {}
             }
             self.state.queue.close();
-            self.state.index.lock().notice_second_writers(None);
+            self.state.update(None, |index| index.notice_second_writers(None));
             self.state.metrics.leader.set(0);
             self.state.metrics.mismatched_works.set(0);
         }
@@ -170,7 +167,7 @@ impl Process {
     async fn write(&self, api: Api, handover: u64) {
         info!(identity = self.identity, "leading");
         self.state.metrics.leader.set(1);
-        self.state.index.lock().notice_second_writers(Some(handover));
+        self.state.update(None, |index| index.notice_second_writers(Some(handover)));
         let (events, send_events) = Events::new(api.clone(), self.identity.clone());
         let writer = Writer::new(self.state.clone(), api, events, handover);
         let mut sender = JoinSet::new();

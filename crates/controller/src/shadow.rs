@@ -9,12 +9,13 @@ use workgen_core::{
     Key,
     audit::{Finding, FindingKind},
     fingerprint,
+    step::PassOutcome,
 };
 
 use crate::{
     backoff,
     state::State,
-    workers::{Handler, PassOutcome, label_span},
+    workers::{Handler, label_span},
 };
 
 pub struct Shadow {
@@ -92,7 +93,7 @@ impl Handler for Shadow {
         };
         let binding = assessment.binding.as_ref().inspect(|binding| label_span(binding));
         let context = fingerprint(&binding.map(|binding| (binding.uid(), binding.generation())));
-        let outcome = match (&assessment.plan, assessment.findings.is_empty()) {
+        let outcome = match (assessment.plan(), assessment.findings.is_empty()) {
             (_, false) => PassOutcome::Waiting,
             (Some(_), true) => PassOutcome::InLine,
             (None, true) => PassOutcome::Skipped,

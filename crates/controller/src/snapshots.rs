@@ -79,11 +79,14 @@ impl Snapshots {
         named: &SnapshotRefs,
         cluster: &Cluster,
         policy: &Policy,
-    ) -> Result<Rendering, LoadError> {
-        Ok(self
-            .inputs(binding, named)
-            .await?
-            .map_or_else(Rendering::from, |inputs| render(binding, &inputs, cluster, policy)))
+    ) -> Result<Rendering, ApiError> {
+        let inputs = match self.inputs(binding, named).await {
+            Ok(inputs) => inputs,
+            Err(LoadError::Read(error)) => return Err(error),
+            Err(error @ LoadError::Undecodable { .. }) => Err(FailureKind::Undecodable.because(error.to_string())),
+            Err(error) => return Err(ApiError::transport(&error)),
+        };
+        Ok(inputs.map_or_else(Rendering::from, |inputs| render(binding, &inputs, cluster, policy)))
     }
 
     /// Our index may lag behind the rollout controller's, so only a live read can say that a snapshot is missing.

@@ -1,14 +1,18 @@
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use parking_lot::Mutex;
+use workgen_api::Kind;
 use workgen_core::{Key, Policy};
 
 use crate::{
     index::Index,
-    metrics::Metrics,
+    metrics::{Metrics, Sample},
     queue::{Lane, Queue},
     snapshots::Snapshots,
 };
@@ -16,7 +20,7 @@ use crate::{
 /// What a process keeps, whether it leads or stands by.
 pub struct State {
     pub policy: Policy,
-    pub index: Mutex<Index>,
+    index: Mutex<Index>,
     pub queue: Queue,
     pub snapshots: Snapshots,
     pub metrics: Arc<Metrics>,
@@ -27,6 +31,10 @@ impl State {
     pub fn new(policy: Policy, snapshots: Snapshots, metrics: Arc<Metrics>) -> Self {
         let index = Mutex::new(Index::new(policy.clone()));
         Self { policy, index, queue: Queue::default(), snapshots, metrics, ready: AtomicBool::new(false) }
+    }
+
+    pub fn read<T>(&self, look: impl FnOnce(&Index) -> T) -> T {
+        look(&self.index.lock())
     }
 
     /// Changes the index and queues the bindings that this concerns, but for the one whose own pass is at work.
@@ -58,6 +66,21 @@ impl State {
             );
         }
         index.absent_owners().for_each(|owner| self.queue.push(owner.clone(), Lane::Sweep));
+    }
+
+    /// Gauges are counted at each scrape, so that they cost nothing in between and can't drift.
+    pub fn sample(&self) -> Sample {
+        let (depth, index) = (self.queue.depth(), self.index.lock());
+        let mut bindings = HashMap::new();
+        index.bindings().for_each(|(_, binding)| *bindings.entry(binding.conditions).or_default() += 1);
+        Sample {
+            waiting: depth.waiting,
+            running: depth.running,
+            longest_wait: depth.oldest.map(|since| since.elapsed()).unwrap_or_default(),
+            snapshot_bytes: self.snapshots.cached_bytes(),
+            objects: Kind::ALL.map(|kind| index.count(kind)),
+            bindings,
+        }
     }
 
     pub fn set_ready(&self) {

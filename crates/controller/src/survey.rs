@@ -11,12 +11,12 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use workgen_api::{DecodeError, Kind, keys};
 use workgen_core::{
-    Binding, Failure, Inputs, Key, Plan, Policy, Rendering, SnapshotMeta, Work, overrides::Override, plan,
-    writers::last_writer,
+    Binding, Failure, Inputs, Key, Plan, Policy, Rendering, SnapshotMeta, Work, audit::Assessment, overrides::Override,
+    plan, writers::last_writer,
 };
 
 use crate::{
-    ApiError, Assessment, DEFAULT_CACHE_BYTES, Dump, Fence, LoadError, StartError,
+    ApiError, DEFAULT_CACHE_BYTES, Dump, Fence, LoadError, StartError,
     client::{Api, Selection},
     index::Origin,
     metrics::Metrics,
@@ -111,41 +111,41 @@ impl Survey {
 
     /// Placement by placement, so that each snapshot is fetched once.
     pub fn binding_keys(&self) -> Vec<Key> {
-        let index = self.state.index.lock();
-        let mut bindings: Vec<_> = index.bindings().map(|(key, binding)| (binding.placement, key.clone())).collect();
+        let mut bindings: Vec<_> =
+            self.state.read(|index| index.bindings().map(|(key, binding)| (binding.placement, key.clone())).collect());
         bindings.sort_unstable();
         bindings.into_iter().map(|(_, key)| key).collect()
     }
 
     /// Bindings that are gone, and that Works still name.
     pub fn absent_owners(&self) -> Vec<Key> {
-        self.state.index.lock().absent_owners().cloned().collect()
+        self.state.read(|index| index.absent_owners().cloned().collect())
     }
 
     pub fn binding(&self, key: &Key) -> Option<Result<Binding, DecodeError>> {
-        self.state.index.lock().binding(key).map(|stored| stored.open())
+        self.state.read(|index| index.binding(key).map(|stored| stored.open()))
     }
 
     /// Known even of a binding that can't be decoded.
     pub fn placement_of(&self, binding: &Key) -> Option<String> {
-        self.state.index.lock().binding(binding).map(|stored| stored.placement_name())
+        self.state.read(|index| index.binding(binding).map(|stored| stored.placement_name()))
     }
 
     pub fn works_of(&self, binding: &Key) -> Vec<Arc<Work>> {
-        self.state.index.lock().works_of(binding)
+        self.state.read(|index| index.works_of(binding))
     }
 
     pub fn cluster(&self, name: &str) -> Option<Arc<workgen_core::Cluster>> {
-        self.state.index.lock().cluster(name)
+        self.state.read(|index| index.cluster(name))
     }
 
     /// A placement's master snapshots, oldest first.
     pub fn masters(&self, placement: &Key) -> Vec<Arc<SnapshotMeta>> {
-        self.state.index.lock().masters(placement, 0)
+        self.state.read(|index| index.masters(placement, 0))
     }
 
     pub fn snapshots(&self, kind: Kind) -> Vec<Arc<SnapshotMeta>> {
-        self.state.index.lock().snapshots(kind).collect()
+        self.state.read(|index| index.snapshots(kind).collect())
     }
 
     pub async fn override_body(&self, meta: &SnapshotMeta) -> Result<Option<Arc<Override>>, LoadError> {
@@ -153,16 +153,15 @@ impl Survey {
     }
 
     pub async fn inputs(&self, binding: &Binding) -> Result<Result<Inputs, Failure>, LoadError> {
-        let named = self.state.index.lock().view(binding).snapshots;
+        let named = self.state.read(|index| index.view(binding).snapshots);
         self.state.snapshots.inputs(binding, &named).await
     }
 
     pub fn plan(&self, binding: &Binding, rendering: &Rendering, policy: &Policy) -> Plan {
-        let index = self.state.index.lock();
-        plan(binding, rendering, &index.works_of(&binding.key), &*index, policy)
+        self.state.read(|index| plan(binding, rendering, &index.works_of(&binding.key), index, policy))
     }
 
-    pub async fn assess(&self, binding: &Key) -> Result<Assessment, LoadError> {
+    pub async fn assess(&self, binding: &Key) -> Result<Assessment, ApiError> {
         self.state.assess(binding, false).await
     }
 

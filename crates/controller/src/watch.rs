@@ -67,7 +67,7 @@ impl Watch {
     }
 
     async fn watch(&self, failures: &mut u32) -> Result<(), ApiError> {
-        let from = self.state.index.lock().watermark(self.kind);
+        let from = self.state.read(|index| index.watermark(self.kind));
         let request = Selection::all(self.kind).collection().watch(from, WATCH_SECONDS as u32);
         let mut body = self.api.open(request, SILENCE).await?;
         self.state.metrics.set_watch_up(self.kind, true);

@@ -7,38 +7,9 @@ use kube_runtime::scheduler::{ScheduleRequest, scheduler};
 use tokio::{task::JoinSet, time::Instant};
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, field::Empty, info_span};
-use workgen_core::Key;
+use workgen_core::{Key, step::PassOutcome};
 
 use crate::state::State;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PassOutcome {
-    InLine,
-    /// For a terminating Work, or for a Work write to be tried again.
-    Waiting,
-    /// The binding's status says why.
-    Failed,
-    /// Not served: gated, unbound, gone, without its cluster, or with something that can't be decoded.
-    Skipped,
-    Deleted,
-    /// A request failed, and the pass will be repeated.
-    Error,
-}
-
-impl PassOutcome {
-    pub const ALL: [Self; 6] = [Self::InLine, Self::Waiting, Self::Failed, Self::Skipped, Self::Deleted, Self::Error];
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::InLine => "in_line",
-            Self::Waiting => "waiting",
-            Self::Failed => "failed",
-            Self::Skipped => "skipped",
-            Self::Deleted => "deleted",
-            Self::Error => "error",
-        }
-    }
-}
 
 /// What a process does with a binding: write, or only compare.
 pub trait Handler: Send + Sync + 'static {

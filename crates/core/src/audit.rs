@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::Serialize;
-use workgen_api::{BindingStatus, ConditionType, Reason};
+use workgen_api::{BindingStatus, ConditionType, DecodeError, Reason};
 
 use crate::{
-    Binding, FailureKind, Key, Move, NoticeKind, OnMismatch, Outcome, Plan, Policy, Work, WriteCause, json::to_json,
-    summarize,
+    Binding, Cluster, Decision, FailureKind, Key, Move, Notice, NoticeKind, OnMismatch, Outcome, Plan, Policy,
+    Rendering, Work, WriteCause, json::to_json, summarize,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
@@ -72,14 +72,77 @@ impl Finding {
     }
 
     /// A live Work whose binding does not exist.
-    pub fn ownerless(work: &Work, owner: &Key) -> Self {
+    fn ownerless(work: &Work, owner: &Key) -> Self {
         let detail = format!("its {} {owner} is gone; a takeover leaves it", owner.binding_kind());
         Self::about(FindingKind::Orphaned, &work.key, detail)
     }
 }
 
+/// What the controller would do about one binding, and how the hub differs from that.
+#[derive(Default)]
+pub struct Assessment {
+    /// These two are `None` if it is gone, and only Works name it, or if it can't be decoded.
+    pub binding: Option<Binding>,
+    pub decision: Option<Decision>,
+    pub cluster: Option<Arc<Cluster>>,
+    pub works: Vec<Arc<Work>>,
+    /// For a binding that is served, or would be but for the gate.
+    pub rendering: Option<Rendering>,
+    /// What the controller would publish.
+    pub status: Option<BindingStatus>,
+    pub findings: Vec<Finding>,
+}
+
+impl Assessment {
+    pub fn of_absent(key: &Key, works: Vec<Arc<Work>>) -> Self {
+        let findings =
+            works.iter().filter(|work| !work.terminating).map(|work| Finding::ownerless(work, key)).collect();
+        Self { works, findings, ..Self::default() }
+    }
+
+    pub fn of_undecodable(key: &Key, cause: &DecodeError, works: Vec<Arc<Work>>) -> Self {
+        let detail = Notice::undecodable_binding(key, cause).message;
+        Self {
+            works,
+            findings: vec![Finding { kind: FindingKind::Undecodable, work: None, detail }],
+            ..Self::default()
+        }
+    }
+
+    pub fn new(
+        binding: Binding,
+        cluster: Option<Arc<Cluster>>,
+        works: Vec<Arc<Work>>,
+        rendering: Option<Rendering>,
+        decision: Decision,
+        now: Timestamp,
+    ) -> Self {
+        let (mut findings, mut status) = (Vec::new(), None);
+        match &decision {
+            Decision::CleanUp(live) => {
+                let detail = "its binding is being deleted; a takeover deletes it";
+                findings.extend(live.iter().map(|work| Finding::about(FindingKind::Orphaned, &work.key, detail)));
+            }
+            Decision::Serve(plan) => {
+                findings = work_findings(&binding, plan);
+                if let Some(outcome) = &plan.outcome {
+                    let (ours, finding) = compare_status(&binding, plan, outcome, &works, now);
+                    findings.extend(finding);
+                    status = Some(ours);
+                }
+            }
+            _ => {}
+        }
+        Self { binding: Some(binding), decision: Some(decision), cluster, works, rendering, status, findings }
+    }
+
+    pub fn plan(&self) -> Option<&Plan> {
+        if let Some(Decision::Serve(plan)) = &self.decision { Some(plan) } else { None }
+    }
+}
+
 /// What a plan would change about the Works, and what it finds wrong with them.
-pub fn work_findings(binding: &Binding, plan: &Plan) -> Vec<Finding> {
+fn work_findings(binding: &Binding, plan: &Plan) -> Vec<Finding> {
     let snapshot = &binding.spec.resource_snapshot_name;
     let writes = plan.writes.iter().map(|write| {
         let (kind, detail) = match write.cause {
@@ -115,7 +178,7 @@ pub fn repairing(policy: &Policy) -> Policy {
 }
 
 /// The status that a takeover would publish, and whether the stored one differs from it in substance.
-pub fn compare_status(
+fn compare_status(
     binding: &Binding,
     plan: &Plan,
     outcome: &Outcome,

@@ -100,11 +100,15 @@ impl Binding {
             .chain(namespaced.map(|named| (Kind::ResourceOverrideSnapshot, Key::new(&named.namespace, &named.name))))
     }
 
-    /// The body of a PUT that adds or removes our finalizer.
-    pub fn body_with_finalizer(&self, present: bool) -> String {
+    pub fn body_with_finalizer(&self) -> String {
+        let mut object = self.object.clone();
+        object.metadata.finalizers.push(keys::FINALIZER.into());
+        to_json(&object)
+    }
+
+    pub fn body_without_finalizer(&self) -> String {
         let mut object = self.object.clone();
         object.metadata.finalizers.retain(|finalizer| finalizer != keys::FINALIZER);
-        object.metadata.finalizers.extend(present.then(|| keys::FINALIZER.to_owned()));
         to_json(&object)
     }
 

@@ -14,6 +14,8 @@ pub enum FailureKind {
     Missing,
     /// A snapshot's labels or annotations are wrong.
     Malformed,
+    /// A snapshot can't be read, so nothing is known. This is never published.
+    Undecodable,
     Override,
     Envelope,
     /// A check before the first write failed.
@@ -29,7 +31,7 @@ impl FailureKind {
 
     pub fn reason(self) -> Reason {
         match self {
-            Self::Missing | Self::Malformed | Self::Override => Reason::OverriddenFailed,
+            Self::Missing | Self::Malformed | Self::Undecodable | Self::Override => Reason::OverriddenFailed,
             Self::Envelope | Self::Check | Self::Refused => Reason::SyncWorkFailed,
         }
     }

@@ -6,18 +6,23 @@
 //! Outcome + the Works' reports --summarize--> BindingStatus
 //! ```
 //!
+//! [`decide`] says what happens to a binding, and [`step`] turns that into the controller's next action.
+//!
 //! Cluster-scoped and namespaced kinds are one type here: an empty namespace means cluster scope.
 //!
 //! Internal to `fleet-workgen`: the supported interface is the binary and the chart.
 
 pub mod audit;
+mod backoff;
 mod binding;
+mod decision;
 mod digest;
 mod envelope;
 mod failure;
 pub mod json;
 mod key;
 mod manifest;
+mod notice;
 pub mod overrides;
 mod plan;
 mod policy;
@@ -27,18 +32,22 @@ mod revision;
 pub mod selector;
 mod stamps;
 mod status;
+pub mod step;
 pub mod validate;
 mod work;
 mod work_body;
 pub mod writers;
 
+pub use backoff::backoff;
 pub use binding::{Binding, Disposition};
+pub use decision::{Decision, Subject, decide};
 pub use digest::{Content, Digest, fingerprint};
 pub use envelope::{Envelope, envelope_kind};
 pub use failure::{Failure, FailureKind, Outcome};
 pub use key::Key;
 pub use manifest::{MAX_DEPTH, Manifest, ObjectId};
-pub use plan::{Hub, Move, Notice, NoticeKind, Plan, Write, WriteCause, moves, plan, strategy_writes};
+pub use notice::{Notice, NoticeKind};
+pub use plan::{Hub, Move, Plan, Write, WriteCause, moves, plan, strategy_writes};
 pub use policy::{DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, EnvelopeOverrides, Guard, OnMismatch, Policy};
 pub use render::{Cluster, Inputs, Rendering, WantedWork, render};
 pub use report::{Report, ReportedProblems};

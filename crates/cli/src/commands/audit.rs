@@ -3,10 +3,10 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
-use workgen_controller::{Assessment, Fence, FenceState, LastWriter, Survey};
+use workgen_controller::{Fence, FenceState, LastWriter, Survey};
 use workgen_core::{
-    Disposition, Key, ObjectId, Outcome,
-    audit::{FindingKind, repairing},
+    Decision, Key, ObjectId, Outcome,
+    audit::{Assessment, FindingKind, repairing},
 };
 
 use crate::{
@@ -90,7 +90,7 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
             assessment = survey.assess(key).await?;
         }
         report.works += assessment.works.len();
-        report.takeover.add(&assessment, &survey);
+        report.takeover.add(&assessment);
         for finding in &assessment.findings {
             findings += 1;
             let diff = match &finding.work {
@@ -116,13 +116,13 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
 }
 
 impl Takeover {
-    fn add(&mut self, assessment: &Assessment, survey: &Survey) {
+    fn add(&mut self, assessment: &Assessment) {
         let Some(binding) = &assessment.binding else { return };
-        if binding.disposition(survey.policy()) == Disposition::CleanUp {
-            self.delete_works += assessment.works.iter().filter(|work| !work.terminating).count();
+        if let Some(Decision::CleanUp(live)) = &assessment.decision {
+            self.delete_works += live.len();
             self.update_finalizers += 1;
         }
-        let Some(plan) = &assessment.plan else { return };
+        let Some(plan) = assessment.plan() else { return };
         let creates = plan.writes.iter().filter(|write| write.existing.is_none()).count();
         self.create_works += creates;
         self.update_works += plan.writes.len() - creates;

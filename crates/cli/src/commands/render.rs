@@ -1,10 +1,10 @@
 use std::{path::PathBuf, sync::Arc};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use clap::ValueEnum;
 use serde_json::{Value, json};
 use workgen_controller::Survey;
-use workgen_core::{Binding, Disposition, Hub, Key, Outcome, Rendering, Work, plan, render};
+use workgen_core::{Binding, Decision, Hub, Key, Outcome, Work, plan};
 
 use crate::{
     Verdict,
@@ -79,26 +79,27 @@ impl Hub for EmptyHub {
 }
 
 async fn works_of(survey: &Survey, key: &Key) -> Result<Vec<(Key, Value)>> {
-    let Some(binding) = survey.binding(key).transpose().map_err(|cause| anyhow!("it can't be decoded ({cause})"))?
-    else {
-        return Ok(Vec::new());
+    let assessment = survey.assess(key).await?;
+    let (Some(binding), Some(decision)) = (&assessment.binding, &assessment.decision) else {
+        bail!("{}", assessment.findings.first().map_or("it is gone", |finding| &finding.detail));
     };
     let remark = |text: &str| note(format_args!("{} {key} {text}", key.binding_kind()));
-    match binding.disposition(survey.policy()) {
-        Disposition::Serve => {}
-        Disposition::Gated => remark("gets these Works only once RolloutStarted is set for its current generation"),
-        Disposition::Ignore | Disposition::CleanUp => {
+    let name = &binding.spec.target_cluster;
+    let (rendering, on_hub) = match (decision, &assessment.rendering) {
+        (Decision::Serve(plan), Some(rendering)) => (rendering, plan.clone()),
+        (Decision::Gated, Some(rendering)) => {
+            remark("gets these Works only once RolloutStarted is set for its current generation");
+            (rendering, survey.plan(binding, rendering, survey.policy()))
+        }
+        (Decision::ClusterMissing(_), _) => bail!("MemberCluster {name:?} is not in the input"),
+        _ => {
             remark("gets no Work: it is not bound yet, or is being deleted");
             return Ok(Vec::new());
         }
+    };
+    if let (Err(failure), None) = (&rendering.works, &on_hub.outcome) {
+        bail!("{failure}");
     }
-    let name = &binding.spec.target_cluster;
-    let Some(cluster) = survey.cluster(name) else { bail!("MemberCluster {name:?} is not in the input") };
-    let rendering = survey
-        .inputs(&binding)
-        .await?
-        .map_or_else(Rendering::from, |inputs| render(&binding, &inputs, &cluster, survey.policy()));
-    let on_hub = survey.plan(&binding, &rendering, survey.policy());
     if let Some(hold) = on_hub.notices.iter().find(|notice| notice.work.is_none()) {
         remark(&format!("is held. {}", hold.message));
         return Ok(Vec::new());
@@ -107,14 +108,14 @@ async fn works_of(survey: &Survey, key: &Key) -> Result<Vec<(Key, Value)>> {
         remark("names a pruned snapshot, and keeps the Works that it has");
         return Ok(Vec::new());
     }
-    let plan = plan(&binding, &rendering, &[], &EmptyHub, survey.policy());
+    let plan = plan(binding, rendering, &[], &EmptyHub, survey.policy());
     if let Some(Outcome::Failed(failure)) = plan.outcome {
         bail!("on cluster {name}: {failure}");
     }
     let existing = survey.works_of(key);
     let as_json = |mut write: workgen_core::Write| {
-        write.key = envelope_work(&binding, &write, &existing).unwrap_or(write.key);
-        Ok((write.key.clone(), serde_json::from_slice(&write.body(&binding, None)?)?))
+        write.key = envelope_work(binding, &write, &existing).unwrap_or(write.key);
+        Ok((write.key.clone(), serde_json::from_slice(&write.body(binding, None)?)?))
     };
     plan.writes.into_iter().map(as_json).collect()
 }

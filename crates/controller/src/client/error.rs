@@ -1,6 +1,8 @@
 use std::time::Duration;
 
 use serde::Deserialize;
+pub use workgen_core::step::Class;
+use workgen_core::step::Fault;
 
 /// A failed request. Its text never holds what the server echoed of our request.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -15,16 +17,11 @@ pub enum ApiError {
     NotLeader,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Class {
-    Conflict,
-    NotFound,
-    Forbidden,
-    /// The same request would be refused again.
-    Invalid,
-    /// The resourceVersion to watch or list from is not one that the server has.
-    Expired,
-    Passing,
+impl From<ApiError> for Fault {
+    fn from(error: ApiError) -> Self {
+        let (class, message) = (error.class(), error.to_string());
+        Self { class, message, retry_after: error.retry_after(), is_ambiguous: error.is_ambiguous() }
+    }
 }
 
 #[derive(Default, Deserialize)]

@@ -1,7 +1,4 @@
-use std::{
-    hash::{DefaultHasher, Hash, Hasher},
-    sync::Arc,
-};
+use std::sync::Arc;
 
 use workgen_api::Kind;
 use workgen_core::{Binding, Cluster, Key, SnapshotMeta, Work, fingerprint};
@@ -9,6 +6,7 @@ use workgen_core::{Binding, Cluster, Key, SnapshotMeta, Work, fingerprint};
 use super::{Index, Interest};
 
 /// All that the index holds about one binding, taken at one moment.
+#[derive(Default)]
 pub struct View {
     pub cluster: Option<Arc<Cluster>>,
     pub snapshots: SnapshotRefs,
@@ -48,15 +46,5 @@ impl Index {
         let cluster = self.cluster(&binding.spec.target_cluster);
         let inputs = fingerprint(&(binding.uid(), binding.generation(), binding.placement(), &cluster, &snapshots));
         View { cluster, snapshots, works: self.works_of(&binding.key), inputs, interests }
-    }
-}
-
-impl View {
-    /// Equal as long as planning would give the same, others' Works aside.
-    pub fn planned_state(&self) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        self.inputs.hash(&mut hasher);
-        self.works.iter().for_each(|work| work.planned_state().hash(&mut hasher));
-        hasher.finish()
     }
 }

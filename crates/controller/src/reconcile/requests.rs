@@ -1,15 +1,16 @@
 //! The writer's requests. Each puts what its reply tells into the index.
 
 use tracing::debug;
-use workgen_api::{DecodeError, Kind, Metadata, keys};
+use workgen_api::{BindingStatus, DecodeError, Kind, Metadata, keys};
 use workgen_core::{
     Binding, Hub, Key, Work, Write,
+    step::Reply,
     validate::{is_label_value, is_namespace},
 };
 
 use super::Writer;
 use crate::{
-    client::{ApiError, Class, Collection, Selection},
+    client::{ApiError, Class, Collection, Request, Selection},
     index::{Head, Index, Origin},
 };
 
@@ -17,9 +18,8 @@ pub(super) const KIB_IN_FLIGHT: u32 = 6 << 10;
 /// What we set aside for a Work whose size we learn only by reading it.
 const UNKNOWN_KIB: usize = 512;
 
-pub(super) struct Written {
-    pub uid: String,
-    pub raised_generation: bool,
+fn bindings(binding: &Binding) -> Collection {
+    Collection::of(binding.key.binding_kind(), binding.key.namespace())
 }
 
 fn unreadable_reply(error: DecodeError) -> ApiError {
@@ -27,7 +27,7 @@ fn unreadable_reply(error: DecodeError) -> ApiError {
 }
 
 /// For what we find out ourselves, and the server would have answered with 409.
-pub(super) fn overtaken() -> ApiError {
+fn overtaken() -> ApiError {
     ApiError::Answered {
         code: 409,
         class: Class::Conflict,
@@ -45,25 +45,44 @@ impl Writer {
         self.state.update(Some(by), |index| index.tombstone(kind, key, uid));
     }
 
-    pub(super) fn may_lack_last_leaders_writes(&self, binding: &Key) -> bool {
-        let index = self.state.index.lock();
-        index.watermark(Kind::Work).min(index.watermark(binding.binding_kind())) < self.handover
+    pub(super) async fn add_finalizer(&self, binding: &Binding) -> Result<(), ApiError> {
+        self.write_binding(binding, bindings(binding).update(binding.key.name(), binding.body_with_finalizer())).await
     }
 
-    pub(super) async fn put_binding(&self, key: &Key, body: String, status: bool) -> Result<(), ApiError> {
-        let bindings = Collection::of(key.binding_kind(), key.namespace());
-        let request = if status { bindings.update_status(key.name(), body) } else { bindings.update(key.name(), body) };
+    pub(super) async fn remove_finalizer(&self, binding: &Binding) -> Result<(), ApiError> {
+        let key = &binding.key;
+        match self.write_binding(binding, bindings(binding).update(key.name(), binding.body_without_finalizer())).await
+        {
+            Err(error) if error.class() != Class::NotFound => return Err(error),
+            // The reply to the write that ends an object's life still shows it, with its old resourceVersion.
+            _ if binding.object.metadata.finalizers.len() == 1 => {
+                self.tombstone(key, key.binding_kind(), key, binding.uid())
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub(super) async fn write_status(&self, binding: &Binding, status: &BindingStatus) -> Result<(), ApiError> {
+        self.write_binding(
+            binding,
+            bindings(binding).update_status(binding.key.name(), binding.body_with_status(status)),
+        )
+        .await
+    }
+
+    async fn write_binding(&self, binding: &Binding, request: Request) -> Result<(), ApiError> {
         let json = self.api.call(request).await?;
-        self.record(key, |index| index.ingest(key.binding_kind(), &json, Origin::Direct))
+        self.record(&binding.key, |index| index.ingest(binding.key.binding_kind(), &json, Origin::Direct))
     }
 
     pub(super) async fn reread_binding(&self, key: &Key) -> Result<(), ApiError> {
-        let known = self.state.index.lock().binding(key).map(|binding| binding.uid.clone());
+        let known = self.state.read(|index| index.binding(key).map(|binding| binding.uid.clone()));
         self.reread(key, key.binding_kind(), key, known).await.map(drop)
     }
 
     pub(super) async fn reread_work(&self, by: &Key, key: &Key) -> Result<Option<String>, ApiError> {
-        let known = self.state.index.lock().work(key).map(|work| work.uid.clone());
+        let known = self.state.read(|index| index.work(key).map(|work| work.uid.clone()));
         self.reread(by, Kind::Work, key, known).await
     }
 
@@ -90,7 +109,7 @@ impl Writer {
             // No Work can have this owner or be there.
             return Ok(());
         }
-        let mut unlisted = self.state.index.lock().works_of(key);
+        let mut unlisted = self.state.read(|index| index.works_of(key));
         let mut recorded = Ok(());
         let selection =
             Selection { kind: Kind::Work, namespace: &namespace, label: Some((keys::OWNER_NAME, key.name())) };
@@ -109,7 +128,7 @@ impl Writer {
         recorded
     }
 
-    pub(super) async fn write_work(&self, binding: &Binding, write: &Write) -> Result<Written, ApiError> {
+    pub(super) async fn write_work(&self, binding: &Binding, write: &Write) -> Result<Reply, ApiError> {
         let kib = if write.needs_stored_manifests() { UNKNOWN_KIB } else { write.manifest_bytes() >> 10 };
         // The semaphore is never closed.
         let _share = self.bytes_in_flight.acquire_many(kib.min(KIB_IN_FLIGHT as usize) as u32).await;
@@ -129,7 +148,7 @@ impl Writer {
         let spec = write.resulting_spec(binding, &self.state.policy.guard);
         self.record(&binding.key, |index| index.ingest_written(&head, &json, spec))?;
         let raised_generation = write.existing.as_ref().is_none_or(|existing| head.generation > existing.generation);
-        Ok(Written { uid: head.uid.into(), raised_generation })
+        Ok(Reply::WorkWritten { uid: head.uid.into(), raised_generation })
     }
 
     async fn read_unchanged(&self, by: &Key, work: &Work) -> Result<String, ApiError> {

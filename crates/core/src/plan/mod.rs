@@ -9,8 +9,8 @@ pub use moves::{Move, moves};
 
 use self::matching::{Slot, Unmatched};
 use crate::{
-    Binding, EnvelopeOverrides, Failure, FailureKind, Key, OnMismatch, Outcome, Policy, Rendering, Stamps, WantedWork,
-    Work, WorkLabels, render::base_name, work::strategy_token,
+    Binding, EnvelopeOverrides, Failure, FailureKind, Key, Notice, NoticeKind, OnMismatch, Outcome, Policy, Rendering,
+    Stamps, WantedWork, Work, WorkLabels, render::base_name, work::strategy_token,
 };
 
 /// What planning asks about objects that aren't the binding's own.
@@ -58,28 +58,6 @@ pub enum WriteCause {
     Labels,
 }
 
-/// Something that an operator should hear of.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Notice {
-    pub kind: NoticeKind,
-    /// The Work that it is about, if any.
-    pub work: Option<Key>,
-    pub message: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum NoticeKind {
-    WorkMismatch,
-    WorkRepaired,
-    DuplicateEnvelopeWorks,
-    Undecodable,
-    MemberClusterNotFound,
-    OverriddenFailed,
-    SyncWorkFailed,
-    BindingWriteRefused,
-    SecondWriter,
-}
-
 impl Plan {
     fn new(outcome: Option<Outcome>) -> Self {
         Self {
@@ -98,9 +76,11 @@ impl Plan {
 
     fn undecodable(work: &Work) -> Self {
         let cause = work.undecodable.as_ref().map(ToString::to_string).unwrap_or_default();
-        let message = format!("Work {} can't be decoded ({cause})", work.key);
-        let notice = Notice { kind: NoticeKind::Undecodable, work: Some(work.key.clone()), message };
-        Self { notices: vec![notice], ..Self::new(None) }
+        Self::unknown(Some(work.key.clone()), format!("Work {} can't be decoded ({cause})", work.key))
+    }
+
+    fn unknown(work: Option<Key>, message: String) -> Self {
+        Self { notices: vec![Notice { kind: NoticeKind::Undecodable, work, message }], ..Self::new(None) }
     }
 
     /// Ends a message about a difference that another value of `--envelope-overrides` would explain.
@@ -156,6 +136,7 @@ fn plan_rendered(
     let failed = |failure| Plan::strategy_only(binding, works, Outcome::Failed(failure));
     let wanted = match &rendering.works {
         Ok(wanted) => wanted,
+        Err(Failure { kind: FailureKind::Undecodable, message }) => return Plan::unknown(None, message.clone()),
         Err(failure) if failure.kind == FailureKind::Missing && stamps_vouch(binding, works) => {
             return Plan::strategy_only(binding, works, Outcome::InLine);
         }
@@ -204,8 +185,11 @@ fn stamps_vouch(binding: &Binding, works: &[Arc<Work>]) -> bool {
 fn plan_slots(binding: &Binding, slots: &[Slot], works: &[Arc<Work>], policy: &Policy) -> Result<Plan, Failure> {
     let mut plan = Plan::new(Some(Outcome::InLine));
     let strategy = strategy_token(binding.spec.apply_strategy.as_ref());
+    // A Work that keeps a mismatch may lack objects that an unwanted Work still has.
+    let mut may_delete = true;
     for slot in slots {
         let kept = slot.keeps_mismatch(policy);
+        may_delete &= !kept;
         if kept {
             let message = format!(
                 "Work {} has the stamps of {} but other manifests, and is left so. Roll out a new revision, or run \
@@ -225,6 +209,7 @@ fn plan_slots(binding: &Binding, slots: &[Slot], works: &[Arc<Work>], policy: &P
 
     let awaited: Vec<_> = slots.iter().filter_map(|slot| slot.awaited.clone()).collect();
     if let Some(first) = awaited.first() {
+        may_delete = false;
         plan.outcome = Some(Outcome::Waiting(format!("Waiting for the terminating Work {} to go", first.key)));
         // The master's stamps vouch for the others, so it waits with them.
         let must_wait = |key: &Key| {
@@ -232,7 +217,7 @@ fn plan_slots(binding: &Binding, slots: &[Slot], works: &[Arc<Work>], policy: &P
         };
         plan.writes.retain(|write| !must_wait(&write.key));
     }
-    if awaited.is_empty() && plan.notices.is_empty() {
+    if may_delete {
         let unwanted = works.iter().filter(|work| !work.terminating && slots.iter().all(|slot| slot.key != work.key));
         plan.deletes = unwanted.cloned().collect();
     } else {

@@ -63,7 +63,7 @@ impl ClusterReport {
                 )
             })?;
         let assessment = survey.assess(&status.key).await?;
-        let status = ClusterStatus::new(&status.key, &assessment, survey.policy(), secrets);
+        let status = ClusterStatus::new(&status.key, &assessment, secrets);
         let binding = assessment.binding.as_ref().context("the binding can't be decoded")?;
         let overrides = match &assessment.cluster {
             Some(cluster) => overrides::explain(survey, binding, cluster).await?,

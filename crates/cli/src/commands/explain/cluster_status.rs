@@ -2,8 +2,10 @@
 
 use serde::Serialize;
 use workgen_api::{BindingState, ConditionStatus, ConditionType, Reason};
-use workgen_controller::Assessment;
-use workgen_core::{Binding, Disposition, Key, Outcome, Plan, Policy, Work, audit::FindingKind};
+use workgen_core::{
+    Binding, Decision, Key, Outcome, Plan, Work,
+    audit::{Assessment, FindingKind},
+};
 
 use super::problems::{Problem, ProblemKind};
 use crate::secrets::Secrets;
@@ -110,7 +112,7 @@ pub struct ClusterStatus {
 }
 
 impl ClusterStatus {
-    pub fn new(key: &Key, assessment: &Assessment, policy: &Policy, secrets: Secrets) -> Self {
+    pub fn new(key: &Key, assessment: &Assessment, secrets: Secrets) -> Self {
         let binding = assessment.binding.as_ref();
         let spec = binding.map(|binding| binding.spec.clone()).unwrap_or_default();
         let live: Vec<&Work> =
@@ -121,12 +123,13 @@ impl ClusterStatus {
 
         let undecodable = assessment.findings.iter().find(|finding| finding.kind == FindingKind::Undecodable);
         let (stage, cause) = match (binding, undecodable) {
-            (Some(binding), None) => before_the_member(binding, assessment, policy)
-                .unwrap_or_else(|| on_the_member(&live, &problems, reports_diff)),
+            (Some(binding), None) => {
+                before_the_member(binding, assessment).unwrap_or_else(|| on_the_member(&live, &problems, reports_diff))
+            }
             (_, finding) => (Stage::Undecodable, finding.map(|finding| finding.detail.clone()).unwrap_or_default()),
         };
-        let cause = cause
-            + &assessment.plan.as_ref().and_then(Plan::flag_hint).filter(|_| !stage.is_done()).unwrap_or_default();
+        let cause =
+            cause + &assessment.plan().and_then(Plan::flag_hint).filter(|_| !stage.is_done()).unwrap_or_default();
         if stage <= Stage::SyncFailed {
             problems.insert(0, Problem::of_binding(&cause));
         }
@@ -154,22 +157,20 @@ impl ClusterStatus {
 }
 
 /// `None` once the Works are in line.
-fn before_the_member(binding: &Binding, assessment: &Assessment, policy: &Policy) -> Option<(Stage, String)> {
+fn before_the_member(binding: &Binding, assessment: &Assessment) -> Option<(Stage, String)> {
     let rollout_says = binding.current(ConditionType::RolloutStarted).map_or("", |started| &started.message);
-    Some(match (binding.disposition(policy), &assessment.plan) {
+    Some(match assessment.decision.as_ref()? {
         _ if binding.object.metadata.deletion_timestamp.is_some() => {
             (Stage::Deleting, "the binding is being deleted".into())
         }
-        (Disposition::Ignore, _) => {
+        Decision::Ignore => {
             (Stage::NotStarted, format!("scheduled, but not bound yet. {rollout_says}").trim_end().into())
         }
-        _ if assessment.cluster.is_none() => {
+        Decision::ClusterMissing(_) => {
             (Stage::NoCluster, format!("MemberCluster {:?} does not exist", binding.spec.target_cluster))
         }
-        (_, None) => {
-            (Stage::NotStarted, format!("RolloutStarted is not set for generation {} yet", binding.generation()))
-        }
-        (_, Some(plan)) => return by_plan(binding, plan),
+        Decision::Serve(plan) => return by_plan(binding, plan),
+        _ => (Stage::NotStarted, format!("RolloutStarted is not set for generation {} yet", binding.generation())),
     })
 }
 

@@ -98,7 +98,7 @@ fn not_found<'a>(survey: &Survey, key: &Key, mut others: impl Iterator<Item = &'
 async fn statuses(survey: &Survey, bindings: &[Key], secrets: Secrets) -> Result<Vec<ClusterStatus>> {
     let mut statuses = Vec::new();
     for key in bindings {
-        statuses.push(ClusterStatus::new(key, &survey.assess(key).await?, survey.policy(), secrets));
+        statuses.push(ClusterStatus::new(key, &survey.assess(key).await?, secrets));
     }
     statuses.sort_by(|a, b| a.cluster.cmp(&b.cluster));
     Ok(statuses)

@@ -1,0 +1,97 @@
+//! What the step asks of the controller, and what it hears back.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use workgen_api::BindingStatus;
+
+use crate::{Cluster, Key, Rendering, Write};
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    ReadBinding,
+    ReadWork(Key),
+    /// Lists the binding's Works live.
+    ListWorks,
+    /// Reads the binding and lists its Works live.
+    CatchUp,
+    /// Reads the binding live, and fails with a conflict unless it is still what a deletion was decided on.
+    ConfirmBinding,
+    Render(Arc<Cluster>),
+    AddFinalizer,
+    RemoveFinalizer,
+    WriteWork(Write),
+    DeleteWork {
+        key: Key,
+        uid: Box<str>,
+        version: Option<Box<str>>,
+    },
+    WriteStatus(BindingStatus),
+    /// The pass is over. Unless a change comes first, the next one is due at `again`.
+    Done {
+        outcome: PassOutcome,
+        again: Option<Instant>,
+    },
+}
+
+/// The result of an action that succeeded. What it read or wrote is in the next view.
+#[derive(Debug)]
+pub enum Reply {
+    Nothing,
+    Rendered(Rendering),
+    WorkWritten { uid: Box<str>, raised_generation: bool },
+}
+
+/// The result of an action that failed.
+#[derive(Clone, Debug)]
+pub struct Fault {
+    pub class: Class,
+    /// It never quotes what we sent.
+    pub message: String,
+    pub retry_after: Option<Duration>,
+    /// Whether a write may have been stored all the same.
+    pub is_ambiguous: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Conflict,
+    NotFound,
+    Forbidden,
+    /// The same request would be refused again.
+    Invalid,
+    /// The resourceVersion to watch or list from is not one that the server has.
+    Expired,
+    Passing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PassOutcome {
+    InLine,
+    /// For a terminating Work, or for a Work write to be tried again.
+    Waiting,
+    /// The binding's status says why.
+    Failed,
+    /// Not served: gated, unbound, gone, without its cluster, or with something that can't be decoded.
+    Skipped,
+    Deleted,
+    /// A request failed, and the pass will be repeated.
+    Error,
+}
+
+impl PassOutcome {
+    pub const ALL: [Self; 6] = [Self::InLine, Self::Waiting, Self::Failed, Self::Skipped, Self::Deleted, Self::Error];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::InLine => "in_line",
+            Self::Waiting => "waiting",
+            Self::Failed => "failed",
+            Self::Skipped => "skipped",
+            Self::Deleted => "deleted",
+            Self::Error => "error",
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! One pass over one binding, as a state machine without I/O.
+//!
+//! The controller asks [`Pass::next`] for an action, carries it out, gives the result to [`Pass::record`], and asks
+//! again with a new view, until the action is [`Action::Done`]. `docs/architecture.md` has the states.
+
+mod action;
+mod cleanup;
+mod memory;
+mod record;
+mod serve;
+mod stall;
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+use workgen_api::{BindingStatus, DecodeError};
+
+pub use self::{
+    action::{Action, Class, Fault, PassOutcome, Reply},
+    memory::Memory,
+};
+use self::{
+    cleanup::{CleanUp, JustFinalized},
+    memory::State,
+};
+use crate::{
+    Binding, Cluster, Decision, Hub, Key, Notice, NoticeKind, Policy, Rendering, Subject, Work, backoff, decide,
+    summarize,
+};
+
+/// A new binding takes four decisions, and each conflict adds one or two.
+const MAX_DECISIONS: u32 = 24;
+const LONGEST_WAIT: Duration = Duration::from_secs(20);
+
+/// What the controller knows of a binding at one moment. It includes the replies to our own writes.
+pub struct View<'a, H> {
+    pub key: &'a Key,
+    pub binding: Found<'a>,
+    pub cluster: Option<&'a Arc<Cluster>>,
+    pub works: &'a [Arc<Work>],
+    /// Equal as long as rendering would give the same.
+    pub inputs: u64,
+    /// The watches may not have shown all that the last leader wrote.
+    pub may_lack_writes: bool,
+    pub hub: &'a H,
+    pub policy: &'a Policy,
+}
+
+#[derive(Clone, Copy)]
+pub enum Found<'a> {
+    Gone,
+    Undecodable { uid: &'a str, cause: &'a DecodeError },
+    Binding(&'a Binding),
+}
+
+#[derive(Clone, Copy)]
+pub struct Now {
+    pub instant: Instant,
+    pub wall: Timestamp,
+    /// A random number from 0 to 1, which spreads retries.
+    pub jitter: f64,
+}
+
+/// What the controller should tell others of.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Announcement {
+    Event(Notice),
+    Warning(String),
+    /// A plan's writes and deletions have all succeeded.
+    Synchronized {
+        wrote_manifests: bool,
+    },
+    Conflict,
+}
+
+#[derive(Default)]
+pub struct Pass {
+    pub memory: Memory,
+    /// For the controller to take after each action.
+    pub announcements: Vec<Announcement>,
+    /// With the fingerprint of its inputs.
+    rendering: Option<(u64, Rendering)>,
+    just_finalized: Option<JustFinalized>,
+    clean_up: CleanUp,
+    /// When this pass first tried to write a Work.
+    writing_since: Option<Instant>,
+    /// Whether the view is known to hold all that the last leader wrote for this binding.
+    caught_up: bool,
+    decisions: u32,
+    /// The inputs that the last action was decided on.
+    inputs: u64,
+    /// Set once the last action has been given out, or one has failed.
+    ending: Option<PassOutcome>,
+}
+
+impl Pass {
+    pub fn new(memory: Memory) -> Self {
+        Self { memory, ..Self::default() }
+    }
+
+    pub fn next<H: Hub>(&mut self, view: &View<H>, now: Now) -> Action {
+        self.inputs = view.inputs;
+        if let Some(outcome) = self.ending {
+            return self.end(outcome, now);
+        }
+        if let Some(until) = self.memory.throttled_until.filter(|until| now.instant < *until) {
+            return Action::Done { outcome: PassOutcome::Waiting, again: Some(until) };
+        }
+        if self.memory.binding_unsure {
+            return Action::ReadBinding;
+        }
+        if let Some(delete) = self.next_orphan(view.binding) {
+            return delete;
+        }
+        let binding = match view.binding {
+            Found::Binding(binding) => binding,
+            Found::Gone => return self.skip(Vec::new(), now),
+            Found::Undecodable { cause, .. } => {
+                return self.skip(vec![Notice::undecodable_binding(view.key, cause)], now);
+            }
+        };
+        self.memory.enter_generation(binding);
+        if let Some(action) = self.continue_writing(view.inputs) {
+            return action;
+        }
+        if self.decisions > MAX_DECISIONS {
+            self.warn("others keep writing to the binding or its Works; the pass will be repeated".into());
+            return self.retry(PassOutcome::Waiting, now);
+        }
+        match decide(view.subject(binding), None, view.hub, view.policy) {
+            Decision::CleanUp(live) => self.clean_up(&live),
+            Decision::ClusterMissing(notice) => self.skip(vec![notice], now),
+            Decision::NeedsRendering(_) if !binding.has_finalizer() => Action::AddFinalizer,
+            Decision::NeedsRendering(cluster) => self.serve(binding, cluster, view, now),
+            _ => self.skip(Vec::new(), now),
+        }
+    }
+
+    /// When the status must say Unknown, if the action that was just given out has not ended by then.
+    pub fn interim_due(&self) -> Option<Instant> {
+        let State::Writing(writing) = &self.memory.state else { return None };
+        (!writing.has_failed).then(|| writing.since + stall::INTERIM_AFTER)
+    }
+
+    /// The status to write at that time, unless the binding has moved on or says so already.
+    pub fn interim_status(&self, binding: &Binding, now: Now) -> Option<BindingStatus> {
+        let status = summarize(binding, &stall::outstanding(), &[], &[], now.wall);
+        (self.memory.is_at(binding) && status != *binding.status()).then_some(status)
+    }
+
+    /// Emits an Event, unless it has been emitted and still holds.
+    pub fn announce_once(&mut self, notice: Notice) {
+        if self.memory.is_news(&notice) {
+            self.announcements.push(Announcement::Event(notice));
+        }
+    }
+
+    /// Emits those of the notices that didn't hold the last time, and forgets the ones that no longer do.
+    fn announce(&mut self, notices: Vec<Notice>) {
+        self.memory.keep_announced(&notices);
+        self.memory.mismatched = notices.iter().filter(|notice| notice.kind == NoticeKind::WorkMismatch).count() as u32;
+        notices.into_iter().for_each(|notice| self.announce_once(notice));
+    }
+
+    fn warn(&mut self, message: String) {
+        self.announcements.push(Announcement::Warning(message));
+    }
+
+    /// Ends a pass over a binding that is not served. While its gate is shut, what was said of it stands.
+    fn skip(&mut self, notices: Vec<Notice>, now: Now) -> Action {
+        if !notices.is_empty() {
+            self.announce(notices);
+        }
+        self.memory.state = State::Undecided;
+        self.end(PassOutcome::Skipped, now)
+    }
+
+    fn end(&mut self, outcome: PassOutcome, now: Now) -> Action {
+        if outcome == PassOutcome::Error {
+            return self.retry(outcome, now);
+        }
+        self.memory.failures = 0;
+        Action::Done { outcome, again: self.memory.state.stall().and_then(|stall| stall.next_look(now.instant)) }
+    }
+
+    fn retry(&mut self, outcome: PassOutcome, now: Now) -> Action {
+        self.memory.failures += 1;
+        let at = now.instant + backoff(self.memory.failures, LONGEST_WAIT, now.jitter);
+        Action::Done { outcome, again: Some(self.memory.throttled_until.map_or(at, |until| until.max(at))) }
+    }
+}
+
+impl<'a, H> View<'a, H> {
+    fn subject(&self, binding: &'a Binding) -> Subject<'a> {
+        Subject { binding, cluster: self.cluster, works: self.works }
+    }
+}

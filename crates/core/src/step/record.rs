@@ -1,0 +1,156 @@
+//! What each action's result changes.
+
+use workgen_api::BindingStatus;
+
+use super::{
+    Action, Announcement, Class, Fault, Now, Pass, PassOutcome, Reply,
+    cleanup::{CleanUp, JustFinalized},
+    memory::State,
+    stall::{Refusal, Stall},
+};
+use crate::{Binding, Notice, NoticeKind, Write, WriteCause};
+
+impl Pass {
+    /// `binding` is the one that the action was decided on, if there was one.
+    pub fn record(&mut self, action: &Action, binding: Option<&Binding>, result: Result<Reply, Fault>, now: Now) {
+        match result {
+            Ok(reply) => self.succeeded(action, binding, reply),
+            Err(fault) => self.failed(action, binding, fault, now),
+        }
+    }
+
+    fn succeeded(&mut self, action: &Action, binding: Option<&Binding>, reply: Reply) {
+        match (action, reply) {
+            (Action::ReadBinding, _) => self.memory.binding_unsure = false,
+            (Action::ReadWork(key), _) => self.memory.unsure_works.retain(|unsure| unsure != key),
+            (Action::ListWorks, _) => {
+                self.clean_up = CleanUp::Listed;
+                self.decisions += 1;
+            }
+            (Action::CatchUp, _) => self.caught_up = true,
+            (Action::ConfirmBinding, _) => self.clean_up = CleanUp::Confirmed,
+            (Action::Render(_), Reply::Rendered(rendering)) => self.rendering = Some((self.inputs, rendering)),
+            (Action::AddFinalizer, _) => {
+                self.just_finalized =
+                    binding.map(|binding| JustFinalized { uid: binding.uid().into(), created: Vec::new() });
+                // No leader has written Works without the finalizer, and the reply is the binding as it is.
+                self.caught_up = true;
+                self.decisions += 1;
+            }
+            (Action::RemoveFinalizer, _) => self.ending = Some(PassOutcome::Deleted),
+            (Action::WriteWork(write), Reply::WorkWritten { uid, raised_generation }) => {
+                self.wrote(write, uid, raised_generation)
+            }
+            (Action::DeleteWork { key, .. }, _) => self.memory.orphans.retain(|(orphan, _)| orphan != key),
+            (Action::WriteStatus(status), _) => {
+                let news = binding.and_then(|binding| new_failure(binding, status));
+                self.announcements.extend(news.map(Announcement::Event));
+            }
+            _ => {}
+        }
+    }
+
+    fn wrote(&mut self, write: &Write, uid: Box<str>, raised_generation: bool) {
+        if raised_generation {
+            self.memory.start_progress(&write.key);
+        }
+        match (&write.existing, &mut self.just_finalized) {
+            (None, Some(finalized)) => finalized.created.push((write.key.clone(), uid)),
+            (Some(work), _) if write.cause == WriteCause::Repair => {
+                let message = format!(
+                    "Work {} had other manifests at generation {}, and was rewritten",
+                    work.key, work.generation
+                );
+                self.announce_once(Notice { kind: NoticeKind::WorkRepaired, work: Some(work.key.clone()), message });
+            }
+            _ => {}
+        }
+    }
+
+    fn failed(&mut self, action: &Action, binding: Option<&Binding>, fault: Fault, now: Now) {
+        self.ending = None;
+        let is_writing = matches!(self.memory.state, State::Writing(_));
+        match action {
+            Action::WriteWork(write) => {
+                if fault.is_ambiguous && write.cause != WriteCause::Labels {
+                    self.memory.start_progress(&write.key);
+                }
+                return self.refused(Refusal::of(write, fault), binding, now);
+            }
+            Action::DeleteWork { key, uid, .. } if is_writing => {
+                let refusal = Refusal { work: key.clone(), uid: Some(uid.clone()), was_strategy_only: false, fault };
+                return self.refused(refusal, binding, now);
+            }
+            // An orphan that has changed is no longer the Work that we created.
+            Action::DeleteWork { key, version: None, .. } if fault.class == Class::Conflict => {
+                return self.memory.orphans.retain(|(orphan, _)| orphan != key);
+            }
+            Action::DeleteWork { key, .. } => self.memory.doubt(key),
+            Action::AddFinalizer | Action::RemoveFinalizer => self.binding_write_failed("finalizer", &fault),
+            Action::WriteStatus(_) => self.binding_write_failed("status", &fault),
+            _ => {}
+        }
+        // No reply to a read of the binding says NotFound: that is a success, and the next view lacks it.
+        if matches!(fault.class, Class::Conflict | Class::NotFound) && !matches!(action, Action::ReadBinding) {
+            return self.conflict();
+        }
+        self.warn(format!("the pass failed and will be repeated: {}", fault.message));
+        self.memory.state.stop_writing();
+        self.memory.throttled_until = fault.retry_after.map(|wait| now.instant + wait);
+        self.ending = Some(PassOutcome::Error);
+    }
+
+    /// A conflict is normal, and never published. All is read and decided again.
+    fn conflict(&mut self) {
+        self.announcements.push(Announcement::Conflict);
+        self.memory.state.stop_writing();
+        (self.memory.binding_unsure, self.clean_up) = (true, CleanUp::Unconfirmed);
+        self.decisions += 1;
+    }
+
+    fn binding_write_failed(&mut self, what: &str, fault: &Fault) {
+        self.memory.binding_unsure |= fault.is_ambiguous;
+        if matches!(fault.class, Class::Forbidden | Class::Invalid) {
+            let message = format!("can't write the binding's {what}: {}", fault.message);
+            self.announce_once(Notice { kind: NoticeKind::BindingWriteRefused, work: None, message });
+        }
+    }
+
+    /// A Work's write or deletion failed. That is no error of the pass: it becomes a stall, which the next step reports.
+    fn refused(&mut self, refusal: Refusal, binding: Option<&Binding>, now: Now) {
+        let Fault { class, is_ambiguous, retry_after, .. } = refusal.fault;
+        let is_conflict = class == Class::Conflict || class == Class::NotFound && refusal.uid.is_some();
+        if is_conflict || is_ambiguous {
+            self.memory.doubt(&refusal.work);
+        }
+        if is_conflict {
+            if let State::Stalled(stall) = &mut self.memory.state {
+                stall.strategy_failed(class);
+            }
+            return self.conflict();
+        }
+        self.warn(format!("can't write Work {}: {}", refusal.work, refusal.fault.message));
+        match &mut self.memory.state {
+            State::Writing(writing) => {
+                let mut stall = Stall::after(writing.retries.take(), writing.since, refusal, writing.inputs, now);
+                // While the fault may pass, leaving ReportDiff waits for the manifests, or the old ones would be applied.
+                let enters_report_diff = binding.is_some_and(Binding::reports_diff) && retry_after.is_none();
+                if writing.has_failed || stall.failure.is_some() || enters_report_diff {
+                    stall.strategy_due = Some(now.instant);
+                }
+                self.memory.state = State::Stalled(Box::new(stall));
+            }
+            State::Stalled(stall) => stall.strategy_failed(class),
+            _ => {}
+        }
+    }
+}
+
+/// The failure that a status tells of, unless the binding told of it before.
+fn new_failure(before: &Binding, status: &BindingStatus) -> Option<Notice> {
+    let notice = Notice::of_failure(status)?;
+    let is_current = |condition: &workgen_api::Condition| condition.observed_generation == Some(before.generation());
+    let was_told =
+        before.status().conditions.iter().any(|stored| is_current(stored) && stored.message == notice.message);
+    (!was_told).then_some(notice)
+}

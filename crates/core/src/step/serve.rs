@@ -1,0 +1,144 @@
+//! The steps that bring a binding's Works in line, and publish where they stand.
+
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
+};
+
+use workgen_api::{BindingStatus, Reason};
+
+use super::{
+    Action, Announcement, Now, Pass, PassOutcome, View,
+    memory::{State, Writing},
+};
+use crate::{Binding, Cluster, Decision, Hub, Outcome, Plan, WriteCause, decide, strategy_writes, summarize};
+
+impl Pass {
+    pub(super) fn serve<H: Hub>(
+        &mut self,
+        binding: &Binding,
+        cluster: Arc<Cluster>,
+        view: &View<H>,
+        now: Now,
+    ) -> Action {
+        let is_held = self.memory.state.stall().is_some_and(|stall| stall.holds(view.inputs, view.works, now.instant));
+        // The Work that stalled is read just before its retry, since a write without an answer may still land.
+        let waiting = self.memory.state.stall().filter(|_| is_held).map(|stall| &stall.refusal.work);
+        if let Some(key) = self.memory.unsure_works.iter().find(|key| Some(*key) != waiting) {
+            return Action::ReadWork(key.clone());
+        }
+        let planned = planned_state(view);
+        if let State::Settled { view: settled, outcome } = &self.memory.state {
+            if *settled == planned {
+                return self.publish(binding, outcome.clone(), view, now);
+            }
+            self.memory.state = State::Undecided;
+        }
+        let rendering = self.rendering.as_ref().filter(|(inputs, _)| *inputs == view.inputs);
+        let Decision::Serve(plan) =
+            decide(view.subject(binding), rendering.map(|(_, rendering)| rendering), view.hub, view.policy)
+        else {
+            self.decisions += 1;
+            return Action::Render(cluster);
+        };
+        self.memory.blockers = plan.blockers.iter().map(|work| (work.key.clone(), work.labels.owner.clone())).collect();
+        self.announce(plan.notices.clone());
+        let Some(outcome) = plan.outcome.clone() else { return self.skip(Vec::new(), now) };
+        if plan.is_empty() {
+            self.memory.state = State::Undecided;
+            if let Some(key) = self.memory.unsure_works.last() {
+                return Action::ReadWork(key.clone());
+            }
+            if plan.blockers.is_empty() {
+                self.memory.state = State::Settled { view: planned, outcome: outcome.clone() };
+            }
+            return self.publish(binding, outcome, view, now);
+        }
+        if is_held {
+            return self.wait_out_stall(binding, outcome, view, now);
+        }
+        if view.may_lack_writes && !self.caught_up {
+            return Action::CatchUp;
+        }
+        self.start_writing(plan, view.inputs, now);
+        self.next(view, now)
+    }
+
+    fn start_writing(&mut self, plan: Plan, inputs: u64, now: Now) {
+        self.decisions += 1;
+        // A stall that waited for other inputs has got them, so this is a first attempt.
+        let retries = match std::mem::take(&mut self.memory.state) {
+            State::Stalled(stall) if stall.is_timed() => Some(stall),
+            _ => None,
+        };
+        let since = retries.as_ref().map_or(*self.writing_since.get_or_insert(now.instant), |stall| stall.since);
+        let has_failed = matches!(plan.outcome, Some(Outcome::Failed(_)))
+            || retries.as_ref().is_some_and(|stall| stall.failure.is_some());
+        let writes_manifests = plan.writes.iter().any(|write| write.cause != WriteCause::Strategy);
+        let confirm = (!plan.deletes.is_empty()).then_some(Action::ConfirmBinding);
+        let deletes = plan.deletes.iter().map(|work| Action::delete(work));
+        let remaining = plan.writes.into_iter().map(Action::WriteWork).chain(confirm).chain(deletes).collect();
+        self.memory.state =
+            State::Writing(Box::new(Writing { inputs, since, remaining, writes_manifests, has_failed, retries }));
+    }
+
+    /// A plan stops at its first failure, so that the master's stamps and the deletions never run ahead.
+    pub(super) fn continue_writing(&mut self, inputs: u64) -> Option<Action> {
+        let State::Writing(writing) = &mut self.memory.state else { return None };
+        if writing.remaining.is_empty() {
+            self.announcements.push(Announcement::Synchronized { wrote_manifests: writing.writes_manifests });
+            self.memory.state = State::Undecided;
+        } else if writing.inputs == inputs {
+            return writing.remaining.pop_front();
+        }
+        self.memory.state.stop_writing();
+        None
+    }
+
+    /// While a write waits for its retry, the other Works still get the strategy, and the status says what is known.
+    fn wait_out_stall<H: Hub>(&mut self, binding: &Binding, planned: Outcome, view: &View<H>, now: Now) -> Action {
+        let State::Stalled(stall) = &mut self.memory.state else { return self.end(PassOutcome::Waiting, now) };
+        if let Some(write) = stall.next_strategy_write(|| strategy_writes(binding, view.works), now) {
+            return Action::WriteWork(write);
+        }
+        match (planned, stall.outcome(now.instant)) {
+            (failed @ Outcome::Failed(_), _) | (_, Some(failed)) => self.publish(binding, failed, view, now),
+            (_, None) => self.end(PassOutcome::Waiting, now),
+        }
+    }
+
+    /// The one place where a pass's result becomes the binding's status.
+    fn publish<H: Hub>(&mut self, binding: &Binding, outcome: Outcome, view: &View<H>, now: Now) -> Action {
+        let status = summarize(binding, &outcome, view.works, &self.memory.progress, now.wall);
+        let is_stored = status == *binding.status();
+        if !is_stored && view.may_lack_writes && !self.caught_up {
+            return Action::CatchUp;
+        }
+        if outcome == Outcome::InLine && !is_in_progress(&status) {
+            self.memory.progress = Vec::new();
+        }
+        let ending = match outcome {
+            Outcome::InLine => PassOutcome::InLine,
+            Outcome::Waiting(_) => PassOutcome::Waiting,
+            Outcome::Failed(_) => PassOutcome::Failed,
+        };
+        if is_stored {
+            return self.end(ending, now);
+        }
+        self.ending = Some(ending);
+        Action::WriteStatus(status)
+    }
+}
+
+/// Equal as long as planning would give the same, others' Works aside.
+fn planned_state<H>(view: &View<H>) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    view.inputs.hash(&mut hasher);
+    view.works.iter().for_each(|work| work.planned_state().hash(&mut hasher));
+    hasher.finish()
+}
+
+fn is_in_progress(status: &BindingStatus) -> bool {
+    let reason = status.conditions.last().and_then(|condition| Reason::parse(&condition.reason));
+    matches!(reason, Some(Reason::ApplyInProgress | Reason::DiffReportInProgress))
+}
