@@ -73,3 +73,60 @@ fn a_work_too_large_for_the_server_is_no_passing_fault() {
         assert_eq!(case.new_writes().iter().filter(|write| write.starts_with("create work")).count(), 1);
     }
 }
+
+#[test]
+fn a_policys_denial_is_named_and_retried() {
+    const GROUP: &str = "admissionregistration.k8s.io/v1";
+    let case = shared().case(Scope::Cluster);
+    let rule = json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE"], "resources": ["works"]});
+    let allowed = format!("request.namespace != '{}'", case.member_namespace());
+    let spec = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": allowed, "message": "hunter2"}]});
+    let objects = [("Policy", spec), ("PolicyBinding", json!({"policyName": "freeze", "validationActions": ["Deny"]}))]
+        .map(|(kind, spec)| {
+            let kind = format!("ValidatingAdmission{kind}");
+            shared()
+                .create(&json!({"apiVersion": GROUP, "kind": kind, "metadata": {"name": "freeze"}, "spec": spec}))
+                .unwrap()
+        });
+    case.wait_until_works_are_refused(422);
+    case.publish(0, &parts(&["a"]));
+    case.bind(json!({}));
+    assert!(!case.expect_message(SYNC_FAILED, "denied by the ValidatingAdmissionPolicy freeze").contains("hunter2"));
+    eventually(|| case.requests().iter().filter(|request| request.brief() == "create work 422").count() > 2, true);
+    let warnings = shared()
+        .generator
+        .process
+        .log()
+        .lines()
+        .filter(|line| line.contains(&case.name) && line.contains("WARN"))
+        .count();
+    assert_eq!(warnings, 2, "one for the write and one for the Event, and none for a retry");
+    objects.iter().for_each(|object| shared().delete(&path_of(object)).unwrap());
+    case.expect(IN_PROGRESS);
+}
+
+#[test]
+fn a_lock_out_in_a_rollout_turns_no_binding_false() {
+    let hub = start_hub(crds());
+    let kubeconfig = hub.kubeconfig_with_token(&hub.add_admin_account("default", "ours").unwrap()).unwrap();
+    let generator = Generator::start(&hub, &kubeconfig, &[]);
+    let cases: Vec<_> = (0..20).map(|_| Case::on(&hub, Scope::Cluster)).collect();
+    for case in &cases {
+        // With the new revision in the cache, the first thing that is refused is the write.
+        case.place(&parts(&["a"]));
+        case.roll_out(1, &parts(&["b"]));
+        case.expect(IN_PROGRESS);
+    }
+    let role_binding = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/ours";
+    let role = hub.get(role_binding).unwrap();
+    hub.patch(role_binding, &json!({"subjects": null})).unwrap();
+    let client = Client::new(&kubeconfig).unwrap();
+    eventually(|| client.request("GET", &cases[0].path(), None).unwrap().code, 403);
+    cases.iter().for_each(|case| case.switch("ServerSideApply"));
+    let was_refused =
+        |case: &Case| case.requests().iter().filter(|request| request.brief() == "update work 403").count() > 3;
+    eventually(|| cases.iter().all(was_refused), true);
+    hub.patch(role_binding, &json!({"subjects": role["subjects"]})).unwrap();
+    cases.iter().for_each(|case| drop(case.expect(IN_PROGRESS)));
+    assert!(!generator.process.log().contains("SyncWorkFailed"), "{}", generator.process.log_tail());
+}

@@ -105,10 +105,7 @@ fn member_namespace_missing(case: Case) {
 fn member_namespace_terminating(case: Case) {
     let path = format!("/api/v1/namespaces/{}", case.member_namespace());
     case.hub.delete(&path).unwrap();
-    // Admission reads namespaces from a cache.
-    let probe = object(Kind::Work, &case.member_namespace(), "probe", json!({}));
-    let dry_run = collection_path(Kind::Work, &case.member_namespace()) + "?dryRun=All";
-    eventually(|| case.hub.request("POST", &dry_run, Some(&probe)).unwrap().code, 403);
+    case.wait_until_works_are_refused(403);
     case.publish(0, &parts(&["a"]));
     case.bind(json!({}));
     case.expect_message(SYNC_FAILED, "the namespace is terminating");

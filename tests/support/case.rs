@@ -199,6 +199,13 @@ impl<'a> Case<'a> {
         self.hub.patch(path, &json!({"metadata": {"finalizers": finalizers}})).unwrap();
     }
 
+    /// Admission reads namespaces and policies from a cache.
+    pub fn wait_until_works_are_refused(&self, code: u16) {
+        let probe = object(Kind::Work, &self.member_namespace(), "probe", json!({}));
+        let dry_run = collection_path(Kind::Work, &self.member_namespace()) + "?dryRun=All";
+        eventually(|| self.hub.request("POST", &dry_run, Some(&probe)).unwrap().code, code);
+    }
+
     pub fn requests(&self) -> Vec<Request> {
         self.hub.requests(&self.name).unwrap()
     }

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 pub use workgen_core::step::Class;
-use workgen_core::step::Fault;
+use workgen_core::{step::Fault, validate::is_name};
 
 /// A failed request. Its text never holds what the server echoed of our request.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -63,6 +63,7 @@ impl ApiError {
         let status: Status = serde_json::from_str(body).unwrap_or_default();
         let says = |text| status.message.contains(text);
         let (class, summary) = match code {
+            _ if let Some(denier) = status.denier() => (Class::Forbidden, format!("denied by {denier}")),
             409 => (Class::Conflict, "a conflict".into()),
             // A 404 from a load balancer, or for a whole kind, says nothing about the object.
             404 if status.reason == "NotFound" && !says("could not find the requested resource") => {
@@ -119,6 +120,19 @@ impl ApiError {
 }
 
 impl Status {
+    /// The admission policy or webhook that denied the request. Its own words may quote anything, so they are left out.
+    fn denier(&self) -> Option<String> {
+        let policy = || {
+            let (_, rest) = self.message.split_once(" is forbidden: ValidatingAdmissionPolicy '")?;
+            Some(("the ValidatingAdmissionPolicy", rest.split_once('\'')?.0))
+        };
+        let webhook = || {
+            let (name, _) = self.message.strip_prefix("admission webhook \"")?.split_once("\" denied the request")?;
+            Some(("the admission webhook", name))
+        };
+        policy().or_else(webhook).filter(|(_, name)| is_name(name)).map(|(what, name)| format!("{what} {name}"))
+    }
+
     fn why_forbidden(&self) -> String {
         if self.details.causes.iter().any(|cause| cause.reason == "NamespaceTerminating") {
             return "the namespace is terminating".into();
@@ -184,6 +198,16 @@ mod tests {
         assert_eq!(answered(500, json!({"message": "etcdserver: request is too large"})).class(), Class::Invalid);
         assert!(answered(500, json!({"message": "etcdserver: leader changed"})).is_ambiguous());
         assert!(!answered(429, json!({})).is_ambiguous());
+    }
+
+    #[test]
+    fn a_webhooks_denial_is_named_and_retried_whatever_its_code() {
+        for code in [400, 403, 422] {
+            let error =
+                answered(code, json!({"message": "admission webhook \"a.example.com\" denied the request: hunter2"}));
+            assert_eq!(error.class(), Class::Forbidden);
+            assert!(error.to_string().ends_with("(denied by the admission webhook a.example.com)"), "{error}");
+        }
     }
 
     #[test]

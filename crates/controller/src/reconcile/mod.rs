@@ -2,7 +2,7 @@
 
 mod requests;
 
-use std::{collections::HashMap, pin::pin, sync::Arc};
+use std::{collections::HashMap, pin::pin, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -25,6 +25,9 @@ use crate::{
     workers::{Handler, label_span},
 };
 
+/// Longer than any wait between two attempts, so that a lasting lock-out never seems to end.
+const LOCK_OUT: Duration = Duration::from_secs(60);
+
 /// What lasts for one term as the leader.
 pub struct Writer {
     state: Arc<State>,
@@ -34,6 +37,8 @@ pub struct Writer {
     handover: u64,
     /// Bounds the manifests in flight, in KiB.
     bytes_in_flight: Semaphore,
+    /// When the server last answered 403 to a write of a binding.
+    last_refused: Mutex<Option<Instant>>,
     memories: Mutex<HashMap<Key, Box<Memory>>>,
 }
 
@@ -79,7 +84,15 @@ impl Handler for Writer {
 impl Writer {
     pub fn new(state: Arc<State>, api: Api, events: Events, handover: u64) -> Self {
         let bytes_in_flight = Semaphore::new(requests::KIB_IN_FLIGHT as usize);
-        Self { state, api, events, handover, bytes_in_flight, memories: Mutex::default() }
+        Self {
+            state,
+            api,
+            events,
+            handover,
+            bytes_in_flight,
+            last_refused: Mutex::default(),
+            memories: Mutex::default(),
+        }
     }
 
     /// Runs under the index's lock, so that no change can fall between the look and the listening.
@@ -106,6 +119,7 @@ impl Writer {
             works: &view.works,
             inputs: view.inputs,
             may_lack_writes: index.watermark(Kind::Work).min(index.watermark(key.binding_kind())) < self.handover,
+            is_locked_out: self.last_refused.lock().is_some_and(|at| at.elapsed() < LOCK_OUT),
             hub: &*index,
             policy: &self.state.policy,
         };

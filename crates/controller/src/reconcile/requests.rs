@@ -72,7 +72,11 @@ impl Writer {
     }
 
     async fn write_binding(&self, binding: &Binding, request: Request) -> Result<(), ApiError> {
-        let json = self.api.call(request).await?;
+        let json = self.api.call(request).await.inspect_err(|error| {
+            if error.class() == Class::Forbidden {
+                *self.last_refused.lock() = Some(tokio::time::Instant::now());
+            }
+        })?;
         self.record(&binding.key, |index| index.ingest(binding.key.binding_kind(), &json, Origin::Direct))
     }
 

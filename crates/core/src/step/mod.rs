@@ -45,6 +45,8 @@ pub struct View<'a, H> {
     pub inputs: u64,
     /// The watches may not have shown all that the last leader wrote.
     pub may_lack_writes: bool,
+    /// The server has lately refused us a binding's status, so we may be without any permission for a while.
+    pub is_locked_out: bool,
     pub hub: &'a H,
     pub policy: &'a Policy,
 }
@@ -89,6 +91,7 @@ pub struct Pass {
     writing_since: Option<Instant>,
     /// Whether the view is known to hold all that the last leader wrote for this binding.
     caught_up: bool,
+    is_locked_out: bool,
     decisions: u32,
     /// The inputs that the last action was decided on.
     inputs: u64,
@@ -102,7 +105,7 @@ impl Pass {
     }
 
     pub fn next<H: Hub>(&mut self, view: &View<H>, now: Now) -> Action {
-        self.inputs = view.inputs;
+        (self.inputs, self.is_locked_out) = (view.inputs, view.is_locked_out);
         if let Some(outcome) = self.ending {
             return self.end(outcome, now);
         }

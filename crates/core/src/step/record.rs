@@ -1,6 +1,6 @@
 //! What each action's result changes.
 
-use workgen_api::BindingStatus;
+use workgen_api::{BindingStatus, ConditionStatus, ConditionType};
 
 use super::{
     Action, Announcement, Class, Fault, Now, Pass, PassOutcome, Reply,
@@ -110,6 +110,9 @@ impl Pass {
 
     fn binding_write_failed(&mut self, what: &str, fault: &Fault) {
         self.memory.binding_unsure |= fault.is_ambiguous;
+        if let (State::Stalled(stall), Class::Forbidden) = (&mut self.memory.state, fault.class) {
+            stall.doubt();
+        }
         if matches!(fault.class, Class::Forbidden | Class::Invalid) {
             let message = format!("can't write the binding's {what}: {}", fault.message);
             self.announce_once(Notice { kind: NoticeKind::BindingWriteRefused, work: None, message });
@@ -129,10 +132,21 @@ impl Pass {
             }
             return self.conflict();
         }
-        self.warn(format!("can't write Work {}: {}", refusal.work, refusal.fault.message));
+        let earlier = match &self.memory.state {
+            State::Writing(writing) => writing.retries.as_deref(),
+            state => state.stall(),
+        };
+        if earlier.is_none_or(|earlier| earlier.refusal.fault.class != class) {
+            self.warn(format!("can't write Work {}: {}", refusal.work, refusal.fault.message));
+        }
         match &mut self.memory.state {
             State::Writing(writing) => {
                 let mut stall = Stall::after(writing.retries.take(), writing.since, refusal, writing.inputs, now);
+                // Once the status says Unknown, we know that we could write it before this attempt.
+                let synchronized = binding.and_then(|binding| binding.current(ConditionType::WorkSynchronized));
+                if self.is_locked_out && synchronized.is_none_or(|stored| stored.status == ConditionStatus::True) {
+                    stall.doubt();
+                }
                 // While the fault may pass, leaving ReportDiff waits for the manifests, or the old ones would be applied.
                 let enters_report_diff = binding.is_some_and(Binding::reports_diff) && retry_after.is_none();
                 if writing.has_failed || stall.failure.is_some() || enters_report_diff {

@@ -37,6 +37,8 @@ pub(super) struct Stall {
     pub since: Instant,
     pub refusal: Refusal,
     pub failure: Option<Failure>,
+    /// The refusal may come of a lock-out that has ended since. The status says Unknown until a retry is refused too.
+    is_in_doubt: bool,
     attempts: u32,
     retry: Retry,
     /// When to give the strategy alone to the Works that lack it.
@@ -74,7 +76,22 @@ impl Stall {
             }
             Retry::At(at.max(now.instant + fault.retry_after.unwrap_or_default()))
         };
-        Self { since, failure, attempts, retry, strategy_due: None, strategy_round: Default::default(), refusal }
+        Self {
+            since,
+            failure,
+            is_in_doubt: false,
+            attempts,
+            retry,
+            strategy_due: None,
+            strategy_round: Default::default(),
+            refusal,
+        }
+    }
+
+    pub fn doubt(&mut self) {
+        if self.refusal.fault.class == Class::Forbidden {
+            (self.failure, self.is_in_doubt) = (None, true);
+        }
     }
 
     /// Whether it is too soon to try again.
@@ -115,7 +132,10 @@ impl Stall {
 
     /// `None` while the status should stay as it is.
     pub fn outcome(&self, now: Instant) -> Option<Outcome> {
-        self.failure.clone().map(Outcome::Failed).or_else(|| (now >= self.since + INTERIM_AFTER).then(outstanding))
+        self.failure
+            .clone()
+            .map(Outcome::Failed)
+            .or_else(|| (self.is_in_doubt || now >= self.since + INTERIM_AFTER).then(outstanding))
     }
 
     pub fn next_look(&self, now: Instant) -> Option<Instant> {
