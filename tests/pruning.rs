@@ -5,6 +5,7 @@ use crate::{for_both_kinds, support::*};
 for_both_kinds!(
     pruning_part_by_part_changes_nothing,
     works_of_old_releases_still_count,
+    a_label_that_a_running_binding_loses_is_a_mismatch,
     other_stamps_vouch_for_nothing
 );
 
@@ -47,4 +48,34 @@ fn a_snapshot_that_the_watch_has_not_shown_is_not_missing() {
     let case = rig.case(Scope::Namespaced);
     case.place(&parts(&["a", "b"]));
     assert_eq!(case.requests().iter().filter(|request| request.brief() == "update status").count(), 1);
+}
+
+#[test]
+fn a_pruned_revision_that_loses_a_work_fails_for_good() {
+    let mut rig = Rig::start(&[]);
+    let case = rig.case(Scope::Cluster);
+    case.place_available(&parts(&["a", "b"])).iter().for_each(|snapshot| rig.delete(&path_of(snapshot)).unwrap());
+    rig.settle();
+    rig.delete(&case.work_path("0")).unwrap();
+    case.expect_message(OVERRIDE_FAILED, "has gone");
+    let name = case.name;
+    rig.restart(&[]);
+    rig.settle();
+    let case = Case::named(&rig, Scope::Cluster, &name);
+    assert_eq!(case.reasons(), OVERRIDE_FAILED);
+    case.switch("ServerSideApply");
+    case.expect_message(OVERRIDE_FAILED, "has gone");
+    case.roll_out(1, &parts(&["a", "b"]));
+    case.expect(IN_PROGRESS);
+}
+
+fn a_label_that_a_running_binding_loses_is_a_mismatch(case: Case) {
+    let patch = json!([{"op": "add", "path": "/data/k", "value": "${MEMBER-CLUSTER-LABEL-KEY-env}"}]);
+    case.place_overridden(&config_map_override(&case.name, "c0", patch), &parts(&["a"]));
+    case.new_writes();
+    case.relabel(Value::Null);
+    eventually(|| case.events(), ["Warning WorkMismatch"]);
+    case.expect_no_writes();
+    case.roll_out(1, &parts(&["b"]));
+    case.expect_message(OVERRIDE_FAILED, "no label \"env\"");
 }

@@ -19,6 +19,7 @@ pub struct Case<'a> {
 }
 
 pub const IN_PROGRESS: &str = "NoOverrideSpecified AllWorkSynced ApplyInProgress";
+pub const OVERRIDDEN_IN_PROGRESS: &str = "OverriddenSucceeded AllWorkSynced ApplyInProgress";
 pub const AVAILABLE: &str = "NoOverrideSpecified AllWorkSynced AllWorkHaveBeenApplied AllWorkAreAvailable";
 pub const NOT_APPLIED: &str = "NoOverrideSpecified AllWorkSynced NotAllWorkHaveBeenApplied";
 pub const DIFF_IN_PROGRESS: &str = "NoOverrideSpecified AllWorkSynced DiffReportInProgress";
@@ -30,6 +31,11 @@ pub const OVERRIDE_FAILED: &str = "OverriddenFailed";
 /// Parts of one ConfigMap each, which hold these values.
 pub fn parts(values: &[&str]) -> Vec<Vec<Value>> {
     values.iter().enumerate().map(|(n, value)| vec![config_map(&format!("c{n}"), value)]).collect()
+}
+
+/// The part of a binding's spec that lists this ResourceOverrideSnapshot.
+pub fn listing(snapshot: &Value) -> Value {
+    json!({"resourceOverrideSnapshots": [{"name": snapshot["metadata"]["name"], "namespace": "app"}]})
 }
 
 impl Rig {
@@ -101,6 +107,20 @@ impl<'a> Case<'a> {
         self.report(Report::Available);
         self.expect(AVAILABLE);
         snapshots
+    }
+
+    /// Creates a ResourceOverrideSnapshot too, and lists it.
+    pub fn place_overridden(&self, snapshot: &Value, parts: &[Vec<Value>]) {
+        self.hub.ensure(snapshot).unwrap();
+        self.publish(0, parts);
+        self.bind(listing(snapshot));
+        self.expect(OVERRIDDEN_IN_PROGRESS);
+    }
+
+    /// Sets the cluster's label `env`, which starts as `prod`.
+    pub fn relabel(&self, env: Value) {
+        let patch = json!({"metadata": {"labels": {"env": env}}});
+        self.hub.patch(&object_path(Kind::MemberCluster, "", &self.name), &patch).unwrap();
     }
 
     pub fn roll(&self, spec: Value) {

@@ -12,6 +12,8 @@ pub struct Failure {
 pub enum FailureKind {
     /// A snapshot isn't there, which is no fault if the Works were written before it was pruned.
     Missing,
+    /// The revision can't be rendered, and one of its Works has gone.
+    Lost,
     /// A snapshot's labels or annotations are wrong.
     Malformed,
     /// A snapshot can't be read, so nothing is known. This is never published.
@@ -31,7 +33,9 @@ impl FailureKind {
 
     pub fn reason(self) -> Reason {
         match self {
-            Self::Missing | Self::Malformed | Self::Undecodable | Self::Override => Reason::OverriddenFailed,
+            Self::Missing | Self::Lost | Self::Malformed | Self::Undecodable | Self::Override => {
+                Reason::OverriddenFailed
+            }
             Self::Envelope | Self::Check | Self::Refused => Reason::SyncWorkFailed,
         }
     }

@@ -1,5 +1,6 @@
 //! From what a binding wants and what the hub has, to the writes that bring them in line.
 
+mod history;
 mod matching;
 mod moves;
 
@@ -10,7 +11,7 @@ pub use moves::{Move, moves};
 use self::matching::{Slot, Unmatched};
 use crate::{
     Binding, EnvelopeOverrides, Failure, FailureKind, Key, Notice, NoticeKind, OnMismatch, Outcome, Policy, Rendering,
-    Stamps, WantedWork, Work, WorkLabels, render::base_name, work::strategy_token,
+    WantedWork, Work, WorkLabels, work::strategy_token,
 };
 
 /// What planning asks about objects that aren't the binding's own.
@@ -137,10 +138,7 @@ fn plan_rendered(
     let wanted = match &rendering.works {
         Ok(wanted) => wanted,
         Err(Failure { kind: FailureKind::Undecodable, message }) => return Plan::unknown(None, message.clone()),
-        Err(failure) if failure.kind == FailureKind::Missing && stamps_vouch(binding, works) => {
-            return Plan::strategy_only(binding, works, Outcome::InLine);
-        }
-        Err(failure) => return failed(failure.clone()),
+        Err(failure) => return history::without_rendering(binding, failure, works, policy),
     };
     match matching::assign(binding, wanted, works, hub) {
         Ok(slots) => plan_slots(binding, &slots, works, policy).unwrap_or_else(failed),
@@ -171,15 +169,6 @@ pub fn strategy_writes(binding: &Binding, works: &[Arc<Work>]) -> Vec<Write> {
             manifests: None,
         })
         .collect()
-}
-
-/// Whether the Works were written for this spec before its snapshots were pruned.
-fn stamps_vouch(binding: &Binding, works: &[Arc<Work>]) -> bool {
-    let master = format!("{}-work", base_name(&Key::new(binding.key.namespace(), binding.placement())));
-    let wanted = Stamps::wanted(&binding.spec);
-    let live = || works.iter().filter(|work| work.is_live_on(&binding.spec.target_cluster));
-    live().any(|work| work.name() == master)
-        && live().all(|work| work.labels.stamps.vouch_for(&wanted, binding.placement()))
 }
 
 fn plan_slots(binding: &Binding, slots: &[Slot], works: &[Arc<Work>], policy: &Policy) -> Result<Plan, Failure> {

@@ -58,6 +58,8 @@ pub struct Memory {
     pub(super) orphans: Vec<CreatedWork>,
     pub(super) failures: u32,
     pub mismatched: u32,
+    /// How many live Works the binding had when they were last in line, and for which stamps.
+    pub(super) in_line: (usize, u64),
     pub(super) throttled_until: Option<Instant>,
     announced: Vec<(NoticeKind, u64)>,
 }

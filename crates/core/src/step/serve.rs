@@ -11,7 +11,10 @@ use super::{
     Action, Announcement, Now, Pass, PassOutcome, View,
     memory::{State, Writing},
 };
-use crate::{Binding, Cluster, Decision, Hub, Outcome, Plan, WriteCause, decide, strategy_writes, summarize};
+use crate::{
+    Binding, Cluster, Decision, Hub, Outcome, Plan, Rendering, Stamps, WriteCause, decide, fingerprint,
+    strategy_writes, summarize,
+};
 
 impl Pass {
     pub(super) fn serve<H: Hub>(
@@ -34,9 +37,17 @@ impl Pass {
             }
             self.memory.state = State::Undecided;
         }
-        let rendering = self.rendering.as_ref().filter(|(inputs, _)| *inputs == view.inputs);
+        let live = view.works.iter().filter(|work| work.is_live_on(&binding.spec.target_cluster)).count();
+        let stamps = fingerprint(&(binding.uid(), &binding.spec.target_cluster, Stamps::wanted(&binding.spec)));
+        let mut rendering = self.rendering.as_mut().filter(|(inputs, _)| *inputs == view.inputs);
+        if let Some((_, Rendering { works: Err(failure), .. })) = &mut rendering
+            && stamps == self.memory.in_line.1
+            && live < self.memory.in_line.0
+        {
+            *failure = failure.after_a_loss();
+        }
         let Decision::Serve(plan) =
-            decide(view.subject(binding), rendering.map(|(_, rendering)| rendering), view.hub, view.policy)
+            decide(view.subject(binding), rendering.map(|(_, rendering)| &*rendering), view.hub, view.policy)
         else {
             self.decisions += 1;
             return Action::Render(cluster);
@@ -48,6 +59,9 @@ impl Pass {
             self.memory.state = State::Undecided;
             if let Some(key) = self.memory.unsure_works.last() {
                 return Action::ReadWork(key.clone());
+            }
+            if outcome == Outcome::InLine {
+                self.memory.in_line = (live, stamps);
             }
             if plan.blockers.is_empty() {
                 self.memory.state = State::Settled { view: planned, outcome: outcome.clone() };
