@@ -6,6 +6,7 @@ for_both_kinds!(
     switches_with_the_snapshot_present,
     switches_with_the_snapshot_pruned,
     strategy_and_manifests_share_one_write,
+    leaving_report_diff_without_an_object_takes_two_steps,
     it_gets_through_when_rendering_fails,
     it_is_spelled_as_go_spells_it,
 );
@@ -67,4 +68,24 @@ fn it_is_spelled_as_go_spells_it(case: Case) {
     assert_eq!(case.work("work")["spec"]["applyStrategy"], expected);
     case.roll(json!({"applyStrategy": null}));
     eventually(|| case.strategies(), ["none"]);
+}
+
+fn leaving_report_diff_without_an_object_takes_two_steps(case: Case) {
+    case.publish(0, &[vec![config_map("kept", "a"), config_map("dropped", "b")], vec![]]);
+    case.bind(json!({"applyStrategy": {"type": "ReportDiff"}}));
+    case.expect(DIFF_IN_PROGRESS);
+    case.report(Report::Equal);
+    case.expect(DIFF_REPORTED);
+    case.publish(1, &[vec![config_map("kept", "c")]]);
+    case.new_writes();
+    case.roll(
+        json!({"resourceSnapshotName": master_name(&case.name, 1), "applyStrategy": {"type": "ClientSideApply"}}),
+    );
+    case.expect_message(WAITING, "leaves ReportDiff");
+    assert_eq!(case.new_writes(), ["update work", "update status"]);
+    assert_eq!((case.strategies(), case.values()), (vec!["ReportDiff".into(); 2], vec!["c".into()]));
+    case.report(Report::Equal);
+    case.expect(IN_PROGRESS);
+    assert_eq!(case.new_writes(), ["update work", "delete work", "update status"]);
+    assert_eq!(case.strategies(), ["ClientSideApply"]);
 }

@@ -23,6 +23,7 @@ pub mod json;
 mod key;
 mod manifest;
 mod notice;
+mod objects;
 pub mod overrides;
 mod plan;
 mod policy;

@@ -5,8 +5,9 @@ use serde_json::{Value, value::RawValue};
 use workgen_api::{keys, split_api_version};
 
 use crate::{
-    Digest, Failure, FailureKind, envelope_kind, fingerprint,
+    Digest, Failure, FailureKind, envelope_kind,
     json::{depth, normalize_metadata, text_at, to_go_json},
+    objects::Token,
 };
 
 /// The deepest nesting that a manifest may have. Real CRDs, the deepest objects in use, stay below 60.
@@ -55,9 +56,8 @@ impl ObjectId {
         Self { group: group.into(), version: version.into(), kind, namespace: metadata.namespace, name: metadata.name }
     }
 
-    /// Equal for one object on a member, in whatever version it is written.
-    pub(crate) fn token(&self) -> u64 {
-        fingerprint(&(&self.group, &self.kind, &self.namespace, &self.name))
+    pub(crate) fn token(&self) -> Token {
+        Token::new(&self.group, &self.kind, &self.namespace, &self.name)
     }
 
     pub fn is_namespace(&self) -> bool {

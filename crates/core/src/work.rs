@@ -2,7 +2,9 @@ use std::hash::Hash;
 
 use workgen_api::{ApplyStrategy, DecodeError, EnvelopeId, EnvelopeKind, Metadata, WorkObject, decode, keys};
 
-use crate::{Content, Digest, Guard, Key, ObjectId, Report, Stamps, WantedWork, fingerprint, json::to_json};
+use crate::{
+    Content, Digest, Guard, Key, ObjectId, Report, Stamps, WantedWork, fingerprint, json::to_json, objects::Objects,
+};
 
 /// A Work on the hub, without its manifests' bodies.
 #[derive(Clone, Debug)]
@@ -31,22 +33,24 @@ pub struct WorkLabels {
 }
 
 /// Stands for the parts of a Work's spec that are ours.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default)]
 pub struct Spec {
     pub content: Content,
     pub(crate) strategy: u64,
-    /// A token for each guarded object that it holds, sorted.
-    pub(crate) guarded: Box<[u64]>,
+    pub(crate) reports_diff: bool,
+    /// Once the Work is decoded, these include what its status lists.
+    pub(crate) objects: Objects,
+}
+
+impl Spec {
+    /// Equal for equal specs, whatever the member has reported.
+    pub fn identity(&self) -> (Content, u64) {
+        (self.content, self.strategy)
+    }
 }
 
 pub(crate) fn strategy_token(strategy: Option<&ApplyStrategy>) -> u64 {
     fingerprint(&to_json(&strategy))
-}
-
-pub(crate) fn guarded_tokens<'a>(objects: impl Iterator<Item = &'a ObjectId>, guard: &Guard) -> Box<[u64]> {
-    let mut tokens: Vec<_> = objects.filter(|id| guard.covers(&id.kind)).map(ObjectId::token).collect();
-    tokens.sort_unstable();
-    tokens.into()
 }
 
 impl Work {
@@ -58,18 +62,20 @@ impl Work {
         };
         let manifests = std::mem::take(&mut object.spec.workload.manifests);
         let strategy = object.spec.apply_strategy.take();
-        let spec = known.unwrap_or_else(|| {
+        let mut spec = known.unwrap_or_else(|| {
             let ids: Vec<_> = manifests.iter().map(|manifest| ObjectId::of_json(manifest.get())).collect();
             Spec {
                 content: Content::of(manifests.iter().map(|manifest| Digest::of_json(manifest.get())).collect()),
                 strategy: strategy_token(strategy.as_ref()),
-                guarded: guarded_tokens(ids.iter(), guard),
+                reports_diff: strategy.as_ref().is_some_and(ApplyStrategy::is_report_diff),
+                objects: Objects::of_spec(ids.iter(), guard),
             }
         });
         let metadata = &mut object.metadata;
         let labels = WorkLabels::take_from(metadata);
         let generation = std::mem::take(&mut metadata.generation);
         let status = object.status.take().unwrap_or_default();
+        spec.objects = spec.objects.with_status(&status.manifest_conditions);
         (object.api_version, object.kind) = Default::default();
         Ok(Self {
             key: Key::new(&std::mem::take(&mut metadata.namespace), &std::mem::take(&mut metadata.name)),
@@ -100,11 +106,7 @@ impl Work {
 
     /// All that planning looks at. A member's report leaves it as it is.
     pub fn planned_state(&self) -> impl Hash {
-        (&self.uid, self.terminating, &self.labels, &self.spec, self.undecodable.is_some())
-    }
-
-    pub(crate) fn holds(&self, token: u64) -> bool {
-        self.spec.guarded.binary_search(&token).is_ok()
+        (&self.uid, self.terminating, &self.labels, self.spec.identity(), self.undecodable.is_some())
     }
 
     pub(crate) fn has_manifests_of(&self, wanted: &WantedWork) -> bool {

@@ -1,11 +1,8 @@
 //! Turns a planned write into the Work to send.
 
-use workgen_api::{DecodeError, Kind, WorkObject, decode};
+use workgen_api::{ApplyStrategy, DecodeError, Kind, WorkObject, decode};
 
-use crate::{
-    Binding, Guard, Spec, Write,
-    work::{guarded_tokens, strategy_token},
-};
+use crate::{Binding, Guard, Spec, Write, objects::Objects, work::strategy_token};
 
 impl Write {
     /// Whether the manifests stay and were not rendered, so that they must be read from the hub.
@@ -31,7 +28,7 @@ impl Write {
                 (existing.uid.to_string(), existing.resource_version.to_string());
         }
         self.labels.put_into(metadata);
-        object.spec.apply_strategy = binding.spec.apply_strategy.clone();
+        object.spec.apply_strategy = self.strategy(binding);
         object.spec.workload.manifests = match &self.manifests {
             Some(wanted) => wanted.manifests.iter().map(|manifest| manifest.json()).collect(),
             None => decode::<WorkObject>(stored.unwrap_or(""))?.spec.workload.manifests,
@@ -45,13 +42,21 @@ impl Write {
     /// What the Work's spec stands for once this is written. Trusting that, and not the server's echo, means that
     /// nothing a server or webhook does to a spec can cause a write loop.
     pub fn resulting_spec(&self, binding: &Binding, guard: &Guard) -> Spec {
-        let strategy = strategy_token(binding.spec.apply_strategy.as_ref());
-        match &self.manifests {
-            Some(wanted) => {
-                let guarded = guarded_tokens(wanted.manifests.iter().map(|manifest| &manifest.id), guard);
-                Spec { content: wanted.content, strategy, guarded }
-            }
-            None => Spec { strategy, ..self.existing.as_ref().map(|work| work.spec.clone()).unwrap_or_default() },
+        let strategy = self.strategy(binding);
+        let kept =
+            || self.existing.as_ref().map(|work| (work.spec.content, work.spec.objects.clone())).unwrap_or_default();
+        let (content, objects) = self.manifests.as_ref().map_or_else(kept, |wanted| {
+            (wanted.content, Objects::of_spec(wanted.manifests.iter().map(|manifest| &manifest.id), guard))
+        });
+        let reports_diff = strategy.as_ref().is_some_and(ApplyStrategy::is_report_diff);
+        Spec { content, objects, strategy: strategy_token(strategy.as_ref()), reports_diff }
+    }
+
+    fn strategy(&self, binding: &Binding) -> Option<ApplyStrategy> {
+        let mut strategy = binding.spec.apply_strategy.clone();
+        if self.stays_in_report_diff {
+            strategy.get_or_insert_default().type_ = Some("ReportDiff".into());
         }
+        strategy
     }
 }

@@ -57,7 +57,7 @@ impl Index {
         // The watch may have been quicker than the reply.
         if let Some(Object::Work(work)) = self.table_mut(Kind::Work).get_mut(&head.key())
             && (&*work.uid, work.generation) == (head.uid, head.generation)
-            && work.spec != spec
+            && work.spec.identity() != spec.identity()
         {
             Arc::make_mut(work).spec = spec;
         }

@@ -3,6 +3,7 @@
 mod history;
 mod matching;
 mod moves;
+mod report_diff;
 
 use std::sync::Arc;
 
@@ -31,11 +32,13 @@ pub struct Plan {
     pub notices: Vec<Notice>,
     /// Others' Works that hold a wanted name. The plan changes when they, or their owners, do.
     pub blockers: Vec<Arc<Work>>,
+    /// The plan changes when the member reports, which no other plan does.
+    pub(crate) awaits_report: bool,
     /// The value of `--envelope-overrides`, not the one that is set, under which the Works would be right as they are.
     pub explained_by: Option<EnvelopeOverrides>,
 }
 
-/// A create or an update, which always carries the binding's apply strategy.
+/// A create or an update, which carries the binding's apply strategy.
 #[derive(Clone, Debug)]
 pub struct Write {
     pub key: Key,
@@ -44,6 +47,8 @@ pub struct Write {
     pub(crate) labels: WorkLabels,
     /// `None` keeps the stored ones.
     pub manifests: Option<Arc<WantedWork>>,
+    /// The strategy's type is left at ReportDiff for now.
+    pub(crate) stays_in_report_diff: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,12 +72,26 @@ impl Plan {
             outcome,
             notices: Vec::new(),
             blockers: Vec::new(),
+            awaits_report: false,
             explained_by: None,
         }
     }
 
     fn strategy_only(binding: &Binding, works: &[Arc<Work>], outcome: Outcome) -> Self {
-        Self { writes: strategy_writes(binding, works), ..Self::new(Some(outcome)) }
+        let mut plan = Self { writes: lacking_strategy(binding, works), ..Self::new(Some(outcome)) };
+        plan.defer_leaving_report_diff(binding);
+        plan
+    }
+
+    /// Says whether a Work must wait for that.
+    fn defer_leaving_report_diff(&mut self, binding: &Binding) -> bool {
+        let Some(work) = report_diff::defer_leaving(binding, &mut self.writes) else { return false };
+        if self.outcome == Some(Outcome::InLine) {
+            let message = format!("Waiting for the member to compare Work {work}, which leaves ReportDiff after that");
+            self.outcome = Some(Outcome::Waiting(message));
+        }
+        self.awaits_report = true;
+        true
     }
 
     fn undecodable(work: &Work) -> Self {
@@ -157,6 +176,10 @@ fn plan_rendered(
 
 /// Gives the binding's strategy, and nothing else, to each of its live Works that lacks it.
 pub fn strategy_writes(binding: &Binding, works: &[Arc<Work>]) -> Vec<Write> {
+    Plan::strategy_only(binding, works, Outcome::InLine).writes
+}
+
+fn lacking_strategy(binding: &Binding, works: &[Arc<Work>]) -> Vec<Write> {
     let strategy = strategy_token(binding.spec.apply_strategy.as_ref());
     let lacking =
         works.iter().filter(|work| work.is_live_on(&binding.spec.target_cluster) && work.spec.strategy != strategy);
@@ -167,6 +190,7 @@ pub fn strategy_writes(binding: &Binding, works: &[Arc<Work>]) -> Vec<Write> {
             existing: Some(work.clone()),
             labels: work.labels.clone(),
             manifests: None,
+            stays_in_report_diff: false,
         })
         .collect()
 }
@@ -207,12 +231,17 @@ fn plan_slots(binding: &Binding, slots: &[Slot], works: &[Arc<Work>], policy: &P
         plan.writes.retain(|write| !must_wait(&write.key));
     }
     if may_delete {
+        // Unwanted Works stay in ReportDiff while they wait, or the member would apply their old manifests.
+        if plan.defer_leaving_report_diff(binding) {
+            return Ok(plan);
+        }
         let unwanted = works.iter().filter(|work| !work.terminating && slots.iter().all(|slot| slot.key != work.key));
         plan.deletes = unwanted.cloned().collect();
     } else {
-        let mut alone = strategy_writes(binding, works);
+        let mut alone = lacking_strategy(binding, works);
         alone.retain(|write| plan.writes.iter().all(|planned| planned.key != write.key));
         plan.writes.splice(0..0, alone);
+        plan.defer_leaving_report_diff(binding);
     }
     plan.blockers = awaited;
     Ok(plan)
@@ -234,7 +263,7 @@ fn write_for(slot: &Slot, strategy: u64, keep_manifests: bool) -> Option<Write> 
     let wanted = &slot.wanted;
     let write = |cause, manifests| {
         let (key, existing) = (slot.key.clone(), slot.existing.clone());
-        Some(Write { key, cause, existing, labels: wanted.labels.clone(), manifests })
+        Some(Write { key, cause, existing, labels: wanted.labels.clone(), manifests, stays_in_report_diff: false })
     };
     let Some(work) = &slot.existing else { return write(WriteCause::Missing, Some(wanted.clone())) };
     if !keep_manifests && !work.has_manifests_of(wanted) {

@@ -8,7 +8,10 @@ use super::{
     Hub,
     matching::{Slot, assign},
 };
-use crate::{Binding, Key, ObjectId, Policy, WantedWork, Work};
+use crate::{
+    Binding, Key, ObjectId, Policy, WantedWork, Work,
+    objects::{GUARDED, IN_SPEC},
+};
 
 /// A guarded object that would pass from one Work to another.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,7 +65,13 @@ pub(super) fn between(binding: &Binding, slots: &[Slot], works: &[Arc<Work>], po
             continue;
         }
         let kept: HashSet<_> = slot.into_iter().flat_map(guarded).map(|(token, _)| token).collect();
-        losses.extend(work.spec.guarded.iter().filter(|token| !kept.contains(token)).map(|token| (*token, &work.key)));
+        losses.extend(
+            work.spec
+                .objects
+                .having(GUARDED)
+                .filter(|(token, _)| !kept.contains(token))
+                .map(|(token, _)| (token, &work.key)),
+        );
     }
     if losses.is_empty() {
         return Vec::new();
@@ -74,7 +83,7 @@ pub(super) fn between(binding: &Binding, slots: &[Slot], works: &[Arc<Work>], po
         for (token, manifest) in guarded(slot) {
             let loss = losses.get(losses.partition_point(|loss| loss.0 < token)).filter(|loss| loss.0 == token);
             if let Some((_, from)) = loss
-                && !slot.existing.as_ref().is_some_and(|work| work.holds(token))
+                && !slot.existing.as_ref().is_some_and(|work| work.spec.objects.has(token, IN_SPEC))
             {
                 let consented = manifest.consent.as_deref().is_some_and(|to| to == "*" || to == slot.key.name());
                 found.push(Move {

@@ -63,7 +63,7 @@ impl Pass {
             if outcome == Outcome::InLine {
                 self.memory.in_line = (live, stamps);
             }
-            if plan.blockers.is_empty() {
+            if plan.blockers.is_empty() && !plan.awaits_report {
                 self.memory.state = State::Settled { view: planned, outcome: outcome.clone() };
             }
             return self.publish(binding, outcome, view, now);
