@@ -39,6 +39,11 @@ fn metrics_logs_and_events_tell_what_happened() {
     let log = rig.generator.process.log();
     let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let span = &lines.iter().find(|line| line["reason"] == "OverriddenFailed").unwrap()["span"];
+    let delivered = lines.iter().find(|line| line["message"] == "wrote the revision's Works").unwrap();
+    assert_eq!(
+        (&delivered["revision"], &delivered["span"]["cluster"]),
+        (&json!(master_name(&healthy.name, 0)), &json!(healthy.name))
+    );
     let binding = format!("app/{}", broken.name);
     assert_eq!(*span, json!({"name": "pass", "binding": binding, "placement": broken.name, "cluster": broken.name}));
 

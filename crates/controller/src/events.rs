@@ -9,7 +9,7 @@ use k8s_openapi::{
 };
 use tokio::{sync::mpsc, time::sleep};
 use tracing::warn;
-use workgen_core::{Key, Notice, NoticeKind, fingerprint, json::to_json};
+use workgen_core::{Key, Notice, NoticeKind, json::to_json};
 
 use crate::client::{Api, Class, Collection, Request};
 
@@ -40,7 +40,7 @@ impl Events {
         warn!(reason, "{}", notice.message);
         // The name follows from the content, so the server refuses a repeat after a restart or a failover.
         let stem = binding.name()[..binding.name().floor_char_boundary(200)].trim_end_matches(['.', '-']);
-        let name = format!("{stem}.{:016x}", fingerprint(&(uid, generation, notice)));
+        let name = format!("{stem}.{}", notice.event_suffix(uid, generation));
         let namespace = if binding.is_namespaced() { binding.namespace() } else { "default" };
         let kind = binding.binding_kind();
         let event = Event {

@@ -1,3 +1,4 @@
+use sha2::{Digest, Sha256};
 use workgen_api::{BindingStatus, DecodeError, Reason};
 
 use crate::Key;
@@ -30,6 +31,13 @@ impl Notice {
         Self { kind: NoticeKind::Undecodable, work: None, message }
     }
 
+    /// Ends its Event's name. It is the same in every process and release, so the server refuses a repeat.
+    pub fn event_suffix(&self, binding_uid: &str, generation: i64) -> String {
+        let work = self.work.as_ref().map(Key::to_string).unwrap_or_default();
+        let text = format!("{binding_uid}/{generation}/{:?}/{work}/{}", self.kind, self.message);
+        hex::encode(&Sha256::digest(text)[..8])
+    }
+
     /// The failure of ours that a status tells of, if any.
     pub(crate) fn of_failure(status: &BindingStatus) -> Option<Self> {
         let last = status.conditions.last()?;
@@ -39,5 +47,16 @@ impl Notice {
             _ => return None,
         };
         Some(Self { kind, work: None, message: last.message.clone() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_events_name_does_not_depend_on_the_build() {
+        let notice = Notice { kind: NoticeKind::WorkMismatch, work: Some(Key::new("n", "w")), message: "m".into() };
+        assert_eq!(notice.event_suffix("u", 3), "b7592cd1f387d419");
     }
 }

@@ -10,7 +10,7 @@ use tokio::{
     sync::Semaphore,
     time::{Instant, sleep_until},
 };
-use tracing::{debug, warn};
+use tracing::{debug, info, warn};
 use workgen_api::{DecodeError, Kind};
 use workgen_core::{
     Binding, Key,
@@ -68,10 +68,7 @@ impl Handler for Writer {
             pass.record(&action, binding, result, now());
             self.announce(key, opened.as_ref(), &mut pass, queued);
         };
-        let mut memory = pass.memory;
-        if opened.is_none() {
-            memory.mismatched = 0;
-        }
+        let memory = pass.memory;
         self.state.metrics.mismatched_works.inc_by(i64::from(memory.mismatched) - i64::from(mismatched_before));
         if opened.is_some() || again.is_some() {
             self.memories.lock().insert(key.clone(), Box::new(memory));
@@ -198,8 +195,11 @@ impl Writer {
                 }
                 (Announcement::Event(_), None) => {}
                 (Announcement::Warning(message), _) => warn!("{message}"),
-                (Announcement::Synchronized { .. }, _) => {
-                    self.state.metrics.change_to_work.observe(queued.elapsed().as_secs_f64())
+                (Announcement::Synchronized { wrote_manifests }, _) => {
+                    self.state.metrics.change_to_work.observe(queued.elapsed().as_secs_f64());
+                    if let Some(Opened { binding: Ok(binding), .. }) = opened.filter(|_| wrote_manifests) {
+                        info!(revision = binding.spec.resource_snapshot_name, "wrote the revision's Works");
+                    }
                 }
                 (Announcement::Conflict, _) => drop(self.state.metrics.conflicts.inc()),
             }

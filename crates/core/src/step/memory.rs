@@ -61,7 +61,9 @@ pub struct Memory {
     /// How many live Works the binding had when they were last in line, and for which stamps.
     pub(super) in_line: (usize, u64),
     pub(super) throttled_until: Option<Instant>,
-    announced: Vec<(NoticeKind, u64)>,
+    pub(super) announced: Vec<(NoticeKind, u64)>,
+    /// When to emit the Events of lasting problems again.
+    pub(super) renew_events_at: Option<Instant>,
 }
 
 impl Memory {

@@ -33,6 +33,8 @@ use crate::{
 
 /// A new binding takes four decisions, and each conflict adds one or two.
 const MAX_DECISIONS: u32 = 24;
+/// The server drops an Event after an hour, and refuses a repeat until then.
+const RENEW_EVENTS_AFTER: Duration = Duration::from_secs(600);
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
 
 /// What the controller knows of a binding at one moment. It includes the replies to our own writes.
@@ -92,6 +94,7 @@ pub struct Pass {
     /// Whether the view is known to hold all that the last leader wrote for this binding.
     caught_up: bool,
     is_locked_out: bool,
+    renews_events: bool,
     decisions: u32,
     /// The inputs that the last action was decided on.
     inputs: u64,
@@ -112,6 +115,12 @@ impl Pass {
         if let Some(until) = self.memory.throttled_until.filter(|until| now.instant < *until) {
             return Action::Done { outcome: PassOutcome::Waiting, again: Some(until) };
         }
+        if self.memory.renew_events_at.take_if(|at| *at <= now.instant).is_some() {
+            (self.memory.announced, self.renews_events) = (Vec::new(), true);
+            if matches!(self.memory.state, State::Settled { .. }) {
+                self.memory.state = State::Undecided;
+            }
+        }
         if self.memory.binding_unsure {
             return Action::ReadBinding;
         }
@@ -120,7 +129,10 @@ impl Pass {
         }
         let binding = match view.binding {
             Found::Binding(binding) => binding,
-            Found::Gone => return self.skip(Vec::new(), now),
+            Found::Gone => {
+                self.memory = Memory::default();
+                return self.end(PassOutcome::Skipped, now);
+            }
             Found::Undecodable { cause, .. } => {
                 return self.skip(vec![Notice::undecodable_binding(view.key, cause)], now);
             }
@@ -186,7 +198,11 @@ impl Pass {
             return self.retry(outcome, now);
         }
         self.memory.failures = 0;
-        Action::Done { outcome, again: self.memory.state.stall().and_then(|stall| stall.next_look(now.instant)) }
+        let has_problem = outcome == PassOutcome::Failed || !self.memory.announced.is_empty();
+        let renewal = self.memory.renew_events_at.unwrap_or(now.instant + RENEW_EVENTS_AFTER);
+        self.memory.renew_events_at = has_problem.then_some(renewal);
+        let retry = self.memory.state.stall().and_then(|stall| stall.next_look(now.instant));
+        Action::Done { outcome, again: retry.into_iter().chain(self.memory.renew_events_at).min() }
     }
 
     fn retry(&mut self, outcome: PassOutcome, now: Now) -> Action {

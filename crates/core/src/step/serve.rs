@@ -12,7 +12,7 @@ use super::{
     memory::{State, Writing},
 };
 use crate::{
-    Binding, Cluster, Decision, Hub, Outcome, Plan, Rendering, Stamps, WriteCause, decide, fingerprint,
+    Binding, Cluster, Decision, Hub, Notice, Outcome, Plan, Rendering, Stamps, WriteCause, decide, fingerprint,
     strategy_writes, summarize,
 };
 
@@ -137,6 +137,8 @@ impl Pass {
             Outcome::Failed(_) => PassOutcome::Failed,
         };
         if is_stored {
+            self.announcements
+                .extend(Notice::of_failure(&status).filter(|_| self.renews_events).map(Announcement::Event));
             return self.end(ending, now);
         }
         self.ending = Some(ending);
