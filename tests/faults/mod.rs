@@ -1,5 +1,6 @@
 //! One test for each fault, through a proxy in front of the real server.
 
 mod processes;
+mod stale_inputs;
 mod watches;
 mod writes;

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use workgen_api::Kind;
 use workgen_core::{
-    Binding, Decision, Key, Rendering, Subject,
+    Binding, Cluster, Decision, FailureKind, Key, Outcome, Plan, Rendering, Subject,
     audit::{Assessment, Finding},
     decide, moves,
 };
@@ -39,11 +39,17 @@ impl State {
             |rendering: Option<&Rendering>| self.read(|index| decide(subject, rendering, index, &self.policy));
         let (mut rendering, mut move_findings) = (None, Vec::new());
         if let (Decision::NeedsRendering(_) | Decision::Gated, Some(cluster)) = (decision(None), &view.cluster) {
-            let own = rendering.insert(self.snapshots.render(&binding, &view.snapshots, cluster, &self.policy).await?);
+            let own = rendering.insert(self.render_now(&binding, cluster).await?);
+            // Our index may lag behind the rollout controller's, so only a live read can say that a snapshot is missing.
+            let is_failed =
+                matches!(decision(Some(own)), Decision::Serve(Plan { outcome: Some(Outcome::Failed(_)), .. }));
+            if is_failed && own.works.as_ref().is_err_and(|failure| failure.kind == FailureKind::Missing) {
+                self.verify_inputs(&binding, view.spec_version, false).await?;
+                *own = self.render_now(&binding, cluster).await?;
+            }
             move_findings = self.move_findings(&binding, own, &view);
             for newer in self.at_newer_revisions(&binding, &view) {
-                let snapshots = self.read(|index| index.view(&newer).snapshots);
-                let rendering = self.snapshots.render(&newer, &snapshots, cluster, &self.policy).await?;
+                let rendering = self.render_now(&newer, cluster).await?;
                 move_findings.extend(self.move_findings(&newer, &rendering, &view));
             }
         }
@@ -56,6 +62,17 @@ impl State {
             self.update(None, |index| index.set_interests(key, &interests));
         }
         Ok(assessment)
+    }
+
+    async fn render_now(&self, binding: &Binding, cluster: &Cluster) -> Result<Rendering, ApiError> {
+        // Each round finds one snapshot gone or replaced.
+        for _ in 0..8 {
+            let refs = self.read(|index| index.view(binding).snapshots);
+            if let Some(rendering) = self.render(binding, &refs, cluster).await? {
+                return Ok(rendering);
+            }
+        }
+        Err(ApiError::Transport(format!("the snapshots of {} keep changing", binding.key)))
     }
 
     fn move_findings(&self, binding: &Binding, rendering: &Rendering, view: &View) -> Vec<Finding> {

@@ -23,7 +23,6 @@ use crate::{
     preflight::Preflight,
     reconcile::Writer,
     shadow::Shadow,
-    snapshots::Snapshots,
     source::Source,
     state::State,
     watch::Watch,
@@ -99,8 +98,10 @@ async fn start(
     };
 
     let source = Source::Live { api: api.clone(), served: served.clone() };
-    let snapshots = Snapshots::new(source, options.snapshot_cache_bytes);
-    let state = admin.state.get_or_init(|| Arc::new(State::new(options.policy.clone(), snapshots, metrics))).clone();
+    let state = admin
+        .state
+        .get_or_init(|| Arc::new(State::new(options.policy.clone(), source, options.snapshot_cache_bytes, metrics)))
+        .clone();
     preflight.permissions(&served, writes, lease_namespace).await?;
     let lists = served.into_iter().map(|kind| {
         let (synced, listed) = oneshot::channel();

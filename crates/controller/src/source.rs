@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use workgen_api::{Kind, Metadata};
 use workgen_core::Key;
 
-use crate::client::{Api, ApiError, Selection};
+use crate::client::{Api, ApiError, Collection, Selection};
 
 /// A hub's objects as JSON, each with a UID and a numeric resourceVersion.
 pub type Dump = BTreeMap<(Kind, Key), String>;
@@ -14,10 +14,24 @@ pub enum Source {
     Dump(Dump),
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Read {
+    Whole,
+    Metadata,
+}
+
 impl Source {
-    pub async fn get(&self, kind: Kind, key: &Key) -> Result<Option<String>, ApiError> {
+    pub async fn get(&self, kind: Kind, key: &Key, read: Read) -> Result<Option<String>, ApiError> {
         match self {
-            Self::Live { api, served } if served.contains(&kind) => api.get(kind, key).await,
+            Self::Live { api, served } if served.contains(&kind) => {
+                let Some(collection) = Collection::holding(kind, key) else { return Ok(None) };
+                let collection = collection.metadata_only(read == Read::Metadata);
+                // The chart's role may list MemberClusters, but not get one.
+                if kind == Kind::MemberCluster {
+                    return api.list_one(&collection, key.name(), None).await;
+                }
+                api.find(collection.get(key.name())).await
+            }
             Self::Live { .. } => Ok(None),
             Self::Dump(objects) => Ok(objects.get(&(kind, key.clone())).cloned()),
         }

@@ -11,10 +11,13 @@ use workgen_api::Kind;
 use workgen_core::{Key, Policy};
 
 use crate::{
+    client::ApiError,
+    freshness::LiveReads,
     index::Index,
     metrics::{Metrics, Sample},
     queue::{Lane, Queue},
     snapshots::Snapshots,
+    source::{Read, Source},
 };
 
 /// What a process keeps, whether it leads or stands by.
@@ -22,15 +25,26 @@ pub struct State {
     pub policy: Policy,
     index: Mutex<Index>,
     pub queue: Queue,
+    pub source: Source,
     pub snapshots: Snapshots,
+    pub live_reads: LiveReads,
     pub metrics: Arc<Metrics>,
     ready: AtomicBool,
 }
 
 impl State {
-    pub fn new(policy: Policy, snapshots: Snapshots, metrics: Arc<Metrics>) -> Self {
+    pub fn new(policy: Policy, source: Source, cache_bytes: u64, metrics: Arc<Metrics>) -> Self {
         let index = Mutex::new(Index::new(policy.clone()));
-        Self { policy, index, queue: Queue::default(), snapshots, metrics, ready: AtomicBool::new(false) }
+        Self {
+            policy,
+            index,
+            queue: Queue::default(),
+            source,
+            snapshots: Snapshots::new(cache_bytes),
+            live_reads: LiveReads::default(),
+            metrics,
+            ready: AtomicBool::new(false),
+        }
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&Index) -> T) -> T {
@@ -45,6 +59,20 @@ impl State {
             self.queue.push(key.clone(), lane(&index, &key));
         }
         result
+    }
+
+    /// Reads an object live, and brings the index in line with it.
+    pub async fn reread(
+        &self,
+        by: Option<&Key>,
+        kind: Kind,
+        key: &Key,
+        read: Read,
+    ) -> Result<Option<String>, ApiError> {
+        let before = self.read(|index| index.version_of(kind, key));
+        let json = self.source.get(kind, key, read).await?;
+        let ingested = self.update(by, |index| index.ingest_read(kind, key, before, json.as_deref()));
+        ingested.map(|()| json).map_err(|error| ApiError::transport(&error))
     }
 
     pub fn wake(&self, key: Key) {

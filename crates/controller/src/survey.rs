@@ -11,18 +11,18 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use workgen_api::{DecodeError, Kind, keys};
 use workgen_core::{
-    Binding, Failure, Inputs, Key, Plan, Policy, Rendering, SnapshotMeta, Work, audit::Assessment, overrides::Override,
-    plan, writers::last_writer,
+    Binding, Inputs, Key, Plan, Policy, Rendering, SnapshotMeta, Work, audit::Assessment, overrides::Override, plan,
+    writers::last_writer,
 };
 
 use crate::{
-    ApiError, DEFAULT_CACHE_BYTES, Dump, Fence, LoadError, StartError,
+    ApiError, DEFAULT_CACHE_BYTES, Dump, Fence, StartError,
     client::{Api, Selection},
     index::Origin,
+    inputs::LoadError,
     metrics::Metrics,
     preflight::Preflight,
-    snapshots::Snapshots,
-    source::Source,
+    source::{Read, Source},
     state::State,
 };
 
@@ -55,7 +55,7 @@ impl Survey {
     }
 
     fn new(source: Source, policy: Policy) -> Self {
-        let state = State::new(policy, Snapshots::new(source, DEFAULT_CACHE_BYTES), Arc::new(Metrics::default()));
+        let state = State::new(policy, source, DEFAULT_CACHE_BYTES, Arc::new(Metrics::default()));
         Self { state, writers: Mutex::default() }
     }
 
@@ -77,7 +77,7 @@ impl Survey {
                 }
                 progress(count.fetch_add(1, Ordering::Relaxed) + 1);
             };
-            let listed = self.state.snapshots.source.list(Selection { kind, namespace: "", label }, each).await;
+            let listed = self.state.source.list(Selection { kind, namespace: "", label }, each).await;
             let ingested = ingested.map_err(|error| ApiError::transport(&error));
             listed.and(ingested).map_err(|cause| StartError::List { kind, cause })
         };
@@ -101,7 +101,7 @@ impl Survey {
 
     /// `None` for a dump.
     pub async fn fence(&self) -> Option<Fence> {
-        let Source::Live { api, .. } = &self.state.snapshots.source else { return None };
+        let Source::Live { api, .. } = &self.state.source else { return None };
         Some(Fence::read(api).await)
     }
 
@@ -148,13 +148,20 @@ impl Survey {
         self.state.read(|index| index.snapshots(kind).collect())
     }
 
-    pub async fn override_body(&self, meta: &SnapshotMeta) -> Result<Option<Arc<Override>>, LoadError> {
-        self.state.snapshots.override_body(meta).await
+    /// `None` if it is gone, or can't be decoded.
+    pub async fn override_body(&self, meta: &SnapshotMeta) -> Result<Option<Arc<Override>>, ApiError> {
+        match self.state.override_body(meta).await {
+            Err(LoadError::Read(error)) => Err(error),
+            loaded => Ok(loaded.ok()),
+        }
     }
 
-    pub async fn inputs(&self, binding: &Binding) -> Result<Result<Inputs, Failure>, LoadError> {
-        let named = self.state.read(|index| index.view(binding).snapshots);
-        self.state.snapshots.inputs(binding, &named).await
+    /// `None` if one of them is missing or can't be used.
+    pub async fn inputs(&self, binding: &Binding) -> Result<Option<Inputs>, ApiError> {
+        match self.state.inputs(binding, &self.state.read(|index| index.view(binding).snapshots)).await {
+            Err(LoadError::Read(error)) => Err(error),
+            loaded => Ok(loaded.ok()),
+        }
     }
 
     pub fn plan(&self, binding: &Binding, rendering: &Rendering, policy: &Policy) -> Plan {
@@ -169,16 +176,13 @@ impl Survey {
     pub async fn refresh(&self, binding: &Key, works: impl IntoIterator<Item = Key>) -> Result<(), ApiError> {
         let objects = works.into_iter().map(|key| (Kind::Work, key)).chain([(binding.binding_kind(), binding.clone())]);
         for (kind, key) in objects {
-            let json = self.state.snapshots.source.get(kind, &key).await?;
-            self.state
-                .update(None, |index| index.replace(kind, &key, json.as_deref()))
-                .map_err(|e| ApiError::transport(&e))?;
+            self.state.reread(None, kind, &key, Read::Whole).await?;
         }
         Ok(())
     }
 
     /// A Work with its manifests, as JSON.
     pub async fn whole_work(&self, key: &Key) -> Result<Option<String>, ApiError> {
-        self.state.snapshots.source.get(Kind::Work, key).await
+        self.state.source.get(Kind::Work, key, Read::Whole).await
     }
 }

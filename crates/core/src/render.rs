@@ -33,11 +33,13 @@ pub struct Rendering {
     pub works: Result<Vec<Arc<WantedWork>>, Failure>,
     /// The Works under the other value of `--envelope-overrides`, if that succeeds and gives others.
     pub other_way: Option<Vec<Arc<WantedWork>>>,
+    /// Whether other labels on the cluster could give another result.
+    pub reads_labels: bool,
 }
 
 impl From<Failure> for Rendering {
     fn from(failure: Failure) -> Self {
-        Self { works: Err(failure), other_way: None }
+        Self { works: Err(failure), other_way: None, reads_labels: false }
     }
 }
 
@@ -57,9 +59,10 @@ pub(crate) fn base_name(placement: &Key) -> String {
 
 pub fn render(binding: &Binding, inputs: &Inputs, cluster: &Cluster, policy: &Policy) -> Rendering {
     let renderer = Renderer { binding, inputs, cluster, stamps: Stamps::wanted(&binding.spec) };
+    let reads_labels = inputs.overrides.iter().any(|snapshot| snapshot.reads_labels());
     let plain = match renderer.plain_works() {
         Ok(plain) => plain,
-        Err(failure) => return failure.into(),
+        Err(failure) => return Rendering { reads_labels, ..failure.into() },
     };
     let way = policy.envelope_overrides.unwrap_or_default();
     let works = renderer.with_envelopes(&plain, way);
@@ -69,7 +72,7 @@ pub fn render(binding: &Binding, inputs: &Inputs, cluster: &Cluster, policy: &Po
         works.as_ref().is_ok_and(|works| contents(works) == contents(other))
     };
     let other_way = inputs.overrides_reach_envelopes().then(|| renderer.with_envelopes(&plain, way.other()).ok());
-    Rendering { other_way: other_way.flatten().filter(|other| !is_same(other)), works }
+    Rendering { other_way: other_way.flatten().filter(|other| !is_same(other)), works, reads_labels }
 }
 
 impl Inputs {

@@ -1,4 +1,7 @@
-use std::sync::Arc;
+use std::{
+    hash::{Hash, Hasher},
+    sync::Arc,
+};
 
 use serde_json::Value;
 use workgen_api::{DecodeError, Metadata, ResourceSnapshotSpec, WithSpec, decode, keys};
@@ -10,7 +13,7 @@ use crate::{
 };
 
 /// What is known of a snapshot, of resources or of overrides, without its body.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug)]
 pub struct SnapshotMeta {
     pub key: Key,
     pub uid: String,
@@ -21,6 +24,13 @@ pub struct SnapshotMeta {
     index: Option<String>,
     count: Option<String>,
     subindex: Option<String>,
+}
+
+/// Covers all that rendering depends on, which `superseded` is not.
+impl Hash for SnapshotMeta {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (&self.key, &self.uid, self.generation, &self.placement, &self.index, &self.count, &self.subindex).hash(hasher);
+    }
 }
 
 /// Names a revision: what its master and its parts have in common.

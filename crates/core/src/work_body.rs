@@ -10,6 +10,12 @@ impl Write {
         self.manifests.is_none()
     }
 
+    pub(crate) fn changes_stamps(&self) -> bool {
+        self.existing
+            .as_ref()
+            .is_none_or(|work| work.labels != self.labels && !work.labels.stamps.matches(&self.labels.stamps))
+    }
+
     pub fn manifest_bytes(&self) -> usize {
         self.manifests.iter().flat_map(|wanted| &wanted.manifests).map(|manifest| manifest.json().get().len()).sum()
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kube::api::ListParams;
+use kube::api::{ListParams, VersionMatch};
 use serde::Deserialize;
 use workgen_api::{Kind, peek_metadata};
 
@@ -72,6 +72,22 @@ impl Api {
             limit = (PAGE_BYTES * count / bytes.max(1)).clamp(10, LARGEST_PAGE);
             next = meta.next;
         }
+    }
+
+    /// The object of this name, as it is now or as it was at a resourceVersion.
+    pub async fn list_one(
+        &self,
+        collection: &Collection,
+        name: &str,
+        at: Option<u64>,
+    ) -> Result<Option<String>, ApiError> {
+        let mut params = ListParams::default().fields(&format!("metadata.name={name}"));
+        if let Some(version) = at {
+            params = params.at(&version.to_string()).matching(VersionMatch::Exact);
+        }
+        let mut found = None;
+        self.page(&collection.list(&params), |json| found = Some(json.to_owned())).await?;
+        Ok(found)
     }
 
     /// A resourceVersion that no write finished before now exceeds.

@@ -18,8 +18,6 @@ use kube::client::Body;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep, timeout};
-use workgen_api::Kind;
-use workgen_core::Key;
 
 use self::connection::Connection;
 pub use self::{
@@ -86,11 +84,6 @@ impl Api {
 
     pub fn default_namespace(&self) -> &str {
         self.client.default_namespace()
-    }
-
-    pub async fn get(&self, kind: Kind, key: &Key) -> Result<Option<String>, ApiError> {
-        let Some(collection) = Collection::holding(kind, key) else { return Ok(None) };
-        self.find(collection.get(key.name())).await
     }
 
     /// `None` if the server says that the object does not exist.

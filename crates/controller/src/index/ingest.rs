@@ -73,12 +73,17 @@ impl Index {
         spec: Option<Spec>,
     ) -> Result<(), DecodeError> {
         let (mut key, version) = (head.key(), head.version()?);
+        self.newest_version = self.newest_version.max(version.resource_version);
         if !self.table_mut(kind).admit(&key, version, origin) {
             return Ok(());
         }
         let object = match kind {
             Kind::ClusterResourceBinding | Kind::ResourceBinding => {
-                Object::Binding(Arc::new(StoredBinding::new(json, &key, &self.policy)))
+                let mut binding = StoredBinding::new(json, &key, &self.policy);
+                let same_spec =
+                    self.binding(&key).filter(|old| (&*old.uid, old.spec_seen.0) == (head.uid, head.generation));
+                binding.spec_seen = same_spec.map_or((head.generation, version.resource_version), |old| old.spec_seen);
+                Object::Binding(Arc::new(binding))
             }
             Kind::Work => {
                 let same_spec = |old: &Arc<Work>| {
@@ -123,14 +128,23 @@ impl Index {
         self.changed(kind, key, old.as_ref(), None);
     }
 
-    /// Takes a live read, where no watch feeds the index.
-    pub fn replace(&mut self, kind: Kind, key: &Key, json: Option<&str>) -> Result<(), DecodeError> {
-        let Some(json) = json else {
-            let old = self.table_mut(kind).remove(key, u64::MAX);
-            self.changed(kind, key, old.as_ref(), None);
-            return Ok(());
-        };
-        self.ingest(kind, json, Origin::Watched)
+    /// Takes a live read. `before` is what we knew of the object when the read began.
+    pub fn ingest_read(
+        &mut self,
+        kind: Kind,
+        key: &Key,
+        before: Option<Version>,
+        json: Option<&str>,
+    ) -> Result<(), DecodeError> {
+        match (json, before) {
+            (Some(json), _) => return self.ingest(kind, json, Origin::Direct),
+            (None, Some(before)) => {
+                let old = self.table_mut(kind).tombstone(key, before.uid);
+                self.changed(kind, key, old.as_ref(), None);
+            }
+            (None, None) => {}
+        }
+        Ok(())
     }
 
     pub fn begin_list(&mut self, kind: Kind) {
@@ -148,7 +162,9 @@ impl Index {
             (None, None) => return,
             // Heartbeats end here.
             (Some(Object::Cluster(old)), Some(Object::Cluster(new))) if old == new => return,
-            (Some(Object::Snapshot(old)), Some(Object::Snapshot(new))) if old == new => return,
+            (Some(Object::Snapshot(old)), Some(Object::Snapshot(new))) if fingerprint(old) == fingerprint(new) => {
+                return;
+            }
             _ => {}
         }
         self.wake(Interest::object(kind, key));

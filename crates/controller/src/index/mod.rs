@@ -19,7 +19,7 @@ pub use self::{
     ingest::Head,
     interests::Interest,
     stored::StoredBinding,
-    table::Origin,
+    table::{Origin, Version},
     view::{SnapshotRefs, View},
 };
 use self::{interests::Interests, second_writer::SecondWriters, table::Table};
@@ -38,6 +38,8 @@ pub struct Index {
     works_by_owner: HashMap<Key, Vec<Key>>,
     snapshots_by_revision: BTreeMap<RevisionId, Vec<Key>>,
     interests: Interests,
+    /// The highest resourceVersion of any object that we have heard of.
+    pub newest_version: u64,
     second_writers: SecondWriters,
     /// Bindings that the changes so far concern.
     woken: Vec<Key>,
@@ -52,6 +54,7 @@ impl Index {
             snapshots_by_revision: BTreeMap::new(),
             interests: Interests::default(),
             second_writers: SecondWriters::default(),
+            newest_version: 0,
             woken: Vec::new(),
         }
     }
@@ -62,6 +65,10 @@ impl Index {
 
     pub fn watermark(&self, kind: Kind) -> u64 {
         self.table(kind).watermark()
+    }
+
+    pub fn version_of(&self, kind: Kind, key: &Key) -> Option<Version> {
+        self.table(kind).version(key)
     }
 
     pub fn count(&self, kind: Kind) -> usize {
@@ -117,7 +124,7 @@ impl Index {
         self.table(kind).iter().filter_map(move |(key, _)| self.snapshot(kind, key))
     }
 
-    fn snapshots_of(&self, id: &RevisionId) -> Vec<Arc<SnapshotMeta>> {
+    pub fn snapshots_of(&self, id: &RevisionId) -> Vec<Arc<SnapshotMeta>> {
         let keys = self.snapshots_by_revision.get(id).into_iter().flatten();
         keys.filter_map(|key| self.snapshot(key.snapshot_kind(), key)).collect()
     }

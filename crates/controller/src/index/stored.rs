@@ -26,6 +26,8 @@ pub struct StoredBinding {
     pub placement: u64,
     /// Whether the binding alone shows that a pass has something to write.
     pub has_work_to_do: bool,
+    /// Its generation, and the resourceVersion at which we first saw that. The spec is no newer.
+    pub spec_seen: (i64, u64),
     /// Stands for our conditions, whole.
     pub our_status: u64,
     /// Our conditions at the present generation, for the metrics. A reason that isn't ours is `None`.
@@ -45,6 +47,7 @@ impl StoredBinding {
                     uid,
                     placement: 0,
                     has_work_to_do: false,
+                    spec_seen: (0, 0),
                     our_status: 0,
                     conditions: [None; 5],
                 };
@@ -63,6 +66,7 @@ impl StoredBinding {
             uid: binding.uid().into(),
             placement: fingerprint(&(key.namespace(), binding.placement())),
             has_work_to_do,
+            spec_seen: (0, 0),
             our_status: fingerprint(&ConditionType::OURS.map(|type_| {
                 let found = type_.find(&binding.status().conditions);
                 found.map(|c| (c.status, &c.reason, &c.message, c.observed_generation, &c.last_transition_time))

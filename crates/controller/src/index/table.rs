@@ -46,6 +46,10 @@ impl<T> Table<T> {
         self.slots.get(key)?.object.as_ref()
     }
 
+    pub fn version(&self, key: &Key) -> Option<Version> {
+        self.slots.get(key).filter(|slot| slot.object.is_some()).map(|slot| slot.version)
+    }
+
     pub fn get_mut(&mut self, key: &Key) -> Option<&mut T> {
         self.slots.get_mut(key)?.object.as_mut()
     }

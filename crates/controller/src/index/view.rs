@@ -13,6 +13,8 @@ pub struct View {
     pub works: Vec<Arc<Work>>,
     /// Equal as long as rendering would give the same.
     pub inputs: u64,
+    /// The binding's spec was written no later than at this resourceVersion.
+    pub spec_version: u64,
     /// What must wake the binding.
     pub interests: Vec<Interest>,
 }
@@ -45,6 +47,7 @@ impl Index {
         }
         let cluster = self.cluster(&binding.spec.target_cluster);
         let inputs = fingerprint(&(binding.uid(), binding.generation(), binding.placement(), &cluster, &snapshots));
-        View { cluster, snapshots, works: self.works_of(&binding.key), inputs, interests }
+        let spec_version = self.binding(&binding.key).map_or(0, |stored| stored.spec_seen.1);
+        View { spec_version, cluster, snapshots, works: self.works_of(&binding.key), inputs, interests }
     }
 }

@@ -154,9 +154,14 @@ impl Writer {
             }
             (Action::ConfirmBinding, Some(binding)) => self.confirm(binding).await?,
             (Action::Render(cluster), Some(binding)) => {
-                let rendering =
-                    self.state.snapshots.render(binding, &view.snapshots, cluster, &self.state.policy).await?;
-                return Ok(Reply::Rendered(rendering));
+                return Ok(self
+                    .state
+                    .render(binding, &view.snapshots, cluster)
+                    .await?
+                    .map_or(Reply::Nothing, Reply::Rendered));
+            }
+            (Action::VerifyInputs { labels }, Some(binding)) => {
+                self.state.verify_inputs(binding, view.spec_version, *labels).await?
             }
             (Action::AddFinalizer, Some(binding)) => self.add_finalizer(binding).await?,
             (Action::RemoveFinalizer, Some(binding)) => self.remove_finalizer(binding).await?,

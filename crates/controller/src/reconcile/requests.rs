@@ -3,7 +3,7 @@
 use tracing::debug;
 use workgen_api::{BindingStatus, DecodeError, Kind, Metadata, keys};
 use workgen_core::{
-    Binding, Hub, Key, Work, Write,
+    Binding, Key, Work, Write,
     step::Reply,
     validate::{is_label_value, is_namespace},
 };
@@ -12,6 +12,7 @@ use super::Writer;
 use crate::{
     client::{ApiError, Class, Collection, Request, Selection},
     index::{Head, Index, Origin},
+    source::Read,
 };
 
 pub(super) const KIB_IN_FLIGHT: u32 = 6 << 10;
@@ -81,29 +82,11 @@ impl Writer {
     }
 
     pub(super) async fn reread_binding(&self, key: &Key) -> Result<(), ApiError> {
-        let known = self.state.read(|index| index.binding(key).map(|binding| binding.uid.clone()));
-        self.reread(key, key.binding_kind(), key, known).await.map(drop)
+        self.state.reread(Some(key), key.binding_kind(), key, Read::Whole).await.map(drop)
     }
 
     pub(super) async fn reread_work(&self, by: &Key, key: &Key) -> Result<Option<String>, ApiError> {
-        let known = self.state.read(|index| index.work(key).map(|work| work.uid.clone()));
-        self.reread(by, Kind::Work, key, known).await
-    }
-
-    async fn reread(
-        &self,
-        by: &Key,
-        kind: Kind,
-        key: &Key,
-        known: Option<Box<str>>,
-    ) -> Result<Option<String>, ApiError> {
-        let json = self.api.get(kind, key).await?;
-        match (&json, known) {
-            (Some(json), _) => self.record(by, |index| index.ingest(kind, json, Origin::Direct))?,
-            (None, Some(uid)) => self.tombstone(by, kind, key, &uid),
-            (None, None) => {}
-        }
-        Ok(json)
+        self.state.reread(Some(by), Kind::Work, key, Read::Whole).await
     }
 
     /// Brings the index in line with a live list of the binding's Works in its member namespace.
@@ -183,7 +166,7 @@ impl Writer {
 
     /// Fails with a conflict unless the binding, read live, is still what a deletion was decided on.
     pub(super) async fn confirm(&self, binding: &Binding) -> Result<(), ApiError> {
-        let json = self.api.get(binding.key.binding_kind(), &binding.key).await?.ok_or_else(overtaken)?;
+        let json = self.api.find(bindings(binding).get(binding.key.name())).await?.ok_or_else(overtaken)?;
         let now = Metadata::of(&json).map_err(unreadable_reply)?;
         let has_finalizer = now.finalizers.iter().any(|finalizer| finalizer == keys::FINALIZER);
         if (now.uid.as_str(), now.generation, has_finalizer) == (binding.uid(), binding.generation(), true) {

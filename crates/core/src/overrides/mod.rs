@@ -35,6 +35,17 @@ impl Override {
         &self.spec.policy.override_rules
     }
 
+    /// Whether a cluster's labels can change what it does.
+    pub fn reads_labels(&self) -> bool {
+        self.rules().iter().any(|rule| {
+            rule.cluster_selector.as_ref().is_some_and(|selector| !selector.cluster_selector_terms.is_empty())
+                || rule
+                    .json_patch_overrides
+                    .iter()
+                    .any(|operation| variables::mentions(&operation.value, variables::LABEL))
+        })
+    }
+
     /// Each selector entry's group, version, kind and name.
     pub fn selectors(&self) -> Vec<[&str; 4]> {
         if self.key.is_namespaced() {

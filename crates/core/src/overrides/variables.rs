@@ -2,8 +2,8 @@ use serde_json::Value;
 
 use crate::{Cluster, validate::is_label_key};
 
-const NAME: &str = "${MEMBER-CLUSTER-NAME}";
-const LABEL: &str = "${MEMBER-CLUSTER-LABEL-KEY-";
+pub(super) const NAME: &str = "${MEMBER-CLUSTER-NAME}";
+pub(super) const LABEL: &str = "${MEMBER-CLUSTER-LABEL-KEY-";
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum VariableError {
@@ -14,6 +14,15 @@ pub enum VariableError {
     BadKey,
     #[error("a label variable is not closed")]
     Unclosed,
+}
+
+pub(super) fn mentions(value: &Value, variable: &str) -> bool {
+    match value {
+        Value::String(text) => text.contains(variable),
+        Value::Array(items) => items.iter().any(|item| mentions(item, variable)),
+        Value::Object(fields) => fields.iter().any(|(key, value)| key.contains(variable) || mentions(value, variable)),
+        _ => false,
+    }
 }
 
 /// A patch value with the cluster's name and labels in every string and key.

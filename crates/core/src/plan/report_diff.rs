@@ -20,7 +20,7 @@ pub(super) fn defer_leaving(binding: &Binding, writes: &mut Vec<Write>) -> Optio
         }
         waiting.get_or_insert_with(|| write.key.clone());
         write.stays_in_report_diff = true;
-        write.cause != WriteCause::Strategy || write.existing.as_ref().is_some_and(|work| work.labels != write.labels)
+        write.cause != WriteCause::Strategy || write.changes_stamps()
     });
     waiting
 }

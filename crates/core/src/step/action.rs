@@ -20,6 +20,10 @@ pub enum Action {
     /// Reads the binding live, and fails with a conflict unless it is still what a deletion was decided on.
     ConfirmBinding,
     Render(Arc<Cluster>),
+    /// Makes sure that the snapshots, and perhaps the cluster's labels, are at least as new as the binding's spec.
+    VerifyInputs {
+        labels: bool,
+    },
     AddFinalizer,
     RemoveFinalizer,
     WriteWork(Write),

@@ -87,6 +87,8 @@ pub struct Pass {
     pub announcements: Vec<Announcement>,
     /// With the fingerprint of its inputs.
     rendering: Option<(u64, Rendering)>,
+    /// The inputs that are known to be as new as the spec.
+    verified: Option<u64>,
     just_finalized: Option<JustFinalized>,
     clean_up: CleanUp,
     /// When this pass first tried to write a Work.

@@ -30,6 +30,7 @@ impl Pass {
             (Action::CatchUp, _) => self.caught_up = true,
             (Action::ConfirmBinding, _) => self.clean_up = CleanUp::Confirmed,
             (Action::Render(_), Reply::Rendered(rendering)) => self.rendering = Some((self.inputs, rendering)),
+            (Action::VerifyInputs { .. }, _) => self.verified = Some(self.inputs),
             (Action::AddFinalizer, _) => {
                 self.just_finalized =
                     binding.map(|binding| JustFinalized { uid: binding.uid().into(), created: Vec::new() });

@@ -52,6 +52,11 @@ impl Pass {
             self.decisions += 1;
             return Action::Render(cluster);
         };
+        if rests_on_inputs(&plan) && self.verified != Some(view.inputs) {
+            return Action::VerifyInputs {
+                labels: self.rendering.as_ref().is_some_and(|(_, rendering)| rendering.reads_labels),
+            };
+        }
         self.memory.blockers = plan.blockers.iter().map(|work| (work.key.clone(), work.labels.owner.clone())).collect();
         self.announce(plan.notices.clone());
         let Some(outcome) = plan.outcome.clone() else { return self.skip(Vec::new(), now) };
@@ -144,6 +149,14 @@ impl Pass {
         self.ending = Some(ending);
         Action::WriteStatus(status)
     }
+}
+
+/// Whether a plan does or says anything that stale inputs would make wrong. The strategy comes from the binding alone.
+fn rests_on_inputs(plan: &Plan) -> bool {
+    plan.writes.iter().any(|write| write.cause != WriteCause::Strategy || write.changes_stamps())
+        || !plan.deletes.is_empty()
+        || !plan.notices.is_empty()
+        || matches!(plan.outcome, Some(Outcome::Failed(_)))
 }
 
 /// Equal as long as planning would give the same, others' Works aside.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde::Serialize;
 use workgen_api::{Kind, OverrideRule, OverrideType};
-use workgen_controller::{LoadError, Survey};
+use workgen_controller::Survey;
 use workgen_core::{
     Binding, Cluster, Key, ObjectId, SnapshotMeta,
     overrides::Override,
@@ -59,7 +59,7 @@ pub async fn explain(survey: &Survey, binding: &Binding, cluster: &Cluster) -> R
             rules: Vec::new(),
         };
         let body = match all.iter().find(|meta| meta.key == *key) {
-            Some(meta) => body_of(survey, meta).await?,
+            Some(meta) => survey.override_body(meta).await?,
             None => None,
         };
         reports.push(body.map_or(missing, |body| report(&body, cluster, &objects)));
@@ -70,7 +70,7 @@ pub async fn explain(survey: &Survey, binding: &Binding, cluster: &Cluster) -> R
         !meta.superseded && namespaces.contains(meta.key.namespace()) && listed.iter().all(|(_, key)| *key != meta.key)
     };
     for meta in all.iter().filter(|meta| may_bear(meta)) {
-        let Some(body) = body_of(survey, meta).await? else { continue };
+        let Some(body) = survey.override_body(meta).await? else { continue };
         let report = report(&body, cluster, &objects);
         let named = body.spec.placement.as_ref().map(|named| named.name.as_str());
         if !report.selects.is_empty() || named.map_or(body.key.is_namespaced(), |name| name == placement.name()) {
@@ -84,21 +84,11 @@ pub async fn explain(survey: &Survey, binding: &Binding, cluster: &Cluster) -> R
     Ok(reports)
 }
 
-async fn body_of(survey: &Survey, meta: &SnapshotMeta) -> Result<Option<std::sync::Arc<Override>>> {
-    match survey.override_body(meta).await {
-        Err(LoadError::Read(error)) => Err(error.into()),
-        other => Ok(other.ok().flatten()),
-    }
-}
-
 async fn objects_of(survey: &Survey, binding: &Binding) -> Result<Objects> {
     let mut bare = binding.clone();
     bare.spec.cluster_resource_override_snapshots.clear();
     bare.spec.resource_override_snapshots.clear();
-    let inputs = match survey.inputs(&bare).await {
-        Err(LoadError::Read(error)) => return Err(error.into()),
-        other => other.ok().and_then(Result::ok),
-    };
+    let inputs = survey.inputs(&bare).await?;
     Ok(inputs.map(|inputs| {
         let way = survey.policy().envelope_overrides.unwrap_or_default();
         inputs

@@ -1,0 +1,114 @@
+//! From the snapshots that a binding names to its rendering.
+
+use std::sync::Arc;
+
+use workgen_api::{DecodeError, Kind};
+use workgen_core::{
+    Binding, Cluster, Failure, FailureKind, Inputs, Key, PartBody, Rendering, Revision, SnapshotMeta,
+    overrides::Override, render,
+};
+
+use crate::{
+    client::ApiError,
+    index::{Head, SnapshotRefs},
+    snapshots::Body,
+    source::Read,
+    state::State,
+};
+
+#[derive(Clone, Debug)]
+pub enum LoadError {
+    Read(ApiError),
+    Failed(Failure),
+    /// A snapshot is no longer the one that the index showed. The index has been told.
+    Changed,
+}
+
+impl State {
+    /// `None` if a snapshot has changed, so that a new view is needed.
+    pub async fn render(
+        &self,
+        binding: &Binding,
+        refs: &SnapshotRefs,
+        cluster: &Cluster,
+    ) -> Result<Option<Rendering>, ApiError> {
+        match self.inputs(binding, refs).await {
+            Ok(inputs) => Ok(Some(render(binding, &inputs, cluster, &self.policy))),
+            Err(LoadError::Failed(failure)) => Ok(Some(failure.into())),
+            Err(LoadError::Changed) => Ok(None),
+            Err(LoadError::Read(error)) => Err(error),
+        }
+    }
+
+    pub async fn inputs(&self, binding: &Binding, refs: &SnapshotRefs) -> Result<Inputs, LoadError> {
+        let (revision, overrides) = resolve(binding, refs).map_err(LoadError::Failed)?;
+        let mut inputs = Inputs { revision, bodies: Vec::new(), overrides: Vec::new() };
+        for part in &inputs.revision.parts {
+            let Body::Part(body) = self.body(binding.key.snapshot_kind(), &part.meta).await? else {
+                return Err(LoadError::Changed);
+            };
+            inputs.bodies.push(body);
+        }
+        for meta in overrides {
+            inputs.overrides.push(self.override_body(&meta).await?);
+        }
+        Ok(inputs)
+    }
+
+    pub async fn override_body(&self, meta: &SnapshotMeta) -> Result<Arc<Override>, LoadError> {
+        let Body::Override(body) = self.body(meta.key.override_kind(), meta).await? else {
+            return Err(LoadError::Changed);
+        };
+        Ok(body)
+    }
+
+    async fn body(&self, kind: Kind, meta: &SnapshotMeta) -> Result<Body, LoadError> {
+        match self.snapshots.get_or_fetch(meta, self.fetch(kind, meta)).await? {
+            Body::Undecodable(cause) => {
+                let message = format!("{kind} {} can't be decoded ({cause})", meta.key);
+                Err(LoadError::Failed(FailureKind::Undecodable.because(message)))
+            }
+            body => Ok(body),
+        }
+    }
+
+    /// Also returns about how many bytes the body takes.
+    async fn fetch(&self, kind: Kind, meta: &SnapshotMeta) -> Result<(Body, usize), LoadError> {
+        let covers = self.read(|index| index.newest_version);
+        let json = self.reread(None, kind, &meta.key, Read::Whole).await.map_err(LoadError::Read)?;
+        self.live_reads.note(kind, &meta.key, covers);
+        let is_expected = |json: &String| {
+            Head::of(json).is_ok_and(|head| (head.uid, head.generation) == (&meta.uid, meta.generation))
+        };
+        let json = json.filter(is_expected).ok_or(LoadError::Changed)?;
+        Ok(decode(kind, &meta.key, &json).unwrap_or_else(|cause| (Body::Undecodable(cause), 0)))
+    }
+}
+
+fn decode(kind: Kind, key: &Key, json: &str) -> Result<(Body, usize), DecodeError> {
+    /// Parsed JSON takes about this many times its text.
+    const PARSED: usize = 4;
+    if kind == key.snapshot_kind() {
+        let body = PartBody::decode(json)?;
+        let bytes = body.weight();
+        return Ok((Body::Part(Arc::new(body)), bytes));
+    }
+    Ok((Body::Override(Arc::new(Override::decode(key.clone(), json)?)), json.len() * PARSED))
+}
+
+type Found = (Revision, Vec<Arc<SnapshotMeta>>);
+
+fn resolve(binding: &Binding, refs: &SnapshotRefs) -> Result<Found, Failure> {
+    let missing = |kind: Kind, key: Key| FailureKind::Missing.because(format!("{kind} {key} does not exist"));
+    let master = match &refs.master {
+        Some(master) => master,
+        None if binding.spec.resource_snapshot_name.is_empty() => {
+            return Err(FailureKind::Missing.because("spec.resourceSnapshotName is empty"));
+        }
+        None => return Err(missing(binding.key.snapshot_kind(), binding.master_snapshot())),
+    };
+    let revision = Revision::assemble(master, &refs.candidates)?;
+    let overrides = binding.override_snapshots().zip(&refs.overrides);
+    let overrides = overrides.map(|((kind, key), meta)| meta.clone().ok_or_else(|| missing(kind, key)));
+    Ok((revision, overrides.collect::<Result<_, _>>()?))
+}
