@@ -1,6 +1,7 @@
 //! One test for each fault, through a proxy in front of the real server.
 
 mod processes;
+mod restore;
 mod stale_inputs;
 mod watches;
 mod writes;

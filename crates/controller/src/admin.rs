@@ -11,7 +11,7 @@ use std::{
 use http::{Response, StatusCode, header};
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::{net::TcpListener, task::JoinSet};
+use tokio::net::TcpListener;
 use tracing::{info, warn};
 
 use crate::{metrics::Metrics, state::State};
@@ -78,19 +78,15 @@ struct Routes {
 }
 
 impl Admin {
-    pub async fn start(
-        &self,
-        metrics: &BindAddress,
-        probes: &BindAddress,
-        tasks: &mut JoinSet<()>,
-    ) -> Result<(), ListenError> {
+    /// The servers run on the caller's runtime, for as long as that lasts.
+    pub async fn start(self, metrics: BindAddress, probes: BindAddress) -> Result<(), ListenError> {
         let shared = metrics == probes && metrics.0.as_ref().is_some_and(|(_, port)| *port != 0);
         let mut servers = vec![(metrics, Routes { metrics: true, probes: shared }, "metrics")];
         servers.extend((!shared).then_some((probes, Routes { metrics: false, probes: true }, "probes")));
         for (address, routes, what) in servers {
             if let Some(listener) = address.listen().await? {
                 info!(address = listener.local_addr().ok().map(tracing::field::display), "serving {what}");
-                tasks.spawn(self.clone().serve(listener, routes));
+                tokio::spawn(self.clone().serve(listener, routes));
             }
         }
         Ok(())

@@ -49,7 +49,7 @@ impl LiveReads {
 
     /// Forgets the reads that the watches have caught up with.
     pub fn prune(&self, watermark: impl Fn(Kind) -> u64) {
-        self.0.lock().retain(|(kind, _), read| read.try_lock().map_or(true, |read| read.covers > watermark(*kind)));
+        self.0.lock().retain(|(kind, _), read| read.try_lock().map_or(1, |read| read.covers) > watermark(*kind));
     }
 }
 

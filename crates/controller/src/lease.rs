@@ -5,7 +5,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep_until, timeout},
+};
+use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 use workgen_core::json::to_json;
 
@@ -38,19 +42,36 @@ pub struct Elector {
     leases: Collection,
     identity: String,
     times: LeaseTimes,
-    pub write_deadline: WriteDeadline,
+    write_deadline: WriteDeadline,
     /// The Lease as last seen, and since when it has been so.
     seen: Option<(Lease, Instant)>,
 }
 
 impl Elector {
-    pub fn new(api: &Api, namespace: &str, identity: String, times: LeaseTimes) -> Self {
+    pub fn new(api: Api, namespace: &str, identity: String, times: LeaseTimes) -> Self {
         let leases = Collection::built_in::<Lease>(Some(namespace));
-        Self { api: api.unthrottled(), leases, identity, times, write_deadline: WriteDeadline::closed(), seen: None }
+        Self { api, leases, identity, times, write_deadline: WriteDeadline::closed(), seen: None }
+    }
+
+    /// Takes and holds the Lease again and again until `release`, and publishes each term's write deadline.
+    pub async fn campaign(mut self, term: watch::Sender<Option<WriteDeadline>>, release: CancellationToken) {
+        let campaign = async {
+            loop {
+                // A term has a deadline of its own, so that a new term never revives the writes of the last.
+                self.write_deadline = WriteDeadline::closed();
+                self.acquire().await;
+                term.send_replace(Some(self.write_deadline.clone()));
+                self.hold().await;
+                term.send_replace(None);
+                warn!("lost the Lease, and stopped writing");
+            }
+        };
+        release.run_until_cancelled(campaign).await;
+        self.release().await;
     }
 
     /// Returns once we hold the Lease.
-    pub async fn acquire(&mut self) {
+    async fn acquire(&mut self) {
         let mut last_holder = String::new();
         loop {
             let started = Instant::now();
@@ -68,7 +89,7 @@ impl Elector {
     }
 
     /// Renews the Lease, and returns once we must stop writing.
-    pub async fn hold(&mut self) {
+    async fn hold(&mut self) {
         let mut started = Instant::now();
         loop {
             let deadline = self.write_deadline.until();
@@ -90,7 +111,7 @@ impl Elector {
     }
 
     /// Lets a standby take over at once. All our writes must have ended.
-    pub async fn release(&mut self) {
+    async fn release(&mut self) {
         self.write_deadline.set(Instant::now());
         let deadline = self.times.attempt_deadline();
         let release = async {

@@ -13,6 +13,7 @@
 mod admin;
 mod assess;
 mod backoff;
+mod caches;
 mod client;
 mod events;
 mod fence;
@@ -26,6 +27,7 @@ mod queue;
 mod reconcile;
 mod run;
 mod shadow;
+mod side_thread;
 mod snapshots;
 mod source;
 mod state;

@@ -35,6 +35,8 @@ pub enum StartError {
     MissingPermissions(String),
     #[error("can't list {}: {cause}", kind.plural())]
     List { kind: Kind, cause: ApiError },
+    #[error("can't start a thread: {0}")]
+    Thread(#[from] std::io::Error),
     #[error(transparent)]
     Listen(#[from] ListenError),
 }

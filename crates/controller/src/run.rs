@@ -3,19 +3,18 @@
 use std::{sync::Arc, time::Duration};
 
 use tokio::{
-    sync::oneshot,
+    sync::watch,
     task::JoinSet,
-    time::{Instant, sleep, timeout},
+    time::{sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
-use workgen_api::Kind;
 use workgen_core::Policy;
 
 use crate::{
     BindAddress, RateLimit, StartError,
     admin::Admin,
-    backoff,
+    backoff, caches,
     client::{self, Api},
     events::Events,
     lease::{Elector, LeaseTimes},
@@ -23,9 +22,9 @@ use crate::{
     preflight::Preflight,
     reconcile::Writer,
     shadow::Shadow,
+    side_thread::SideThread,
     source::Source,
     state::State,
-    watch::Watch,
     workers,
 };
 
@@ -51,23 +50,37 @@ pub enum Mode {
     Shadow { grace: Duration },
 }
 
-pub async fn run(config: kube::Config, options: Options, stop: CancellationToken) -> Result<(), StartError> {
-    let mut tasks = JoinSet::new();
-    let Some(started) = stop.run_until_cancelled(start(config, &options, &mut tasks)).await else { return Ok(()) };
+pub async fn run(mut config: kube::Config, options: Options, stop: CancellationToken) -> Result<(), StartError> {
+    // Compressing a large list costs the API server more than sending it does.
+    config.disable_compression = true;
+    let (side, mut tasks) = (SideThread::start()?, JoinSet::new());
+    let Some(started) = stop.run_until_cancelled(start(&config, &options, &side, &mut tasks)).await else {
+        return Ok(());
+    };
     let (api, state) = started?;
     let process = Process { api, state, identity: identity(), concurrency: options.concurrency, stop };
     match &options.mode {
         Mode::Elected { namespace, times } => {
-            process.contend(namespace.as_deref().unwrap_or(process.api.default_namespace()), *times).await
+            // Connections belong to the runtime that makes them, so the Lease has a client of its own.
+            let api = {
+                let _inside = side.handle.enter();
+                Api::new(config, None, process.state.metrics.clone()).map_err(StartError::Client)?
+            };
+            let namespace = namespace.as_deref().unwrap_or(process.api.default_namespace());
+            process.contend(Elector::new(api, namespace, process.identity.clone(), *times), &side).await;
         }
-        Mode::Alone => process.write(process.api.clone(), 0).await,
+        Mode::Alone => process.lead(process.api.clone()).await,
         Mode::Shadow { grace } => {
             info!("shadowing: nothing will be written");
-            let shadow = Shadow::new(process.state.clone(), *grace);
-            process
-                .stop
-                .run_until_cancelled(workers::serve(&process.state, shadow, process.concurrency, &process.stop))
-                .await;
+            let shadow = || {
+                workers::serve(
+                    &process.state,
+                    Shadow::new(process.state.clone(), *grace),
+                    process.concurrency,
+                    &process.stop,
+                )
+            };
+            process.stop.run_until_cancelled(process.anew_after_each_restore(shadow)).await;
         }
     }
     info!("stopped");
@@ -76,43 +89,31 @@ pub async fn run(config: kube::Config, options: Options, stop: CancellationToken
 
 /// Returns once the caches are in sync.
 async fn start(
-    mut config: kube::Config,
+    config: &kube::Config,
     options: &Options,
+    side: &SideThread,
     tasks: &mut JoinSet<()>,
 ) -> Result<(Api, Arc<State>), StartError> {
-    let started = Instant::now();
     let metrics = Arc::new(Metrics::default());
-    // Compressing a large list costs the API server more than sending it does.
-    config.disable_compression = true;
-    let url = config.cluster_url.to_string();
-    let api = Api::new(config, options.rate_limit, metrics.clone()).map_err(StartError::Client)?;
+    let api = Api::new(config.clone(), options.rate_limit, metrics.clone()).map_err(StartError::Client)?;
     let admin = Admin { metrics: metrics.clone(), state: Arc::default() };
-    admin.start(&options.metrics_address, &options.probe_address, tasks).await?;
+    let listening =
+        side.handle.spawn(admin.clone().start(options.metrics_address.clone(), options.probe_address.clone()));
+    listening.await.map_err(std::io::Error::from)??;
 
-    let preflight = Preflight { api: &api.unthrottled().repeating(), url: &url };
+    let preflight = Preflight { api: &api.unthrottled().repeating(), url: &config.cluster_url.to_string() };
     let served = preflight.served_kinds().await?;
     let (writes, lease_namespace) = match &options.mode {
         Mode::Elected { namespace, .. } => (true, Some(namespace.as_deref().unwrap_or(api.default_namespace()))),
         Mode::Alone => (true, None),
         Mode::Shadow { .. } => (false, None),
     };
-
     let source = Source::Live { api: api.clone(), served: served.clone() };
-    let state = admin
-        .state
-        .get_or_init(|| Arc::new(State::new(options.policy.clone(), source, options.snapshot_cache_bytes, metrics)))
-        .clone();
+    let state = Arc::new(State::new(options.policy.clone(), source, options.snapshot_cache_bytes, metrics));
+    admin.state.get_or_init(|| state.clone());
     preflight.permissions(&served, writes, lease_namespace).await?;
-    let lists = served.into_iter().map(|kind| {
-        let (synced, listed) = oneshot::channel();
-        tasks.spawn(Watch { api: api.clone(), state: state.clone(), kind }.run(synced));
-        listed
-    });
-    futures::future::join_all(lists).await;
-    state.set_ready();
-
-    let (bindings, works) = state.read(|index| (index.bindings().count(), index.count(Kind::Work)));
-    info!(bindings, works, milliseconds = started.elapsed().as_millis() as u64, "caches are in sync");
+    tasks.spawn(caches::keep_filled(api.clone(), state.clone(), served));
+    state.trusted().await;
     Ok((api, state))
 }
 
@@ -131,25 +132,52 @@ struct Process {
 }
 
 impl Process {
-    async fn contend(&self, namespace: &str, times: LeaseTimes) {
-        let mut elector = Elector::new(&self.api, namespace, self.identity.clone(), times);
-        while self.stop.run_until_cancelled(elector.acquire()).await.is_some() {
-            let api = self.api.with_write_deadline(elector.write_deadline.clone());
-            let lead = async {
-                if let Some(handover) = self.stop.run_until_cancelled(self.handover_version()).await {
-                    self.write(api, handover).await;
+    async fn contend(&self, elector: Elector, side: &SideThread) {
+        let (term, mut terms) = watch::channel(None);
+        let release = CancellationToken::new();
+        let campaign = side.handle.spawn(elector.campaign(term, release.clone()));
+        while !self.stop.is_cancelled() {
+            let deadline = terms.borrow_and_update().clone();
+            let serve = async {
+                match deadline {
+                    Some(deadline) => self.lead(self.api.with_write_deadline(deadline)).await,
+                    None => self.stop.cancelled().await,
                 }
             };
             tokio::select! {
-                () = elector.hold() => warn!("lost the Lease, and stopped writing"),
-                () = lead => {}
+                Ok(()) = terms.changed() => {}
+                () = serve => {}
             }
             self.state.queue.close();
             self.state.update(None, |index| index.notice_second_writers(None));
             self.state.metrics.leader.set(0);
             self.state.metrics.mismatched_works.set(0);
         }
-        elector.release().await;
+        release.cancel();
+        // It ends by itself, within the deadline of one attempt.
+        let _ = campaign.await;
+    }
+
+    /// What `serve` remembers of the hub goes when the caches do.
+    async fn anew_after_each_restore<F: Future<Output = ()>>(&self, serve: impl Fn() -> F) {
+        while let Some(epoch) = self.stop.run_until_cancelled(self.state.trusted()).await {
+            tokio::select! {
+                biased;
+                () = self.state.dropped(epoch) => {}
+                () = serve() => return,
+            }
+        }
+    }
+
+    async fn lead(&self, api: Api) {
+        info!(identity = self.identity, "leading");
+        self.state.metrics.leader.set(1);
+        let write = || async {
+            if let Some(handover) = self.stop.run_until_cancelled(self.handover_version()).await {
+                self.write(api.clone(), handover).await;
+            }
+        };
+        self.anew_after_each_restore(write).await;
     }
 
     /// The resourceVersion that our watches must reach before they are sure to show the last leader's writes.
@@ -166,8 +194,7 @@ impl Process {
     }
 
     async fn write(&self, api: Api, handover: u64) {
-        info!(identity = self.identity, "leading");
-        self.state.metrics.leader.set(1);
+        self.state.metrics.mismatched_works.set(0);
         self.state.update(None, |index| index.notice_second_writers(Some(handover)));
         let (events, send_events) = Events::new(api.clone(), self.identity.clone());
         let writer = Writer::new(self.state.clone(), api, events, handover);

@@ -82,8 +82,19 @@ impl Shadow {
     }
 }
 
+impl Drop for Shadow {
+    fn drop(&mut self) {
+        let all = self.observations.lock();
+        all.values()
+            .flatten()
+            .filter(|observation| observation.reported)
+            .for_each(|observation| self.count(observation.kind, -1));
+    }
+}
+
 impl Handler for Shadow {
     async fn pass(&self, key: &Key, _queued: Instant) -> (PassOutcome, Option<Instant>) {
+        self.state.trusted().await;
         let assessment = match self.state.assess(key, true).await {
             Ok(assessment) => assessment,
             Err(error) => {

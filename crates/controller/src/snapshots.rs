@@ -48,6 +48,10 @@ impl Snapshots {
         Self { cache }
     }
 
+    pub fn clear(&self) {
+        self.cache.clear();
+    }
+
     pub fn cached_bytes(&self) -> u64 {
         self.cache.weight()
     }

@@ -1,19 +1,14 @@
-use std::{
-    collections::HashMap,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-};
+use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
+use tokio::sync::watch;
 use workgen_api::Kind;
 use workgen_core::{Key, Policy};
 
 use crate::{
     client::ApiError,
     freshness::LiveReads,
-    index::Index,
+    index::{Index, Witness},
     metrics::{Metrics, Sample},
     queue::{Lane, Queue},
     snapshots::Snapshots,
@@ -29,7 +24,17 @@ pub struct State {
     pub snapshots: Snapshots,
     pub live_reads: LiveReads,
     pub metrics: Arc<Metrics>,
-    ready: AtomicBool,
+    trust: watch::Sender<Trust>,
+}
+
+/// Whether the caches may be acted on.
+#[derive(Default)]
+struct Trust {
+    /// Counts how often they were dropped.
+    epoch: u32,
+    is_filled: bool,
+    /// Set from when a watch breaks until the hub is known not to have been restored, with the witness of that moment.
+    doubt: Option<Option<Witness>>,
 }
 
 impl State {
@@ -43,7 +48,7 @@ impl State {
             snapshots: Snapshots::new(cache_bytes),
             live_reads: LiveReads::default(),
             metrics,
-            ready: AtomicBool::new(false),
+            trust: watch::Sender::default(),
         }
     }
 
@@ -111,12 +116,60 @@ impl State {
         }
     }
 
-    pub fn set_ready(&self) {
-        self.ready.store(true, Ordering::Relaxed);
+    pub fn set_filled(&self) {
+        self.trust.send_modify(|trust| trust.is_filled = true);
     }
 
     pub fn is_ready(&self) -> bool {
-        self.ready.load(Ordering::Relaxed)
+        self.trust.borrow().is_filled
+    }
+
+    pub fn doubt(&self) {
+        let witness = self.read(|index| index.witness.clone());
+        self.trust.send_modify(|trust| drop(trust.doubt.get_or_insert(witness)));
+    }
+
+    /// For when a reply has proved the caches wrong.
+    pub fn distrust(&self) {
+        self.trust.send_modify(|trust| trust.doubt = Some(None));
+    }
+
+    /// What came after this version may be another history, so the watches resume from there.
+    pub fn trust_up_to(&self, version: u64) {
+        self.update(None, |index| index.rewind(version));
+        self.trust.send_modify(|trust| drop(trust.doubt.take_if(|witness| witness.is_some())));
+    }
+
+    pub fn forget_all(&self) {
+        self.queue.close();
+        *self.index.lock() = Index::new(self.policy.clone());
+        self.snapshots.clear();
+        self.live_reads.prune(|_| u64::MAX);
+        self.trust.send_modify(|trust| *trust = Trust { epoch: trust.epoch + 1, ..Trust::default() });
+    }
+
+    /// Waits for a state of trust, and returns its epoch and witness.
+    async fn until(&self, holds: impl FnMut(&Trust) -> bool) -> (u32, Option<Witness>) {
+        // The sender is ours, so the wait can't fail.
+        let mut changes = self.trust.subscribe();
+        changes.wait_for(holds).await.map(|trust| (trust.epoch, trust.doubt.clone().flatten())).unwrap_or_default()
+    }
+
+    pub async fn doubted(&self) -> Option<Witness> {
+        self.until(|trust| trust.doubt.is_some()).await.1
+    }
+
+    pub async fn undoubted(&self) {
+        self.until(|trust| trust.doubt.is_none()).await;
+    }
+
+    /// Waits until the caches may be acted on, and returns their epoch.
+    pub async fn trusted(&self) -> u32 {
+        self.until(|trust| trust.is_filled && trust.doubt.is_none()).await.0
+    }
+
+    pub async fn dropped(&self, epoch: u32) {
+        self.until(|trust| trust.epoch != epoch).await;
     }
 }
 

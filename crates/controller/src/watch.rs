@@ -1,4 +1,4 @@
-//! Keeps one kind in the index current: a paged list, then watches from where the last one ended.
+//! Keeps one kind in the index current: a list, then watches from where the last one ended.
 
 use std::{sync::Arc, time::Duration};
 
@@ -30,11 +30,20 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub async fn run(self, synced: oneshot::Sender<()>) {
+    pub async fn run(self, from_cache: bool, synced: oneshot::Sender<()>) {
         let (mut synced, mut listed, mut failures) = (Some(synced), false, 0);
         loop {
+            if listed {
+                self.state.undoubted().await;
+            }
             let started = Instant::now();
-            let result = if listed { self.watch(&mut failures).await } else { self.list().await };
+            let result =
+                if listed { self.watch(&mut failures).await } else { self.list(from_cache && synced.is_some()).await };
+            // The server ends a watch on time. Any other end may be that of the server.
+            let is_on_time = started.elapsed().as_secs().abs_diff(WATCH_SECONDS) <= 5;
+            if listed && result.as_ref().map_or_else(ApiError::is_ambiguous, |()| !is_on_time) {
+                self.state.doubt();
+            }
             match result {
                 Ok(()) if !listed => {
                     listed = true;
@@ -57,11 +66,11 @@ impl Watch {
         }
     }
 
-    async fn list(&self) -> Result<(), ApiError> {
+    async fn list(&self, from_cache: bool) -> Result<(), ApiError> {
         let (state, kind) = (&self.state, self.kind);
         state.update(None, |index| index.begin_list(kind));
         let each = |json: &str| self.note(state.update(None, |index| index.ingest(kind, json, Origin::Listed)));
-        let version = self.api.list(Selection::all(kind), each).await?;
+        let version = self.api.list_at(Selection::all(kind), from_cache, each).await?;
         state.update(None, |index| index.finish_list(kind, version));
         Ok(())
     }

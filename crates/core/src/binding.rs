@@ -61,6 +61,10 @@ impl Binding {
         self.object.metadata.finalizers.iter().any(|finalizer| finalizer == keys::FINALIZER)
     }
 
+    pub fn is_deleting(&self) -> bool {
+        self.object.metadata.deletion_timestamp.is_some()
+    }
+
     pub fn reports_diff(&self) -> bool {
         self.spec.apply_strategy.as_ref().is_some_and(|strategy| strategy.is_report_diff())
     }
@@ -74,7 +78,7 @@ impl Binding {
         let rollout_started =
             || self.current(ConditionType::RolloutStarted).and_then(|c| c.verdict_at(self.generation())).is_some();
         match self.spec.state {
-            _ if self.object.metadata.deletion_timestamp.is_some() => {
+            _ if self.is_deleting() => {
                 if self.has_finalizer() {
                     Disposition::CleanUp
                 } else {

@@ -83,7 +83,9 @@ pub struct HubOptions {
 pub struct Hub {
     client: Client,
     api_server: Mutex<(Process, Command)>,
-    _etcd: Process,
+    etcd: Mutex<Process>,
+    /// The URLs for etcd's clients and its peers.
+    etcd_urls: [String; 2],
     url: String,
     secret: u128,
     _reaper: Reaper,
@@ -104,13 +106,14 @@ impl Hub {
         let reaper = Reaper::new("sleep 1; rm -rf \"$1\"", folder.path())?;
         let (dir, secret, port) = (folder.path(), fastrand::u128(..), free_port()?);
         write_credentials(dir, secret)?;
-        let (etcd, etcd_url) = start_etcd(dir)?;
-        let mut command = api_server_command(dir, port, &etcd_url, options)?;
+        let etcd_urls = [free_port()?, free_port()?].map(|port| format!("http://127.0.0.1:{port}"));
+        let etcd = Mutex::new(start_etcd(dir, &etcd_urls)?);
+        let mut command = api_server_command(dir, port, &etcd_urls[0], options)?;
         let api_server = Mutex::new((Process::start(&mut command, &dir.join("apiserver.log"))?, command));
 
         let url = format!("https://127.0.0.1:{port}");
         let client = Client::new(&write_kubeconfig(dir, &url, &format!("{secret:x}-Admin"))?)?;
-        let hub = Self { client, api_server, _etcd: etcd, url, secret, _reaper: reaper, folder };
+        let hub = Self { client, api_server, etcd, etcd_urls, url, secret, _reaper: reaper, folder };
         hub.wait_ready()?;
         hub.install(&options.crds.definitions())?;
         Ok(hub)
@@ -150,6 +153,38 @@ impl Hub {
             *process = Process::start(command, &self.folder().join("apiserver.log"))?;
         }
         self.wait_ready()
+    }
+
+    fn etcdctl(&self, arguments: &[&str]) -> Result<()> {
+        let mut etcdctl = Command::new(tool("etcdctl")?);
+        let output = etcdctl
+            .current_dir(self.folder())
+            .env_clear()
+            .env("ETCD_UNSUPPORTED_ARCH", "arm64")
+            .args(arguments)
+            .output()?;
+        ensure!(output.status.success(), "etcdctl failed: {}", String::from_utf8_lossy(&output.stderr));
+        Ok(())
+    }
+
+    pub fn back_up_etcd(&self) -> Result<()> {
+        self.etcdctl(&["--endpoints", &self.etcd_urls[0], "snapshot", "save", "backup.db"])
+    }
+
+    /// Stops both servers, and starts them on the last backup, with no bump of the revision.
+    pub fn restore_etcd(&self) -> Result<()> {
+        {
+            let (mut etcd, peer) = (self.etcd.lock(), &self.etcd_urls[1]);
+            self.api_server.lock().0.kill();
+            etcd.kill();
+            fs::remove_dir_all(self.folder().join("etcd"))?;
+            let cluster =
+                [format!("--initial-cluster=default={peer}"), format!("--initial-advertise-peer-urls={peer}")];
+            self.etcdctl(&["snapshot", "restore", "backup.db", "--data-dir=etcd", &cluster[0], &cluster[1]])?;
+            *etcd = start_etcd(self.folder(), &self.etcd_urls)?;
+        }
+        self.restart_api_server()?;
+        self.wait_for_kinds()
     }
 
     pub fn api_server_id(&self) -> u32 {
@@ -232,8 +267,7 @@ pub(crate) fn write_kubeconfig(dir: &Path, url: &str, token: &str) -> Result<Pat
     Ok(path)
 }
 
-fn start_etcd(dir: &Path) -> Result<(Process, String)> {
-    let (url, peer) = (format!("http://127.0.0.1:{}", free_port()?), format!("http://127.0.0.1:{}", free_port()?));
+fn start_etcd(dir: &Path, [url, peer]: &[String; 2]) -> Result<Process> {
     let mut command = Command::new(tool("etcd")?);
     command.env("ETCD_UNSUPPORTED_ARCH", "arm64").arg("--data-dir").arg(dir.join("etcd")).args([
         &format!("--listen-client-urls={url}"),
@@ -246,7 +280,7 @@ fn start_etcd(dir: &Path) -> Result<(Process, String)> {
         "--election-timeout=100",
         "--quota-backend-bytes=8589934592",
     ]);
-    Ok((Process::start(&mut command, &dir.join("etcd.log"))?, url))
+    Process::start(&mut command, &dir.join("etcd.log"))
 }
 
 fn api_server_command(dir: &Path, port: u16, etcd_url: &str, options: &HubOptions) -> Result<Command> {

@@ -13,7 +13,12 @@ const PATIENCE: Duration = Duration::from_secs(70);
 /// Keeps what the server must hold for one page moderate, whatever the objects' size.
 const PAGE_BYTES: usize = 16 << 20;
 const FIRST_PAGE: usize = 20;
-const LARGEST_PAGE: usize = 2000;
+/// Nothing tells how large the next objects are, so even the largest must not make a page huge.
+const LARGEST_PAGE: usize = 250;
+
+fn next_limit(limit: usize, largest_object: usize) -> usize {
+    (PAGE_BYTES / largest_object).clamp(10, LARGEST_PAGE).min(limit * 2)
+}
 
 #[derive(Clone, Copy)]
 pub struct Selection<'a> {
@@ -50,8 +55,18 @@ impl ListMeta {
 
 impl Api {
     /// Hands each object's JSON to `each`, and returns the list's resourceVersion.
-    pub async fn list(&self, selection: Selection<'_>, mut each: impl FnMut(&str)) -> Result<u64, ApiError> {
-        let (mut limit, mut next) = (FIRST_PAGE, String::new());
+    pub async fn list(&self, selection: Selection<'_>, each: impl FnMut(&str)) -> Result<u64, ApiError> {
+        self.list_at(selection, false, each).await
+    }
+
+    /// With `from_cache`, the list may be of an earlier moment. The server then sends it whole, at a third of the cost.
+    pub async fn list_at(
+        &self,
+        selection: Selection<'_>,
+        mut from_cache: bool,
+        mut each: impl FnMut(&str),
+    ) -> Result<u64, ApiError> {
+        let (mut limit, mut largest, mut next) = (FIRST_PAGE, 1, String::new());
         loop {
             let params = ListParams {
                 label_selector: selection.label.map(|(key, value)| format!("{key}={value}")),
@@ -60,16 +75,16 @@ impl Api {
                 ..Default::default()
             };
             let request = selection.collection().list(&params);
-            let (mut count, mut bytes) = (0, 0);
+            let request = if std::mem::take(&mut from_cache) { request.at_any_version() } else { request };
             let page = self.page(&request, |item| {
-                (count, bytes) = (count + 1, bytes + item.len());
+                largest = largest.max(item.len());
                 each(item);
             });
             let meta = page.await?;
             if meta.next.is_empty() {
                 return meta.version();
             }
-            limit = (PAGE_BYTES * count / bytes.max(1)).clamp(10, LARGEST_PAGE);
+            limit = next_limit(limit, largest);
             next = meta.next;
         }
     }
@@ -210,6 +225,11 @@ mod tests {
             assert_eq!(items, ITEMS);
             assert_eq!(meta.map(|meta| (meta.version().unwrap(), meta.next)).unwrap(), (7, "[".into()));
         }
+    }
+
+    #[test]
+    fn pages_grow_slowly_and_stay_small_once_an_object_was_large() {
+        assert_eq!([next_limit(20, 500), next_limit(250, 500), next_limit(250, 1 << 20)], [40, 250, 16]);
     }
 
     #[test]

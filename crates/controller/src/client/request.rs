@@ -29,6 +29,17 @@ impl Request {
     pub(super) fn is_write(&self) -> bool {
         matches!(self.verb, "create" | "update" | "delete")
     }
+
+    /// Lets the server answer a list from its cache. kube leaves this out of a list with a limit, but the limit must
+    /// stay for a server that has no cache.
+    pub fn at_any_version(mut self) -> Self {
+        if let Ok(http) = &mut self.http
+            && let Ok(uri) = format!("{}&resourceVersion=0", http.uri()).parse()
+        {
+            *http.uri_mut() = uri;
+        }
+        self
+    }
 }
 
 /// A kind's objects in one namespace, or in all if that is empty.

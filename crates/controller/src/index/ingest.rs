@@ -7,7 +7,7 @@ use workgen_api::{DecodeError, Kind, Metadata, peek_metadata};
 use workgen_core::{Cluster, Hub, Key, SnapshotMeta, Spec, Work, fingerprint};
 
 use super::{
-    Index, Interest, Object, Origin, StoredBinding,
+    Index, Interest, Object, Origin, StoredBinding, Witness,
     table::{Table, Version},
 };
 
@@ -73,7 +73,7 @@ impl Index {
         spec: Option<Spec>,
     ) -> Result<(), DecodeError> {
         let (mut key, version) = (head.key(), head.version()?);
-        self.newest_version = self.newest_version.max(version.resource_version);
+        self.hear(kind, &key, version.resource_version, Some(json).filter(|_| origin != Origin::Listed).map(Some));
         if !self.table_mut(kind).admit(&key, version, origin) {
             return Ok(());
         }
@@ -109,10 +109,21 @@ impl Index {
         Ok(())
     }
 
+    /// `outcome` is the object after the write, unless that can't serve as a witness.
+    fn hear(&mut self, kind: Kind, key: &Key, version: u64, outcome: Option<Option<&str>>) {
+        if version > self.newest_version {
+            self.newest_version = version;
+            self.witness =
+                outcome.map(|json| Witness { kind, key: key.clone(), version, json: json.map(String::from) });
+        }
+    }
+
     /// The watch reports this object's deletion.
     pub fn remove(&mut self, kind: Kind, json: &str) -> Result<(), DecodeError> {
         let head = Head::of(json)?;
-        let old = self.table_mut(kind).remove(&head.key(), head.version()?.resource_version);
+        let version = head.version()?.resource_version;
+        self.hear(kind, &head.key(), version, Some(None));
+        let old = self.table_mut(kind).remove(&head.key(), version);
         self.changed(kind, &head.key(), old.as_ref(), None);
         Ok(())
     }
@@ -124,7 +135,12 @@ impl Index {
 
     /// A reply proves that the object of this UID is gone.
     pub fn tombstone(&mut self, kind: Kind, key: &Key, uid: &str) {
-        let old = self.table_mut(kind).tombstone(key, fingerprint(&uid));
+        self.tombstone_uid(kind, key, fingerprint(&uid));
+    }
+
+    fn tombstone_uid(&mut self, kind: Kind, key: &Key, uid: u64) {
+        let old = self.table_mut(kind).tombstone(key, uid);
+        self.witness.take_if(|_| old.is_some());
         self.changed(kind, key, old.as_ref(), None);
     }
 
@@ -138,10 +154,7 @@ impl Index {
     ) -> Result<(), DecodeError> {
         match (json, before) {
             (Some(json), _) => return self.ingest(kind, json, Origin::Direct),
-            (None, Some(before)) => {
-                let old = self.table_mut(kind).tombstone(key, before.uid);
-                self.changed(kind, key, old.as_ref(), None);
-            }
+            (None, Some(before)) => self.tombstone_uid(kind, key, before.uid),
             (None, None) => {}
         }
         Ok(())
@@ -152,6 +165,7 @@ impl Index {
     }
 
     pub fn finish_list(&mut self, kind: Kind, resource_version: u64) {
+        self.hear(kind, &Key::new("", ""), resource_version, None);
         for (key, old) in self.table_mut(kind).finish_list(resource_version) {
             self.changed(kind, &key, Some(&old), None);
         }

@@ -6,6 +6,7 @@ mod second_writer;
 mod stored;
 mod table;
 mod view;
+mod witness;
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -21,6 +22,7 @@ pub use self::{
     stored::StoredBinding,
     table::{Origin, Version},
     view::{SnapshotRefs, View},
+    witness::Witness,
 };
 use self::{interests::Interests, second_writer::SecondWriters, table::Table};
 
@@ -38,8 +40,10 @@ pub struct Index {
     works_by_owner: HashMap<Key, Vec<Key>>,
     snapshots_by_revision: BTreeMap<RevisionId, Vec<Key>>,
     interests: Interests,
-    /// The highest resourceVersion of any object that we have heard of.
+    /// The highest resourceVersion of any object or list that we have heard of.
     pub newest_version: u64,
+    /// `None` while our newest knowledge is of an absence that no event has told of, as after a list.
+    pub witness: Option<Witness>,
     second_writers: SecondWriters,
     /// Bindings that the changes so far concern.
     woken: Vec<Key>,
@@ -55,6 +59,7 @@ impl Index {
             interests: Interests::default(),
             second_writers: SecondWriters::default(),
             newest_version: 0,
+            witness: None,
             woken: Vec::new(),
         }
     }
@@ -69,6 +74,11 @@ impl Index {
 
     pub fn version_of(&self, kind: Kind, key: &Key) -> Option<Version> {
         self.table(kind).version(key)
+    }
+
+    /// Lets each watch resume from no later than this.
+    pub fn rewind(&mut self, version: u64) {
+        self.tables.iter_mut().for_each(|table| table.rewind(version));
     }
 
     pub fn count(&self, kind: Kind) -> usize {

@@ -66,6 +66,10 @@ impl<T> Table<T> {
         self.watermark = self.watermark.max(resource_version);
     }
 
+    pub fn rewind(&mut self, resource_version: u64) {
+        self.watermark = self.watermark.min(resource_version);
+    }
+
     /// Takes note of a version, and says whether it is news that [`Self::put`] should store.
     pub fn admit(&mut self, key: &Key, version: Version, origin: Origin) -> bool {
         match origin {

@@ -58,6 +58,7 @@ impl Handler for Writer {
         let mismatched_before = memory.mismatched;
         let (mut pass, mut opened) = (Pass::new(*memory), None);
         let (outcome, again) = loop {
+            self.state.trusted().await;
             let (action, view) = self.state.update(Some(key), |index| self.decide(index, key, &mut pass, &mut opened));
             self.announce(key, opened.as_ref(), &mut pass, queued);
             if let Action::Done { outcome, again } = action {

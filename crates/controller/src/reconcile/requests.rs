@@ -167,12 +167,14 @@ impl Writer {
     /// Fails with a conflict unless the binding, read live, is still what a deletion was decided on.
     pub(super) async fn confirm(&self, binding: &Binding) -> Result<(), ApiError> {
         let json = self.api.find(bindings(binding).get(binding.key.name())).await?.ok_or_else(overtaken)?;
-        let now = Metadata::of(&json).map_err(unreadable_reply)?;
-        let has_finalizer = now.finalizers.iter().any(|finalizer| finalizer == keys::FINALIZER);
-        if (now.uid.as_str(), now.generation, has_finalizer) == (binding.uid(), binding.generation(), true) {
-            Ok(())
-        } else {
-            Err(overtaken())
+        let now = Binding::decode(&json).map_err(unreadable_reply)?;
+        let is_same_generation = (now.uid(), now.generation()) == (binding.uid(), binding.generation());
+        let is_same_spec = now.spec == binding.spec && now.is_deleting() == binding.is_deleting();
+        if now.uid() == binding.uid() && now.generation() < binding.generation() || is_same_generation && !is_same_spec
+        {
+            // In one history, a generation never falls, and names one spec.
+            self.state.distrust();
         }
+        if is_same_generation && is_same_spec && now.has_finalizer() { Ok(()) } else { Err(overtaken()) }
     }
 }

@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256, Sha512};
 
 const ENVTEST: &str =
     "https://github.com/kubernetes-sigs/controller-tools/releases/download/envtest-v1.34.1/envtest-v1.34.1";
+const ETCD: &str = "https://github.com/etcd-io/etcd/releases/download/v3.5.21";
 const HELM: &str = "https://get.helm.sh/helm-v3.19.0";
 
 pub struct Archive {
@@ -39,6 +40,10 @@ pub fn official(program: &str) -> Result<Archive> {
     };
     Ok(match program {
         "helm" => Archive { url: format!("{HELM}-{platform}.tar.gz"), sha512: None, programs: &["helm"] },
+        // Later releases have moved `snapshot restore` to another program.
+        "etcdctl" => {
+            Archive { url: format!("{ETCD}/etcd-v3.5.21-{platform}.tar.gz"), sha512: None, programs: &["etcdctl"] }
+        }
         _ => Archive {
             url: format!("{ENVTEST}-{platform}.tar.gz"),
             sha512: Some(sha512.into()),
@@ -61,7 +66,11 @@ impl Archive {
         let (expected, actual) = match &self.sha512 {
             Some(sum) => (sum.clone(), hex::encode(Sha512::digest(&bytes))),
             None => {
-                let published = String::from_utf8(download(&format!("{}.sha256sum", self.url))?)?;
+                let (folder, file) = self.url.rsplit_once('/').unwrap_or_default();
+                let sums =
+                    if folder == ETCD { format!("{ETCD}/SHA256SUMS") } else { format!("{}.sha256sum", self.url) };
+                let sums = String::from_utf8(download(&sums)?)?;
+                let published = sums.lines().find(|line| line.ends_with(file)).unwrap_or("");
                 (published.split_whitespace().next().unwrap_or("").into(), hex::encode(Sha256::digest(&bytes)))
             }
         };
