@@ -1,5 +1,7 @@
 //! A pass that only looks. `audit` and shadow mode both report from it.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use workgen_api::Kind;
 use workgen_core::{
@@ -64,11 +66,11 @@ impl State {
         Ok(assessment)
     }
 
-    async fn render_now(&self, binding: &Binding, cluster: &Cluster) -> Result<Rendering, ApiError> {
+    async fn render_now(&self, binding: &Binding, cluster: &Arc<Cluster>) -> Result<Rendering, ApiError> {
         // Each round finds one snapshot gone or replaced.
         for _ in 0..8 {
             let refs = self.read(|index| index.view(binding).snapshots);
-            if let Some(rendering) = self.render(binding, &refs, cluster).await? {
+            if let Some((rendering, _)) = self.render(binding, &refs, cluster).await? {
                 return Ok(rendering);
             }
         }

@@ -10,6 +10,7 @@ use workgen_core::{
 
 use crate::{
     client::ApiError,
+    heavy::Reservation,
     index::{Head, SnapshotRefs},
     snapshots::Body,
     source::Read,
@@ -30,11 +31,19 @@ impl State {
         &self,
         binding: &Binding,
         refs: &SnapshotRefs,
-        cluster: &Cluster,
-    ) -> Result<Option<Rendering>, ApiError> {
+        cluster: &Arc<Cluster>,
+    ) -> Result<Option<(Rendering, Reservation)>, ApiError> {
         match self.inputs(binding, refs).await {
-            Ok(inputs) => Ok(Some(render(binding, &inputs, cluster, &self.policy))),
-            Err(LoadError::Failed(failure)) => Ok(Some(failure.into())),
+            Ok(inputs) => {
+                let bytes = inputs.rendering_weight(cluster, &self.policy);
+                let reservation = self.heavy.reserve(bytes).await;
+                let (binding, cluster, policy, cache) =
+                    (binding.clone(), cluster.clone(), self.policy.clone(), self.snapshots.clone());
+                let rendering =
+                    self.heavy.run(bytes, move || render(&binding, &inputs, &cluster, &policy, &*cache)).await?;
+                Ok(Some((rendering, reservation)))
+            }
+            Err(LoadError::Failed(failure)) => Ok(Some((failure.into(), None))),
             Err(LoadError::Changed) => Ok(None),
             Err(LoadError::Read(error)) => Err(error),
         }
@@ -81,7 +90,9 @@ impl State {
             Head::of(json).is_ok_and(|head| (head.uid, head.generation) == (&meta.uid, meta.generation))
         };
         let json = json.filter(is_expected).ok_or(LoadError::Changed)?;
-        Ok(decode(kind, &meta.key, &json).unwrap_or_else(|cause| (Body::Undecodable(cause), 0)))
+        let key = meta.key.clone();
+        let decoded = self.heavy.run(json.len(), move || decode(kind, &key, &json)).await.map_err(LoadError::Read)?;
+        Ok(decoded.unwrap_or_else(|cause| (Body::Undecodable(cause), 0)))
     }
 }
 

@@ -18,6 +18,7 @@ mod client;
 mod events;
 mod fence;
 mod freshness;
+mod heavy;
 mod index;
 mod inputs;
 mod lease;

@@ -7,7 +7,7 @@ use quick_cache::{
     sync::{Cache, DefaultLifecycle},
 };
 use workgen_api::DecodeError;
-use workgen_core::{PartBody, SnapshotMeta, overrides::Override};
+use workgen_core::{Digest, Manifest, PartBody, PatchCache, PatchKey, SnapshotMeta, overrides::Override};
 
 pub const DEFAULT_CACHE_BYTES: u64 = 64 << 20;
 
@@ -15,12 +15,14 @@ pub const DEFAULT_CACHE_BYTES: u64 = 64 << 20;
 pub enum Body {
     Part(Arc<PartBody>),
     Override(Arc<Override>),
+    /// A part's manifests after overrides.
+    Patched(Arc<[Arc<Manifest>]>),
     Undecodable(DecodeError),
 }
 
 type Entry = (Body, u64);
-/// UID and generation.
-type Id = (String, i64);
+/// For a snapshot as it is, the digest of the overrides is the default one.
+type Id = PatchKey;
 
 #[derive(Clone)]
 struct ByBytes;
@@ -63,6 +65,16 @@ impl Snapshots {
         fetch: impl Future<Output = Result<(Body, usize), E>>,
     ) -> Result<Body, E> {
         let fetch = async { fetch.await.map(|(body, bytes)| (body, bytes as u64 + 256)) };
-        Ok(self.cache.get_or_insert_async(&(meta.uid.clone(), meta.generation), fetch).await?.0)
+        Ok(self.cache.get_or_insert_async(&(meta.uid.clone(), meta.generation, Digest::default()), fetch).await?.0)
+    }
+}
+
+impl PatchCache for Snapshots {
+    fn get(&self, key: &PatchKey) -> Option<Vec<Arc<Manifest>>> {
+        if let (Body::Patched(manifests), _) = self.cache.get(key)? { Some(manifests.to_vec()) } else { None }
+    }
+
+    fn put(&self, key: PatchKey, manifests: &[Arc<Manifest>], bytes: usize) {
+        self.cache.insert(key, (Body::Patched(manifests.into()), bytes as u64));
     }
 }

@@ -50,7 +50,7 @@ pub use manifest::{MAX_DEPTH, Manifest, ObjectId};
 pub use notice::{Notice, NoticeKind};
 pub use plan::{Hub, Move, Plan, Write, WriteCause, moves, plan, strategy_writes};
 pub use policy::{DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, EnvelopeOverrides, Guard, OnMismatch, Policy};
-pub use render::{Cluster, Inputs, Rendering, WantedWork, render};
+pub use render::{Cluster, Inputs, PatchCache, PatchKey, Rendering, WantedWork, render};
 pub use report::{Report, ReportedProblems};
 pub use revision::{Part, PartBody, Revision, RevisionId, SnapshotMeta};
 pub use stamps::Stamps;

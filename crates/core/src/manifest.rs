@@ -8,6 +8,7 @@ use crate::{
     Digest, Failure, FailureKind, envelope_kind,
     json::{depth, normalize_metadata, text_at, to_go_json},
     objects::Token,
+    overrides::Document,
 };
 
 /// The deepest nesting that a manifest may have. Real CRDs, the deepest objects in use, stay below 60.
@@ -99,9 +100,30 @@ impl Manifest {
         }
         let mut json = to_go_json(&object);
         let source = normalize_metadata(&mut object).then(|| std::mem::replace(&mut json, to_go_json(&object)));
-        let consent = object["metadata"]["annotations"][keys::ALLOW_RECREATE].as_str().map(String::from);
+        let consent = consent_of(&object);
         let stored = RawValue::from_string(json).map_err(|_| too_deep(&id))?;
         Ok(Arc::new(Self { id, digest: Digest::of_value(&object), consent, stored, source }))
+    }
+
+    /// This manifest after patches of these top-level fields. It parses no more of it than it must.
+    pub(crate) fn patched(&self, document: &Document, touched: &[&str]) -> Result<Arc<Self>, Failure> {
+        let (mut id, mut consent) = (self.id.clone(), self.consent.clone());
+        let mut is_stored_as_it_is =
+            self.source.is_none() && !touched.iter().any(|field| ["apiVersion", "kind"].contains(field));
+        if touched.contains(&"metadata") {
+            let mut head =
+                Value::from_iter(document.field("metadata").map(|metadata| ("metadata", metadata.to_value())));
+            is_stored_as_it_is &= !normalize_metadata(&mut head);
+            let ObjectId { namespace, name, .. } = ObjectId::of(&head);
+            (id.namespace, id.name, consent) = (namespace, name, consent_of(&head));
+        }
+        if !is_stored_as_it_is {
+            return Self::new(document.to_value());
+        }
+        let json = document.to_json(self.stored.get().len() + 64);
+        let digest = Digest::of_json(&json);
+        let stored = RawValue::from_string(json).map_err(|_| too_deep(&id))?;
+        Ok(Arc::new(Self { id, digest, consent, stored, source: None }))
     }
 
     pub fn json(&self) -> &RawValue {
@@ -126,6 +148,10 @@ impl Manifest {
         const BOOKKEEPING: usize = 400;
         BOOKKEEPING + self.stored.get().len() + self.source.as_ref().map_or(0, String::len)
     }
+}
+
+fn consent_of(object: &Value) -> Option<String> {
+    object["metadata"]["annotations"][keys::ALLOW_RECREATE].as_str().map(String::from)
 }
 
 pub(crate) fn declares_type(object: &Value) -> bool {

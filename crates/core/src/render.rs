@@ -1,12 +1,12 @@
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashSet, fmt::Display, sync::Arc};
 
 use workgen_api::{EnvelopeId, Labels};
 
 use crate::{
-    Binding, Content, Envelope, EnvelopeOverrides, Failure, FailureKind, Key, Manifest, Part, PartBody, Policy,
+    Binding, Content, Digest, Envelope, EnvelopeOverrides, Failure, FailureKind, Key, Manifest, Part, PartBody, Policy,
     Revision, Stamps, WorkLabels,
     envelope::Contents,
-    overrides::{self, Override, Strict},
+    overrides::{Override, Program, Strict},
     validate::is_label_value,
 };
 
@@ -52,15 +52,45 @@ pub struct WantedWork {
     pub content: Content,
 }
 
+/// The API server takes no larger request, so no Work on a hub is larger, whatever our own limit.
+const LARGEST_REQUEST: usize = 3 << 20;
+/// Patching fewer bytes than this costs less than keeping the result.
+const WORTH_SHARING: usize = 32 << 10;
+
+/// A part's UID and generation, and what the overrides do.
+pub type PatchKey = (String, i64, Digest);
+
+/// Keeps a part's patched manifests for other clusters that get the same.
+pub trait PatchCache {
+    fn get(&self, key: &PatchKey) -> Option<Vec<Arc<Manifest>>>;
+    fn put(&self, key: PatchKey, manifests: &[Arc<Manifest>], bytes: usize);
+}
+
+/// Keeps nothing.
+impl PatchCache for () {
+    fn get(&self, _: &PatchKey) -> Option<Vec<Arc<Manifest>>> {
+        None
+    }
+
+    fn put(&self, _: PatchKey, _: &[Arc<Manifest>], _: usize) {}
+}
+
 /// What the names of a placement's Works start with.
 pub(crate) fn base_name(placement: &Key) -> String {
     placement.to_string().replace('/', ".")
 }
 
-pub fn render(binding: &Binding, inputs: &Inputs, cluster: &Cluster, policy: &Policy) -> Rendering {
-    let renderer = Renderer { binding, inputs, cluster, stamps: Stamps::wanted(&binding.spec) };
+pub fn render(
+    binding: &Binding,
+    inputs: &Inputs,
+    cluster: &Cluster,
+    policy: &Policy,
+    cache: &impl PatchCache,
+) -> Rendering {
+    let program = Program::new(&inputs.overrides, cluster);
+    let renderer = Renderer { binding, inputs, program, policy, stamps: Stamps::wanted(&binding.spec) };
     let reads_labels = inputs.overrides.iter().any(|snapshot| snapshot.reads_labels());
-    let plain = match renderer.plain_works() {
+    let plain = match renderer.plain_works(cache) {
         Ok(plain) => plain,
         Err(failure) => return Rendering { reads_labels, ..failure.into() },
     };
@@ -71,22 +101,27 @@ pub fn render(binding: &Binding, inputs: &Inputs, cluster: &Cluster, policy: &Po
             |works: &[Arc<WantedWork>]| works.iter().map(|work| work.content.in_any_order).collect::<Vec<_>>();
         works.as_ref().is_ok_and(|works| contents(works) == contents(other))
     };
-    let other_way = inputs.overrides_reach_envelopes().then(|| renderer.with_envelopes(&plain, way.other()).ok());
+    let other_way = renderer.overrides_reach_envelopes().then(|| renderer.with_envelopes(&plain, way.other()).ok());
     Rendering { other_way: other_way.flatten().filter(|other| !is_same(other)), works, reads_labels }
 }
 
 impl Inputs {
-    fn overrides_reach_envelopes(&self) -> bool {
-        let envelopes = self.bodies.iter().flat_map(|body| &body.envelopes);
-        let mut manifests = envelopes.flat_map(|envelope| envelope.entries().iter().chain([&envelope.wrapper]));
-        manifests.any(|manifest| self.overrides.iter().any(|snapshot| snapshot.times_selected(&manifest.id) > 0))
+    /// About how many bytes of memory their rendering for a cluster takes at most, beyond the snapshots' own.
+    pub fn rendering_weight(&self, cluster: &Cluster, policy: &Policy) -> usize {
+        let program = Program::new(&self.overrides, cluster);
+        let work = |manifests: &[Arc<Manifest>]| {
+            program.copies_weight(manifests).min(2 * policy.max_work_bytes.max(LARGEST_REQUEST))
+        };
+        let envelope = |envelope: &Envelope| work(envelope.entries()) + work(std::slice::from_ref(&envelope.wrapper));
+        self.bodies.iter().map(|body| work(&body.plain) + body.envelopes.iter().map(envelope).sum::<usize>()).sum()
     }
 }
 
 struct Renderer<'a> {
     binding: &'a Binding,
     inputs: &'a Inputs,
-    cluster: &'a Cluster,
+    program: Program<'a>,
+    policy: &'a Policy,
     stamps: Stamps,
 }
 
@@ -96,11 +131,22 @@ impl Renderer<'_> {
     }
 
     /// One for each part.
-    fn plain_works(&self) -> Result<Vec<Arc<WantedWork>>, Failure> {
+    fn plain_works(&self, cache: &impl PatchCache) -> Result<Vec<Arc<WantedWork>>, Failure> {
         let base = base_name(&self.inputs.revision.id.placement);
         let work = |(part, body): (&Part, &Arc<PartBody>)| {
             let name = part.subindex.map_or_else(|| format!("{base}-work"), |subindex| format!("{base}-{subindex}"));
-            Ok(self.work(part, name, None, self.patched(&body.plain)?))
+            let weight = self.program.copies_weight(&body.plain);
+            let key = (weight > WORTH_SHARING).then(|| self.program.identity()).flatten();
+            let key = key.map(|program| (part.meta.uid.clone(), part.meta.generation, program));
+            let manifests = match key.as_ref().and_then(|key| cache.get(key)) {
+                Some(shared) => shared,
+                None => {
+                    let manifests = self.patched(&body.plain, &name)?;
+                    key.into_iter().for_each(|key| cache.put(key, &manifests, weight));
+                    manifests
+                }
+            };
+            Ok(self.work(part, name, None, manifests))
         };
         self.parts().map(work).collect()
     }
@@ -133,18 +179,36 @@ impl Renderer<'_> {
         match way {
             EnvelopeOverrides::Entries => {
                 let contents = envelope.contents.clone().map_err(first)?;
-                Ok(Some(Contents { entries: self.patched(&contents.entries)?, ..contents }))
+                Ok(Some(Contents { entries: self.patched(&contents.entries, &envelope.wrapper.id)?, ..contents }))
             }
             EnvelopeOverrides::Wrapper => {
-                let patched = self.patched(std::slice::from_ref(&envelope.wrapper))?.pop();
+                let patched = self.patched(std::slice::from_ref(&envelope.wrapper), &envelope.wrapper.id)?.pop();
                 patched.map(|wrapper| envelope.contents_as(&wrapper).map_err(first)).transpose()
             }
         }
     }
 
-    fn patched(&self, sources: &[Arc<Manifest>]) -> Result<Vec<Arc<Manifest>>, Failure> {
-        let patch = |source| overrides::apply(source, &self.inputs.overrides, self.cluster, &mut Strict).transpose();
-        sources.iter().filter_map(patch).collect()
+    /// Stops as soon as the result is too large for any Work, so that a large patch value can't use up our memory.
+    fn patched(&self, sources: &[Arc<Manifest>], what: &impl Display) -> Result<Vec<Arc<Manifest>>, Failure> {
+        let (mut manifests, mut bytes, limit) = (Vec::with_capacity(sources.len()), 0, self.policy.max_work_bytes);
+        for source in sources {
+            let Some(manifest) = self.program.apply(source, &mut Strict)? else { continue };
+            bytes += manifest.json().get().len();
+            if bytes > limit.max(LARGEST_REQUEST) {
+                return Err(FailureKind::Check.because(format!(
+                    "the Work for {what} would be too large: it passes {bytes} bytes at {}, and the limit is {limit} (--max-work-bytes)",
+                    source.id
+                )));
+            }
+            manifests.push(manifest);
+        }
+        Ok(manifests)
+    }
+
+    fn overrides_reach_envelopes(&self) -> bool {
+        let envelopes = self.inputs.bodies.iter().flat_map(|body| &body.envelopes);
+        let mut manifests = envelopes.flat_map(|envelope| envelope.entries().iter().chain([&envelope.wrapper]));
+        manifests.any(|manifest| self.program.touches(&manifest.id))
     }
 
     fn work(

@@ -99,6 +99,7 @@ impl Wish {
             &inputs,
             &Cluster { name: "c".into(), ..Default::default() },
             &Policy::default(),
+            &(),
         )
     }
 }

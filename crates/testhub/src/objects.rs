@@ -72,6 +72,16 @@ pub fn config_map_override(name: &str, target: &str, patches: Value) -> Value {
     object(Kind::ResourceOverrideSnapshot, "app", name, spec)
 }
 
+/// A ClusterResourceOverrideSnapshot that patches everything in the namespace `app` on every cluster.
+pub fn namespace_override(name: &str, patches: Value) -> Value {
+    let mut spec = config_map_override(name, "", patches)["spec"].take();
+    spec["overrideSpec"] = json!({
+        "clusterResourceSelectors": [{"group": "", "version": "v1", "kind": "Namespace", "name": "app"}],
+        "policy": spec["overrideSpec"]["policy"],
+    });
+    object(Kind::ClusterResourceOverrideSnapshot, "", name, spec)
+}
+
 /// Bound to revision 0, and with the gate shut.
 pub fn binding(namespace: &str, name: &str, placement: &str, cluster: &str) -> Value {
     let kind = if namespace.is_empty() { Kind::ClusterResourceBinding } else { Kind::ResourceBinding };

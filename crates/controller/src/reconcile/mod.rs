@@ -20,6 +20,7 @@ use workgen_core::{
 use crate::{
     client::Api,
     events::Events,
+    heavy::Reservation,
     index::{Index, Interest, StoredBinding, View},
     state::State,
     workers::{Handler, label_span},
@@ -56,7 +57,8 @@ impl Handler for Writer {
     async fn pass(&self, key: &Key, queued: Instant) -> (PassOutcome, Option<Instant>) {
         let memory = self.memories.lock().remove(key).unwrap_or_default();
         let mismatched_before = memory.mismatched;
-        let (mut pass, mut opened) = (Pass::new(*memory), None);
+        // The pass keeps its rendering to its end, and so the bytes that were reserved for that.
+        let (mut pass, mut opened, mut held) = (Pass::new(*memory), None, None);
         let (outcome, again) = loop {
             self.state.trusted().await;
             let (action, view) = self.state.update(Some(key), |index| self.decide(index, key, &mut pass, &mut opened));
@@ -65,7 +67,8 @@ impl Handler for Writer {
                 break (outcome, again);
             }
             let binding = opened.as_ref().and_then(|opened| opened.binding.as_ref().ok());
-            let result = self.with_interim_status(key, &pass, self.carry_out(&action, key, binding, &view)).await;
+            let result =
+                self.with_interim_status(key, &pass, self.carry_out(&action, key, binding, &view, &mut held)).await;
             pass.record(&action, binding, result, now());
             self.announce(key, opened.as_ref(), &mut pass, queued);
         };
@@ -141,6 +144,7 @@ impl Writer {
         key: &Key,
         binding: Option<&Binding>,
         view: &View,
+        held: &mut Reservation,
     ) -> Result<Reply, Fault> {
         match (action, binding) {
             (Action::ReadBinding, _) => self.reread_binding(key).await?,
@@ -155,11 +159,12 @@ impl Writer {
             }
             (Action::ConfirmBinding, Some(binding)) => self.confirm(binding).await?,
             (Action::Render(cluster), Some(binding)) => {
-                return Ok(self
-                    .state
-                    .render(binding, &view.snapshots, cluster)
-                    .await?
-                    .map_or(Reply::Nothing, Reply::Rendered));
+                *held = None;
+                let Some((rendering, reservation)) = self.state.render(binding, &view.snapshots, cluster).await? else {
+                    return Ok(Reply::Nothing);
+                };
+                *held = reservation;
+                return Ok(Reply::Rendered(rendering));
             }
             (Action::VerifyInputs { labels }, Some(binding)) => {
                 self.state.verify_inputs(binding, view.spec_version, *labels).await?

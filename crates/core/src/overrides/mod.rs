@@ -1,23 +1,22 @@
 //! Per-cluster patches: which snapshots select a manifest, which rules run, and what they make of it.
 
+mod document;
 mod patch;
+mod program;
 mod variables;
 
-use std::{fmt, sync::Arc};
+use std::fmt;
 
-use serde_json::Value;
 use workgen_api::{
-    DecodeError, OverrideRule, OverrideSnapshotSpec, OverrideSpec, OverrideType, PatchOperation, PlacementScope,
-    WithSpec, decode,
+    DecodeError, OverrideRule, OverrideSnapshotSpec, OverrideSpec, PatchOperation, PlacementScope, WithSpec, decode,
 };
 
+pub use document::Document;
 pub use patch::{PatchError, segments};
+pub use program::Program;
 pub use variables::VariableError;
 
-use crate::{
-    Cluster, Failure, FailureKind, Key, Manifest, ObjectId,
-    selector::{InvalidSelector, rule_matches},
-};
+use crate::{Failure, FailureKind, Key, ObjectId, selector::InvalidSelector};
 
 /// An override snapshot of either kind.
 #[derive(Debug)]
@@ -113,8 +112,8 @@ pub enum Cause {
 
 /// Lets a tool watch overrides at work, and go on past errors. The controller uses [`Strict`].
 pub trait Observer {
-    /// Called before an operation, with its variables filled in. It may prepare the document.
-    fn before(&mut self, _site: Site<'_>, _document: &mut Value, _value: &Value) {}
+    /// Called before an operation, with its value as JSON and the variables filled in. It may prepare the document.
+    fn before(&mut self, _site: Site<'_>, _document: &mut Document, _value: &str) {}
 
     /// `Ok` skips the rule or operation that failed.
     fn failed(&mut self, site: Site<'_>, cause: Cause) -> Result<(), Failure> {
@@ -126,46 +125,3 @@ pub trait Observer {
 pub struct Strict;
 
 impl Observer for Strict {}
-
-/// What a cluster gets of a manifest: the same one if no rule touches it, and `None` if one deletes it.
-pub fn apply(
-    manifest: &Arc<Manifest>,
-    overrides: &[Arc<Override>],
-    cluster: &Cluster,
-    observer: &mut impl Observer,
-) -> Result<Option<Arc<Manifest>>, Failure> {
-    let mut patched = None;
-    for snapshot in overrides {
-        let rounds = std::iter::repeat_n(snapshot.rules(), snapshot.times_selected(&manifest.id));
-        for (rule, position) in rounds.flat_map(|rules| rules.iter().zip(1..)) {
-            let site = Site { snapshot, rule: position, operation: None, manifest: &manifest.id };
-            match rule_matches(rule.cluster_selector.as_ref(), &cluster.labels) {
-                Err(invalid) => observer.failed(site, invalid.into())?,
-                Ok(false) => {}
-                Ok(true) if rule.override_type == Some(OverrideType::Delete) => return Ok(None),
-                Ok(true) => {
-                    run_rule(rule, site, patched.get_or_insert_with(|| manifest.to_value()), cluster, observer)?
-                }
-            }
-        }
-    }
-    patched.map_or_else(|| Ok(manifest.clone()), Manifest::new).map(Some)
-}
-
-fn run_rule<'a>(
-    rule: &'a OverrideRule,
-    site: Site<'a>,
-    document: &mut Value,
-    cluster: &Cluster,
-    observer: &mut impl Observer,
-) -> Result<(), Failure> {
-    for (operation, position) in rule.json_patch_overrides.iter().zip(1..) {
-        let site = Site { operation: Some((position, operation)), ..site };
-        let done = variables::fill(&operation.value, cluster).map_err(Cause::from).and_then(|value| {
-            observer.before(site, document, &value);
-            Ok(patch::apply(document, operation.op, &operation.path, value)?)
-        });
-        done.or_else(|cause| observer.failed(site, cause))?;
-    }
-    Ok(())
-}

@@ -3,7 +3,11 @@
 use serde_json::Value;
 use workgen_api::PatchOp;
 
-use crate::{MAX_DEPTH, json::depth};
+use super::Document;
+use crate::{
+    MAX_DEPTH,
+    json::{depth, to_go_json},
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PatchError {
@@ -25,44 +29,62 @@ pub fn segments(path: &str) -> Result<Vec<String>, PatchError> {
     path.strip_prefix('/').and_then(|path| path.split('/').map(unescape).collect()).ok_or(PatchError::BadPath)
 }
 
-pub(super) fn apply(document: &mut Value, op: PatchOp, path: &str, value: Value) -> Result<(), PatchError> {
-    let segments = segments(path)?;
-    let (last, parents) = segments.split_last().ok_or(PatchError::BadPath)?;
-    let prefix = |count: usize| path.split('/').take(count + 1).collect::<Vec<_>>().join("/");
-    let missing = |found: usize| PatchError::Missing(prefix(found + 1));
-    let bad_index = |found: usize| PatchError::BadIndex(prefix(found + 1));
+/// An operation with its variables filled in, ready for any number of manifests.
+pub(super) struct Patch<'a> {
+    op: PatchOp,
+    path: &'a str,
+    pub segments: Vec<String>,
+    pub value: String,
+    is_too_deep: bool,
+}
 
-    let mut parent = document;
-    for (found, segment) in parents.iter().enumerate() {
-        parent = match parent {
-            Value::Object(fields) => fields.get_mut(segment).ok_or_else(|| missing(found))?,
-            Value::Array(items) => {
-                index(segment, items.len()).and_then(|at| items.get_mut(at)).ok_or_else(|| bad_index(found))?
-            }
-            _ => return Err(PatchError::NotAContainer(prefix(found))),
-        };
+impl<'a> Patch<'a> {
+    pub fn new(op: PatchOp, path: &'a str, value: &Value) -> Result<Self, PatchError> {
+        let segments = segments(path)?;
+        let is_too_deep = op != PatchOp::Remove && segments.len() + depth(value) > MAX_DEPTH;
+        Ok(Self { op, path, segments, value: to_go_json(value), is_too_deep })
     }
-    if op != PatchOp::Remove && segments.len() + depth(&value) > MAX_DEPTH {
-        return Err(PatchError::TooDeep);
-    }
-    let found = parents.len();
-    match (parent, op) {
-        (Value::Object(fields), PatchOp::Add) => drop(fields.insert(last.clone(), value)),
-        (Value::Object(fields), PatchOp::Remove) => drop(fields.remove(last).ok_or_else(|| missing(found))?),
-        (Value::Object(fields), PatchOp::Replace) => *fields.get_mut(last).ok_or_else(|| missing(found))? = value,
-        (Value::Array(items), PatchOp::Add) if last == "-" => items.push(value),
-        (Value::Array(items), _) => {
-            let places = items.len() + usize::from(op == PatchOp::Add);
-            let at = index(last, places).ok_or_else(|| bad_index(found))?;
-            match op {
-                PatchOp::Add => items.insert(at, value),
-                PatchOp::Remove => drop(items.remove(at)),
-                PatchOp::Replace => items[at] = value,
-            }
+
+    pub fn apply<'d>(&'d self, document: &mut Document<'d>) -> Result<(), PatchError> {
+        let (last, parents) = self.segments.split_last().ok_or(PatchError::BadPath)?;
+        let prefix = |count: usize| self.path.split('/').take(count + 1).collect::<Vec<_>>().join("/");
+        let missing = |found: usize| PatchError::Missing(prefix(found + 1));
+        let bad_index = |found: usize| PatchError::BadIndex(prefix(found + 1));
+
+        let mut parent = document;
+        for (found, segment) in parents.iter().enumerate() {
+            parent = match parent.open() {
+                Document::Object(fields) => fields.get_mut(&**segment).ok_or_else(|| missing(found))?,
+                Document::Array(items) => {
+                    index(segment, items.len()).and_then(|at| items.get_mut(at)).ok_or_else(|| bad_index(found))?
+                }
+                Document::Text(_) => return Err(PatchError::NotAContainer(prefix(found))),
+            };
         }
-        _ => return Err(PatchError::NotAContainer(prefix(found))),
+        if self.is_too_deep {
+            return Err(PatchError::TooDeep);
+        }
+        let (found, last, value) = (parents.len(), last.as_str(), Document::of_text(&self.value));
+        match (parent.open(), self.op) {
+            (Document::Object(fields), PatchOp::Add) => drop(fields.insert(last.into(), value)),
+            (Document::Object(fields), PatchOp::Remove) => drop(fields.remove(last).ok_or_else(|| missing(found))?),
+            (Document::Object(fields), PatchOp::Replace) => {
+                *fields.get_mut(last).ok_or_else(|| missing(found))? = value
+            }
+            (Document::Array(items), PatchOp::Add) if last == "-" => items.push(value),
+            (Document::Array(items), op) => {
+                let places = items.len() + usize::from(op == PatchOp::Add);
+                let at = index(last, places).ok_or_else(|| bad_index(found))?;
+                match op {
+                    PatchOp::Add => items.insert(at, value),
+                    PatchOp::Remove => drop(items.remove(at)),
+                    PatchOp::Replace => items[at] = value,
+                }
+            }
+            (Document::Text(_), _) => return Err(PatchError::NotAContainer(prefix(found))),
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 /// One of `places` positions. A negative number counts from the end.
@@ -80,8 +102,9 @@ mod tests {
     use super::*;
 
     fn patched(op: PatchOp, path: &str) -> Result<Value, PatchError> {
-        let mut document = json!({"l": [1, 2, {"k": 3}], "nil": null});
-        apply(&mut document, op, path, json!(9)).map(|()| document)
+        let patch = Patch::new(op, path, &json!(9))?;
+        let mut document = Document::of_text(r#"{"l":[1,2,{"k":3}],"nil":null}"#);
+        patch.apply(&mut document).map(|()| document.to_value())
     }
 
     #[test]
@@ -117,6 +140,16 @@ mod tests {
         for path in ["", "/", "l", "/l/", "//l"] {
             assert_eq!(patched(Add, path), Err(PatchError::BadPath));
         }
+    }
+
+    #[test]
+    fn the_result_is_spelled_as_the_server_spells_it() {
+        let patch = Patch::new(Add, "/<\"/b&", &json!({"y": 1.0, "x": ">"})).unwrap();
+        let text = to_go_json(&json!({"<\"": {"a": [], "c": {}}, "z": 1e21}));
+        let mut document = Document::of_text(&text);
+        patch.apply(&mut document).unwrap();
+        assert_eq!(document.to_json(0), to_go_json(&document.to_value()));
+        assert_eq!(document.to_value()["<\""]["b&"], json!({"x": ">", "y": 1}));
     }
 
     #[test]

@@ -50,6 +50,7 @@ impl Pass {
             decide(view.subject(binding), rendering.map(|(_, rendering)| &*rendering), view.hub, view.policy)
         else {
             self.decisions += 1;
+            self.rendering = None;
             return Action::Render(cluster);
         };
         if rests_on_inputs(&plan) && self.verified != Some(view.inputs) {

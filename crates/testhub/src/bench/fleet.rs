@@ -16,6 +16,8 @@ pub enum Shape {
     Typical,
     /// Two parts of 800 KB, each with an envelope.
     Large,
+    /// 1,400 Deployments in one part, each of which gets a label with the cluster's name.
+    Patched,
 }
 
 #[derive(Clone, Debug)]
@@ -55,7 +57,8 @@ impl FromStr for Fleet {
             "small" => Shape::Small,
             "typical" => Shape::Typical,
             "large" => Shape::Large,
-            _ => bail!("the shapes are small, typical and large"),
+            "patched" => Shape::Patched,
+            _ => bail!("the shapes are small, typical, large and patched"),
         };
         let bindings = bindings.parse()?;
         ensure!(bindings > 0, "there must be a binding");
@@ -137,6 +140,7 @@ impl Fleet {
         match self.shape {
             Shape::Small => vec![first(1000, many("a", 1, 600))],
             Shape::Typical => vec![first(2000, many("a", 13, 2000))],
+            Shape::Patched => vec![(0..1400).map(|n| deployment(&format!("service-{n}"), 4, revision)).collect()],
             Shape::Large => vec![first(2000, many("a", 40, 19_500)), many("b", 40, 19_500)],
         }
     }
@@ -158,16 +162,29 @@ impl Fleet {
                 snapshots.extend(revision("", &placement, index, &parts));
             }
             let patch = json!([{"op": "add", "path": "/data/cluster", "value": "${MEMBER-CLUSTER-NAME}"}]);
-            snapshots.push(config_map_override(&format!("{placement}-0"), "main", patch));
+            let label = json!([{"op": "add", "path": "/metadata/labels/cluster", "value": "${MEMBER-CLUSTER-NAME}"}]);
+            snapshots.push(match self.shape {
+                Shape::Patched => namespace_override(&format!("{placement}-0"), label),
+                _ => config_map_override(&format!("{placement}-0"), "main", patch),
+            });
         }
         snapshots
+    }
+
+    /// A binding's lists of cluster-scoped and of namespaced override snapshots.
+    fn overrides(&self, placement: &str) -> (Value, Value) {
+        match self.shape {
+            Shape::Patched => (json!([format!("{placement}-0")]), Value::Null),
+            _ => (Value::Null, json!([{"name": format!("{placement}-0"), "namespace": "app"}])),
+        }
     }
 
     pub fn binding(&self, n: usize, stage: Stage) -> Value {
         let placement = self.placement_of(n);
         let mut binding = binding("", &self.name(n), &placement, &cluster_of(n));
         binding["spec"]["resourceSnapshotName"] = master_name(&placement, stage.revision).into();
-        binding["spec"]["resourceOverrideSnapshots"] = json!([{"name": format!("{placement}-0"), "namespace": "app"}]);
+        (binding["spec"]["clusterResourceOverrideSnapshots"], binding["spec"]["resourceOverrideSnapshots"]) =
+            self.overrides(&placement);
         binding["spec"]["applyStrategy"] = strategy(stage.strategy);
         binding
     }
@@ -190,7 +207,13 @@ impl Fleet {
     pub fn works(&self, n: usize, stage: Stage) -> Vec<Value> {
         let (placement, cluster) = (self.placement_of(n), cluster_of(n));
         let mut parts = self.parts(stage.revision);
-        parts[0][1]["data"]["cluster"] = cluster.as_str().into();
+        match self.shape {
+            Shape::Patched => {
+                parts[0].iter_mut().for_each(|each| each["metadata"]["labels"]["cluster"] = cluster.as_str().into())
+            }
+            _ => parts[0][1]["data"]["cluster"] = cluster.as_str().into(),
+        }
+        let overrides = self.overrides(&placement);
         let work = |(name, part, envelope): (String, usize, Option<String>)| {
             let manifests = match self.enveloped(part, stage.revision).filter(|_| envelope.is_some()) {
                 Some((_, entry)) => vec![entry],
@@ -201,8 +224,8 @@ impl Fleet {
             work["spec"]["workload"]["manifests"] = manifests.into();
             work["metadata"]["annotations"] = json!({
                 keys::STAMP_SNAPSHOT: master_name(&placement, stage.revision),
-                keys::STAMP_CLUSTER_OVERRIDES: sha256("null"),
-                keys::STAMP_RESOURCE_OVERRIDES: sha256(&format!(r#"[{{"name":"{placement}-0","namespace":"app"}}]"#)),
+                keys::STAMP_CLUSTER_OVERRIDES: sha256(&overrides.0.to_string()),
+                keys::STAMP_RESOURCE_OVERRIDES: sha256(&overrides.1.to_string()),
             });
             let labels = &mut work["metadata"]["labels"];
             *labels = json!({keys::OWNER_NAME: self.name(n), keys::PLACEMENT: placement, keys::STAMP_INDEX: stage.revision.to_string()});

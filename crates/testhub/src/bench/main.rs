@@ -26,7 +26,7 @@ struct Args {
     /// A file or folder of CRDs [default: ours]
     #[arg(long)]
     crds: Option<PathBuf>,
-    /// Fleets to measure, each as SHAPE:BINDINGS. The shapes are small, typical and large
+    /// Fleets to measure, each as SHAPE:BINDINGS. The shapes are small, typical, large and patched
     #[arg(default_values = ["large:200", "typical:2000", "small:2000", "small:20000"])]
     fleets: Vec<Fleet>,
     /// Scenarios to leave out. The burst always runs

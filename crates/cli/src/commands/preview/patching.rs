@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use workgen_api::PatchOp;
 use workgen_core::{
     Cluster, EnvelopeOverrides, Failure, Manifest, envelope_kind,
-    overrides::{self, Cause, Observer, PatchError, Site, segments},
+    overrides::{Cause, Document, Observer, PatchError, Program, Site, segments},
     validate::{is_label_key, is_label_value},
 };
 
@@ -19,13 +19,14 @@ use super::{
 
 pub fn share_of(selection: &Selection, cluster: &Cluster, strict: bool, diagnostics: &mut Diagnostics) -> Share {
     let snapshots = selection.snapshots();
+    let program = Program::new(&snapshots, cluster);
     let has_bad_entry = selection.body.envelopes.iter().any(|envelope| envelope.contents.is_err());
     let failed = !selection.body.faults.is_empty() || has_bad_entry;
     let mut watcher = Watcher { selection, cluster, strict, diagnostics, enveloped: false, failed };
     let mut share = Vec::new();
     for (manifest, enveloped) in selection.body.seen_by_overrides(selection.way) {
         watcher.enveloped = enveloped;
-        match overrides::apply(manifest, &snapshots, cluster, &mut watcher) {
+        match program.apply(manifest, &mut watcher) {
             Ok(placed) => {
                 let is_unchecked = |placed: &&_| enveloped || !Arc::ptr_eq(placed, manifest);
                 if let Some(fault) = placed.as_ref().filter(is_unchecked).and_then(|placed| metadata_fault(placed)) {
@@ -126,7 +127,8 @@ impl Watcher<'_> {
 }
 
 impl Observer for Watcher<'_> {
-    fn before(&mut self, site: Site<'_>, document: &mut Value, value: &Value) {
+    fn before(&mut self, site: Site<'_>, patched: &mut Document, value: &str) {
+        let (document, value) = (&mut patched.to_value(), serde_json::from_str::<Value>(value).unwrap_or_default());
         let Some((_, operation)) = site.operation else { return };
         if refusal(&operation.path).is_some() {
             // The checks have said so, once for all clusters.
@@ -149,6 +151,7 @@ impl Observer for Watcher<'_> {
         }
         let path = segments(&operation.path).unwrap_or_default();
         if self.may_be_defaulted(site) && operation.op != PatchOp::Remove && supply(document, &path, operation.op) {
+            *patched = Document::of_value(document);
             self.warn_of_missing(site);
         }
     }
