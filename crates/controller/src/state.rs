@@ -129,7 +129,7 @@ impl State {
 
     pub fn doubt(&self) {
         let witness = self.read(|index| index.witness.clone());
-        self.trust.send_modify(|trust| drop(trust.doubt.get_or_insert(witness)));
+        self.trust.send_modify(|trust| trust.doubt = trust.doubt.take().or(Some(witness)));
     }
 
     /// For when a reply has proved the caches wrong.

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use clap::ValueEnum;
 use serde_json::{Value, json};
 use workgen_controller::Survey;
-use workgen_core::{Binding, Decision, Hub, Key, Outcome, Work, plan};
+use workgen_core::{Binding, Decision, FailureKind, Hub, Key, Outcome, Work, plan};
 
 use crate::{
     Verdict,
@@ -100,11 +100,13 @@ async fn works_of(survey: &Survey, key: &Key) -> Result<Vec<(Key, Value)>> {
     if let (Err(failure), None) = (&rendering.works, &on_hub.outcome) {
         bail!("{failure}");
     }
-    if let Some(hold) = on_hub.notices.iter().find(|notice| notice.work.is_none()) {
+    if let Some(hold) = on_hub.notices.iter().find(|notice| notice.work.is_none() && rendering.other_way.is_some()) {
         remark(&format!("is held. {}", hold.message));
         return Ok(Vec::new());
     }
-    if rendering.works.is_err() && on_hub.outcome == Some(Outcome::InLine) {
+    if rendering.works.as_ref().is_err_and(|failure| failure.kind == FailureKind::Missing)
+        && on_hub.outcome == Some(Outcome::InLine)
+    {
         remark("names a pruned snapshot, and keeps the Works that it has");
         return Ok(Vec::new());
     }
