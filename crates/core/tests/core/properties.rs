@@ -1,5 +1,4 @@
 //! What must hold of the core for any input, tried on seeded random ones.
-#![allow(clippy::unwrap_used, reason = "these are tests")]
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -183,6 +182,18 @@ proptest! {
             let (first, second) = (hub.serve(wish, &policy), hub.serve(wish, &policy));
             prop_assert!(second.is_empty(), "{second:?}");
             prop_assert_eq!(first.outcome, second.outcome);
+        }
+    }
+
+    #[test]
+    fn no_wanted_work_is_deleted(wishes in prop::collection::vec(wish(), 1..5), repair in any::<bool>()) {
+        let policy = if repair { audit::repairing(&Policy::default()) } else { Policy::default() };
+        let mut hub = Stored::default();
+        for wish in &wishes {
+            let (wanted, plan) = (wish.render(false).works.unwrap(), hub.serve(wish, &policy));
+            let is_wanted = |work: &Arc<Work>| wanted.iter().any(|wanted| wanted.name == work.name());
+            prop_assert!(!plan.deletes.iter().any(is_wanted));
+            prop_assert!(plan.deletes.is_empty() || plan.outcome == Some(Outcome::InLine) && plan.notices.is_empty());
         }
     }
 
