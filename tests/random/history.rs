@@ -8,10 +8,20 @@ use std::{
 
 use crate::support::*;
 
-const KINDS: [Kind; 3] = [Kind::ClusterResourceBinding, Kind::ResourceBinding, Kind::Work];
+/// The inputs come first, so that a history's starting state has them before the bindings.
+const KINDS: [Kind; 5] = [
+    Kind::MemberCluster,
+    Kind::ResourceOverrideSnapshot,
+    Kind::ClusterResourceBinding,
+    Kind::ResourceBinding,
+    Kind::Work,
+];
 
 /// The member namespace that goes missing and terminates. Its bindings may rightly fail.
 pub const SHAKY_CLUSTER: &str = "shaky";
+
+/// Where the override `local` has the value that tells its versions apart.
+pub const MARK: &str = "/spec/overrideSpec/policy/overrideRules/0/jsonPatchOverrides/0/value";
 
 /// Revision `index` has so many parts, and an envelope if it is odd.
 pub fn part_count(index: u32) -> u32 {
@@ -52,6 +62,8 @@ fn owner_of(work: &Value) -> &str {
 type Events = BTreeMap<u64, (String, Value)>;
 
 pub struct History {
+    /// What the hub held when the recording began.
+    start: Vec<Value>,
     events: Arc<Mutex<Events>>,
     gaps: Arc<Mutex<usize>>,
     tasks: tokio::task::JoinSet<()>,
@@ -60,9 +72,19 @@ pub struct History {
 impl History {
     /// The hub must have no watch cache, so that a watch can resume across a restart of the API server.
     pub fn record(hub: &Hub) -> Self {
-        let mut history = Self { events: Arc::default(), gaps: Arc::default(), tasks: Default::default() };
+        let began = text(&hub.get("/api/v1/namespaces").unwrap()["metadata"]["resourceVersion"]).to_owned();
+        let then = |kind| {
+            hub.list(&format!("{}?resourceVersion={began}&resourceVersionMatch=Exact", collection_path(kind, "")))
+                .unwrap()
+        };
+        let mut history = Self {
+            start: KINDS.map(then).concat(),
+            events: Arc::default(),
+            gaps: Arc::default(),
+            tasks: Default::default(),
+        };
         for collection in KINDS.map(|kind| collection_path(kind, "")) {
-            let mut version = text(&hub.get(&collection).unwrap()["metadata"]["resourceVersion"]).to_owned();
+            let mut version = began.clone();
             let (client, events, gaps) = (Client::clone(hub), history.events.clone(), history.gaps.clone());
             let follow = async move {
                 loop {
@@ -90,13 +112,20 @@ impl History {
         history
     }
 
-    /// Replays all up to the hub's present state, which must be at rest. Returns the violations.
+    fn replay(&self) -> Replay {
+        let mut replay = Replay::default();
+        self.start.iter().for_each(|object| replay.apply("ADDED", object));
+        replay.violations.clear();
+        self.events.lock().unwrap().values().for_each(|(type_, object)| replay.apply(type_, object));
+        replay
+    }
+
+    /// Replays all up to the hub's present state, which must come to rest. Returns the violations.
     pub fn check(&self, hub: &Hub) -> Vec<String> {
         let caught_up = wait_until("the history to be whole", || {
-            let mut replay = Replay::default();
-            self.events.lock().unwrap().values().for_each(|(type_, object)| replay.apply(type_, object));
+            let replay = self.replay();
             let mut present = 0;
-            for kind in KINDS {
+            for kind in KINDS.into_iter().skip(2) {
                 for object in hub.list(&collection_path(kind, ""))? {
                     let known = if kind == Kind::Work {
                         replay.works.get(&path_of(&object))
@@ -124,12 +153,31 @@ struct Replay {
     certain: HashMap<String, Vec<String>>,
     /// UID, generation and type of each True that a member has reported.
     reported: HashSet<(String, i64, String)>,
+    /// Each cluster's label `zone`, and the mark that the override sets.
+    zones: HashMap<String, String>,
+    mark: String,
+    /// A binding and a revision, with each zone and each mark that there was while the binding named that revision.
+    given: HashSet<[String; 3]>,
     violations: Vec<String>,
 }
 
 impl Replay {
     fn apply(&mut self, type_: &str, object: &Value) {
-        let found = if object["kind"] == "Work" { self.work(type_, object) } else { self.binding(type_, object) };
+        let mut found = Ok(());
+        match (text(&object["kind"]), text(&object["metadata"]["name"])) {
+            ("Work", _) => found = self.work(type_, object),
+            ("MemberCluster", name) => {
+                drop(self.zones.insert(name.into(), text(&object["metadata"]["labels"]["zone"]).into()))
+            }
+            ("ResourceOverrideSnapshot", "local") => self.mark = text(object.pointer(MARK).unwrap()).into(),
+            ("ResourceOverrideSnapshot", _) => {}
+            _ => found = self.binding(type_, object),
+        }
+        for (name, binding) in &self.bindings {
+            let spec = &binding["spec"];
+            let inputs = [&self.zones[text(&spec["targetCluster"])], &self.mark];
+            self.given.extend(inputs.map(|input| [name, text(&spec["resourceSnapshotName"]), input].map(String::from)));
+        }
         let version = text(&object["metadata"]["resourceVersion"]);
         self.violations.extend(found.err().map(|error| format!("{} at {version}: {error:#}", path_of(object))));
     }
@@ -146,6 +194,19 @@ impl Replay {
         let owner = self.bindings.get(owner_of(work));
         if type_ == "ADDED" {
             ensure!(owner.is_some_and(has_finalizer), "created without its binding's finalizer");
+        }
+        let has_new_manifests =
+            before.as_ref().is_none_or(|before| before["spec"]["workload"] != work["spec"]["workload"]);
+        let manifests = work["spec"]["workload"]["manifests"].as_array().filter(|_| has_new_manifests);
+        for patched in manifests.into_iter().flatten().filter(|manifest| manifest["metadata"]["name"] == "c0") {
+            let (data, revision) = (&patched["data"], text(&metadata["annotations"][keys::STAMP_SNAPSHOT]));
+            let was_given =
+                |field| self.given.contains(&[owner_of(work), revision, text(&data[field])].map(String::from));
+            let is_of_its_revision = data["k"] == metadata["labels"][keys::STAMP_INDEX];
+            ensure!(
+                is_of_its_revision && was_given("zone") && was_given("mark"),
+                "its inputs never gave {data} at {revision}"
+            );
         }
         let is_deletion =
             (type_ == "DELETED" || is_deleting(work)) && before.is_some_and(|before| !is_deleting(&before));

@@ -2,9 +2,10 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::history::{History, SHAKY_CLUSTER, part_count};
+use super::history::{History, MARK, SHAKY_CLUSTER, part_count};
 use crate::support::*;
 
+/// One more is kept for the end of the run.
 const REVISIONS: u32 = 6;
 const CLUSTERS: [&str; 3] = ["east", "west", SHAKY_CLUSTER];
 const PLACEMENTS: [(&str, &str); 2] = [("", "p"), ("app", "q")];
@@ -38,17 +39,21 @@ impl World {
         })
         .unwrap();
         hub.create(&namespace("app")).unwrap();
-        CLUSTERS[..2].iter().for_each(|cluster| hub.add_cluster(cluster, json!({})).unwrap());
-        hub.create(&member_cluster(SHAKY_CLUSTER, json!({}))).unwrap();
+        CLUSTERS[..2].iter().for_each(|cluster| hub.add_cluster(cluster, json!({"zone": "zone"})).unwrap());
+        hub.create(&member_cluster(SHAKY_CLUSTER, json!({"zone": "zone"}))).unwrap();
         for ((namespace, placement), index) in
-            PLACEMENTS.iter().flat_map(|p| (0..REVISIONS).map(move |index| (p, index)))
+            PLACEMENTS.iter().flat_map(|p| (0..=REVISIONS).map(move |index| (p, index)))
         {
             revision(namespace, placement, index, &resources(index))
                 .iter()
                 .for_each(|part| drop(hub.create(part).unwrap()));
         }
-        let patch = json!([{"op": "add", "path": "/data/cluster", "value": "${MEMBER-CLUSTER-NAME}"}]);
+        let patch = json!([
+            {"op": "add", "path": "/data/mark", "value": "mark"},
+            {"op": "add", "path": "/data/zone", "value": "${MEMBER-CLUSTER-LABEL-KEY-zone}"},
+        ]);
         hub.create(&config_map_override("local", "c0", patch)).unwrap();
+        hub.back_up_etcd().unwrap();
 
         let (random, history) = (fastrand::Rng::with_seed(seed), History::record(&hub));
         let mut world =
@@ -80,7 +85,7 @@ impl World {
     pub fn step(&mut self) {
         self.end_faults(|left| left == 0);
         self.faults.iter_mut().for_each(|(_, _, left)| *left -= 1);
-        match self.random.u32(..300) {
+        match self.random.u32(..330) {
             0..130 => self.change_binding(),
             130..215 => self.play_member(),
             215..288 => self.add_fault(),
@@ -88,7 +93,10 @@ impl World {
             292..296 => self.shake_namespace(),
             296..298 => self.add_undecodable(),
             298 => self.restart_api_server(),
-            _ => self.cut_off_leader(),
+            299 => self.cut_off_leader(),
+            300..324 => self.change_input(),
+            324..328 => self.hub.back_up_etcd().unwrap(),
+            _ => self.restore_etcd(),
         }
         // Not a wait for anything: it varies how far the generator gets between two steps.
         std::thread::sleep(Duration::from_millis(self.pick(&[0, 0, 10, 40, 100])));
@@ -115,6 +123,45 @@ impl World {
             (_, 0..7) => drop(self.hub.roll(&path, rollout).unwrap()),
             _ => drop(self.hub.roll(&path, switch).unwrap()),
         }
+    }
+
+    /// Changes a cluster's label or the override, perhaps behind a watch that lags, and then a binding.
+    fn change_input(&mut self) {
+        let (cluster, fresh) = (self.pick(&CLUSTERS), format!("v{}", self.random.u32(..)));
+        let (kind, path, pointer) = match self.random.bool() {
+            true => (Kind::MemberCluster, object_path(Kind::MemberCluster, "", cluster), "/metadata/labels/zone"),
+            false => {
+                (Kind::ResourceOverrideSnapshot, object_path(Kind::ResourceOverrideSnapshot, "app", "local"), MARK)
+            }
+        };
+        for (_, proxy) in self.replicas.iter().filter(|_| self.random.bool()) {
+            self.faults.push((
+                "delayed watch of an input",
+                proxy.add(Rule::new("WATCH", &[kind.plural()], Fault::Hold)),
+                10,
+            ));
+        }
+        self.hub.patch(&path, &json!([{"op": "replace", "path": pointer, "value": fresh}])).unwrap();
+        self.change_binding();
+    }
+
+    /// The generators come back after a few changes, which may have taken the hub's versions past their own.
+    fn restore_etcd(&mut self) {
+        self.end_faults(|_| true);
+        let cuts: Vec<_> = self.replicas.iter().map(|(_, proxy)| proxy.add(Rule::new("", &[], Fault::Cut))).collect();
+        self.check_history();
+        self.hub.restore_etcd().unwrap();
+        self.history = History::record(&self.hub);
+        for _ in 0..self.pick(&[0, 3, 60]) {
+            self.change_binding();
+        }
+        drop(cuts);
+        self.count("restore of etcd", 1);
+    }
+
+    fn check_history(&self) {
+        let violations = self.history.check(&self.hub);
+        assert!(violations.is_empty(), "seed {}: {violations:#?}", self.seed);
     }
 
     fn works(&self) -> Vec<Value> {
@@ -155,7 +202,9 @@ impl World {
             ("delayed watch", "WATCH", Fault::Hold),
             ("410", "WATCH", Fault::Expire),
         ]);
-        let target = self.pick(&["/works", "/works", "bindings"]);
+        let inputs: &[_] =
+            if methods == "WATCH" { &["memberclusters", "resourcesnapshots", "overridesnapshots"] } else { &[] };
+        let target = self.pick(&[&["/works", "/works", "bindings"], inputs].concat());
         let (replica, times, steps) =
             (self.random.usize(..self.replicas.len()), self.random.usize(1..4), self.random.u32(2..16));
         self.faults.push((
@@ -233,13 +282,13 @@ impl World {
         while self.hub.find(&shaky).unwrap().is_none_or(|found| found["status"]["phase"] != "Active") {
             self.shake_namespace();
         }
-        // A new generation spares the wait for the back-off that the missing namespace built up.
-        for (namespace, placement) in PLACEMENTS {
-            let path = path_of(&binding(namespace, &format!("{placement}-{SHAKY_CLUSTER}"), placement, SHAKY_CLUSTER));
-            if self.hub.find(&path).unwrap().is_some_and(|binding| {
-                reasons(&binding).contains("Failed") && binding["metadata"]["deletionTimestamp"].is_null()
-            }) {
-                self.hub.roll(&path, json!({"schedulingPolicySnapshotName": "again"})).unwrap();
+        // A new revision ends every mismatch, and the back-off that the missing namespace built up.
+        for kind in [Kind::ClusterResourceBinding, Kind::ResourceBinding] {
+            let mut bindings = self.hub.list(&collection_path(kind, "")).unwrap();
+            bindings.retain(|binding| binding["metadata"]["deletionTimestamp"].is_null());
+            for binding in &bindings {
+                let last = master_name(binding["metadata"]["labels"][keys::PLACEMENT].as_str().unwrap(), REVISIONS);
+                self.hub.roll(&path_of(binding), json!({"resourceSnapshotName": last})).unwrap();
             }
         }
         let settled = wait_until("every binding to be healthy", || {
@@ -254,8 +303,7 @@ impl World {
             ensure!(audit.code == 0, "the hub differs from a fresh rendering:\n{}{}", audit.stdout, audit.stderr);
             Ok(())
         });
-        let violations = self.history.check(&self.hub);
-        assert!(violations.is_empty(), "seed {}: {violations:#?}", self.seed);
+        self.check_history();
         settled.with_context(|| format!("seed {}:\n{}", self.seed, self.replicas[0].0.process.log_tail())).unwrap();
         self.struck
     }
