@@ -6,8 +6,10 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::client::ApiError;
 
-/// Work on fewer bytes is done on the spot, and is not counted: it takes a few milliseconds at most.
+/// A smaller rendering is not counted, and so never waits.
 const LIGHT_BYTES: usize = 256 << 10;
+/// Work on fewer bytes takes milliseconds, and is done on the spot.
+const QUICK_BYTES: usize = 2 << 20;
 const BUDGET_KIB: usize = 16 << 10;
 
 pub struct Heavy {
@@ -39,7 +41,7 @@ impl Heavy {
         bytes: usize,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, ApiError> {
-        if bytes < LIGHT_BYTES {
+        if bytes < QUICK_BYTES {
             return Ok(work());
         }
         let _turn = self.thread.acquire().await;

@@ -1,14 +1,13 @@
 use std::{fmt, sync::Arc};
 
 use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
+use serde_json::Value;
 use workgen_api::{keys, split_api_version};
 
 use crate::{
     Digest, Failure, FailureKind, envelope_kind,
     json::{depth, normalize_metadata, text_at, to_go_json},
     objects::Token,
-    overrides::Document,
 };
 
 /// The deepest nesting that a manifest may have. Real CRDs, the deepest objects in use, stay below 60.
@@ -82,11 +81,12 @@ impl fmt::Display for ObjectId {
 /// One object for a member, spelled as the API server will store it in a Work.
 #[derive(Debug)]
 pub struct Manifest {
-    pub id: ObjectId,
+    pub id: Arc<ObjectId>,
+    pub(crate) token: Token,
     pub(crate) digest: Digest,
     /// The value of the allow-recreate annotation.
     pub(crate) consent: Option<String>,
-    stored: Box<RawValue>,
+    stored: Box<str>,
     /// The text that patches see, where storing changes it.
     source: Option<String>,
 }
@@ -100,38 +100,39 @@ impl Manifest {
         }
         let mut json = to_go_json(&object);
         let source = normalize_metadata(&mut object).then(|| std::mem::replace(&mut json, to_go_json(&object)));
-        let consent = consent_of(&object);
-        let stored = RawValue::from_string(json).map_err(|_| too_deep(&id))?;
-        Ok(Arc::new(Self { id, digest: Digest::of_value(&object), consent, stored, source }))
+        let consent = object["metadata"]["annotations"][keys::ALLOW_RECREATE].as_str().map(String::from);
+        Ok(Arc::new(Self {
+            token: id.token(),
+            id: Arc::new(id),
+            digest: Digest::of(&json),
+            consent,
+            stored: json.into(),
+            source,
+        }))
     }
 
-    /// This manifest after patches of these top-level fields. It parses no more of it than it must.
-    pub(crate) fn patched(&self, document: &Document, touched: &[&str]) -> Result<Arc<Self>, Failure> {
-        let (mut id, mut consent) = (self.id.clone(), self.consent.clone());
-        let mut is_stored_as_it_is =
-            self.source.is_none() && !touched.iter().any(|field| ["apiVersion", "kind"].contains(field));
-        if touched.contains(&"metadata") {
-            let mut head =
-                Value::from_iter(document.field("metadata").map(|metadata| ("metadata", metadata.to_value())));
-            is_stored_as_it_is &= !normalize_metadata(&mut head);
-            let ObjectId { namespace, name, .. } = ObjectId::of(&head);
-            (id.namespace, id.name, consent) = (namespace, name, consent_of(&head));
+    /// This manifest with a patched text. If the patches were plain, all that was known of it still holds.
+    pub(crate) fn patched(&self, json: String, is_plain: bool) -> Result<Arc<Self>, Failure> {
+        if !is_plain || self.source.is_some() {
+            return Self::new(serde_json::from_str(&json).map_err(|_| too_deep(&self.id))?);
         }
-        if !is_stored_as_it_is {
-            return Self::new(document.to_value());
-        }
-        let json = document.to_json(self.stored.get().len() + 64);
-        let digest = Digest::of_json(&json);
-        let stored = RawValue::from_string(json).map_err(|_| too_deep(&id))?;
-        Ok(Arc::new(Self { id, digest, consent, stored, source: None }))
+        let (id, consent) = (self.id.clone(), self.consent.clone());
+        Ok(Arc::new(Self {
+            id,
+            token: self.token,
+            digest: Digest::of(&json),
+            consent,
+            stored: json.into(),
+            source: None,
+        }))
     }
 
-    pub fn json(&self) -> &RawValue {
+    pub fn json(&self) -> &str {
         &self.stored
     }
 
     pub(crate) fn source(&self) -> &str {
-        self.source.as_deref().unwrap_or(self.stored.get())
+        self.source.as_deref().unwrap_or(&self.stored)
     }
 
     /// The manifest as it was given.
@@ -146,12 +147,8 @@ impl Manifest {
 
     pub(crate) fn weight(&self) -> usize {
         const BOOKKEEPING: usize = 400;
-        BOOKKEEPING + self.stored.get().len() + self.source.as_ref().map_or(0, String::len)
+        BOOKKEEPING + self.stored.len() + self.source.as_ref().map_or(0, String::len)
     }
-}
-
-fn consent_of(object: &Value) -> Option<String> {
-    object["metadata"]["annotations"][keys::ALLOW_RECREATE].as_str().map(String::from)
 }
 
 pub(crate) fn declares_type(object: &Value) -> bool {

@@ -2,7 +2,7 @@
 
 use workgen_api::{ConditionStatus, ConditionType, ManifestCondition};
 
-use crate::{Guard, ObjectId, fingerprint};
+use crate::fingerprint;
 
 /// Stands for one object on a member, in whatever version it is written. Its low bits are zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -29,8 +29,9 @@ impl Token {
 pub(crate) struct Objects(Box<[u64]>);
 
 impl Objects {
-    pub fn of_spec<'a>(ids: impl Iterator<Item = &'a ObjectId>, guard: &Guard) -> Self {
-        Self::merged(ids.map(|id| id.token().0 | if guard.covers(&id.kind) { OF_SPEC } else { IN_SPEC }).collect())
+    /// Takes each object with whether it is guarded.
+    pub fn of_spec(objects: impl Iterator<Item = (Token, bool)>) -> Self {
+        Self::merged(objects.map(|(token, is_guarded)| token.0 | if is_guarded { OF_SPEC } else { IN_SPEC }).collect())
     }
 
     /// The same spec, with what this status lists in place of any earlier one.

@@ -193,7 +193,7 @@ impl Renderer<'_> {
         let (mut manifests, mut bytes, limit) = (Vec::with_capacity(sources.len()), 0, self.policy.max_work_bytes);
         for source in sources {
             let Some(manifest) = self.program.apply(source, &mut Strict)? else { continue };
-            bytes += manifest.json().get().len();
+            bytes += manifest.json().len();
             if bytes > limit.max(LARGEST_REQUEST) {
                 return Err(FailureKind::Check.because(format!(
                     "the Work for {what} would be too large: it passes {bytes} bytes at {}, and the limit is {limit} (--max-work-bytes)",

@@ -1,9 +1,13 @@
 use std::hash::Hash;
 
-use workgen_api::{ApplyStrategy, DecodeError, EnvelopeId, EnvelopeKind, Metadata, WorkObject, decode, keys};
+use workgen_api::{
+    ApplyStrategy, DecodeError, EnvelopeId, EnvelopeKind, Metadata, WorkObject, decode, keys, split_api_version,
+};
 
 use crate::{
-    Content, Digest, Guard, Key, ObjectId, Report, Stamps, WantedWork, fingerprint, json::to_json, objects::Objects,
+    Content, Digest, Guard, Key, Report, Stamps, WantedWork, fingerprint,
+    json::{respelled, scan, to_json},
+    objects::{Objects, Token},
 };
 
 /// A Work on the hub, without its manifests' bodies.
@@ -53,6 +57,14 @@ pub(crate) fn strategy_token(strategy: Option<&ApplyStrategy>) -> u64 {
     fingerprint(&to_json(&strategy))
 }
 
+fn listed_object(manifest: &str, guard: &Guard) -> (Token, bool) {
+    let (api_version, kind) = (scan::text(manifest, 0, "apiVersion"), scan::text(manifest, 0, "kind"));
+    let metadata = scan::field(manifest, 0, "metadata");
+    let [namespace, name] =
+        ["namespace", "name"].map(|field| metadata.map_or("".into(), |at| scan::text(manifest, at, field)));
+    (Token::new(split_api_version(&api_version).0, &kind, &namespace, &name), guard.covers(&kind))
+}
+
 impl Work {
     /// Fails only if even the metadata is unreadable. `known` spares the digest of a spec that was seen before.
     pub fn decode(json: &str, guard: &Guard, known: Option<Spec>) -> Result<Self, DecodeError> {
@@ -63,12 +75,12 @@ impl Work {
         let manifests = std::mem::take(&mut object.spec.workload.manifests);
         let strategy = object.spec.apply_strategy.take();
         let mut spec = known.unwrap_or_else(|| {
-            let ids: Vec<_> = manifests.iter().map(|manifest| ObjectId::of_json(manifest.get())).collect();
+            let texts: Vec<_> = manifests.iter().map(|manifest| respelled(manifest.get())).collect();
             Spec {
-                content: Content::of(manifests.iter().map(|manifest| Digest::of_json(manifest.get())).collect()),
+                content: Content::of(texts.iter().map(|text| Digest::of(text.as_bytes())).collect()),
                 strategy: strategy_token(strategy.as_ref()),
                 reports_diff: strategy.as_ref().is_some_and(ApplyStrategy::is_report_diff),
-                objects: Objects::of_spec(ids.iter(), guard),
+                objects: Objects::of_spec(texts.iter().map(|text| listed_object(text, guard))),
             }
         });
         let metadata = &mut object.metadata;

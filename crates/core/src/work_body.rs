@@ -2,7 +2,7 @@
 
 use workgen_api::{ApplyStrategy, DecodeError, Kind, WorkObject, decode};
 
-use crate::{Binding, Guard, Spec, Write, objects::Objects, work::strategy_token};
+use crate::{Binding, Guard, Spec, Write, json::to_json, objects::Objects, work::strategy_token};
 
 impl Write {
     /// Whether the manifests stay and were not rendered, so that they must be read from the hub.
@@ -17,7 +17,7 @@ impl Write {
     }
 
     pub fn manifest_bytes(&self) -> usize {
-        self.manifests.iter().flat_map(|wanted| &wanted.manifests).map(|manifest| manifest.json().get().len()).sum()
+        self.manifests.iter().flat_map(|wanted| &wanted.manifests).map(|manifest| manifest.json().len()).sum()
     }
 
     /// The Work as JSON. `stored` is the Work as just read, where [`Self::needs_stored_manifests`].
@@ -35,14 +35,26 @@ impl Write {
         }
         self.labels.put_into(metadata);
         object.spec.apply_strategy = self.strategy(binding);
-        object.spec.workload.manifests = match &self.manifests {
+        let manifests: Vec<_> = match &self.manifests {
             Some(wanted) => wanted.manifests.iter().map(|manifest| manifest.json()).collect(),
-            None => decode::<WorkObject>(stored.unwrap_or(""))?.spec.workload.manifests,
+            None => decode::<WorkObject>(stored.unwrap_or(""))?
+                .spec
+                .workload
+                .manifests
+                .iter()
+                .map(|raw| raw.get())
+                .collect(),
         };
-        let mut body = Vec::with_capacity(stored.map_or(self.manifest_bytes(), str::len) + 2048);
-        // As in `to_json`, this can't fail.
-        let _ = serde_json::to_writer(&mut body, &object);
-        Ok(body)
+        // The manifests are spliced in, since making them raw values would parse each once more.
+        const PLACEHOLDER: &str = r#""workload":{"manifests":[0"#;
+        object.spec.workload.manifests = if manifests.is_empty() { Vec::new() } else { vec![decode("0")?] };
+        let shell = to_json(&object);
+        let Some(at) = shell.find(PLACEHOLDER).map(|at| at + PLACEHOLDER.len()) else { return Ok(shell.into()) };
+        let mut body = String::with_capacity(shell.len() + manifests.iter().map(|json| json.len() + 1).sum::<usize>());
+        body.push_str(&shell[..at - 1]);
+        body.extend(manifests.into_iter().flat_map(|json| [",", json]).skip(1));
+        body.push_str(&shell[at..]);
+        Ok(body.into())
     }
 
     /// What the Work's spec stands for once this is written. Trusting that, and not the server's echo, means that
@@ -52,7 +64,12 @@ impl Write {
         let kept =
             || self.existing.as_ref().map(|work| (work.spec.content, work.spec.objects.clone())).unwrap_or_default();
         let (content, objects) = self.manifests.as_ref().map_or_else(kept, |wanted| {
-            (wanted.content, Objects::of_spec(wanted.manifests.iter().map(|manifest| &manifest.id), guard))
+            (
+                wanted.content,
+                Objects::of_spec(
+                    wanted.manifests.iter().map(|manifest| (manifest.token, guard.covers(&manifest.id.kind))),
+                ),
+            )
         });
         let reports_diff = strategy.as_ref().is_some_and(ApplyStrategy::is_report_diff);
         Spec { content, objects, strategy: strategy_token(strategy.as_ref()), reports_diff }

@@ -9,7 +9,7 @@ use workgen_api::{Kind, Metadata, WorkObject, crd, decode};
 use workgen_controller::Dump;
 use workgen_core::{
     Binding, Key, PartBody,
-    json::text_at,
+    json::{text_at, to_go_json},
     overrides::Override,
     validate::{is_label_key, is_label_value, is_name, is_namespace},
 };
@@ -32,7 +32,7 @@ pub fn read_dump(paths: &[PathBuf]) -> Result<Dump> {
         if metadata["generation"].is_null() {
             metadata["generation"] = 1.into();
         }
-        let json = object.value.to_string();
+        let json = to_go_json(&object.value);
         let fault = match kind {
             Kind::MemberCluster => None,
             Kind::Work => decode::<WorkObject>(&json).err(),

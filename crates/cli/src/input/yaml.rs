@@ -1,4 +1,7 @@
 //! YAML to JSON values. The parser is a crate's; the typing of scalars and the merging of keys must be kubectl's.
+//!
+//! serde-saphyr, which has the same parser, differs there: it takes `tRue` for a boolean and the key `on` for text, and
+//! lets a key win over a later merge. It also gives no line for a document or a list's item.
 
 use std::collections::{HashMap, HashSet};
 

@@ -112,7 +112,9 @@ impl Api {
     async fn call_once(&self, request: Request) -> Result<String, ApiError> {
         self.admit(&request).await?;
         let (verb, kind) = (request.verb, request.kind);
-        let exchange = async { read_text(self.send(request).await?).await };
+        // The reply to a write is about as large as the write.
+        let expected = request.http.as_ref().map_or(0, |http| http.body().len()) + 4096;
+        let exchange = async { read_text(self.send(request).await?, expected).await };
         timeout(DEADLINE, exchange).await.unwrap_or_else(|_| Err(self.timed_out(verb, kind)))
     }
 
@@ -141,7 +143,7 @@ impl Api {
             return Ok(body);
         }
         let retry_after = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        Err(ApiError::answered(head.status.as_u16(), &read_text(body).await.unwrap_or_default(), retry_after))
+        Err(ApiError::answered(head.status.as_u16(), &read_text(body, 0).await.unwrap_or_default(), retry_after))
     }
 
     fn timed_out(&self, verb: &'static str, kind: &'static str) -> ApiError {
@@ -154,8 +156,8 @@ async fn pause_after(error: &ApiError, failures: u32) {
     sleep(error.retry_after().unwrap_or_else(|| backoff::delay(failures, DEADLINE))).await;
 }
 
-async fn read_text(mut body: Body) -> Result<String, ApiError> {
-    let mut text = Vec::new();
+async fn read_text(mut body: Body, expected: usize) -> Result<String, ApiError> {
+    let mut text = Vec::with_capacity(expected);
     while let Some(chunk) = read_chunk(&mut body).await? {
         text.extend_from_slice(&chunk);
     }

@@ -113,8 +113,12 @@ impl Index {
     fn hear(&mut self, kind: Kind, key: &Key, version: u64, outcome: Option<Option<&str>>) {
         if version > self.newest_version {
             self.newest_version = version;
-            self.witness =
-                outcome.map(|json| Witness { kind, key: key.clone(), version, json: json.map(String::from) });
+            self.witness = outcome.map(|json| Witness {
+                kind,
+                key: key.clone(),
+                version,
+                json: json.map(|json| Witness::gist(kind, json)),
+            });
         }
     }
 

@@ -1,4 +1,7 @@
-use std::io::{self, Write};
+use std::{
+    borrow::Cow,
+    io::{self, Write},
+};
 
 use serde::Serialize;
 use serde_json::{Serializer, Value, ser::Formatter};
@@ -11,13 +14,27 @@ pub fn to_go_json(value: &Value) -> String {
     String::from_utf8(bytes).unwrap_or_default()
 }
 
-pub(crate) enum GoNumber {
+/// A manifest of a stored Work, as we would spell it. The API server spells it so too, and has sorted its keys, unless it
+/// is built with a Go that has other escapes. So only a text that shows signs of that, or of another writer, is parsed.
+pub(crate) fn respelled(json: &str) -> Cow<'_, str> {
+    let bytes = json.as_bytes();
+    let has_other_escapes = memchr::memchr3(b'<', b'>', b'&', bytes).is_some()
+        || memchr::memchr2_iter(b'\\', 0xE2, bytes).any(|at| {
+            [&b"\\u000"[..], b"\xE2\x80\xA8", b"\xE2\x80\xA9"].iter().any(|odd| bytes[at..].starts_with(odd))
+        });
+    if json.starts_with(r#"{"apiVersion":""#) && !has_other_escapes {
+        return json.into();
+    }
+    serde_json::from_str(json).map_or(json.into(), |value| to_go_json(&value).into())
+}
+
+enum GoNumber {
     Integer(i64),
     Float(String),
 }
 
 /// What a float has become once Go has written it and read it back.
-pub(crate) fn go_number(number: f64) -> GoNumber {
+fn go_number(number: f64) -> GoNumber {
     if number == 0.0 || (1e-6..1e21).contains(&number.abs()) {
         let text = number.to_string();
         return text.parse().map_or(GoNumber::Float(text), GoNumber::Integer);
@@ -64,6 +81,21 @@ impl Formatter for GoFormatter {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn another_spelling_of_a_manifest_becomes_ours() {
+        let ours = r#"{"apiVersion":"v1","data":["\u003c","\b","\u2028"]}"#;
+        let sorted_otherwise = r#"{"data": ["\u003c", "\b", "\u2028"], "apiVersion": "v1"}"#.into();
+        for other in [
+            ours.replace("\\u003c", "<"),
+            ours.replace("\\b", "\\u0008"),
+            ours.replace("\\u2028", "\u{2028}"),
+            sorted_otherwise,
+        ] {
+            assert_eq!(respelled(&other), ours);
+        }
+        assert!(matches!(respelled(ours), Cow::Borrowed(_)));
+    }
 
     #[test]
     fn spells_as_go_does() {

@@ -1,10 +1,11 @@
 //! JSON as the API server spells and stores it.
 
 mod go;
+pub(crate) mod scan;
 mod stored;
 
+pub(crate) use go::respelled;
 pub use go::to_go_json;
-pub(crate) use go::{GoNumber, go_number};
 pub use stored::normalize_metadata;
 
 use serde::Serialize;

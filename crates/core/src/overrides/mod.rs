@@ -1,17 +1,15 @@
 //! Per-cluster patches: which snapshots select a manifest, which rules run, and what they make of it.
 
-mod document;
 mod patch;
 mod program;
 mod variables;
 
-use std::fmt;
+use std::{borrow::Cow, fmt};
 
 use workgen_api::{
     DecodeError, OverrideRule, OverrideSnapshotSpec, OverrideSpec, PatchOperation, PlacementScope, WithSpec, decode,
 };
 
-pub use document::Document;
 pub use patch::{PatchError, segments};
 pub use program::Program;
 pub use variables::VariableError;
@@ -113,7 +111,7 @@ pub enum Cause {
 /// Lets a tool watch overrides at work, and go on past errors. The controller uses [`Strict`].
 pub trait Observer {
     /// Called before an operation, with its value as JSON and the variables filled in. It may prepare the document.
-    fn before(&mut self, _site: Site<'_>, _document: &mut Document, _value: &str) {}
+    fn before(&mut self, _site: Site<'_>, _document: &mut Cow<str>, _value: &str) {}
 
     /// `Ok` skips the rule or operation that failed.
     fn failed(&mut self, site: Site<'_>, cause: Cause) -> Result<(), Failure> {

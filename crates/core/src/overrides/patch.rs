@@ -1,12 +1,15 @@
 //! RFC 6902 `add`, `remove` and `replace`, with the negative indices and loose spellings that KubeFleet accepts.
 
 use serde_json::Value;
-use workgen_api::PatchOp;
+use workgen_api::{PatchOp, keys};
 
-use super::Document;
 use crate::{
     MAX_DEPTH,
-    json::{depth, to_go_json},
+    json::{
+        depth,
+        scan::{self, Place},
+        to_go_json,
+    },
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -33,57 +36,81 @@ pub fn segments(path: &str) -> Result<Vec<String>, PatchError> {
 pub(super) struct Patch<'a> {
     op: PatchOp,
     path: &'a str,
-    pub segments: Vec<String>,
+    segments: Vec<String>,
     pub value: String,
     is_too_deep: bool,
+    /// The last segment as a key, with its colon.
+    key: String,
+    /// Whether it leaves a manifest's identity, consent and stored spelling of `metadata` as they are.
+    pub is_plain: bool,
 }
 
 impl<'a> Patch<'a> {
     pub fn new(op: PatchOp, path: &'a str, value: &Value) -> Result<Self, PatchError> {
         let segments = segments(path)?;
         let is_too_deep = op != PatchOp::Remove && segments.len() + depth(value) > MAX_DEPTH;
-        Ok(Self { op, path, segments, value: to_go_json(value), is_too_deep })
+        let is_plain = match &segments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            ["metadata", "labels" | "annotations", key] => {
+                op != PatchOp::Remove && value.is_string() && *key != keys::ALLOW_RECREATE
+            }
+            [first, ..] => !["apiVersion", "kind", "metadata"].contains(first),
+            [] => false,
+        };
+        let key = to_go_json(&segments.last().cloned().into()) + ":";
+        Ok(Self { op, path, segments, value: to_go_json(value), is_too_deep, key, is_plain })
     }
 
-    pub fn apply<'d>(&'d self, document: &mut Document<'d>) -> Result<(), PatchError> {
-        let (last, parents) = self.segments.split_last().ok_or(PatchError::BadPath)?;
+    /// Splices the change into a text in the API server's spelling, which the result has too.
+    pub fn apply(&self, json: &str) -> Result<String, PatchError> {
         let prefix = |count: usize| self.path.split('/').take(count + 1).collect::<Vec<_>>().join("/");
-        let missing = |found: usize| PatchError::Missing(prefix(found + 1));
-        let bad_index = |found: usize| PatchError::BadIndex(prefix(found + 1));
-
-        let mut parent = document;
-        for (found, segment) in parents.iter().enumerate() {
-            parent = match parent.open() {
-                Document::Object(fields) => fields.get_mut(&**segment).ok_or_else(|| missing(found))?,
-                Document::Array(items) => {
-                    index(segment, items.len()).and_then(|at| items.get_mut(at)).ok_or_else(|| bad_index(found))?
+        let mut start = 0;
+        for (found, segment) in self.segments.iter().enumerate() {
+            let is_last = found + 1 == self.segments.len();
+            if is_last && self.is_too_deep {
+                return Err(PatchError::TooDeep);
+            }
+            let adds = is_last && self.op == PatchOp::Add;
+            let (entry, value) = match json.as_bytes().get(start) {
+                Some(b'{') => match scan::find_field(json, start, segment) {
+                    Some(Place::Found { key, value }) => (key, value),
+                    Some(Place::Absent(at)) if adds => return Ok(self.insert(json, at, &self.key)),
+                    _ => return Err(PatchError::Missing(prefix(found + 1))),
+                },
+                Some(b'[') => {
+                    let items = scan::items(json, start).unwrap_or_default();
+                    let at = if adds && segment == "-" {
+                        Some(items.len())
+                    } else {
+                        index(segment, items.len() + usize::from(adds))
+                    };
+                    let at = at.ok_or_else(|| PatchError::BadIndex(prefix(found + 1)))?;
+                    let item = items.get(at).map_or(items.last().map_or(start + 1, |last| last.end), |item| item.start);
+                    if adds {
+                        return Ok(self.insert(json, item, ""));
+                    }
+                    (item, item)
                 }
-                Document::Text(_) => return Err(PatchError::NotAContainer(prefix(found))),
+                _ => return Err(PatchError::NotAContainer(prefix(found))),
             };
-        }
-        if self.is_too_deep {
-            return Err(PatchError::TooDeep);
-        }
-        let (found, last, value) = (parents.len(), last.as_str(), Document::of_text(&self.value));
-        match (parent.open(), self.op) {
-            (Document::Object(fields), PatchOp::Add) => drop(fields.insert(last.into(), value)),
-            (Document::Object(fields), PatchOp::Remove) => drop(fields.remove(last).ok_or_else(|| missing(found))?),
-            (Document::Object(fields), PatchOp::Replace) => {
-                *fields.get_mut(last).ok_or_else(|| missing(found))? = value
+            if is_last {
+                let (before, after) = (&json[..entry], &json[scan::value_end(json, value).unwrap_or(value)..]);
+                return Ok(match (self.op, after.strip_prefix(',')) {
+                    (PatchOp::Remove, Some(after)) => [before, after].concat(),
+                    (PatchOp::Remove, None) => [before.strip_suffix(',').unwrap_or(before), after].concat(),
+                    _ => [&json[..value], &self.value, after].concat(),
+                });
             }
-            (Document::Array(items), PatchOp::Add) if last == "-" => items.push(value),
-            (Document::Array(items), op) => {
-                let places = items.len() + usize::from(op == PatchOp::Add);
-                let at = index(last, places).ok_or_else(|| bad_index(found))?;
-                match op {
-                    PatchOp::Add => items.insert(at, value),
-                    PatchOp::Remove => drop(items.remove(at)),
-                    PatchOp::Replace => items[at] = value,
-                }
-            }
-            (Document::Text(_), _) => return Err(PatchError::NotAContainer(prefix(found))),
+            start = value;
         }
-        Ok(())
+        Err(PatchError::BadPath)
+    }
+
+    /// `at` is the start of an entry, or the bracket that closes them.
+    fn insert(&self, json: &str, at: usize, key: &str) -> String {
+        let (before, after) = json.split_at(at);
+        let is_at_the_end = after.starts_with(['}', ']']);
+        let comma_before = if is_at_the_end && !before.ends_with(['{', '[']) { "," } else { "" };
+        [before, comma_before, key, &self.value, if is_at_the_end { "" } else { "," }, after].concat()
     }
 }
 
@@ -103,8 +130,7 @@ mod tests {
 
     fn patched(op: PatchOp, path: &str) -> Result<Value, PatchError> {
         let patch = Patch::new(op, path, &json!(9))?;
-        let mut document = Document::of_text(r#"{"l":[1,2,{"k":3}],"nil":null}"#);
-        patch.apply(&mut document).map(|()| document.to_value())
+        patch.apply(r#"{"l":[1,2,{"k":3}],"nil":null}"#).map(|json| serde_json::from_str(&json).unwrap())
     }
 
     #[test]
@@ -144,12 +170,22 @@ mod tests {
 
     #[test]
     fn the_result_is_spelled_as_the_server_spells_it() {
-        let patch = Patch::new(Add, "/<\"/b&", &json!({"y": 1.0, "x": ">"})).unwrap();
-        let text = to_go_json(&json!({"<\"": {"a": [], "c": {}}, "z": 1e21}));
-        let mut document = Document::of_text(&text);
-        patch.apply(&mut document).unwrap();
-        assert_eq!(document.to_json(0), to_go_json(&document.to_value()));
-        assert_eq!(document.to_value()["<\""]["b&"], json!({"x": ">", "y": 1}));
+        let before = json!({"<\"": {"a": "}\\", "c": {}}, "l": [], "z": [0]});
+        for (op, path, changed, after) in [
+            (Add, "/<\"/b&", "<\"", json!({"a": "}\\", "b&": {"y": 1}, "c": {}})),
+            (Add, "/<\"/d", "<\"", json!({"a": "}\\", "c": {}, "d": {"y": 1}})),
+            (Add, "/<\"/c/only", "<\"", json!({"a": "}\\", "c": {"only": {"y": 1}}})),
+            (Add, "/<\"/a", "<\"", json!({"a": {"y": 1}, "c": {}})),
+            (Remove, "/<\"/a", "<\"", json!({"c": {}})),
+            (Remove, "/<\"/c", "<\"", json!({"a": "}\\"})),
+            (Add, "/l/0", "l", json!([{"y": 1}])),
+            (Remove, "/z/0", "z", json!([])),
+        ] {
+            let mut expected = before.clone();
+            expected[changed] = after;
+            let patch = Patch::new(op, path, &json!({"y": 1.0})).unwrap();
+            assert_eq!(patch.apply(&to_go_json(&before)).unwrap(), to_go_json(&expected), "{path}");
+        }
     }
 
     #[test]

@@ -1,10 +1,10 @@
 //! A binding's overrides as they hold for one cluster: rules matched and variables filled in, once for all manifests.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use workgen_api::{OverrideRule, OverrideType, PatchOperation};
 
-use super::{Cause, Document, Observer, Override, Site, patch::Patch, variables};
+use super::{Cause, Observer, Override, Site, patch::Patch, variables};
 use crate::{
     Cluster, Digest, Failure, Manifest, ObjectId,
     selector::{InvalidSelector, rule_matches},
@@ -101,7 +101,7 @@ impl<'a> Program<'a> {
                 .collect();
             steps.push(serde_json::json!([snapshot.source.key.namespace(), snapshot.selectors, rules, values]));
         }
-        Some(Digest::of_value(&steps.into()))
+        Some(Digest::of(crate::json::to_json(&steps)))
     }
 
     /// What the cluster gets of a manifest: the same one if no rule touches it, and `None` if one deletes it.
@@ -110,7 +110,7 @@ impl<'a> Program<'a> {
         manifest: &Arc<Manifest>,
         observer: &mut impl Observer,
     ) -> Result<Option<Arc<Manifest>>, Failure> {
-        let (mut document, mut touched) = (Document::of_text(manifest.source()), Vec::new());
+        let (mut document, mut is_plain) = (Cow::Borrowed(manifest.source()), true);
         for snapshot in &self.0 {
             for (position, rule) in
                 std::iter::repeat_n(&snapshot.rules, snapshot.times_selected(&manifest.id)).flatten()
@@ -125,13 +125,16 @@ impl<'a> Program<'a> {
                     let site = Site { operation: Some((position, operation)), ..site };
                     let done = patch.as_ref().map_err(Cause::clone).and_then(|patch| {
                         observer.before(site, &mut document, &patch.value);
-                        touched.extend(patch.segments.first().map(String::as_str));
-                        Ok(patch.apply(&mut document)?)
+                        (document, is_plain) = (patch.apply(&document)?.into(), is_plain && patch.is_plain);
+                        Ok(())
                     });
                     done.or_else(|cause| observer.failed(site, cause))?;
                 }
             }
         }
-        if touched.is_empty() { Ok(Some(manifest.clone())) } else { manifest.patched(&document, &touched).map(Some) }
+        match document {
+            Cow::Borrowed(_) => Ok(Some(manifest.clone())),
+            Cow::Owned(json) => manifest.patched(json, is_plain).map(Some),
+        }
     }
 }

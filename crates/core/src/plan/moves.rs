@@ -56,7 +56,7 @@ pub fn moves(
 pub(super) fn between(binding: &Binding, slots: &[Slot], works: &[Arc<Work>], policy: &Policy) -> Vec<Move> {
     let guarded = |slot: &'_ Slot| {
         let manifests = slot.wanted.manifests.iter().filter(|manifest| policy.guard.covers(&manifest.id.kind));
-        manifests.map(|manifest| (manifest.id.token(), manifest.clone())).collect::<Vec<_>>()
+        manifests.map(|manifest| (manifest.token, manifest.clone())).collect::<Vec<_>>()
     };
     let mut losses = Vec::new();
     for work in works.iter().filter(|work| work.is_live_on(&binding.spec.target_cluster)) {
@@ -87,7 +87,7 @@ pub(super) fn between(binding: &Binding, slots: &[Slot], works: &[Arc<Work>], po
             {
                 let consented = manifest.consent.as_deref().is_some_and(|to| to == "*" || to == slot.key.name());
                 found.push(Move {
-                    object: manifest.id.clone(),
+                    object: (*manifest.id).clone(),
                     from: (*from).clone(),
                     to: slot.key.clone(),
                     consented,

@@ -32,7 +32,7 @@ fn would_panic(binding: &Binding, write: &Write) -> bool {
     let mut compared = work.spec.objects.having(ONLY_COMPARED);
     match write.manifests.as_ref().filter(|_| write.cause != WriteCause::Strategy) {
         Some(wanted) => {
-            let listed: HashSet<_> = wanted.manifests.iter().map(|manifest| manifest.id.token()).collect();
+            let listed: HashSet<_> = wanted.manifests.iter().map(|manifest| manifest.token).collect();
             compared.any(|(token, _)| !listed.contains(&token))
         }
         None => work.report.diff_reported.is_none() && compared.any(|(_, flags)| flags & IN_SPEC == 0),

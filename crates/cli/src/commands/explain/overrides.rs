@@ -95,7 +95,7 @@ async fn objects_of(survey: &Survey, binding: &Binding) -> Result<Objects> {
             .bodies
             .iter()
             .flat_map(|body| body.seen_by_overrides(way))
-            .map(|(manifest, enveloped)| (manifest.id.clone(), enveloped))
+            .map(|(manifest, enveloped)| ((*manifest.id).clone(), enveloped))
             .collect()
     }))
 }

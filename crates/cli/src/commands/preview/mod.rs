@@ -88,9 +88,8 @@ pub fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
                     diagnostics.add_on(&cluster.name, Severity::Warning, message);
                 }
             }
-            let texts = share
-                .as_ref()
-                .map(|share| share.iter().map(|m| m.as_ref().map(|m| m.json().get())).collect::<Vec<_>>());
+            let texts =
+                share.as_ref().map(|share| share.iter().map(|m| m.as_ref().map(|m| m.json())).collect::<Vec<_>>());
             let position = *positions.entry(fingerprint(&texts)).or_insert(groups.len());
             if position == groups.len() {
                 groups.push((share, Vec::new()));
@@ -110,7 +109,7 @@ const WAYS_DIFFER: &str = "KubeFleet up to v0.3.1 applies overrides to an envelo
 
 fn placed_texts(selection: &Selection, share: &Share) -> Option<Vec<String>> {
     let placed = patching::placed(selection, share.as_ref()?).ok()?;
-    let mut texts: Vec<_> = placed.iter().map(|manifest| manifest.json().get().to_owned()).collect();
+    let mut texts: Vec<_> = placed.iter().map(|manifest| manifest.json().to_owned()).collect();
     texts.sort();
     Some(texts)
 }
@@ -121,7 +120,7 @@ fn print_group(args: &Args, selection: &Selection, share: &Share, clusters: &[&s
         out.styled(BAD, format_args!("{heading}: fails, and nothing would be written"));
         return Ok(());
     };
-    let as_placed = |manifest: &Manifest| serde_json::from_str::<Value>(manifest.json().get());
+    let as_placed = |manifest: &Manifest| serde_json::from_str::<Value>(manifest.json());
     if !args.diff {
         out.styled(BOLD, heading);
         for manifest in &patching::placed(selection, share).unwrap_or_default() {

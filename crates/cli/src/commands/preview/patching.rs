@@ -1,12 +1,13 @@
 //! Runs the core's overrides, going on past errors, and allowing for what the server's defaults might supply.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use serde_json::{Value, json};
 use workgen_api::PatchOp;
 use workgen_core::{
     Cluster, EnvelopeOverrides, Failure, Manifest, envelope_kind,
-    overrides::{Cause, Document, Observer, PatchError, Program, Site, segments},
+    json::to_go_json,
+    overrides::{Cause, Observer, PatchError, Program, Site, segments},
     validate::{is_label_key, is_label_value},
 };
 
@@ -127,8 +128,11 @@ impl Watcher<'_> {
 }
 
 impl Observer for Watcher<'_> {
-    fn before(&mut self, site: Site<'_>, patched: &mut Document, value: &str) {
-        let (document, value) = (&mut patched.to_value(), serde_json::from_str::<Value>(value).unwrap_or_default());
+    fn before(&mut self, site: Site<'_>, patched: &mut Cow<str>, value: &str) {
+        let (document, value) = (
+            &mut serde_json::from_str::<Value>(patched).unwrap_or_default(),
+            serde_json::from_str::<Value>(value).unwrap_or_default(),
+        );
         let Some((_, operation)) = site.operation else { return };
         if refusal(&operation.path).is_some() {
             // The checks have said so, once for all clusters.
@@ -151,7 +155,7 @@ impl Observer for Watcher<'_> {
         }
         let path = segments(&operation.path).unwrap_or_default();
         if self.may_be_defaulted(site) && operation.op != PatchOp::Remove && supply(document, &path, operation.op) {
-            *patched = Document::of_value(document);
+            *patched = to_go_json(document).into();
             self.warn_of_missing(site);
         }
     }
