@@ -26,6 +26,9 @@ fleet_keys! {
 /// On a manifest: consent to its being deleted and created anew, when it moves to the Work named (or `*`).
 pub const ALLOW_RECREATE: &str = "fleet-workgen/allow-recreate";
 
+/// On a Work: how many of its objects KubeFleet's generator would put into another.
+pub const DISPLACED: &str = "fleet-workgen/displaced";
+
 pub const MEMBER_NAMESPACE_PREFIX: &str = "fleet-member-";
 
 pub fn member_namespace(cluster: &str) -> String {

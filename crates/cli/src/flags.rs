@@ -4,7 +4,9 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::{ArgAction, ValueEnum};
 use workgen_controller::Survey;
-use workgen_core::{DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, EnvelopeOverrides, Guard, OnMismatch, Policy};
+use workgen_core::{
+    DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, EnvelopeOverrides, Guard, Layout, OnMismatch, Policy,
+};
 
 use crate::{input, kubeconfig::HubFlags, output::Progress};
 
@@ -52,6 +54,14 @@ enum MismatchChoice {
     Repair,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum LayoutChoice {
+    /// The one that holds it already, so that it is never recreated
+    Stable,
+    /// The one of its part or envelope, as KubeFleet has it
+    Kubefleet,
+}
+
 #[derive(clap::Args)]
 pub struct PolicyFlags {
     /// What to do when a Work has the right stamps but other manifests
@@ -60,6 +70,9 @@ pub struct PolicyFlags {
     /// Serve a Bound binding only once RolloutStarted is set for its current generation
     #[arg(long, value_name = "BOOL", default_value = "true", default_missing_value = "true", num_args = 0..=1, action = ArgAction::Set)]
     rollout_gate: bool,
+    /// Which Work an object goes into
+    #[arg(long, value_enum, default_value = "stable", value_name = "LAYOUT")]
+    layout: LayoutChoice,
     /// Kinds that may pass between Works only with consent; * for all, empty for none
     #[arg(long, value_name = "KINDS", default_value = DEFAULT_GUARDED_KINDS)]
     guard_moves: Guard,
@@ -110,6 +123,10 @@ impl PolicyFlags {
             on_mismatch: match self.on_mismatch {
                 MismatchChoice::Report => OnMismatch::Report,
                 MismatchChoice::Repair => OnMismatch::Repair,
+            },
+            layout: match self.layout {
+                LayoutChoice::Stable => Layout::Stable,
+                LayoutChoice::Kubefleet => Layout::KubeFleet,
             },
             guard: self.guard_moves.clone(),
             max_work_bytes: self.max_work_bytes,

@@ -7,7 +7,7 @@ use workgen_api::Kind;
 use workgen_core::{
     Binding, Cluster, Decision, FailureKind, Key, Outcome, Plan, Rendering, Subject,
     audit::{Assessment, Finding},
-    decide, moves,
+    decide, displaced, moves,
 };
 
 use crate::{
@@ -56,8 +56,10 @@ impl State {
             }
         }
         let decision = decision(rendering.as_ref());
+        let displaced = self.read(|index| displaced(&binding, rendering.as_ref(), &works, index));
         let mut assessment = Assessment::new(binding, view.cluster, works, rendering, decision, Timestamp::now());
         assessment.findings.extend(move_findings);
+        assessment.displaced = displaced;
         if let Some(plan) = assessment.plan().filter(|plan| listen && !plan.blockers.is_empty()) {
             let blockers = plan.blockers.iter().map(|work| Interest::object(Kind::Work, &work.key));
             let interests: Vec<_> = view.interests.iter().copied().chain(blockers).collect();

@@ -33,6 +33,7 @@ pub struct Sample {
     pub running: usize,
     pub longest_wait: Duration,
     pub snapshot_bytes: u64,
+    pub displaced: u64,
     pub objects: [usize; Kind::ALL.len()],
     pub bindings: HashMap<Conditions, i64>,
 }
@@ -50,6 +51,7 @@ pub struct Metrics {
     pub second_writer_changes: Counter,
     bindings: Labelled<3, Gauge>,
     pub mismatched_works: Gauge,
+    displaced_objects: Gauge,
     cache_objects: Labelled<1, Gauge>,
     snapshot_cache_bytes: Gauge,
     watch_up: Labelled<1, Gauge>,
@@ -91,6 +93,11 @@ impl Default for Metrics {
             ),
             bindings: add(r, "bindings", "Bindings by each of our conditions at their present generation"),
             mismatched_works: add(r, "mismatched_works", "Works with the right stamps and other manifests"),
+            displaced_objects: add(
+                r,
+                "displaced_objects",
+                "Objects that KubeFleet's generator would put into another Work",
+            ),
             cache_objects: add(r, "cache_objects", "Objects in the index"),
             snapshot_cache_bytes: add(r, "snapshot_cache_bytes", "Size of the cached snapshot bodies"),
             watch_up: add(r, "watch_up", "1 while the watch of a kind is open"),
@@ -133,6 +140,7 @@ impl Metrics {
             self.passes_running.set(sample.running as i64);
             self.queue_age.set(sample.longest_wait.as_secs_f64());
             self.snapshot_cache_bytes.set(sample.snapshot_bytes as i64);
+            self.displaced_objects.set(sample.displaced as i64);
             self.count_objects(&sample);
         }
         let mut text = String::new();

@@ -115,6 +115,7 @@ impl State {
             longest_wait: depth.oldest.map(|since| since.elapsed()).unwrap_or_default(),
             snapshot_bytes: self.snapshots.cached_bytes(),
             objects: Kind::ALL.map(|kind| index.count(kind)),
+            displaced: index.displaced_objects(),
             bindings,
         }
     }

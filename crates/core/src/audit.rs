@@ -7,8 +7,8 @@ use serde::Serialize;
 use workgen_api::{BindingStatus, ConditionType, DecodeError, Reason};
 
 use crate::{
-    Binding, Cluster, Decision, FailureKind, Key, Move, Notice, NoticeKind, OnMismatch, Outcome, Plan, Policy,
-    Rendering, Work, WriteCause, json::to_json, summarize,
+    Binding, Cluster, Decision, Displaced, FailureKind, Key, Move, Notice, NoticeKind, OnMismatch, Outcome, Plan,
+    Policy, Rendering, Work, WriteCause, json::to_json, summarize,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
@@ -91,6 +91,7 @@ pub struct Assessment {
     /// What the controller would publish.
     pub status: Option<BindingStatus>,
     pub findings: Vec<Finding>,
+    pub displaced: Vec<Displaced>,
 }
 
 impl Assessment {
@@ -133,7 +134,16 @@ impl Assessment {
             }
             _ => {}
         }
-        Self { binding: Some(binding), decision: Some(decision), cluster, works, rendering, status, findings }
+        Self {
+            binding: Some(binding),
+            decision: Some(decision),
+            cluster,
+            works,
+            rendering,
+            status,
+            findings,
+            displaced: Vec::new(),
+        }
     }
 
     pub fn plan(&self) -> Option<&Plan> {
@@ -161,7 +171,8 @@ fn work_findings(binding: &Binding, plan: &Plan) -> Vec<Finding> {
     let deletes = (plan.deletes.iter()).map(|work| {
         Finding::about(FindingKind::Orphaned, &work.key, "its binding no longer wants it; a takeover deletes it")
     });
-    let notices = plan.notices.iter().map(|notice| {
+    // The search for moves finds evictions one by one.
+    let notices = plan.notices.iter().filter(|notice| notice.kind != NoticeKind::ObjectsEvicted).map(|notice| {
         let kind = match notice.kind {
             NoticeKind::WorkMismatch => FindingKind::Mismatched,
             NoticeKind::DuplicateEnvelopeWorks => FindingKind::Duplicated,

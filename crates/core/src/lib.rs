@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! Binding + Revision + Overrides + Cluster --render--> Rendering
-//! Rendering + the hub's Works --plan--> Plan (writes, deletions, Outcome)
+//! Rendering + the hub's Works --lay out, plan--> Plan (writes, deletions, Outcome)
 //! Outcome + the Works' reports --summarize--> BindingStatus
 //! ```
 //!
@@ -48,8 +48,8 @@ pub use failure::{Failure, FailureKind, Outcome};
 pub use key::Key;
 pub use manifest::{MAX_DEPTH, Manifest, ObjectId};
 pub use notice::{Notice, NoticeKind};
-pub use plan::{Hub, Move, Plan, Write, WriteCause, moves, plan, strategy_writes};
-pub use policy::{DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, EnvelopeOverrides, Guard, OnMismatch, Policy};
+pub use plan::{Displaced, Hub, Move, Plan, Write, WriteCause, displaced, moves, plan, strategy_writes};
+pub use policy::{DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, EnvelopeOverrides, Guard, Layout, OnMismatch, Policy};
 pub use render::{Cluster, Inputs, PatchCache, PatchKey, Rendering, WantedWork, render};
 pub use report::{Report, ReportedProblems};
 pub use revision::{Part, PartBody, Revision, RevisionId, SnapshotMeta};

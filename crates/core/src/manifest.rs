@@ -5,7 +5,7 @@ use serde_json::Value;
 use workgen_api::{keys, split_api_version};
 
 use crate::{
-    Digest, Failure, FailureKind, envelope_kind,
+    Digest, Failure, FailureKind, Key, envelope_kind,
     json::{depth, normalize_metadata, text_at, to_go_json},
     objects::Token,
 };
@@ -139,6 +139,11 @@ impl Manifest {
     pub fn to_value(&self) -> Value {
         // We wrote this text ourselves, within the parser's depth limit.
         serde_json::from_str(self.source()).unwrap_or_default()
+    }
+
+    /// Whether it may be deleted and created anew in order to go to this Work.
+    pub(crate) fn consents_to(&self, work: &Key) -> bool {
+        self.consent.as_deref().is_some_and(|to| to == "*" || to == work.name())
     }
 
     pub(crate) fn has_type(&self) -> bool {

@@ -9,6 +9,7 @@ pub const DEFAULT_MAX_WORK_BYTES: usize = 1_500_000;
 pub struct Policy {
     pub rollout_gate: bool,
     pub on_mismatch: OnMismatch,
+    pub layout: Layout,
     pub guard: Guard,
     pub max_work_bytes: usize,
     /// `None` works as `Entries`, but holds a binding whose Works show that the hub uses `Wrapper`.
@@ -21,6 +22,7 @@ impl Default for Policy {
         Self {
             rollout_gate: true,
             on_mismatch: OnMismatch::Report,
+            layout: Layout::Stable,
             guard,
             max_work_bytes: DEFAULT_MAX_WORK_BYTES,
             envelope_overrides: None,
@@ -33,6 +35,15 @@ impl Default for Policy {
 pub enum OnMismatch {
     Report,
     Repair,
+}
+
+/// Which Work an object goes into.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// The one that holds it already.
+    Stable,
+    /// The one of its part or envelope, as KubeFleet has it.
+    KubeFleet,
 }
 
 /// What overrides see of an envelope.

@@ -52,6 +52,13 @@ pub struct WantedWork {
     pub content: Content,
 }
 
+impl WantedWork {
+    pub(crate) fn new(name: String, labels: WorkLabels, manifests: Vec<Arc<Manifest>>) -> Arc<Self> {
+        let content = Content::of(manifests.iter().map(|manifest| manifest.digest).collect());
+        Arc::new(Self { name, labels, manifests, content })
+    }
+}
+
 /// The API server takes no larger request, so no Work on a hub is larger, whatever our own limit.
 const LARGEST_REQUEST: usize = 3 << 20;
 /// Patching fewer bytes than this costs less than keeping the result.
@@ -223,9 +230,9 @@ impl Renderer<'_> {
             placement: Some(self.binding.placement().into()),
             envelope: envelope.map(Box::new),
             stamps: self.stamps.with_index(part.meta.index_label()),
+            displaced: 0,
         };
-        let content = Content::of(manifests.iter().map(|manifest| manifest.digest).collect());
-        Arc::new(WantedWork { name, labels, manifests, content })
+        WantedWork::new(name, labels, manifests)
     }
 }
 

@@ -34,6 +34,8 @@ pub struct WorkLabels {
     pub placement: Option<Box<str>>,
     pub envelope: Option<Box<EnvelopeId>>,
     pub stamps: Stamps,
+    /// How many of its objects are away from their home.
+    pub displaced: u32,
 }
 
 /// Stands for the parts of a Work's spec that are ours.
@@ -130,6 +132,7 @@ impl Work {
 impl WorkLabels {
     pub(crate) fn take_from(metadata: &mut Metadata) -> Self {
         let stamps = Stamps::take_from(metadata);
+        let displaced = metadata.annotations.remove(keys::DISPLACED).map_or(0, |count| count.parse().unwrap_or(1));
         let in_member_namespace = metadata.namespace.starts_with(keys::MEMBER_NAMESPACE_PREFIX);
         let mut label = |key| metadata.labels.remove(key);
         let owner_namespace = label(keys::OWNER_NAMESPACE).unwrap_or_default();
@@ -142,11 +145,12 @@ impl WorkLabels {
             let (namespace, name) = (label(keys::ENVELOPE_NAMESPACE), label(keys::ENVELOPE_NAME));
             Box::new(EnvelopeId { kind, namespace, name })
         });
-        Self { owner: owner.map(|name| Key::new(&owner_namespace, &name)), placement, envelope, stamps }
+        Self { owner: owner.map(|name| Key::new(&owner_namespace, &name)), placement, envelope, stamps, displaced }
     }
 
     pub(crate) fn put_into(&self, metadata: &mut Metadata) {
         self.stamps.put_into(metadata);
+        metadata.annotations.extend((self.displaced > 0).then(|| (keys::DISPLACED.into(), self.displaced.to_string())));
         let mut label = |key: &str, value: &str| metadata.labels.insert(key.into(), value.into());
         if let Some(owner) = &self.owner {
             label(keys::OWNER_NAME, owner.name());

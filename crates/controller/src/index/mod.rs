@@ -111,6 +111,15 @@ impl Index {
         self.works_by_owner.keys().filter(|owner| !self.has_binding(owner))
     }
 
+    /// By the marks on the live Works.
+    pub fn displaced_objects(&self) -> u64 {
+        let marks = self.table(Kind::Work).iter().map(|(_, object)| match object {
+            Object::Work(work) if !work.terminating => work.labels.displaced.into(),
+            _ => 0,
+        });
+        marks.sum()
+    }
+
     /// Sorted by key.
     pub fn works_of(&self, owner: &Key) -> Vec<Arc<Work>> {
         self.works_by_owner.get(owner).into_iter().flatten().filter_map(|key| self.work(key)).collect()

@@ -4,12 +4,13 @@ use std::{collections::HashSet, sync::Arc};
 
 use workgen_api::keys;
 
-use super::Hub;
+use super::{Hub, Move};
 use crate::{
     Binding, Key, WantedWork, Work,
     validate::{is_name, is_namespace},
 };
 
+#[derive(Clone)]
 pub(super) struct Slot {
     pub key: Key,
     pub wanted: Arc<WantedWork>,
@@ -17,6 +18,8 @@ pub(super) struct Slot {
     pub existing: Option<Arc<Work>>,
     /// A terminating Work that must go first.
     pub awaited: Option<Arc<Work>>,
+    /// The Work has this revision's stamps from a rollout that broke off, and other objects are due in it now.
+    pub is_unfinished: bool,
 }
 
 pub(super) enum Unmatched {
@@ -24,6 +27,7 @@ pub(super) enum Unmatched {
     Duplicates(Key, String),
     Foreign(Arc<Work>, String),
     Undecodable(Arc<Work>),
+    Overfull(Box<Move>),
 }
 
 pub(super) fn assign(
@@ -61,7 +65,7 @@ pub(super) fn assign(
                 return Err(Unmatched::Foreign(work, message));
             }
         };
-        slots.push(Slot { key, wanted: wanted.clone(), existing, awaited });
+        slots.push(Slot { key, wanted: wanted.clone(), existing, awaited, is_unfinished: false });
     }
     Ok(slots)
 }
@@ -96,7 +100,7 @@ fn describe_foreign(binding: &Binding, work: &Work, hub: &impl Hub) -> String {
     };
     let scope = if binding.key.is_namespaced() { format!("={}", binding.key.namespace()) } else { "-".into() };
     format!(
-        "Work {} {whose}. To hand it over, relabel it: kubectl label work -n {} {} --overwrite {}={} {}{scope}",
+        "Work {} {whose}. To hand it over, relabel it: kubectl label works.v1beta1.placement.kubernetes-fleet.io -n {} {} --overwrite {}={} {}{scope}",
         work.key,
         work.key.namespace(),
         work.name(),

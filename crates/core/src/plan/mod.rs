@@ -1,18 +1,22 @@
 //! From what a binding wants and what the hub has, to the writes that bring them in line.
 
 mod history;
+mod layout;
 mod matching;
 mod moves;
 mod report_diff;
 
 use std::sync::Arc;
 
-pub use moves::{Move, moves};
+pub use moves::{Displaced, Move, displaced, moves};
 
-use self::matching::{Slot, Unmatched};
+use self::{
+    layout::LaidOut,
+    matching::{Slot, Unmatched},
+};
 use crate::{
-    Binding, EnvelopeOverrides, Failure, FailureKind, Key, Notice, NoticeKind, OnMismatch, Outcome, Policy, Rendering,
-    WantedWork, Work, WorkLabels, work::strategy_token,
+    Binding, EnvelopeOverrides, Failure, FailureKind, Key, Layout, Notice, NoticeKind, OnMismatch, Outcome, Policy,
+    Rendering, WantedWork, Work, WorkLabels, work::strategy_token,
 };
 
 /// What planning asks about objects that aren't the binding's own.
@@ -23,6 +27,8 @@ pub trait Hub {
 
 #[derive(Clone, Debug)]
 pub struct Plan {
+    /// The Works as they are laid out, unless the revision can't be rendered or fails a check.
+    wanted: Vec<(Key, Arc<WantedWork>)>,
     /// In order.
     pub writes: Vec<Write>,
     /// Only once every write has succeeded.
@@ -67,6 +73,7 @@ pub enum WriteCause {
 impl Plan {
     fn new(outcome: Option<Outcome>) -> Self {
         Self {
+            wanted: Vec::new(),
             writes: Vec::new(),
             deletes: Vec::new(),
             outcome,
@@ -108,6 +115,18 @@ impl Plan {
         self.explained_by.map(|way| format!(". The Works are what {} gives", way.flag()))
     }
 
+    /// Each wanted Work, as it would be written if it did not exist.
+    pub fn creations(&self) -> impl Iterator<Item = Write> {
+        self.wanted.iter().map(|(key, wanted)| Write {
+            key: key.clone(),
+            cause: WriteCause::Missing,
+            existing: None,
+            labels: wanted.labels.clone(),
+            manifests: Some(wanted.clone()),
+            stays_in_report_diff: false,
+        })
+    }
+
     pub fn is_empty(&self) -> bool {
         self.writes.is_empty() && self.deletes.is_empty()
     }
@@ -119,7 +138,8 @@ pub fn plan(binding: &Binding, rendering: &Rendering, works: &[Arc<Work>], hub: 
         return Plan::undecodable(work);
     }
     let other_way = policy.envelope_overrides.unwrap_or_default().other();
-    let fits_other_way = rendering.other_way.as_ref().is_some_and(|other| are_exactly(binding, other, works, hub));
+    let fits_other_way =
+        rendering.other_way.as_ref().is_some_and(|other| are_exactly(binding, other, works, hub, policy));
     if fits_other_way && policy.envelope_overrides.is_none() {
         let message = format!(
             "The Works are what {} gives, as KubeFleet does up to v0.3.1, and not what {} gives. They are left so \
@@ -135,15 +155,39 @@ pub fn plan(binding: &Binding, rendering: &Rendering, works: &[Arc<Work>], hub: 
 }
 
 /// Whether the binding's live Works are these and no others, in stamps and manifests.
-fn are_exactly(binding: &Binding, wanted: &[Arc<WantedWork>], works: &[Arc<Work>], hub: &impl Hub) -> bool {
+fn are_exactly(
+    binding: &Binding,
+    wanted: &[Arc<WantedWork>],
+    works: &[Arc<Work>],
+    hub: &impl Hub,
+    policy: &Policy,
+) -> bool {
     let is_written = |slot: &Slot| {
         slot.existing.as_ref().is_some_and(|work| {
             work.labels.stamps.vouch_for(&slot.wanted.labels.stamps, binding.placement())
                 && work.has_manifests_of(&slot.wanted)
         })
     };
-    works.iter().filter(|work| work.is_live_on(&binding.spec.target_cluster)).count() == wanted.len()
-        && matching::assign(binding, wanted, works, hub).is_ok_and(|slots| slots.iter().all(is_written))
+    let live = works.iter().filter(|work| work.is_live_on(&binding.spec.target_cluster)).count();
+    arrange(binding, wanted, works, hub, policy)
+        .is_ok_and(|LaidOut { slots, .. }| slots.len() == live && slots.iter().all(is_written))
+}
+
+/// Finds each rendered Work on the hub, and lays the objects out among them.
+fn arrange(
+    binding: &Binding,
+    wanted: &[Arc<WantedWork>],
+    works: &[Arc<Work>],
+    hub: &impl Hub,
+    policy: &Policy,
+) -> Result<LaidOut, Unmatched> {
+    let slots = matching::assign(binding, wanted, works, hub)?;
+    match policy.layout {
+        Layout::Stable => {
+            layout::lay_out(binding, slots, works, hub, policy).map_err(|refused| Unmatched::Overfull(refused.into()))
+        }
+        Layout::KubeFleet => Ok(LaidOut { slots, evictions: Vec::new() }),
+    }
 }
 
 fn plan_rendered(
@@ -159,8 +203,9 @@ fn plan_rendered(
         Err(Failure { kind: FailureKind::Undecodable, message }) => return Plan::unknown(None, message.clone()),
         Err(failure) => return history::without_rendering(binding, failure, works, policy),
     };
-    match matching::assign(binding, wanted, works, hub) {
-        Ok(slots) => plan_slots(binding, &slots, works, policy).unwrap_or_else(failed),
+    match arrange(binding, wanted, works, hub, policy) {
+        Ok(laid_out) => plan_slots(binding, &laid_out, works, policy).unwrap_or_else(failed),
+        Err(Unmatched::Overfull(refused)) => failed(FailureKind::Check.because(refused.to_string())),
         Err(Unmatched::Invalid(message)) => failed(FailureKind::Check.because(message)),
         Err(Unmatched::Undecodable(work)) => Plan { blockers: vec![work.clone()], ..Plan::undecodable(&work) },
         Err(Unmatched::Foreign(work, message)) => {
@@ -195,8 +240,17 @@ fn lacking_strategy(binding: &Binding, works: &[Arc<Work>]) -> Vec<Write> {
         .collect()
 }
 
-fn plan_slots(binding: &Binding, slots: &[Slot], works: &[Arc<Work>], policy: &Policy) -> Result<Plan, Failure> {
-    let mut plan = Plan::new(Some(Outcome::InLine));
+fn plan_slots(binding: &Binding, laid_out: &LaidOut, works: &[Arc<Work>], policy: &Policy) -> Result<Plan, Failure> {
+    let (LaidOut { slots, evictions }, mut plan) = (laid_out, Plan::new(Some(Outcome::InLine)));
+    plan.wanted = slots.iter().map(|slot| (slot.key.clone(), slot.wanted.clone())).collect();
+    if let [first, others @ ..] = &evictions[..] {
+        let others = if others.is_empty() { String::new() } else { format!(". So do {} more objects", others.len()) };
+        plan.notices.push(Notice {
+            kind: NoticeKind::ObjectsEvicted,
+            work: Some(first.from.clone()),
+            message: format!("{first}{others}"),
+        });
+    }
     let strategy = strategy_token(binding.spec.apply_strategy.as_ref());
     // A Work that keeps a mismatch may lack objects that an unwanted Work still has.
     let mut may_delete = true;
@@ -216,7 +270,9 @@ fn plan_slots(binding: &Binding, slots: &[Slot], works: &[Arc<Work>], policy: &P
             plan.writes.push(write);
         }
     }
-    if let Some(forbidden) = moves::between(binding, slots, works, policy).iter().find(|found| !found.consented) {
+    if let Some(forbidden) =
+        moves::between(binding, slots, works, policy).iter().find(|found| found.cause == moves::Cause::Refused)
+    {
         return Err(FailureKind::Check.because(forbidden.to_string()));
     }
 
@@ -249,9 +305,10 @@ fn plan_slots(binding: &Binding, slots: &[Slot], works: &[Arc<Work>], policy: &P
 
 impl Slot {
     fn is_mismatch(&self) -> bool {
-        self.existing.as_ref().is_some_and(|work| {
-            work.labels.stamps.matches(&self.wanted.labels.stamps) && !work.has_manifests_of(&self.wanted)
-        })
+        !self.is_unfinished
+            && self.existing.as_ref().is_some_and(|work| {
+                work.labels.stamps.matches(&self.wanted.labels.stamps) && !work.has_manifests_of(&self.wanted)
+            })
     }
 
     fn keeps_mismatch(&self, policy: &Policy) -> bool {
@@ -261,9 +318,19 @@ impl Slot {
 
 fn write_for(slot: &Slot, strategy: u64, keep_manifests: bool) -> Option<Write> {
     let wanted = &slot.wanted;
+    // The mark counts what the Work holds, so it stays with manifests that stay.
+    let displaced =
+        slot.existing.as_ref().filter(|_| keep_manifests).map_or(wanted.labels.displaced, |work| work.labels.displaced);
     let write = |cause, manifests| {
         let (key, existing) = (slot.key.clone(), slot.existing.clone());
-        Some(Write { key, cause, existing, labels: wanted.labels.clone(), manifests, stays_in_report_diff: false })
+        Some(Write {
+            key,
+            cause,
+            existing,
+            labels: WorkLabels { displaced, ..wanted.labels.clone() },
+            manifests,
+            stays_in_report_diff: false,
+        })
     };
     let Some(work) = &slot.existing else { return write(WriteCause::Missing, Some(wanted.clone())) };
     if !keep_manifests && !work.has_manifests_of(wanted) {
@@ -272,6 +339,7 @@ fn write_for(slot: &Slot, strategy: u64, keep_manifests: bool) -> Option<Write> 
     // The rendered manifests spare a read of the stored ones, but only if they are the same to the order.
     let same_manifests = (work.spec.content == wanted.content).then(|| wanted.clone());
     let labels_match = work.labels.stamps.matches(&wanted.labels.stamps)
+        && work.labels.displaced == displaced
         && work.labels.placement == wanted.labels.placement
         && work.labels.envelope == wanted.labels.envelope;
     match (work.spec.strategy == strategy, labels_match) {

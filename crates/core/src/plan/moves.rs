@@ -5,44 +5,61 @@ use std::{collections::HashSet, fmt, sync::Arc};
 use workgen_api::keys;
 
 use super::{
-    Hub,
-    matching::{Slot, assign},
+    Hub, arrange,
+    layout::LaidOut,
+    matching::{Slot, Unmatched, assign},
 };
 use crate::{
-    Binding, Key, ObjectId, Policy, WantedWork, Work,
+    Binding, Key, ObjectId, Policy, Rendering, WantedWork, Work,
     objects::{GUARDED, IN_SPEC},
 };
 
-/// A guarded object that would pass from one Work to another.
+/// An object that would pass from one Work to another.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Move {
     pub object: ObjectId,
     pub from: Key,
     pub to: Key,
-    pub consented: bool,
+    pub(super) cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Cause {
+    /// The revision has it elsewhere, it is guarded, and it does not consent.
+    Refused,
+    Consented,
+    /// Its Work is overfull, and it is unguarded or consents.
+    Evicted,
+    /// Its Work is overfull, it is guarded, and it does not consent.
+    Overfull,
 }
 
 impl fmt::Display for Move {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { object, from, to, .. } = self;
-        let (from, to) = (from.name(), to.name());
+        let (object, from, to, consent) = (&self.object, self.from.name(), self.to.name(), keys::ALLOW_RECREATE);
+        if self.cause == Cause::Evicted {
+            return write!(
+                f,
+                "{object} moves from Work {from}, which is full, to Work {to}, so the member deletes it and creates it anew"
+            );
+        }
         write!(
             f,
             "{object} would move from Work {from} to Work {to}, so the member would delete it and create it anew"
         )?;
-        if self.consented {
-            return write!(f, ", as its annotation {} allows", keys::ALLOW_RECREATE);
-        }
+        let revision = match self.cause {
+            Cause::Consented => return write!(f, ", as its annotation {consent} allows"),
+            Cause::Overfull => "has less in that Work, which is full",
+            _ => "leaves it where it is",
+        };
         write!(
             f,
-            ". Roll out a revision that leaves it where it is, or consent with the annotation {}: {to} (or *) on its \
-             manifest",
-            keys::ALLOW_RECREATE
+            ". Roll out a revision that {revision}, or consent with the annotation {consent}: {to} (or *) on its manifest"
         )
     }
 }
 
-/// Every guarded object that would move if the binding got these Works.
+/// Every guarded or evicted object that would move if the binding got this rendering.
 pub fn moves(
     binding: &Binding,
     wanted: &[Arc<WantedWork>],
@@ -50,7 +67,59 @@ pub fn moves(
     hub: &impl Hub,
     policy: &Policy,
 ) -> Vec<Move> {
-    assign(binding, wanted, works, hub).map(|slots| between(binding, &slots, works, policy)).unwrap_or_default()
+    match arrange(binding, wanted, works, hub, policy) {
+        Ok(LaidOut { slots, mut evictions }) => {
+            let mut guarded = between(binding, &slots, works, policy);
+            guarded.retain(|found| evictions.iter().all(|evicted| evicted.object != found.object));
+            evictions.extend(guarded);
+            evictions
+        }
+        Err(Unmatched::Overfull(refused)) => vec![*refused],
+        Err(_) => Vec::new(),
+    }
+}
+
+/// An object that is in another Work than KubeFleet's generator would put it in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Displaced {
+    pub work: Key,
+    /// The object and the name of its home. `None` if only the Work's mark tells of it, as when its revision is pruned.
+    pub found: Option<(ObjectId, String)>,
+    /// KubeFleet's generator does not expect its Work at all.
+    pub is_in_extra_work: bool,
+}
+
+/// The objects that the marks on a binding's Works stand for.
+pub fn displaced(
+    binding: &Binding,
+    rendering: Option<&Rendering>,
+    works: &[Arc<Work>],
+    hub: &impl Hub,
+) -> Vec<Displaced> {
+    let mut all = Vec::new();
+    let marked: Vec<_> = works.iter().filter(|work| !work.terminating && work.labels.displaced > 0).collect();
+    let wanted = rendering.filter(|_| !marked.is_empty()).and_then(|rendering| rendering.works.as_ref().ok());
+    let slots = wanted.and_then(|wanted| assign(binding, wanted, works, hub).ok()).unwrap_or_default();
+    for work in marked {
+        let own = slots.iter().find(|slot| slot.key == work.key);
+        let at_home: HashSet<_> =
+            own.iter().flat_map(|slot| &slot.wanted.manifests).map(|manifest| manifest.token).collect();
+        let away = slots.iter().flat_map(|slot| {
+            let held = slot.wanted.manifests.iter().filter(|manifest| {
+                work.spec.objects.has(manifest.token, IN_SPEC) && !at_home.contains(&manifest.token)
+            });
+            held.map(|manifest| Some(((*manifest.id).clone(), slot.key.name().to_owned())))
+        });
+        // The mark is not ours to trust beyond what a Work can hold.
+        let count = (work.labels.displaced as usize).min(work.spec.objects.having(IN_SPEC).count());
+        let is_in_extra_work = own.is_none() && !slots.is_empty();
+        all.extend(away.chain(std::iter::repeat(None)).take(count).map(|found| Displaced {
+            work: work.key.clone(),
+            found,
+            is_in_extra_work,
+        }));
+    }
+    all
 }
 
 pub(super) fn between(binding: &Binding, slots: &[Slot], works: &[Arc<Work>], policy: &Policy) -> Vec<Move> {
@@ -85,13 +154,8 @@ pub(super) fn between(binding: &Binding, slots: &[Slot], works: &[Arc<Work>], po
             if let Some((_, from)) = loss
                 && !slot.existing.as_ref().is_some_and(|work| work.spec.objects.has(token, IN_SPEC))
             {
-                let consented = manifest.consent.as_deref().is_some_and(|to| to == "*" || to == slot.key.name());
-                found.push(Move {
-                    object: (*manifest.id).clone(),
-                    from: (*from).clone(),
-                    to: slot.key.clone(),
-                    consented,
-                });
+                let cause = if manifest.consents_to(&slot.key) { Cause::Consented } else { Cause::Refused };
+                found.push(Move { object: (*manifest.id).clone(), from: (*from).clone(), to: slot.key.clone(), cause });
             }
         }
     }
