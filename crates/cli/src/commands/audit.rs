@@ -9,6 +9,7 @@ use workgen_core::{
     audit::{Assessment, FindingKind, repairing},
 };
 
+use super::displaced::DisplacedObject;
 use crate::{
     Verdict, diff,
     flags::{Format, SourceFlags},
@@ -21,6 +22,9 @@ pub struct Args {
     /// Show how each Work differs from what it should be
     #[arg(long)]
     diff: bool,
+    /// Exit 1 while any object is displaced too, since KubeFleet's generator would recreate it
+    #[arg(long)]
+    hand_back: bool,
     /// How to print the result
     #[arg(short, long, value_enum, value_name = "FORMAT", default_value = "text")]
     output: Format,
@@ -36,6 +40,7 @@ struct Report {
     bindings: usize,
     works: usize,
     findings: Vec<Entry>,
+    displaced: Vec<DisplacedObject>,
     takeover: Takeover,
     /// Who wrote the bindings' conditions last, where the objects have their `managedFields`.
     writers: Vec<LastWriter>,
@@ -90,6 +95,7 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
             assessment = survey.assess(key).await?;
         }
         report.works += assessment.works.len();
+        report.displaced.extend(assessment.displaced.iter().map(DisplacedObject::new));
         report.takeover.add(&assessment);
         for finding in &assessment.findings {
             findings += 1;
@@ -112,7 +118,7 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
         Format::Text => print_summary(&report, findings, out),
         Format::Json => out.json(&report)?,
     }
-    Ok(Verdict::clean_if(findings == 0))
+    Ok(Verdict::clean_if(findings == 0 && (!args.hand_back || report.displaced.is_empty())))
 }
 
 impl Takeover {
@@ -208,6 +214,14 @@ fn print_summary(report: &Report, findings: usize, out: &mut Out) {
     out.line(format_args!("  Works:       {create_works} created, {update_works} updated, {delete_works} deleted"));
     out.line(format_args!("  statuses:    {change_statuses} changed, {reword_statuses} only reworded"));
     out.line(format_args!("  finalizers:  {update_finalizers}"));
+    if !report.displaced.is_empty() {
+        let displaced = count(report.displaced.len(), "displaced object");
+        out.styled(
+            BOLD,
+            format_args!("{displaced}. Before a hand-back, run with --layout=kubefleet and roll out a revision:"),
+        );
+        report.displaced.iter().for_each(|displaced| out.line(format_args!("  {}", displaced.describe())));
+    }
     for LastWriter { manager, bindings, last_write } in &report.writers {
         out.line(format_args!(
             "Last writer: {manager} on {}, most recently at {last_write}",

@@ -1,10 +1,10 @@
-use std::{path::PathBuf, sync::Arc};
+use std::{collections::HashMap, path::PathBuf};
 
 use anyhow::{Result, bail};
 use clap::ValueEnum;
-use serde_json::{Value, json};
+use serde_json::Value;
 use workgen_controller::Survey;
-use workgen_core::{Binding, Decision, FailureKind, Hub, Key, Outcome, Work, plan};
+use workgen_core::{Decision, FailureKind, Key, Outcome};
 
 use crate::{
     Verdict,
@@ -15,7 +15,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Bindings, snapshots and MemberClusters: files, folders, or - for standard input
+    /// Bindings, snapshots, MemberClusters and any existing Works: files, folders, or - for standard input
     #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1.., required = true)]
     files: Vec<PathBuf>,
     /// YAML documents, or a JSON List
@@ -25,7 +25,7 @@ pub struct Args {
     policy: PolicyFlags,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
     Yaml,
     Json,
@@ -39,51 +39,51 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
     if keys.is_empty() {
         note("the input holds no binding");
     }
-    let (mut works, mut verdict) = (Vec::new(), Verdict::Clean);
-    for key in keys {
-        match works_of(&survey, &key).await {
-            Ok(rendered) => works.extend(rendered),
+    // A first round finds the order, so that the second can print each Work without keeping any.
+    let (mut order, mut verdict) = (Vec::new(), Verdict::Clean);
+    for key in &keys {
+        let remark = |text: &str| note(format_args!("{} {key} {text}", key.binding_kind()));
+        match works_of(&survey, key, remark).await {
+            Ok(works) => order.extend(works.into_iter().map(|(work, _)| (work, key))),
             Err(cause) => {
                 error(format_args!("{} {key}: {cause:#}", key.binding_kind()));
                 verdict = Verdict::Faulty;
             }
         }
     }
-    works.sort_by(|(a, _), (b, _)| (a.namespace(), a.name()).cmp(&(b.namespace(), b.name())));
-    for pair in works.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
+    order.sort_by(|(a, _), (b, _)| (a.namespace(), a.name()).cmp(&(b.namespace(), b.name())));
+    for pair in order.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
         error(format_args!("two bindings want Work {}; on a hub, the second to ask fails", pair[0].0));
         verdict = Verdict::Faulty;
     }
-    let works: Vec<_> = works.into_iter().map(|(_, work)| work).collect();
-    match args.output {
-        Format::Json => out.json(&json!({"apiVersion": "v1", "kind": "List", "items": works}))?,
-        Format::Yaml => {
-            for work in &works {
-                out.document(&format!("---\n{}", to_yaml(work)?));
-            }
+    let is_json = args.output == Format::Json;
+    if is_json {
+        out.document("{\n  \"apiVersion\": \"v1\",\n  \"items\": [");
+    }
+    let mut separator = "\n";
+    for of_one_binding in order.chunk_by(|a, b| a.1 == b.1) {
+        let bodies: HashMap<_, _> = works_of(&survey, of_one_binding[0].1, |_| ()).await?.into_iter().collect();
+        for body in of_one_binding.iter().filter_map(|(work, _)| bodies.get(work)) {
+            let work: Value = serde_json::from_slice(body)?;
+            out.document(&match args.output {
+                Format::Json => format!("{separator}    {}", format!("{work:#}").replace('\n', "\n    ")),
+                Format::Yaml => format!("---\n{}", to_yaml(&work)?),
+            });
+            separator = ",\n";
         }
+    }
+    if is_json {
+        out.document(if order.is_empty() { "" } else { "\n  " });
+        out.document("],\n  \"kind\": \"List\"\n}\n");
     }
     Ok(verdict)
 }
 
-struct EmptyHub;
-
-impl Hub for EmptyHub {
-    fn work(&self, _: &Key) -> Option<Arc<Work>> {
-        None
-    }
-
-    fn has_binding(&self, _: &Key) -> bool {
-        false
-    }
-}
-
-async fn works_of(survey: &Survey, key: &Key) -> Result<Vec<(Key, Value)>> {
+async fn works_of(survey: &Survey, key: &Key, remark: impl Fn(&str)) -> Result<Vec<(Key, Vec<u8>)>> {
     let assessment = survey.assess(key).await?;
     let (Some(binding), Some(decision)) = (&assessment.binding, &assessment.decision) else {
         bail!("{}", assessment.findings.first().map_or("it is gone", |finding| &finding.detail));
     };
-    let remark = |text: &str| note(format_args!("{} {key} {text}", key.binding_kind()));
     let name = &binding.spec.target_cluster;
     let (rendering, on_hub) = match (decision, &assessment.rendering) {
         (Decision::Serve(plan), Some(rendering)) => (rendering, plan.clone()),
@@ -97,9 +97,6 @@ async fn works_of(survey: &Survey, key: &Key) -> Result<Vec<(Key, Value)>> {
             return Ok(Vec::new());
         }
     };
-    if let (Err(failure), None) = (&rendering.works, &on_hub.outcome) {
-        bail!("{failure}");
-    }
     if let Some(hold) = on_hub.notices.iter().find(|notice| notice.work.is_none() && rendering.other_way.is_some()) {
         remark(&format!("is held. {}", hold.message));
         return Ok(Vec::new());
@@ -110,23 +107,12 @@ async fn works_of(survey: &Survey, key: &Key) -> Result<Vec<(Key, Value)>> {
         remark("names a pruned snapshot, and keeps the Works that it has");
         return Ok(Vec::new());
     }
-    let plan = plan(binding, rendering, &[], &EmptyHub, survey.policy());
-    if let Some(Outcome::Failed(failure)) = plan.outcome {
+    // The controller tolerates an override that fails for Works which are right already, but there is nothing to show.
+    if let (Err(failure), _) | (_, Some(Outcome::Failed(failure))) = (&rendering.works, &on_hub.outcome) {
         bail!("on cluster {name}: {failure}");
     }
-    let existing = survey.works_of(key);
-    let as_json = |mut write: workgen_core::Write| {
-        write.key = envelope_work(binding, &write, &existing).unwrap_or(write.key);
-        Ok((write.key.clone(), serde_json::from_slice(&write.body(binding, None)?)?))
-    };
-    plan.writes.into_iter().map(as_json).collect()
-}
-
-/// An envelope keeps the name of the Work that it has, if the input holds that.
-fn envelope_work(binding: &Binding, write: &workgen_core::Write, existing: &[Arc<Work>]) -> Option<Key> {
-    let envelope = write.manifests.as_ref()?.labels.envelope.as_ref()?;
-    let is_its = |work: &&Arc<Work>| {
-        work.is_live_on(&binding.spec.target_cluster) && work.labels.envelope.as_ref() == Some(envelope)
-    };
-    existing.iter().find(is_its).map(|work| work.key.clone())
+    if let Some(unknown) = on_hub.notices.first().filter(|_| on_hub.outcome.is_none()) {
+        bail!("{}", unknown.message);
+    }
+    on_hub.creations().map(|write| Ok((write.key.clone(), write.body(binding, None)?))).collect()
 }

@@ -14,6 +14,7 @@ use super::{
     problems::{Problem, ProblemKind, shortened},
 };
 use crate::{
+    commands::displaced::DisplacedObject,
     output::{BAD, BOLD, GOOD, Out, PLAIN, WARN, some_of},
     secrets::Secrets,
 };
@@ -34,6 +35,7 @@ pub struct ClusterReport {
     running: String,
     overrides: Vec<OverrideReport>,
     works: Vec<WorkReport>,
+    displaced: Vec<DisplacedObject>,
     problems: Vec<Problem>,
     /// Mismatches, and guarded objects that a revision would move.
     warnings: Vec<String>,
@@ -89,6 +91,7 @@ impl ClusterReport {
             running,
             overrides,
             works: works.collect(),
+            displaced: assessment.displaced.iter().map(DisplacedObject::new).collect(),
             problems: status.problems.iter().filter(|problem| !problem.object.is_empty()).cloned().collect(),
             warnings: warnings.map(|finding| finding.detail.clone()).collect(),
             blocker,
@@ -117,6 +120,10 @@ impl ClusterReport {
             (PLAIN, vec![work.name.clone(), work.revision.clone().unwrap_or_default(), work.state.into()])
         };
         out.table("  ", &self.works.iter().map(row).collect::<Vec<_>>());
+        if !self.displaced.is_empty() {
+            section(out, "Displaced, so that they are not recreated", false);
+            self.displaced.iter().for_each(|displaced| out.line(format_args!("  {}", displaced.describe())));
+        }
         if !self.problems.is_empty() {
             section(out, "The member reports", false);
         }
