@@ -207,3 +207,48 @@ fn a_server_too_old_for_the_fence_refuses_an_install_beside_a_hub_agent() {
     install("fence.enabled=false").expect(0);
     install("mode=shadow").expect(0);
 }
+
+#[test]
+fn after_an_uninstall_it_cannot_destroy_displaced_objects() {
+    let hub = hub_with_restricted_namespace(crds(), &[]);
+    let mut agent = HubAgent::start(&hub, binary()).unwrap();
+    let alone = "--set=leaderElection.enabled=false,replicaCount=1";
+    let (ours, notes) = deploy(&hub, "install", &[alone]);
+    let [plain, marked] = [(); 2].map(|()| Case::on(&hub, Scope::Cluster));
+    let object = |name, value| config_map(name, value);
+    for case in [&plain, &marked] {
+        case.place_available(&[vec![object("a", "1"), object("b", "1")], vec![object("c", "1")]]);
+    }
+    // The master keeps b from its new envelope, and the part's Work stays for c.
+    let revision = |value| [vec![object("a", value), envelope("wrap", &[object("b", value)]), object("c", value)]];
+    marked.roll_out(1, &revision("2"));
+    marked.expect(IN_PROGRESS);
+    drop(ours);
+    helm(&hub, &["upgrade", "fleet-workgen", CHART, "--reuse-values", "--set=mode=shadow"]);
+    helm(&hub, &["uninstall", "fleet-workgen"]);
+    wait_for_fence(&agent, &plain, 200, false);
+
+    let held = || ["work", "0"].map(|suffix| marked.work(suffix));
+    let before = held();
+    marked.roll_out(2, &revision("3"));
+    plain.roll_out(1, &parts(&["served"]));
+    let attempts = agent.sweep().unwrap();
+    let denied: Vec<_> = attempts.iter().filter(|attempt| attempt.code == 422).collect();
+    assert_eq!(denied.iter().map(|attempt| attempt.what).collect::<Vec<_>>(), ["update work", "delete work"]);
+    assert_eq!((held(), plain.values()), (before, vec!["served".into()]));
+    let mut leaving = marked.work("0");
+    leaving["metadata"]["finalizers"] = json!([keys::FINALIZER]);
+    assert!(agent.write("update work", &leaving).unwrap().landed);
+    marked.pin(&marked.work_path("0"), false);
+
+    // The way that the message describes.
+    assert_has(&denied[0].message, &["layout=kubefleet", "audit --hand-back"]);
+    cli_on(&hub, &["audit", "--hand-back"]).expect(1);
+    let (_ours, _) = deploy(&hub, "install", &[alone, "--set=layout=kubefleet"]);
+    marked.roll_out(3, &revision("4"));
+    marked.expect(IN_PROGRESS);
+    eventually(|| cli_on(&hub, &["audit", "--hand-back"]).code, 0);
+    let (_, removal) = denied[0].message.split_once("kubectl ").unwrap();
+    assert_has(&notes, &[removal]);
+    output_of(hub.command("kubectl").unwrap().args(removal.split(' ')), b"").expect(0);
+}

@@ -24,6 +24,7 @@ replicaCount: 2
 
 # Each is the `fleet-workgen run` flag of that name.
 onMismatch: report
+layout: stable
 rolloutGate: true
 guardMoves: [Namespace, CustomResourceDefinition, PersistentVolume, PersistentVolumeClaim, StatefulSet]
 maxWorkBytes: 1500000

@@ -53,6 +53,7 @@ spec:
             {{- with include "workgen.envelopeOverrides" . }}
             - --envelope-overrides={{ . }}
             {{- end }}
+            - --layout={{ .Values.layout | default "stable" }}
             - --rollout-gate={{ .Values.rolloutGate }}
             - {{ printf "--guard-moves=%s" (join "," .Values.guardMoves) | quote }}
             - --max-work-bytes={{ int64 .Values.maxWorkBytes }}

@@ -1,0 +1,38 @@
+{{- /*
+KubeFleet's generator would delete the objects that the stable layout has kept away from their home. This policy stops
+that, and stays when the fence is lifted.
+*/}}
+{{- $fence := include "workgen.fence" . | fromJson }}
+{{- if and $fence.wanted $fence.validating (eq (.Values.layout | default "stable") "stable") }}
+{{- $name := printf "%s-displaced" (include "workgen.name" .) }}
+{{- $isMarked := "has(X.metadata.annotations) && 'fleet-workgen/displaced' in X.metadata.annotations" }}
+{{- range $kind := list "ValidatingAdmissionPolicy" "ValidatingAdmissionPolicyBinding" }}
+---
+apiVersion: {{ $fence.validating }}
+kind: {{ $kind }}
+metadata:
+  name: {{ $name }}
+  labels: {{- include "workgen.labels" $ | nindent 4 }}
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  {{- if hasSuffix "Binding" $kind }}
+  policyName: {{ $name }}
+  validationActions: [Deny]
+  {{- else }}
+  {{- include "workgen.policyMatch" (dict "users" $fence.users "operations" (list "UPDATE" "DELETE") "resources" (list "works")) | nindent 2 }}
+    - name: marked
+      expression: {{ replace "X" "oldObject" $isMarked | quote }}
+  failurePolicy: Fail
+  validations:
+    - expression: >-
+        request.operation == 'UPDATE' && {{ replace "X" "object" $isMarked }}
+        && has(object.spec.workload) && object.spec.workload == oldObject.spec.workload
+      message: >-
+        This denial is expected: fleet-workgen has kept objects in this Work that KubeFleet's generator would delete.
+        To bring them home, run fleet-workgen in active mode with layout=kubefleet, and roll out a revision, until
+        `fleet-workgen audit --hand-back` exits 0. Then, or to accept their loss, remove this policy:
+        kubectl delete validatingadmissionpolicy,validatingadmissionpolicybinding {{ $name }}
+  {{- end }}
+{{- end }}
+{{- end }}
