@@ -8,7 +8,6 @@ for_both_kinds!(
     duplicate_envelope_works_are_reported_and_kept,
     two_works_of_one_name_are_refused,
     a_mismatch_is_reported_once_and_left,
-    a_guarded_move_needs_consent,
 );
 
 fn copy_of(work: &Value, name: &str) -> Value {
@@ -89,6 +88,12 @@ fn a_mismatch_is_reported_once_and_left(case: Case) {
     case.roll_out(1, &parts(&["b"]));
     case.expect(IN_PROGRESS);
     assert_eq!(case.values(), ["b"]);
+}
+
+#[test]
+fn with_kubefleets_layout_a_guarded_move_needs_consent() {
+    let rig = Rig::start(&["--layout=kubefleet"]);
+    [Scope::Cluster, Scope::Namespaced].into_iter().for_each(|scope| a_guarded_move_needs_consent(rig.case(scope)));
 }
 
 fn a_guarded_move_needs_consent(case: Case) {

@@ -110,7 +110,13 @@ fn bindings_of_one_name_and_both_kinds_keep_their_own_works() {
 
 #[test]
 fn flags_drop_the_gate_repair_mismatches_and_set_the_guards() {
-    let rig = Rig::start(&["--rollout-gate=false", "--on-mismatch=repair", "--guard-moves=*", "--max-work-bytes=3000"]);
+    let rig = Rig::start(&[
+        "--rollout-gate=false",
+        "--on-mismatch=repair",
+        "--layout=kubefleet",
+        "--guard-moves=*",
+        "--max-work-bytes=3000",
+    ]);
     for scope in [Scope::Cluster, Scope::Namespaced] {
         let case = rig.case(scope);
         case.publish(0, &parts(&["a"]));

@@ -23,6 +23,9 @@ pub const SHAKY_CLUSTER: &str = "shaky";
 /// Where the override `local` has the value that tells its versions apart.
 pub const MARK: &str = "/spec/overrideSpec/policy/overrideRules/0/jsonPatchOverrides/0/value";
 
+/// An object of every revision.
+pub const WANDERER: &str = "wanderer";
+
 /// Revision `index` has so many parts, and an envelope if it is odd.
 pub fn part_count(index: u32) -> u32 {
     1 + index % 3
@@ -49,6 +52,12 @@ fn text(value: &Value) -> &str {
 
 fn is_deleting(object: &Value) -> bool {
     object["metadata"]["deletionTimestamp"].is_string()
+}
+
+fn lists_wanderer(work: &Value) -> bool {
+    work["spec"]["workload"]["manifests"]
+        .as_array()
+        .is_some_and(|all| all.iter().any(|manifest| manifest["metadata"]["name"] == WANDERER))
 }
 
 fn has_finalizer(binding: &Value) -> bool {
@@ -208,8 +217,13 @@ impl Replay {
                 "its inputs never gave {data} at {revision}"
             );
         }
+        let held_it = before.as_ref().is_some_and(|before| lists_wanderer(before) && !is_deleting(before));
         let is_deletion =
             (type_ == "DELETED" || is_deleting(work)) && before.is_some_and(|before| !is_deleting(&before));
+        let lost_it = held_it && (is_deletion || !lists_wanderer(work));
+        if lost_it && owner.is_some_and(|binding| !is_deleting(binding)) {
+            anyhow::bail!("an object left the Work that held it");
+        }
         if is_deletion && owner.is_some_and(|binding| !is_deleting(binding)) {
             ensure!(!self.certain[owner_of(work)].contains(&path), "a wanted Work was deleted");
         }
@@ -247,6 +261,9 @@ impl Replay {
         ensure!(may_fail || !current.contains("Failed"), "False from a passing fault: {}", binding["status"]);
         if current.contains("AllWorkSynced") {
             self.certain.insert(name.into(), now_wanted.clone());
+            let holders =
+                self.works.values().filter(|work| owner_of(work) == name && !is_deleting(work) && lists_wanderer(work));
+            ensure!(holders.count() == 1, "synchronized, but an object is not listed exactly once");
             now_wanted.iter().try_for_each(|path| self.vouches(binding, path).with_context(|| path.clone()))?;
         }
         Ok(())

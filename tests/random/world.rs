@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::history::{History, MARK, SHAKY_CLUSTER, part_count};
+use super::history::{History, MARK, SHAKY_CLUSTER, WANDERER, part_count};
 use crate::support::*;
 
 /// One more is kept for the end of the run.
@@ -26,6 +26,12 @@ fn resources(index: u32) -> Vec<Vec<Value>> {
     let part = |n| vec![config_map(&format!("c{n}"), &if n == 0 { index } else { index / 2 }.to_string())];
     let mut parts: Vec<_> = (0..part_count(index)).map(part).collect();
     parts[0].extend((index % 2 == 1).then(|| envelope("quotas", &[config_map("wrapped", &index.to_string())])));
+    // This one has another home in nearly every revision, and must never change Works.
+    let last = parts.len() - 1;
+    match index % 4 {
+        1 => parts[0].last_mut().unwrap()["data"]["k1"] = config_map(WANDERER, "same"),
+        _ => parts[last].push(config_map(WANDERER, "same")),
+    }
     parts
 }
 

@@ -15,9 +15,13 @@ const ENVELOPE_WORK: usize = 2;
 const SNAPSHOT: usize = 3;
 
 fn audit(objects: &[Value], change: impl FnOnce(&mut Vec<Value>)) -> Value {
+    audit_with(&[], objects, change)
+}
+
+fn audit_with(flags: &[&str], objects: &[Value], change: impl FnOnce(&mut Vec<Value>)) -> Value {
     let mut objects = objects.to_vec();
     change(&mut objects);
-    let ran = cli_with(&["audit", "--diff", "-o", "json", "-f", "-"], list(&objects));
+    let ran = cli_with(&[&["audit", "--diff", "-o", "json"], flags, &["-f", "-"]].concat(), list(&objects));
     let report = ran.json();
     ran.expect((report["findings"] != json!([])).into());
     report
@@ -79,10 +83,13 @@ fn a_move_in_a_newer_or_pending_revision_is_found() {
     let placement = hub[BINDING]["metadata"]["name"].as_str().unwrap().to_owned();
     let claim = hub[SNAPSHOT]["spec"]["selectedResources"][1].clone();
     hub.extend(revision("", &placement, 1, &[vec![], vec![claim]]));
-    let newer = audit(&hub, |_| ());
+    assert_eq!(kinds(&audit(&hub, |_| ())), [""; 0], "the stable layout leaves it where it is");
+    let audit =
+        |objects: &[Value], change: &dyn Fn(&mut Vec<Value>)| audit_with(&["--layout=kubefleet"], objects, change);
+    let newer = audit(&hub, &|_| ());
     assert_eq!(kinds(&newer), ["move"]);
     assert_has(newer["findings"][0]["detail"].as_str().unwrap(), &["-1-snapshot", "PersistentVolumeClaim app/data"]);
-    let pending = audit(&hub, |objects| {
+    let pending = audit(&hub, &|objects| {
         objects[BINDING]["spec"]["resourceSnapshotName"] = master_name(&placement, 1).into();
         objects[BINDING]["metadata"]["generation"] = 2.into();
     });

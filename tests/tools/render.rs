@@ -54,3 +54,18 @@ fn it_fills_in_kubefleets_defaults() {
     });
     assert_eq!(rendered(&objects)[0]["spec"]["applyStrategy"], strategy("ClientSideApply"));
 }
+
+#[test]
+fn it_lays_out_against_the_works_in_its_input() {
+    let mut objects = example_hub();
+    let snapshot = objects.iter_mut().find(|object| object["kind"] == "ClusterResourceSnapshot").unwrap();
+    let resources = snapshot["spec"]["selectedResources"].as_array().unwrap().clone();
+    objects.extend(revision("", "tickets", 1, &[resources[1..].to_vec(), resources[..1].to_vec()]));
+    let bindings = objects.iter_mut().filter(|object| object["kind"] == "ClusterResourceBinding");
+    bindings.for_each(|binding| binding["spec"]["resourceSnapshotName"] = "tickets-1-snapshot".into());
+    let works = rendered(&objects);
+    assert_eq!(works[0]["spec"]["workload"], json!({}));
+    assert_eq!(works[1]["metadata"]["annotations"][keys::DISPLACED], "1");
+    let refused = cli_with(&["render", "--layout=kubefleet", "-f", "-"], list(&objects)).expect(1);
+    assert_has(&refused.stderr, &["Namespace tickets would move"]);
+}

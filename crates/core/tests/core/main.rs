@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "these are tests")]
 
 mod fleet;
+mod layout;
 mod plan;
 mod properties;
 mod rendering;
