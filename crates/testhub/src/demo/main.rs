@@ -6,7 +6,12 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use serde_json::{Value, json};
 use workgen_api::{Kind, keys};
-use workgen_testhub::{hub_agent::HubAgent, member::Report, objects::*, *};
+use workgen_testhub::{
+    hub_agent::HubAgent,
+    member::{Member, Report},
+    objects::*,
+    *,
+};
 
 /// Starts a real etcd and kube-apiserver on loopback, and takes the placement in examples/ through its life.
 #[derive(Parser)]
@@ -43,6 +48,7 @@ fn main() -> Result<()> {
     demo.take_over(&mut agent)?;
     demo.report_diffs()?;
     demo.roll_out()?;
+    demo.grow()?;
 
     if !args.keep {
         heading("Done; stopping the hub and removing its files");
@@ -131,6 +137,29 @@ impl Demo {
             self.stand_in(cluster, Report::Available, "Available", "True")?;
         }
         self.show("fleet-workgen explain")?;
+        self.show("fleet-workgen audit")
+    }
+
+    fn grow(&self) -> Result<()> {
+        heading("The placement grows past 800 KiB, and KubeFleet's cut puts the Deployment into a second part");
+        let mut member = Member::new("canary");
+        member.sync(&self.hub)?;
+        let before = member.objects.clone();
+        let revision_1 = read_documents(&repository().join("examples/hub/revision-1.yaml"))?;
+        let mut rest: Vec<Value> = serde_json::from_value(revision_1[0]["spec"]["selectedResources"].clone())?;
+        let mut catalogue = config_map("catalogue", &"x".repeat(799 << 10));
+        catalogue["metadata"]["namespace"] = "tickets".into();
+        for snapshot in revision("", "tickets", 2, &[vec![rest.remove(0), catalogue], rest]) {
+            self.hub.create(&snapshot)?;
+        }
+        println!("With KubeFleet's layout, the member would delete the Deployment and create it anew. With ours:");
+        self.roll("canary", json!({"resourceSnapshotName": "tickets-2-snapshot"}))?;
+        member.sync(&self.hub)?;
+        for (object, now) in &member.objects {
+            let fate = before.get(object).map_or("new", |old| if old.uid == now.uid { "kept" } else { "REPLACED" });
+            println!("  {fate:<5} {object}, in Work {}", now.work);
+        }
+        self.wait("canary", "Available", "True")?;
         self.show("fleet-workgen audit")
     }
 
