@@ -78,7 +78,7 @@ pub(super) fn lay_out(
     works: &[Arc<Work>],
     hub: &impl Hub,
     policy: &Policy,
-) -> Result<LaidOut, Move> {
+) -> Result<LaidOut, Box<Move>> {
     let live = || works.iter().filter(|work| work.is_live_on(&binding.spec.target_cluster));
     let has_slot = |work: &Work| slots.iter().any(|slot| slot.key == work.key);
     let is_trivial = live().next().is_none() || slots.len() == 1 && live().all(|work| has_slot(work));
@@ -233,7 +233,7 @@ impl<H: Hub> Layout<'_, H> {
         })
     }
 
-    fn relieve_overfull_works(&mut self) -> Result<Vec<Move>, Move> {
+    fn relieve_overfull_works(&mut self) -> Result<Vec<Move>, Box<Move>> {
         let mut evictions = Vec::new();
         for bin in 0..self.bins.len() {
             let is_overfull = |layout: &Self| {
@@ -260,7 +260,7 @@ impl<H: Hub> Layout<'_, H> {
                 }
             }
             if let Some(refused) = refused.filter(|_| is_overfull(self)) {
-                return Err(refused);
+                return Err(refused.into());
             }
         }
         Ok(evictions)

@@ -183,9 +183,7 @@ fn arrange(
 ) -> Result<LaidOut, Unmatched> {
     let slots = matching::assign(binding, wanted, works, hub)?;
     match policy.layout {
-        Layout::Stable => {
-            layout::lay_out(binding, slots, works, hub, policy).map_err(|refused| Unmatched::Overfull(refused.into()))
-        }
+        Layout::Stable => layout::lay_out(binding, slots, works, hub, policy).map_err(Unmatched::Overfull),
         Layout::KubeFleet => Ok(LaidOut { slots, evictions: Vec::new() }),
     }
 }

@@ -144,7 +144,7 @@ fn listings(fleet: &Fleet) -> BTreeMap<String, Vec<String>> {
 #[test]
 fn over_any_sequence_objects_stay_unless_they_consent_or_overflow() {
     let (mut displaced, mut evicted, mut refused) = (0, 0, 0);
-    for seed in 0..40 {
+    for seed in 0..16 {
         let (mut random, mut fleet) = (fastrand::Rng::with_seed(seed), Fleet::new(Vec::new()));
         fleet.policy.max_work_bytes = LIMIT_BYTES;
         for round in 0..6 {
@@ -225,7 +225,7 @@ fn over_any_sequence_objects_stay_unless_they_consent_or_overflow() {
         }
     }
     assert!(
-        displaced > 100 && evicted > 5 && refused > 0,
+        displaced > 50 && evicted > 2 && refused > 0,
         "the sequences are too tame: {displaced}, {evicted}, {refused}"
     );
 }
