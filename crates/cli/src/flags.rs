@@ -7,6 +7,7 @@ use workgen_controller::Survey;
 use workgen_core::{
     DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, EnvelopeOverrides, Guard, Layout, OnMismatch, Policy,
 };
+use workgen_inspect::secrets::Secrets;
 
 use crate::{input, kubeconfig::HubFlags, output::Progress};
 
@@ -132,5 +133,18 @@ impl PolicyFlags {
             max_work_bytes: self.max_work_bytes,
             envelope_overrides: self.envelopes.way(),
         }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct SecretsFlag {
+    /// Print Secrets' values, which are otherwise masked
+    #[arg(long)]
+    show_secrets: bool,
+}
+
+impl SecretsFlag {
+    pub fn get(&self) -> Secrets {
+        Secrets { shown: self.show_secrets }
     }
 }

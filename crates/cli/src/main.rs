@@ -1,13 +1,10 @@
 //! The `fleet-workgen` binary: flags and output. Every decision is the core's.
 
 mod commands;
-mod diff;
 mod flags;
 mod input;
-mod kinds;
 mod kubeconfig;
 mod output;
-mod secrets;
 
 use std::process::ExitCode;
 

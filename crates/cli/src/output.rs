@@ -150,20 +150,14 @@ pub fn stderr_has_colour() -> bool {
     wants_colour(&io::stderr())
 }
 
-/// YAML that kubectl reads back as the same value.
-pub fn to_yaml(value: &serde_json::Value) -> anyhow::Result<String> {
-    // Folding long lines would hide which part of a value a diff is about.
-    Ok(serde_saphyr::to_string_with_options(value, serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX })?)
-}
-
-/// "1 cluster", "2 clusters".
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-/// The first few names, and how many more there are.
-pub fn some_of(names: &[impl AsRef<str>], most: usize) -> String {
-    let shown: Vec<_> = names.iter().take(most).map(AsRef::as_ref).collect();
-    let more = if names.len() > most { format!(" and {} more", names.len() - most) } else { String::new() };
-    shown.join(", ") + &more
+pub fn print_diff(out: &mut Out, indent: &str, lines: &[String]) {
+    for line in lines {
+        let style = match line.as_bytes() {
+            [b'-', b'-', b'-', ..] | [b'+', b'+', b'+', ..] => BOLD,
+            [b'-', ..] => BAD,
+            [b'+', ..] => GOOD,
+            _ => PLAIN,
+        };
+        out.styled(style, format_args!("{indent}{line}"));
+    }
 }

@@ -1,20 +1,21 @@
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use serde::Serialize;
-use serde_json::{Value, json};
 use workgen_controller::{Fence, FenceState, LastWriter, Survey};
 use workgen_core::{
-    Decision, Key, ObjectId, Outcome,
+    Key, Outcome,
     audit::{Assessment, FindingKind, repairing},
 };
-
-use super::displaced::DisplacedObject;
-use crate::{
-    Verdict, diff,
-    flags::{Format, SourceFlags},
-    output::{BAD, BOLD, GOOD, Out, Progress, count},
+use workgen_inspect::{
+    audit::{Takeover, work_changes},
+    displaced::DisplacedObject,
     secrets::Secrets,
+    text::count,
+};
+
+use crate::{
+    Verdict,
+    flags::{Format, SecretsFlag, SourceFlags},
+    output::{BAD, BOLD, GOOD, Out, Progress, print_diff},
 };
 
 #[derive(clap::Args)]
@@ -29,7 +30,7 @@ pub struct Args {
     #[arg(short, long, value_enum, value_name = "FORMAT", default_value = "text")]
     output: Format,
     #[command(flatten)]
-    secrets: Secrets,
+    secrets: SecretsFlag,
     #[command(flatten)]
     source: SourceFlags,
 }
@@ -57,19 +58,6 @@ struct Entry {
     detail: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     diff: Vec<String>,
-}
-
-/// The writes that the controller would make if it started now.
-#[derive(Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Takeover {
-    create_works: usize,
-    update_works: usize,
-    delete_works: usize,
-    update_finalizers: usize,
-    change_statuses: usize,
-    /// Only messages, list order or an in-progress reason would change.
-    reword_statuses: usize,
 }
 
 pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
@@ -101,7 +89,7 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
             findings += 1;
             let diff = match &finding.work {
                 Some(work) if args.diff && finding.kind != FindingKind::Move => {
-                    work_diff(&survey, &assessment, work, args.secrets).await?
+                    work_diff(&survey, &assessment, work, args.secrets.get()).await?
                 }
                 _ => Vec::new(),
             };
@@ -121,27 +109,6 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
     Ok(Verdict::clean_if(findings == 0 && (!args.hand_back || report.displaced.is_empty())))
 }
 
-impl Takeover {
-    fn add(&mut self, assessment: &Assessment) {
-        let Some(binding) = &assessment.binding else { return };
-        if let Some(Decision::CleanUp(live)) = &assessment.decision {
-            self.delete_works += live.len();
-            self.update_finalizers += 1;
-        }
-        let Some(plan) = assessment.plan() else { return };
-        let creates = plan.writes.iter().filter(|write| write.existing.is_none()).count();
-        self.create_works += creates;
-        self.update_works += plan.writes.len() - creates;
-        self.delete_works += plan.deletes.len();
-        self.update_finalizers += usize::from(!binding.has_finalizer());
-        if assessment.findings.iter().any(|finding| finding.kind == FindingKind::Status) {
-            self.change_statuses += 1;
-        } else if plan.is_empty() && assessment.status.as_ref().is_some_and(|status| status != binding.status()) {
-            self.reword_statuses += 1;
-        }
-    }
-}
-
 async fn work_diff(survey: &Survey, assessment: &Assessment, key: &Key, secrets: Secrets) -> Result<Vec<String>> {
     let (Some(binding), Some(rendering)) = (&assessment.binding, &assessment.rendering) else { return Ok(Vec::new()) };
     let plan = survey.plan(binding, rendering, &repairing(survey.policy()));
@@ -153,41 +120,7 @@ async fn work_diff(survey: &Survey, assessment: &Assessment, key: &Key, secrets:
         None if plan.outcome == Some(Outcome::InLine) && plan.deletes.iter().any(|work| work.key == *key) => None,
         _ => return Ok(Vec::new()),
     };
-    // One that is nested too deeply to parse is shown as absent.
-    let pieces = |json: Option<&[u8]>| {
-        json.and_then(|json| serde_json::from_slice(json).ok()).map(split_work).unwrap_or_default()
-    };
-    let (before, after) = (pieces(stored.as_deref().map(str::as_bytes)), pieces(wanted.as_deref()));
-    let mut lines = Vec::new();
-    for title in before.keys().chain(after.keys().filter(|title| !before.contains_key(*title))) {
-        lines.extend(diff::unified(title, before.get(title), after.get(title), secrets)?);
-    }
-    Ok(lines)
-}
-
-/// A Work's own fields, and each manifest by its name, so that like is compared with like.
-fn split_work(work: Value) -> BTreeMap<String, Value> {
-    let manifests = work["spec"]["workload"]["manifests"].as_array().into_iter().flatten();
-    let mut pieces = BTreeMap::new();
-    let mut order = Vec::new();
-    for manifest in manifests {
-        let mut title = ObjectId::of(manifest).to_string();
-        while pieces.contains_key(&title) {
-            title.push_str(" (again)");
-        }
-        order.push(title.clone());
-        pieces.insert(title, manifest.clone());
-    }
-    let metadata = &work["metadata"];
-    if metadata["labels"][workgen_api::keys::ENVELOPE_KIND].is_string() {
-        order.sort();
-    }
-    let own = json!({
-        "labels": metadata["labels"], "annotations": metadata["annotations"],
-        "applyStrategy": work["spec"]["applyStrategy"], "manifests": order,
-    });
-    pieces.insert("(the Work)".into(), own);
-    pieces
+    work_changes(stored.as_deref().map(str::as_bytes), wanted.as_deref(), secrets)
 }
 
 fn print_entry(entry: &Entry, out: &mut Out) {
@@ -196,7 +129,7 @@ fn print_entry(entry: &Entry, out: &mut Out) {
         work.as_ref().map_or_else(|| format!("binding {binding}"), |work| format!("Work {work} of binding {binding}"));
     out.styled(BAD, format_args!("{}: {subject}", kind.as_str()));
     out.line(format_args!("    {detail}"));
-    diff::print(out, "    ", diff);
+    print_diff(out, "    ", diff);
 }
 
 fn print_summary(report: &Report, findings: usize, out: &mut Out) {

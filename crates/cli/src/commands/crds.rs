@@ -2,11 +2,9 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use workgen_api::{Kind, crd};
+use workgen_inspect::text::to_yaml;
 
-use crate::{
-    Verdict,
-    output::{Out, to_yaml},
-};
+use crate::{Verdict, output::Out};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,6 +1,5 @@
 pub mod audit;
 pub mod crds;
-mod displaced;
 pub mod explain;
 pub mod preview;
 pub mod render;

@@ -5,12 +5,13 @@ use clap::ValueEnum;
 use serde_json::Value;
 use workgen_controller::Survey;
 use workgen_core::{Decision, FailureKind, Key, Outcome};
+use workgen_inspect::text::to_yaml;
 
 use crate::{
     Verdict,
     flags::PolicyFlags,
     input,
-    output::{Out, error, note, to_yaml},
+    output::{Out, error, note},
 };
 
 #[derive(clap::Args)]

@@ -6,18 +6,20 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use workgen_controller::Survey;
 use workgen_core::{Binding, Work, audit::FindingKind};
+use workgen_inspect::{
+    displaced::DisplacedObject,
+    explain::cluster_status::{ClusterStatus, Stage},
+    explain::problems::{Problem, ProblemKind},
+    secrets::Secrets,
+    text::shortened,
+    text::some_of,
+};
 
 use super::{
-    cluster_status::{ClusterStatus, Stage},
     overrides::{self, OverrideReport},
     placement::PlacementReport,
-    problems::{Problem, ProblemKind, shortened},
 };
-use crate::{
-    commands::displaced::DisplacedObject,
-    output::{BAD, BOLD, GOOD, Out, PLAIN, WARN, some_of},
-    secrets::Secrets,
-};
+use crate::output::{BAD, BOLD, GOOD, Out, PLAIN, WARN};
 
 const MOST_PROBLEMS: usize = 20;
 const MOST_FIELDS: usize = 5;

@@ -1,10 +1,8 @@
 //! How placements stand: all of them, one, or one on one cluster.
 
 mod cluster;
-mod cluster_status;
 mod overrides;
 mod placement;
-mod problems;
 
 use std::collections::BTreeMap;
 
@@ -12,13 +10,13 @@ use anyhow::{Result, bail, ensure};
 use serde_json::json;
 use workgen_controller::Survey;
 use workgen_core::{Key, validate::is_label_value};
+use workgen_inspect::{explain::cluster_status::ClusterStatus, secrets::Secrets, text::shortened};
 
-use self::{cluster::ClusterReport, cluster_status::ClusterStatus, placement::PlacementReport};
+use self::{cluster::ClusterReport, placement::PlacementReport};
 use crate::{
     Verdict,
-    flags::{Format, SourceFlags},
+    flags::{Format, SecretsFlag, SourceFlags},
     output::{BOLD, Out, Progress},
-    secrets::Secrets,
 };
 
 // One path for each -f, or a placement named after it would be taken for a file.
@@ -37,7 +35,7 @@ pub struct Args {
     #[arg(short, long, value_enum, value_name = "FORMAT", default_value = "text")]
     output: Format,
     #[command(flatten)]
-    secrets: Secrets,
+    secrets: SecretsFlag,
     #[command(flatten)]
     source: SourceFlags,
 }
@@ -58,12 +56,12 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
     };
     let key = Key::new(namespace.unwrap_or(""), name);
     let Some(bindings) = placements.get(&key) else { bail!("{}", not_found(&survey, &key, placements.keys())) };
-    let report = PlacementReport::new(&survey, &key, statuses(&survey, bindings, args.secrets).await?);
+    let report = PlacementReport::new(&survey, &key, statuses(&survey, bindings, args.secrets.get()).await?);
     match (&args.cluster, args.output) {
         (None, Format::Text) => report.print(out),
         (None, Format::Json) => out.json(&report)?,
         (Some(cluster), format) => {
-            let report = ClusterReport::new(&survey, &report, cluster, args.secrets).await?;
+            let report = ClusterReport::new(&survey, &report, cluster, args.secrets.get()).await?;
             if format == Format::Json { out.json(&report)? } else { report.print(out) }
         }
     }
@@ -109,7 +107,7 @@ async fn overview(args: &Args, survey: &Survey, mut placements: BTreeMap<Key, Ve
     let (progress, mut summaries) = (Progress::default(), Vec::new());
     for (key, bindings) in &placements {
         progress.show(format_args!("explained {} of {} placements", summaries.len(), placements.len()));
-        let mut statuses = statuses(survey, bindings, args.secrets).await?;
+        let mut statuses = statuses(survey, bindings, args.secrets.get()).await?;
         statuses.retain(|status| args.cluster.as_ref().is_none_or(|cluster| status.cluster == *cluster));
         summaries.extend((!statuses.is_empty()).then(|| PlacementReport::new(survey, key, statuses).summary));
     }
@@ -126,7 +124,7 @@ async fn overview(args: &Args, survey: &Survey, mut placements: BTreeMap<Key, Ve
             (Key::new(&summary.namespace, &summary.name).to_string(), format!("{}/{}", summary.done, summary.total));
         rows.push((
             summary.state.style(),
-            vec![name, summary.state.as_str().into(), clusters, problems::shortened(&summary.why)],
+            vec![name, summary.state.as_str().into(), clusters, shortened(&summary.why)],
         ));
     }
     out.table("", &rows);

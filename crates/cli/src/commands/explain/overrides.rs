@@ -11,8 +11,7 @@ use workgen_core::{
     overrides::Override,
     selector::{rule_matches, unmet},
 };
-
-use crate::kinds;
+use workgen_inspect::kinds;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -6,12 +6,15 @@ use anstyle::Style;
 use serde::Serialize;
 use workgen_controller::Survey;
 use workgen_core::Key;
-
-use super::{
-    cluster_status::{ClusterStatus, Stage},
-    problems::{self, Group, ProblemKind, shortened},
+use workgen_inspect::{
+    explain::cluster_status::{ClusterStatus, Stage},
+    explain::problems::{self, Group, ProblemKind},
+    text::count,
+    text::shortened,
+    text::some_of,
 };
-use crate::output::{BAD, BOLD, GOOD, Out, PLAIN, WARN, count, some_of};
+
+use crate::output::{BAD, BOLD, GOOD, Out, PLAIN, WARN};
 
 const MOST_STAGES: usize = 8;
 const MOST_CAUSES: usize = 5;

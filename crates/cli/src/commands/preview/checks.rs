@@ -6,6 +6,7 @@ use workgen_api::OverrideType;
 use workgen_core::{
     Guard, PartBody, envelope_kind, overrides::segments, selector::rule_matches, validate::is_label_value,
 };
+use workgen_inspect::text::some_of;
 
 use super::{
     diagnostics::{
@@ -15,7 +16,6 @@ use super::{
     repository::{GitOverride, Repository, Resource},
     selection::Selection,
 };
-use crate::output::some_of;
 
 const SPLIT_BYTES: usize = 800 << 10;
 /// The server's defaults, which we don't model, add to the size.

@@ -1,8 +1,9 @@
 use std::collections::BTreeMap;
+use workgen_inspect::text::some_of;
 
 use crate::{
     Verdict,
-    output::{error, note, some_of, warning},
+    output::{error, note, warning},
 };
 
 /// In the order of printing, so that errors end up where a reader of a log looks.

@@ -13,6 +13,7 @@ use std::{collections::HashMap, path::PathBuf, sync::Arc};
 use anyhow::{Result, ensure};
 use serde_json::Value;
 use workgen_core::{DEFAULT_GUARDED_KINDS, Guard, Manifest, fingerprint};
+use workgen_inspect::{diff, text::to_yaml};
 
 use self::{
     diagnostics::{Diagnostics, Severity},
@@ -20,10 +21,9 @@ use self::{
     selection::Selection,
 };
 use crate::{
-    Verdict, diff,
-    flags::EnvelopeFlag,
-    output::{BAD, BOLD, Out, to_yaml},
-    secrets::Secrets,
+    Verdict,
+    flags::{EnvelopeFlag, SecretsFlag},
+    output::{BAD, BOLD, Out, print_diff},
 };
 
 #[derive(clap::Args)]
@@ -49,7 +49,7 @@ pub struct Args {
     #[command(flatten)]
     envelopes: EnvelopeFlag,
     #[command(flatten)]
-    secrets: Secrets,
+    secrets: SecretsFlag,
 }
 
 /// What a cluster gets of each of a placement's manifests, or `None` if it fails.
@@ -124,7 +124,7 @@ fn print_group(args: &Args, selection: &Selection, share: &Share, clusters: &[&s
     if !args.diff {
         out.styled(BOLD, heading);
         for manifest in &patching::placed(selection, share).unwrap_or_default() {
-            out.document(&format!("---\n{}", to_yaml(&args.secrets.mask(&as_placed(manifest)?, None))?));
+            out.document(&format!("---\n{}", to_yaml(&args.secrets.get().mask(&as_placed(manifest)?, None))?));
         }
         return Ok(());
     }
@@ -136,11 +136,11 @@ fn print_group(args: &Args, selection: &Selection, share: &Share, clusters: &[&s
                 &before.id.to_string(),
                 Some(&as_placed(before)?),
                 after.as_ref(),
-                args.secrets,
+                args.secrets.get(),
             )?);
         }
     }
     out.styled(BOLD, if lines.is_empty() { heading + ": the overrides change nothing" } else { heading });
-    diff::print(out, "", &lines);
+    print_diff(out, "", &lines);
     Ok(())
 }

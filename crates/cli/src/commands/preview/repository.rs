@@ -10,11 +10,11 @@ use anyhow::Result;
 use serde_json::Value;
 use workgen_api::{CLUSTER_GROUP, Labels, OverrideSpec, PLACEMENT_GROUP, PlacementSpec, WithSpec, keys};
 use workgen_core::{Cluster, Key, ObjectId, envelope_kind, json::text_at, overrides::Override};
+use workgen_inspect::kinds;
 
 use super::snapshot;
 use crate::{
     input::{self, Location, Object, drop_nulls},
-    kinds,
     output::warning,
 };
 

@@ -3,9 +3,9 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value};
 use workgen_core::{ObjectId, json::normalize_metadata};
+use workgen_inspect::kinds;
 
 use super::quantity;
-use crate::kinds;
 
 pub const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
 

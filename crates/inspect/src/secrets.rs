@@ -7,10 +7,8 @@ const MASK_CHANGED: &str = "(masked, changed)";
 /// It holds a copy of the whole Secret.
 const LAST_APPLIED: &str = "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";
 
-#[derive(clap::Args, Clone, Copy)]
+#[derive(Clone, Copy)]
 pub struct Secrets {
-    /// Print Secrets' values, which are otherwise masked
-    #[arg(long = "show-secrets")]
     pub shown: bool,
 }
 

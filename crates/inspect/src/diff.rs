@@ -4,10 +4,7 @@ use anyhow::Result;
 use serde_json::Value;
 use similar::TextDiff;
 
-use crate::{
-    output::{BAD, BOLD, GOOD, Out, PLAIN, to_yaml},
-    secrets::Secrets,
-};
+use crate::{secrets::Secrets, text::to_yaml};
 
 /// The lines of a unified diff of two objects as YAML, under a title. There are none if the objects are equal.
 pub fn unified(title: &str, before: Option<&Value>, after: Option<&Value>, secrets: Secrets) -> Result<Vec<String>> {
@@ -20,16 +17,4 @@ pub fn unified(title: &str, before: Option<&Value>, after: Option<&Value>, secre
     let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&old, &new);
     let (from, to) = (before.map_or("(none)", |_| title), after.map_or("(deleted)", |_| title));
     Ok(diff.unified_diff().context_radius(2).header(from, to).to_string().lines().map(String::from).collect())
-}
-
-pub fn print(out: &mut Out, indent: &str, lines: &[String]) {
-    for line in lines {
-        let style = match line.as_bytes() {
-            [b'-', b'-', b'-', ..] | [b'+', b'+', b'+', ..] => BOLD,
-            [b'-', ..] => BAD,
-            [b'+', ..] => GOOD,
-            _ => PLAIN,
-        };
-        out.styled(style, format_args!("{indent}{line}"));
-    }
 }

@@ -7,8 +7,8 @@ use workgen_api::{FailedPlacement, FieldDifference, ResourceId};
 use workgen_core::{ObjectId, Work};
 
 use crate::{
-    output::some_of,
     secrets::{MASK, Secrets, without_quotations},
+    text::some_of,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -144,10 +144,4 @@ pub fn group<'a>(problems: impl Iterator<Item = (&'a str, &'a Problem)>) -> Vec<
     let mut groups: Vec<_> = groups.into_values().collect();
     groups.sort_by_key(|group| (group.kind, std::cmp::Reverse((group.clusters.len(), group.count))));
     groups
-}
-
-/// Cut to what a line or two can show. The JSON has it whole.
-pub fn shortened(text: &str) -> String {
-    const MOST: usize = 260;
-    if text.len() > MOST { format!("{}...", &text[..text.floor_char_boundary(MOST)]) } else { text.into() }
 }

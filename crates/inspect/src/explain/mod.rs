@@ -1,0 +1,4 @@
+//! How a placement stands.
+
+pub mod cluster_status;
+pub mod problems;

@@ -1,0 +1,11 @@
+//! The models behind `audit`, `explain` and `preview`: data in, data out, and no printing.
+//!
+//! Internal to `fleet-workgen`: the supported interface is the binary and the chart.
+
+pub mod audit;
+pub mod diff;
+pub mod displaced;
+pub mod explain;
+pub mod kinds;
+pub mod secrets;
+pub mod text;
