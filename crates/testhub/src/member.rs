@@ -53,11 +53,17 @@ impl Report {
     /// The status for the Work's present generation.
     pub fn status(self, work: &Value) -> Value {
         let manifests = work["spec"]["workload"]["manifests"].as_array().into_iter().flatten();
+        let has_workload = manifests.clone().any(|manifest| manifest["kind"] == "Deployment");
         let differences = json!([{"path": "/metadata/labels/owner", "valueInMember": "someone-else"}]);
         let entry = |(ordinal, manifest): (usize, &Value)| {
             let (group, version) = split_api_version(manifest["apiVersion"].as_str().unwrap_or(""));
             let text = |name: &str| manifest["metadata"][name].as_str().unwrap_or("");
-            let mut entry = json!({"conditions": self.conditions(&json!(1)), "identifier": {
+            // A real member finds these available as soon as they are applied.
+            let is_passive = ["Namespace", "ServiceAccount", "Secret"]
+                .contains(&manifest["kind"].as_str().unwrap_or(""))
+                || manifest["kind"] == "ConfigMap" && has_workload;
+            let verdict = if self == Self::NotAvailable && is_passive { Self::Available } else { self };
+            let mut entry = json!({"conditions": verdict.conditions(&json!(1)), "identifier": {
                 "ordinal": ordinal, "group": group, "version": version, "kind": manifest["kind"],
                 "namespace": text("namespace"), "name": text("name"),
             }});
