@@ -64,6 +64,17 @@ active:
       summary: "{{ $value }} bindings report {{ $labels.reason }}, and their clusters get no update."
       runbook: >-
         Run `fleet-workgen explain` for the placements and causes. The clusters keep what they had.
+  - alert: WorkgenBindingsNotReady
+    expr: >-
+      max by (reason) (workgen_bindings{job="$job",
+      reason=~"ApplyInProgress|NotAllWorkHaveBeenApplied|NotAllWorkAreAvailable|DiffReportInProgress|NotAllWorkHaveDiffReported"}) > 0
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: "For half an hour, bindings have stayed unapplied or unavailable: {{ $value }} report {{ $labels.reason }}."
+      runbook: >-
+        `fleet-workgen explain` names the placement, the cluster and the object, and says since when. A reason that
+        ends in InProgress means that the member agent has not reported. A long rollout can keep the count above 0 too.
   - alert: WorkgenWorksMismatched
     expr: max(workgen_mismatched_works{job="$job"}) > 0
     for: 1h
