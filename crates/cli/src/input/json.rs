@@ -1,16 +1,12 @@
-use serde::Deserialize;
+use std::collections::BTreeMap;
+
 use serde_json::{Deserializer, Value, value::RawValue};
 use workgen_core::json::depth;
 
-use super::{Document, MAX_DEPTH, SyntaxError, scalar, too_deep};
+use super::{Document, MAX_DEPTH, Parsed, SyntaxError, scalar, too_deep};
 
 /// One JSON value, or several in a row.
 pub(super) fn parse(text: &str) -> Result<Vec<Document>, SyntaxError> {
-    #[derive(Default, Deserialize)]
-    struct List<'a> {
-        #[serde(borrow)]
-        items: Vec<&'a RawValue>,
-    }
     let (mut counted, mut line) = (0, 1);
     // Each part is a slice of the text, and they are asked for in order.
     let mut line_of = |part: &RawValue| {
@@ -23,15 +19,35 @@ pub(super) fn parse(text: &str) -> Result<Vec<Document>, SyntaxError> {
     for raw in Deserializer::from_str(text).into_iter::<&RawValue>() {
         let raw = raw.map_err(|error| syntax_error(&error, 1))?;
         let line = line_of(raw);
-        let mut value = serde_json::from_str(raw.get()).map_err(|error| syntax_error(&error, line))?;
-        if depth(&value) > MAX_DEPTH {
-            return Err(too_deep(line));
-        }
-        respell_floats(&mut value);
-        let items = serde_json::from_str::<List>(raw.get()).unwrap_or_default().items;
-        documents.push(Document { value, line, item_lines: items.into_iter().map(&mut line_of).collect() });
+        let mut fields: BTreeMap<String, &RawValue> = serde_json::from_str(raw.get()).unwrap_or_default();
+        let items = fields.remove("items").and_then(|items| serde_json::from_str::<Vec<&RawValue>>(items.get()).ok());
+        documents.push(match items {
+            None => Document { body: Parsed::new(&value_of(raw, line, 0)?, line), items: Vec::new() },
+            Some(items) => {
+                let rest = fields.into_iter().map(|(name, field)| Ok((name, value_of(field, line, 1)?)));
+                let mut body: Value = rest.collect::<Result<_, SyntaxError>>()?;
+                body["items"] = Value::Array(Vec::new());
+                let parse_item = |item| {
+                    let line = line_of(item);
+                    Ok(Parsed::new(&value_of(item, line, 2)?, line))
+                };
+                Document {
+                    body: Parsed::new(&body, line),
+                    items: items.into_iter().map(parse_item).collect::<Result<_, _>>()?,
+                }
+            }
+        });
     }
     Ok(documents)
+}
+
+fn value_of(raw: &RawValue, line: usize, depth_above: usize) -> Result<Value, SyntaxError> {
+    let mut value = serde_json::from_str(raw.get()).map_err(|error| syntax_error(&error, line))?;
+    if depth_above + depth(&value) > MAX_DEPTH {
+        return Err(too_deep(line));
+    }
+    respell_floats(&mut value);
+    Ok(value)
 }
 
 fn respell_floats(value: &mut Value) {

@@ -54,11 +54,22 @@ impl Object {
     }
 }
 
-/// A parsed document, and the line of each of its `items`.
-struct Document {
-    value: Value,
+/// A document or a list's item, as compact JSON. A whole file of `Value`s would take twenty times its size.
+struct Parsed {
+    json: Box<str>,
     line: usize,
-    item_lines: Vec<usize>,
+}
+
+impl Parsed {
+    fn new(value: &Value, line: usize) -> Self {
+        Self { json: value.to_string().into(), line }
+    }
+}
+
+struct Document {
+    /// Its `items` are empty if they are held apart.
+    body: Parsed,
+    items: Vec<Parsed>,
 }
 
 /// What is wrong, and on which line.
@@ -130,12 +141,19 @@ fn read_file(
     let documents =
         decode_text(bytes).and_then(|text| parse(&text, &|line, text| warning(format_args!("{}: {text}", at(line)))));
     let documents = documents.map_err(|SyntaxError(line, cause)| anyhow!("{}: {cause}", at(line)))?;
-    if documents.iter().all(|document| document.value.is_null()) {
+    if documents.iter().all(|document| &*document.body.json == "null") {
         warning(format_args!("{name} is empty"));
     }
-    for document in documents {
-        let lines = document.item_lines.into_iter().map(at).collect();
-        unpack(document.value, at(document.line), lines, in_folder, each)?;
+    let open = |parsed: Parsed| anyhow::Ok((serde_json::from_str::<Value>(&parsed.json)?, at(parsed.line)));
+    for Document { body, items } in documents {
+        let (mut value, at) = open(body)?;
+        let mut items = items.into_iter().map(open).peekable();
+        if is_list(&value) {
+            items.try_for_each(|item| item.and_then(|(item, at)| unpack_item(item, at, &value, each)))?;
+        } else if items.peek().is_some() {
+            value["items"] = items.map(|item| Ok(item?.0)).collect::<Result<Value>>()?;
+        }
+        unpack(value, at, in_folder, each)?;
     }
     Ok(())
 }
@@ -170,31 +188,29 @@ fn parse(text: &str, warn: &dyn Fn(usize, &str)) -> Result<Vec<Document>, Syntax
     })
 }
 
-fn unpack(
-    mut value: Value,
-    at: Location,
-    lines: Vec<Location>,
-    in_folder: bool,
-    each: &mut impl FnMut(Object) -> Result<()>,
-) -> Result<()> {
-    let (api_version, kind) = (text_at(&value, "/apiVersion").to_owned(), text_at(&value, "/kind").to_owned());
-    let is_list = kind.ends_with("List") && value.get("items").is_some_and(|items| items.is_array() || items.is_null());
-    let is_object_array = value.as_array().is_some_and(|items| items.iter().all(|item| item.get("kind").is_some()));
-    if is_list || is_object_array {
-        let items = if is_list { value["items"].take() } else { value };
-        let Value::Array(items) = items else { return Ok(()) };
-        for (mut item, at) in items.into_iter().zip(lines.into_iter().chain(std::iter::repeat(at))) {
-            // The API's own lists leave the type out of their items.
-            if let (Some(fields), Some(kind)) =
-                (item.as_object_mut(), kind.strip_suffix("List").filter(|kind| !kind.is_empty()))
-            {
-                fields.entry("apiVersion").or_insert(api_version.as_str().into());
-                fields.entry("kind").or_insert(kind.into());
-            }
-            unpack(item, at, Vec::new(), false, each)?;
-        }
-        return Ok(());
+fn is_list(value: &Value) -> bool {
+    text_at(value, "/kind").ends_with("List")
+        && value.get("items").is_some_and(|items| items.is_array() || items.is_null())
+}
+
+fn unpack_item(mut item: Value, at: Location, list: &Value, each: &mut impl FnMut(Object) -> Result<()>) -> Result<()> {
+    // The API's own lists leave the type out of their items.
+    let kind = text_at(list, "/kind").strip_suffix("List").filter(|kind| !kind.is_empty());
+    if let (Some(fields), Some(kind)) = (item.as_object_mut(), kind) {
+        fields.entry("apiVersion").or_insert(text_at(list, "/apiVersion").into());
+        fields.entry("kind").or_insert(kind.into());
     }
+    unpack(item, at, false, each)
+}
+
+fn unpack(mut value: Value, at: Location, in_folder: bool, each: &mut impl FnMut(Object) -> Result<()>) -> Result<()> {
+    let is_object_array = value.as_array().is_some_and(|items| items.iter().all(|item| item.get("kind").is_some()));
+    if is_list(&value) || is_object_array {
+        let items = if is_object_array { value.take() } else { value["items"].take() };
+        let Value::Array(items) = items else { return Ok(()) };
+        return items.into_iter().try_for_each(|item| unpack_item(item, at.clone(), &value, each));
+    }
+    let (api_version, kind) = (text_at(&value, "/apiVersion").to_owned(), text_at(&value, "/kind").to_owned());
     let is_other_tools =
         kind.is_empty() && value.get("metadata").is_none() || api_version.starts_with("kustomize.config.k8s.io/");
     match (api_version.is_empty(), kind.is_empty()) {

@@ -10,7 +10,7 @@ use granit_parser::{Event, Parser, ScalarStyle, Tag};
 use serde_json::{Map, Value};
 use workgen_core::json::{depth, to_go_json};
 
-use super::{Document, MAX_DEPTH, SyntaxError, scalar, too_deep};
+use super::{Document, MAX_DEPTH, Parsed, SyntaxError, scalar, too_deep};
 
 /// What aliases may add to a file, in about bytes of memory. A few lines can otherwise ask for gigabytes.
 const ALIAS_BUDGET: usize = 256 << 20;
@@ -32,14 +32,15 @@ struct Builder<'w> {
     anchors: HashMap<usize, Value>,
     spent: usize,
     first_line: usize,
-    item_lines: Vec<usize>,
+    item_line: usize,
+    items: Vec<Parsed>,
     documents: Vec<Document>,
     warn: &'w dyn Fn(usize, &str),
 }
 
 pub(super) fn parse(text: &str, warn: &dyn Fn(usize, &str)) -> Result<Vec<Document>, SyntaxError> {
-    let (open, anchors, item_lines, documents) = Default::default();
-    let mut builder = Builder { open, anchors, spent: 0, first_line: 1, item_lines, documents, warn };
+    let (open, anchors, items, documents) = Default::default();
+    let mut builder = Builder { open, anchors, spent: 0, first_line: 1, item_line: 1, items, documents, warn };
     for event in Parser::new_from_str(text) {
         let (event, span) = event.map_err(|error| match error.info() {
             info if info.contains("recursion limit") || info.contains("nesting") => too_deep(error.marker().line()),
@@ -90,13 +91,15 @@ impl Builder<'_> {
         Ok(())
     }
 
+    fn is_among_items(&self) -> bool {
+        matches!(&self.open[..], [(Open::Mapping { key: Some(Key::Name(name)), .. }, _), (Open::Sequence(_), 0)] if name == "items")
+    }
+
     fn note_line(&mut self, line: usize) {
-        match &self.open[..] {
-            [] => self.first_line = line,
-            [(Open::Mapping { key: Some(Key::Name(name)), .. }, _), (Open::Sequence(_), _)] if name == "items" => {
-                self.item_lines.push(line)
-            }
-            _ => {}
+        if self.open.is_empty() {
+            self.first_line = line;
+        } else if self.is_among_items() {
+            self.item_line = line;
         }
     }
 
@@ -104,12 +107,15 @@ impl Builder<'_> {
         if anchor != 0 {
             self.anchors.insert(anchor, copy_within(&mut self.spent, &value, line)?);
         }
+        if self.is_among_items() {
+            self.items.push(Parsed::new(&value, self.item_line));
+            return Ok(());
+        }
+        let is_at_top = self.open.len() == 1;
         match self.open.last_mut() {
-            None => self.documents.push(Document {
-                value,
-                line: self.first_line,
-                item_lines: std::mem::take(&mut self.item_lines),
-            }),
+            None => self
+                .documents
+                .push(Document { body: Parsed::new(&value, self.first_line), items: std::mem::take(&mut self.items) }),
             Some((Open::Sequence(items), _)) => items.push(value),
             Some((Open::Mapping { fields, written, key }, _)) => match key.take() {
                 Some(Key::Name(name)) => drop(fields.insert(name, value)),
@@ -132,6 +138,9 @@ impl Builder<'_> {
                             line,
                             &format!("the key {name:?} is repeated, and the last one counts; is a --- missing?"),
                         );
+                    }
+                    if is_at_top && name == "items" {
+                        self.items.clear();
                     }
                     *key = Some(Key::Name(name));
                 }
