@@ -11,6 +11,7 @@ fleet_keys! {
     PART_COUNT = "number-of-resource-snapshots";
     SUBINDEX = "subindex-of-resource-snapshot";
     IS_LATEST = "is-latest-snapshot";
+    PARENT_OVERRIDE = "parent-resource-override";
     MEMBER_NAME = "member-name";
     OWNER_NAME = "parent-resource-binding";
     OWNER_NAMESPACE = "parent-placement-namespace";
@@ -28,6 +29,9 @@ pub const ALLOW_RECREATE: &str = "fleet-workgen/allow-recreate";
 
 /// On a Work: how many of its objects KubeFleet's generator would put into another.
 pub const DISPLACED: &str = "fleet-workgen/displaced";
+
+/// As the snapshot name on a Work: a person asks for the Work to be written again.
+pub const REPAIR: &str = "repair";
 
 pub const MEMBER_NAMESPACE_PREFIX: &str = "fleet-member-";
 

@@ -85,3 +85,53 @@ impl fmt::Display for Kind {
 pub fn split_api_version(api_version: &str) -> (&str, &str) {
     api_version.split_once('/').unwrap_or(("", api_version))
 }
+
+/// Any kind of KubeFleet's that the commands read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Resource {
+    pub kind: &'static str,
+}
+
+impl Resource {
+    /// The kinds around a binding that the generator itself never reads, each followed by its namespaced twin.
+    pub const RELATED: [Self; 10] = [
+        Self { kind: "ClusterResourcePlacement" },
+        Self { kind: "ResourcePlacement" },
+        Self { kind: "ClusterSchedulingPolicySnapshot" },
+        Self { kind: "SchedulingPolicySnapshot" },
+        Self { kind: "ClusterStagedUpdateRun" },
+        Self { kind: "StagedUpdateRun" },
+        Self { kind: "ClusterApprovalRequest" },
+        Self { kind: "ApprovalRequest" },
+        Self { kind: "ClusterResourceOverride" },
+        Self { kind: "ResourceOverride" },
+    ];
+
+    pub fn of(api_version: &str, kind: &str) -> Option<Self> {
+        let mut all = Self::RELATED.into_iter().chain(Kind::ALL.map(Self::from));
+        all.find(|known| known.kind == kind && known.group() == split_api_version(api_version).0)
+    }
+
+    /// The kind without the `Cluster` that tells it from its namespaced twin.
+    pub fn family(self) -> &'static str {
+        self.kind.strip_prefix("Cluster").unwrap_or(self.kind)
+    }
+
+    pub fn group(self) -> &'static str {
+        if self == Kind::MemberCluster.into() { CLUSTER_GROUP } else { PLACEMENT_GROUP }
+    }
+
+    pub fn plural(self) -> String {
+        self.kind.to_lowercase() + "s"
+    }
+
+    pub fn is_namespaced(self) -> bool {
+        !self.kind.contains("Cluster")
+    }
+}
+
+impl From<Kind> for Resource {
+    fn from(kind: Kind) -> Self {
+        Self { kind: kind.name() }
+    }
+}

@@ -16,6 +16,7 @@ mod kind;
 mod meta;
 mod overrides;
 mod placement;
+pub mod rollout;
 mod snapshot;
 mod strategy;
 mod work;

@@ -42,6 +42,10 @@ fn is_zero(number: &i64) -> bool {
 }
 
 impl Metadata {
+    pub fn created(&self) -> Option<&str> {
+        self.rest.get("creationTimestamp")?.as_str()
+    }
+
     /// Reads an object's metadata and stops there, so it is quick on a large object and works on a broken one.
     pub fn of(object: &str) -> Result<Self, DecodeError> {
         peek_metadata(object)

@@ -2,13 +2,36 @@ use serde::{Deserialize, de::IgnoredAny};
 
 use crate::{ClusterSelector, ResourceSelector};
 
-/// What `preview` needs of a ClusterResourcePlacement or ResourcePlacement.
-#[derive(Debug, Deserialize)]
+/// What the commands need of a ClusterResourcePlacement or ResourcePlacement.
+#[derive(Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PlacementSpec {
     pub resource_selectors: Vec<ResourceSelector>,
     #[serde(default)]
     pub policy: PlacementPolicy,
+    #[serde(default)]
+    pub strategy: RolloutStrategy,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct RolloutStrategy {
+    #[serde(rename = "type")]
+    pub type_: String,
+    pub rolling_update: RollingUpdate,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct RollingUpdate {
+    pub max_unavailable: Option<CountOrPercent>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged)]
+pub enum CountOrPercent {
+    Count(usize),
+    Percent(String),
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -16,6 +39,7 @@ pub struct PlacementSpec {
 pub struct PlacementPolicy {
     pub placement_type: PlacementType,
     pub cluster_names: Vec<String>,
+    pub number_of_clusters: Option<usize>,
     pub affinity: Affinity,
     pub topology_spread_constraints: Vec<IgnoredAny>,
 }

@@ -20,13 +20,14 @@ pub struct SnapshotMeta {
     pub generation: i64,
     /// KubeFleet has made a newer snapshot of the same source.
     pub superseded: bool,
+    pub created: Option<jiff::Timestamp>,
     placement: Option<String>,
     index: Option<String>,
     count: Option<String>,
     subindex: Option<String>,
 }
 
-/// Covers all that rendering depends on, which `superseded` is not.
+/// Covers all that rendering depends on, which `superseded` and `created` are not.
 impl Hash for SnapshotMeta {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         (&self.key, &self.uid, self.generation, &self.placement, &self.index, &self.count, &self.subindex).hash(hasher);
@@ -60,6 +61,7 @@ impl SnapshotMeta {
             key: Key::of(&metadata),
             generation: metadata.generation,
             superseded: metadata.labels.get(keys::IS_LATEST).is_some_and(|value| value == "false"),
+            created: metadata.created().and_then(|time| time.parse().ok()),
             placement: metadata.labels.remove(keys::PLACEMENT),
             index: metadata.labels.remove(keys::RESOURCE_INDEX),
             count: metadata.annotations.remove(keys::PART_COUNT),

@@ -3,7 +3,7 @@
 
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
-use workgen_api::{Condition, ConditionType, Metadata, peek_metadata};
+use workgen_api::{Condition, ConditionType, Metadata, keys, peek_metadata};
 
 use crate::{Key, Notice, NoticeKind, Stamps};
 
@@ -85,6 +85,9 @@ pub fn conditions_changed(old: &[Condition], new: &[Condition], json: &str) -> O
 
 /// Tells of a change of a Work's stamps that we did not make. `json` is the Work after it.
 pub fn stamps_changed(work: &Key, old: &Stamps, new: &Stamps, json: &str) -> Option<Notice> {
+    if new.snapshot.as_deref() == Some(keys::REPAIR) {
+        return None;
+    }
     let [old, new] = [old, new].map(|stamps| {
         let mut metadata = Metadata::default();
         stamps.put_into(&mut metadata);

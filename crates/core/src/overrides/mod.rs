@@ -12,7 +12,7 @@ use workgen_api::{
 
 pub use patch::{PatchError, segments};
 pub use program::Program;
-pub use variables::VariableError;
+pub use variables::{VariableError, fill_text};
 
 use crate::{Failure, FailureKind, Key, ObjectId, selector::InvalidSelector};
 

@@ -41,7 +41,7 @@ pub(super) fn fill(value: &Value, cluster: &Cluster) -> Result<Value, VariableEr
     })
 }
 
-fn fill_text(text: &str, cluster: &Cluster) -> Result<String, VariableError> {
+pub fn fill_text(text: &str, cluster: &Cluster) -> Result<String, VariableError> {
     let named = text.replace(NAME, &cluster.name);
     let (mut filled, mut rest) = (String::new(), named.as_str());
     while let Some((before, variable)) = rest.split_once(LABEL) {
