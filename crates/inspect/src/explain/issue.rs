@@ -1,0 +1,95 @@
+use jiff::Timestamp;
+use serde::Serialize;
+use workgen_api::{Condition, Metadata};
+
+/// From the worst to the best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(into = "&str")]
+pub enum State {
+    Failed,
+    /// The rollout can't move until something changes.
+    Stuck,
+    /// For a person.
+    Waiting,
+    RollingOut,
+    /// It runs, but something is wrong.
+    Degraded,
+    ReportingDiffs,
+    Healthy,
+}
+
+impl State {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Failed => "failed",
+            Self::Stuck => "stuck",
+            Self::Waiting => "waiting",
+            Self::RollingOut => "rolling out",
+            Self::Degraded => "degraded",
+            Self::ReportingDiffs => "reporting diffs",
+            Self::Healthy => "healthy",
+        }
+    }
+
+    pub fn is_well(self) -> bool {
+        self >= Self::ReportingDiffs
+    }
+}
+
+impl From<State> for &str {
+    fn from(state: State) -> Self {
+        state.as_str()
+    }
+}
+
+/// One thing that keeps a placement from being healthy.
+#[derive(Clone, Debug, Serialize)]
+pub struct Issue {
+    pub state: State,
+    pub cause: String,
+    pub since: Option<Timestamp>,
+    pub next: String,
+    /// The clusters that it is on. None means the placement as a whole.
+    pub clusters: Vec<String>,
+    /// It will not pass unless someone changes something.
+    pub lasting: bool,
+}
+
+impl Issue {
+    pub(super) fn new(
+        state: State,
+        cause: impl Into<String>,
+        since: Option<Timestamp>,
+        next: impl Into<String>,
+    ) -> Self {
+        Self {
+            state,
+            cause: cause.into(),
+            since,
+            next: next.into(),
+            clusters: Vec::new(),
+            lasting: state <= State::Stuck,
+        }
+    }
+
+    pub(super) fn on(self, cluster: &str) -> Self {
+        Self { clusters: vec![cluster.into()], ..self }
+    }
+
+    pub(super) fn lasting(self, lasting: bool) -> Self {
+        Self { lasting, ..self }
+    }
+}
+
+pub(super) fn changed(condition: &Condition) -> Option<Timestamp> {
+    condition.last_transition_time.parse().ok()
+}
+
+pub(super) fn created(metadata: &Metadata) -> Option<Timestamp> {
+    metadata.created()?.parse().ok()
+}
+
+/// A condition whose type ends so. A placement's types start with its kind.
+pub(super) fn find<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Condition> {
+    conditions.iter().find(|condition| condition.type_.ends_with(type_))
+}
