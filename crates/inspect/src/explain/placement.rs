@@ -1,0 +1,125 @@
+//! One placement in one report, however many clusters it has.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use workgen_core::Key;
+
+use super::{
+    cluster_status::{ClusterStatus, Stage},
+    issue::{Issue, State},
+    problems::{self, Group, ProblemKind},
+    staged::RunReport,
+    story::Story,
+};
+use crate::text::count;
+
+#[derive(Clone, Serialize)]
+pub struct Summary {
+    pub name: String,
+    pub namespace: String,
+    pub state: State,
+    pub why: String,
+    /// Clusters that have come to the end of the rollout.
+    pub done: usize,
+    pub total: usize,
+    pub since: Option<Timestamp>,
+}
+
+impl Summary {
+    pub fn key(&self) -> Key {
+        Key::new(&self.namespace, &self.name)
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PlacementReport {
+    #[serde(flatten)]
+    pub summary: Summary,
+    pub latest_revision: Option<String>,
+    /// The revision that the rollout is heading for.
+    pub goal_revision: Option<String>,
+    pub run: Option<RunReport>,
+    /// The cluster that is furthest behind, if any is.
+    pub blocker: Option<ClusterStatus>,
+    pub issues: Vec<Issue>,
+    pub problems: Vec<Group>,
+    pub clusters: Vec<ClusterStatus>,
+    pub not_looked_at: Vec<String>,
+    pub now: Timestamp,
+}
+
+/// The state and the reason of these clusters, which have these issues.
+pub(super) fn verdict<'a>(
+    issues: &[Issue],
+    clusters: impl Iterator<Item = &'a ClusterStatus> + Clone,
+) -> (State, String) {
+    let with =
+        |kind| clusters.clone().filter(|status| status.problems.iter().any(|problem| problem.kind == kind)).count();
+    match issues.first() {
+        Some(issue) => (issue.state, issue.cause.clone()),
+        None if clusters.clone().any(|status| status.stage == Stage::Compared) => {
+            (State::ReportingDiffs, format!("{} with diffs", count(with(ProblemKind::Diff), "cluster")))
+        }
+        None if with(ProblemKind::Drift) > 0 => {
+            (State::Healthy, format!("available; {} with drifts", count(with(ProblemKind::Drift), "cluster")))
+        }
+        None => (State::Healthy, "available everywhere".into()),
+    }
+}
+
+impl Story<'_> {
+    pub fn report(&self) -> PlacementReport {
+        let (issues, clusters) = (self.issues(), &self.clusters);
+        let (state, why) = verdict(&issues, clusters.iter());
+        let summary = Summary {
+            name: self.key.name().into(),
+            namespace: self.key.namespace().into(),
+            state,
+            why,
+            done: clusters.iter().filter(|status| status.is_done()).count(),
+            total: clusters.len(),
+            since: issues.first().and_then(|issue| issue.since),
+        };
+        PlacementReport {
+            summary,
+            latest_revision: self.masters.last().map(|master| master.key.name().into()),
+            goal_revision: self.goal(),
+            run: self.run_report(),
+            blocker: self.blocker().cloned(),
+            issues,
+            problems: problems::group(
+                clusters
+                    .iter()
+                    .flat_map(|status| status.problems.iter().map(|problem| (status.cluster.as_str(), problem))),
+            ),
+            clusters: clusters.clone(),
+            not_looked_at: self.not_looked_at(),
+            now: self.surroundings.now,
+        }
+    }
+
+    /// What could not be read, less what has no bearing on this placement.
+    fn not_looked_at(&self) -> Vec<String> {
+        let bears = |family: &str| match family {
+            "StagedUpdateRun" => self.is_external() || self.placement().is_none(),
+            "ApprovalRequest" => self.run_report().is_some_and(|run| run.approval.is_some()),
+            "ResourceOverride" => false,
+            _ => true,
+        };
+        let mut unread: Vec<_> = self
+            .surroundings
+            .unread
+            .iter()
+            .filter(|(family, _)| bears(family))
+            .map(|(what, why)| format!("{what} ({why})"))
+            .collect();
+        if self.placement().is_none() && self.surroundings.has_read("ResourcePlacement") {
+            unread.push("the placement itself (there is none of this name)".into());
+        }
+        let members = self.clusters.iter().filter_map(|status| self.surroundings.members.get(&status.cluster));
+        let unheard = members.filter(|member| member.status.agent_status.is_empty()).count();
+        unread.extend((unheard > 0).then(|| format!("heartbeats (none is recorded for {})", count(unheard, "member"))));
+        unread
+    }
+}
