@@ -1,50 +1,18 @@
 //! Flags that several commands share.
 
-use std::{path::PathBuf, time::Duration};
+use std::time::Duration;
 
 use clap::{ArgAction, ValueEnum};
-use workgen_controller::Survey;
 use workgen_core::{
     DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, EnvelopeOverrides, Guard, Layout, OnMismatch, Policy,
 };
 use workgen_inspect::secrets::Secrets;
 
-use crate::{input, kubeconfig::HubFlags, output::Progress};
-
-/// A live hub, or a dump of one.
-#[derive(clap::Args)]
-pub struct SourceFlags {
-    /// Read a dump, and no hub: files, folders, or - for standard input
-    #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1.., conflicts_with_all = ["kubeconfig", "context"])]
-    files: Vec<PathBuf>,
-    #[command(flatten)]
-    hub: HubFlags,
-    #[command(flatten)]
-    policy: PolicyFlags,
-}
-
-impl SourceFlags {
-    pub fn is_live(&self) -> bool {
-        self.files.is_empty()
-    }
-
-    /// Reads all, or only what has this placement's name.
-    pub async fn survey(&self, placement: Option<&str>) -> anyhow::Result<Survey> {
-        let survey = if self.is_live() {
-            Survey::connect(self.hub.config().await?, self.policy.policy()).await?
-        } else {
-            Survey::of_dump(input::read_dump(&self.files)?, self.policy.policy())
-        };
-        let progress = Progress::default();
-        survey.load(placement, |objects| progress.show(format_args!("read {objects} objects"))).await?;
-        Ok(survey)
-    }
-}
-
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {
     Text,
     Json,
+    Yaml,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -13,7 +13,7 @@ pub struct HubFlags {
     kubeconfig: Option<PathBuf>,
     /// The kubeconfig context [default: its current one]
     #[arg(long, value_name = "NAME")]
-    context: Option<String>,
+    pub context: Option<String>,
 }
 
 impl HubFlags {

@@ -3,12 +3,15 @@
 mod commands;
 mod flags;
 mod input;
+mod invocation;
 mod kubeconfig;
 mod output;
+mod source;
+mod target;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::{commands::*, output::Out};
 
@@ -35,6 +38,8 @@ enum Command {
     Explain(explain::Args),
     /// Compare a hub's Works and statuses with what the controller would write
     Audit(audit::Args),
+    /// Write all that explain -f and audit -f need, without Secrets' values
+    Dump(dump::Args),
     /// Print the CRDs, for a hub without KubeFleet
     Crds(crds::Args),
     /// Print shell completions
@@ -55,7 +60,8 @@ impl Verdict {
 }
 
 fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let matches = Cli::command().bin_name(invocation::program()).get_matches();
+    let command = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command;
     let mut out = Out::new();
     // One thread is plenty, and spares the wake-ups between threads that would cost more than the work itself.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -81,6 +87,7 @@ async fn dispatch(command: Command, out: &mut Out) -> anyhow::Result<Verdict> {
         Command::Render(args) => render::run(&args, out).await,
         Command::Explain(args) => explain::run(&args, out).await,
         Command::Audit(args) => audit::run(&args, out).await,
+        Command::Dump(args) => dump::run(&args, out).await,
         Command::Crds(args) => crds::run(&args, out),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -10,6 +10,9 @@ use std::{
 use anstyle::{AnsiColor, Style};
 use anyhow::Context;
 use serde::Serialize;
+use workgen_inspect::text::{shortened, to_yaml};
+
+use crate::flags::Format;
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -40,6 +43,11 @@ fn wants_colour(stream: &impl IsTerminal) -> bool {
     stream.is_terminal()
         && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
         && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+fn terminal_width() -> usize {
+    let given = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok()).filter(|columns| *columns > 0);
+    given.or_else(|| Some(terminal_size::terminal_size_of(io::stdout())?.0.0.into())).unwrap_or(usize::MAX)
 }
 
 fn paint(style: Style, colour: bool, text: impl Display) -> String {
@@ -73,16 +81,36 @@ impl Out {
         self.write(&(paint(style, self.colour, text) + "\n"));
     }
 
-    /// Rows in aligned columns, each row in its style.
+    /// Rows in aligned columns, each row in its style. The last column is cut to fit the terminal.
     pub fn table(&mut self, indent: &str, rows: &[(Style, Vec<String>)]) {
+        let cell = |text: &String| shortened(&escape(text, &[]));
         let rows: Vec<(Style, Vec<String>)> =
-            rows.iter().map(|(style, cells)| (*style, cells.iter().map(|cell| escape(cell, &[])).collect())).collect();
+            rows.iter().map(|(style, cells)| (*style, cells.iter().map(cell).collect())).collect();
         let width = |column: usize| rows.iter().filter_map(|(_, cells)| Some(cells.get(column)?.chars().count())).max();
-        let widths: Vec<_> = (0..).map_while(width).collect();
+        let (widths, most): (Vec<_>, _) = ((0..).map_while(width).collect(), terminal_width());
         for (style, cells) in &rows {
             let padded: String = cells.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
-            self.styled(*style, format_args!("{indent}{}", padded.trim_end()));
+            let mut line = format!("{indent}{}", padded.trim_end());
+            if line.chars().count() > most {
+                line = line.chars().take(most.saturating_sub(3)).chain("...".chars()).collect();
+            }
+            self.styled(*style, line);
         }
+    }
+
+    /// A report as JSON or YAML, or as `text` prints it.
+    pub fn report(
+        &mut self,
+        format: Format,
+        value: &impl Serialize,
+        text: impl FnOnce(&mut Self),
+    ) -> anyhow::Result<()> {
+        match format {
+            Format::Text => text(self),
+            Format::Json => self.json(value)?,
+            Format::Yaml => self.document(&to_yaml(&serde_json::to_value(value)?)?),
+        }
+        Ok(())
     }
 
     /// Text of many lines whose format has its own escapes: JSON, YAML or a script.

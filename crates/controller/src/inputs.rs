@@ -49,11 +49,15 @@ impl State {
         }
     }
 
-    pub async fn inputs(&self, binding: &Binding, refs: &SnapshotRefs) -> Result<Inputs, LoadError> {
+    async fn inputs(&self, binding: &Binding, refs: &SnapshotRefs) -> Result<Inputs, LoadError> {
         let (revision, overrides) = resolve(binding, refs).map_err(LoadError::Failed)?;
+        self.load(revision, overrides).await
+    }
+
+    pub async fn load(&self, revision: Revision, overrides: Vec<Arc<SnapshotMeta>>) -> Result<Inputs, LoadError> {
         let mut inputs = Inputs { revision, bodies: Vec::new(), overrides: Vec::new() };
         for part in &inputs.revision.parts {
-            let Body::Part(body) = self.body(binding.key.snapshot_kind(), &part.meta).await? else {
+            let Body::Part(body) = self.body(part.meta.key.snapshot_kind(), &part.meta).await? else {
                 return Err(LoadError::Changed);
             };
             inputs.bodies.push(body);

@@ -33,8 +33,8 @@ pub enum StartError {
     MissingCrds(String),
     #[error("missing permissions on the hub: {0}. The chart's roles grant all that is needed")]
     MissingPermissions(String),
-    #[error("can't list {}: {cause}", kind.plural())]
-    List { kind: Kind, cause: ApiError },
+    #[error("can't list {kind}: {cause}")]
+    List { kind: String, cause: ApiError },
     #[error("can't start a thread: {0}")]
     Thread(#[from] std::io::Error),
     #[error(transparent)]

@@ -1,6 +1,6 @@
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
-use workgen_api::{Kind, Metadata};
+use workgen_api::Kind;
 use workgen_core::Key;
 
 use crate::client::{Api, ApiError, Collection, Selection};
@@ -11,7 +11,7 @@ pub type Dump = BTreeMap<(Kind, Key), String>;
 /// Where objects are read from.
 pub enum Source {
     Live { api: Api, served: Vec<Kind> },
-    Dump(Dump),
+    Dump(Arc<Dump>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,21 +40,8 @@ impl Source {
     pub async fn list(&self, selection: Selection<'_>, each: impl FnMut(&str)) -> Result<(), ApiError> {
         match self {
             Self::Live { api, served } if served.contains(&selection.kind) => api.list(selection, each).await.map(drop),
-            Self::Live { .. } => Ok(()),
-            Self::Dump(objects) => {
-                let in_scope = |(kind, key): &(Kind, Key)| {
-                    *kind == selection.kind
-                        && (selection.namespace.is_empty() || key.namespace() == selection.namespace)
-                };
-                let has_label = |json: &&str| {
-                    selection.label.is_none_or(|(key, value)| {
-                        Metadata::of(json).is_ok_and(|metadata| metadata.labels.get(key).is_some_and(|v| v == value))
-                    })
-                };
-                let listed = objects.iter().filter(|(id, _)| in_scope(id)).map(|(_, json)| json.as_str());
-                listed.filter(has_label).for_each(each);
-                Ok(())
-            }
+            // A dump is in the index whole.
+            _ => Ok(()),
         }
     }
 }

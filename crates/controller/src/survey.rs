@@ -1,35 +1,39 @@
 use std::{
-    collections::BTreeMap,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
+    cell::Cell,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
 };
 
 use futures::future::try_join_all;
 use parking_lot::Mutex;
 use serde::Serialize;
-use workgen_api::{DecodeError, Kind, keys};
+use workgen_api::{DecodeError, Kind};
 use workgen_core::{
-    Binding, Inputs, Key, Plan, Policy, Rendering, SnapshotMeta, Work, audit::Assessment, overrides::Override, plan,
-    writers::last_writer,
+    Binding, Inputs, Key, Plan, Policy, Rendering, Revision, SnapshotMeta, audit::Assessment, overrides::Override,
+    plan, writers::last_writer,
 };
 
 use crate::{
-    ApiError, DEFAULT_CACHE_BYTES, Dump, Fence, StartError,
-    client::{Api, Selection},
+    ApiError, DEFAULT_CACHE_BYTES, Dump, Reader, StartError, Unread,
     index::Origin,
     inputs::LoadError,
-    metrics::Metrics,
-    preflight::Preflight,
     source::{Read, Source},
     state::State,
 };
+
+fn usable<T>(loaded: Result<T, LoadError>) -> Result<Option<T>, ApiError> {
+    match loaded {
+        Err(LoadError::Read(error)) if error.class() != crate::client::Class::Forbidden => Err(error),
+        loaded => Ok(loaded.ok()),
+    }
+}
 
 /// A hub, or a dump of one, read once into the controller's own index. It never writes.
 pub struct Survey {
     state: State,
     writers: Mutex<BTreeMap<String, LastWriter>>,
+    /// By kind, why it was not read, or not all of it.
+    pub unread: BTreeMap<&'static str, Unread>,
 }
 
 /// A field manager that wrote our conditions last on some bindings.
@@ -42,46 +46,60 @@ pub struct LastWriter {
 }
 
 impl Survey {
-    pub async fn connect(config: kube::Config, policy: Policy) -> Result<Self, StartError> {
-        let url = config.cluster_url.to_string();
-        let api = Api::new(config, None, Arc::default()).map_err(StartError::Client)?;
-        let api = api.repeating();
-        let served = Preflight { api: &api, url: &url }.served_kinds().await?;
-        Ok(Self::new(Source::Live { api, served }, policy))
+    /// `progress` gets the count of objects so far.
+    pub async fn of_hub(reader: &Reader, policy: Policy, progress: impl Fn(usize)) -> Result<Self, StartError> {
+        let mut survey = Self::new(Source::Live { api: reader.api.clone(), served: Vec::new() }, policy);
+        let count = Cell::new(0);
+        let list = |kind: Kind| {
+            let (survey, count, progress) = (&survey, &count, &progress);
+            reader.read(kind.into(), !kind.is_binding() && kind != Kind::Work, move |json| {
+                survey.ingest(kind, json);
+                progress(count.replace(count.get() + 1));
+            })
+        };
+        try_join_all(Kind::ALL.map(list)).await?;
+        survey.unread = reader.unread();
+        let is_readable =
+            |kind: &&Kind| survey.unread.get(kind.name()).is_none_or(|why| matches!(why, Unread::OnlyIn(_)));
+        survey.state.source = Source::Live {
+            api: reader.api.clone(),
+            served: reader.served.iter().filter(is_readable).copied().collect(),
+        };
+        Ok(survey)
     }
 
-    pub fn of_dump(dump: Dump, policy: Policy) -> Self {
-        Self::new(Source::Dump(dump), policy)
+    pub fn of_dump(dump: Dump, unread: BTreeMap<&'static str, Unread>, policy: Policy) -> Self {
+        let dump = Arc::new(dump);
+        let survey = Self { unread, ..Self::new(Source::Dump(dump.clone()), policy) };
+        dump.iter().for_each(|((kind, _), json)| survey.ingest(*kind, json));
+        survey
     }
 
     fn new(source: Source, policy: Policy) -> Self {
-        let state = State::new(policy, source, DEFAULT_CACHE_BYTES, Arc::new(Metrics::default()));
-        Self { state, writers: Mutex::default() }
+        let state = State::new(policy, source, DEFAULT_CACHE_BYTES, Arc::default());
+        Self { state, writers: Mutex::default(), unread: BTreeMap::new() }
     }
 
-    /// Reads all, or only what has this placement's name. `progress` gets the count of objects so far.
-    pub async fn load(&self, placement: Option<&str>, progress: impl Fn(usize)) -> Result<(), StartError> {
-        let count = AtomicUsize::new(0);
-        let list = async |kind: Kind| {
-            use Kind::*;
-            let has_placement =
-                !matches!(kind, MemberCluster | ClusterResourceOverrideSnapshot | ResourceOverrideSnapshot);
-            let label = placement.filter(|_| has_placement).map(|name| (keys::PLACEMENT, name));
-            let mut ingested = Ok(());
-            let each = |json: &str| {
-                if ingested.is_ok() {
-                    ingested = self.state.update(None, |index| index.ingest(kind, json, Origin::Listed));
-                }
-                if kind.is_binding() {
-                    self.note_writer(json);
-                }
-                progress(count.fetch_add(1, Ordering::Relaxed) + 1);
-            };
-            let listed = self.state.source.list(Selection { kind, namespace: "", label }, each).await;
-            let ingested = ingested.map_err(|error| ApiError::transport(&error));
-            listed.and(ingested).map_err(|cause| StartError::List { kind, cause })
-        };
-        try_join_all(Kind::ALL.map(list)).await.map(drop)
+    fn ingest(&self, kind: Kind, json: &str) {
+        // Neither a server nor the reader of files gives an object without readable metadata.
+        let _ = self.state.update(None, |index| index.ingest(kind, json, Origin::Listed));
+        if kind.is_binding() {
+            self.note_writer(json);
+        }
+    }
+
+    /// Whether the binding's Works and all its inputs could be read.
+    pub fn sees_all_of(&self, binding: &Binding) -> bool {
+        let inputs = [
+            (Kind::Work, Key::new(&binding.member_namespace(), "")),
+            (Kind::MemberCluster, Key::new("", "")),
+            (binding.key.snapshot_kind(), binding.key.clone()),
+        ];
+        inputs.into_iter().chain(binding.override_snapshots()).all(|(kind, key)| match self.unread.get(kind.name()) {
+            None | Some(Unread::NotServed) => true,
+            Some(Unread::Forbidden) => false,
+            Some(Unread::OnlyIn(namespace)) => namespace == key.namespace(),
+        })
     }
 
     fn note_writer(&self, binding: &str) {
@@ -97,12 +115,6 @@ impl Survey {
         let mut writers: Vec<_> = self.writers.lock().values().cloned().collect();
         writers.sort_by(|a, b| b.last_write.cmp(&a.last_write));
         writers
-    }
-
-    /// `None` for a dump.
-    pub async fn fence(&self) -> Option<Fence> {
-        let Source::Live { api, .. } = &self.state.source else { return None };
-        Some(Fence::read(api).await)
     }
 
     pub fn policy(&self) -> &Policy {
@@ -131,10 +143,6 @@ impl Survey {
         self.state.read(|index| index.binding(binding).map(|stored| stored.placement_name()))
     }
 
-    pub fn works_of(&self, binding: &Key) -> Vec<Arc<Work>> {
-        self.state.read(|index| index.works_of(binding))
-    }
-
     pub fn cluster(&self, name: &str) -> Option<Arc<workgen_core::Cluster>> {
         self.state.read(|index| index.cluster(name))
     }
@@ -144,24 +152,36 @@ impl Survey {
         self.state.read(|index| index.masters(placement, 0))
     }
 
-    pub fn snapshots(&self, kind: Kind) -> Vec<Arc<SnapshotMeta>> {
-        self.state.read(|index| index.snapshots(kind).collect())
+    /// The placements that have a revision.
+    pub fn placements_with_snapshots(&self) -> BTreeSet<Key> {
+        let kinds = [Kind::ClusterResourceSnapshot, Kind::ResourceSnapshot];
+        self.state.read(|index| {
+            kinds
+                .into_iter()
+                .flat_map(|kind| index.snapshots(kind))
+                .filter_map(|meta| Some(meta.revision().ok()?.placement))
+                .collect()
+        })
     }
 
     /// `None` if it is gone, or can't be decoded.
-    pub async fn override_body(&self, meta: &SnapshotMeta) -> Result<Option<Arc<Override>>, ApiError> {
-        match self.state.override_body(meta).await {
-            Err(LoadError::Read(error)) => Err(error),
-            loaded => Ok(loaded.ok()),
-        }
+    pub async fn override_body(&self, key: &Key) -> Result<Option<Arc<Override>>, ApiError> {
+        let Some(meta) = self.state.read(|index| index.snapshot(key.override_kind(), key)) else { return Ok(None) };
+        usable(self.state.override_body(&meta).await)
     }
 
-    /// `None` if one of them is missing or can't be used.
-    pub async fn inputs(&self, binding: &Binding) -> Result<Option<Inputs>, ApiError> {
-        match self.state.inputs(binding, &self.state.read(|index| index.view(binding).snapshots)).await {
-            Err(LoadError::Read(error)) => Err(error),
-            loaded => Ok(loaded.ok()),
-        }
+    /// A revision without overrides. `None` if it is incomplete, or can't be used.
+    pub async fn revision(&self, master: &Key) -> Result<Option<Inputs>, ApiError> {
+        let assembled = self.state.read(|index| {
+            let master = index.snapshot(master.snapshot_kind(), master)?;
+            Revision::assemble(
+                &master,
+                &master.revision_in_parts().map(|id| index.snapshots_of(&id)).unwrap_or_default(),
+            )
+            .ok()
+        });
+        let Some(revision) = assembled else { return Ok(None) };
+        usable(self.state.load(revision, Vec::new()).await)
     }
 
     pub fn plan(&self, binding: &Binding, rendering: &Rendering, policy: &Policy) -> Plan {

@@ -70,7 +70,8 @@ impl Watch {
         let (state, kind) = (&self.state, self.kind);
         state.update(None, |index| index.begin_list(kind));
         let each = |json: &str| self.note(state.update(None, |index| index.ingest(kind, json, Origin::Listed)));
-        let version = self.api.list_at(Selection::all(kind), from_cache, each).await?;
+        let version =
+            self.api.list_at(&Selection::all(kind).collection(), Default::default(), from_cache, each).await?;
         state.update(None, |index| index.finish_list(kind, version));
         Ok(())
     }

@@ -7,5 +7,6 @@ pub mod diff;
 pub mod displaced;
 pub mod explain;
 pub mod kinds;
+pub mod redact;
 pub mod secrets;
 pub mod text;

@@ -1,11 +1,12 @@
-//! Keeps Secrets' values out of what is printed.
+//! Keeps Secrets' values out of what is printed. Only what is known to be safe of a Secret is shown.
 
 use serde_json::Value;
+use workgen_api::keys;
 
 pub const MASK: &str = "(masked)";
 const MASK_CHANGED: &str = "(masked, changed)";
-/// It holds a copy of the whole Secret.
-const LAST_APPLIED: &str = "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";
+/// In place of a member's message about a Secret, which may quote a value in any form.
+pub const WITHHELD: &str = "(the message is withheld, since it may quote the Secret)";
 
 #[derive(Clone, Copy)]
 pub struct Secrets {
@@ -23,14 +24,34 @@ impl Secrets {
     }
 }
 
+/// Whether a Secret's field at this path says nothing of its values. Tools keep copies in annotations of any name.
+pub(crate) fn is_safe(path: &[&str]) -> bool {
+    match path {
+        ["apiVersion" | "kind" | "type" | "immutable"]
+        | ["metadata", "name" | "namespace" | "labels" | "finalizers", ..] => true,
+        ["metadata", "annotations", key] => [keys::ALLOW_RECREATE, "kubernetes.io/service-account.name"].contains(key),
+        _ => false,
+    }
+}
+
+/// Visits each value of a Secret that is not known to be safe, with its path.
+pub(crate) fn for_each_value(value: &mut Value, path: &[&str], visit: &mut impl FnMut(&mut Value, &[&str])) {
+    match value {
+        Value::Object(fields) => {
+            fields.iter_mut().for_each(|(name, field)| for_each_value(field, &[path, &[name]].concat(), visit))
+        }
+        _ if is_safe(path) => {}
+        _ => visit(value, path),
+    }
+}
+
 fn mask_within(value: &mut Value, before: Option<&Value>) {
     // A patch may have changed the kind.
     if value["kind"] == "Secret" || before.is_some_and(|before| before["kind"] == "Secret") {
-        for pointer in ["/data", "/stringData", LAST_APPLIED] {
-            if let Some(part) = value.pointer_mut(pointer) {
-                mask_leaves(part, before.and_then(|before| before.pointer(pointer)));
-            }
-        }
+        return for_each_value(value, &[], &mut |value, path| {
+            let earlier = before.and_then(|before| path.iter().try_fold(before, |parent, name| parent.get(name)));
+            *value = if earlier.is_some_and(|earlier| earlier != value) { MASK_CHANGED } else { MASK }.into();
+        });
     }
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| mask_within(item, None)),
@@ -39,21 +60,4 @@ fn mask_within(value: &mut Value, before: Option<&Value>) {
         }
         _ => {}
     }
-}
-
-fn mask_leaves(value: &mut Value, before: Option<&Value>) {
-    match value {
-        Value::Object(fields) => {
-            fields.iter_mut().for_each(|(name, field)| mask_leaves(field, before.and_then(|before| before.get(name))))
-        }
-        _ => *value = if before.is_some_and(|before| before != value) { MASK_CHANGED } else { MASK }.into(),
-    }
-}
-
-/// A message with all that it quotes replaced, since that is where a server echoes values.
-pub fn without_quotations(message: &str) -> String {
-    let unescaped = message.replace("\\\"", "");
-    let parts: Vec<_> =
-        unescaped.split('"').enumerate().map(|(n, part)| if n % 2 == 0 { part } else { MASK }).collect();
-    parts.join("\"")
 }

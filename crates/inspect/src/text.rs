@@ -23,3 +23,13 @@ pub fn shortened(text: &str) -> String {
     const MOST: usize = 260;
     if text.len() > MOST { format!("{}...", &text[..text.floor_char_boundary(MOST)]) } else { text.into() }
 }
+
+/// Such as `45s`, `21m`, `3h` or `12d`.
+pub fn age(since: jiff::Timestamp, now: jiff::Timestamp) -> String {
+    match now.duration_since(since).as_secs().max(0) {
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds @ ..7200 => format!("{}m", (seconds + 30) / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}

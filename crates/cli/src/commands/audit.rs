@@ -1,8 +1,10 @@
-use anyhow::Result;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
-use workgen_controller::{Fence, FenceState, LastWriter, Survey};
+use workgen_controller::{Fence, FenceState, LastWriter, Survey, Unread};
 use workgen_core::{
-    Key, Outcome,
+    Binding, Key, Outcome, Work,
     audit::{Assessment, FindingKind, repairing},
 };
 use workgen_inspect::{
@@ -14,12 +16,16 @@ use workgen_inspect::{
 
 use crate::{
     Verdict,
-    flags::{Format, SecretsFlag, SourceFlags},
+    flags::{Format, SecretsFlag},
     output::{BAD, BOLD, GOOD, Out, Progress, print_diff},
+    source::SourceFlags,
+    target::TargetFlags,
 };
 
 #[derive(clap::Args)]
 pub struct Args {
+    #[command(flatten)]
+    target: TargetFlags,
     /// Show how each Work differs from what it should be
     #[arg(long)]
     diff: bool,
@@ -43,6 +49,7 @@ struct Report {
     findings: Vec<Entry>,
     displaced: Vec<DisplacedObject>,
     takeover: Takeover,
+    not_looked_at: Vec<String>,
     /// Who wrote the bindings' conditions last, where the objects have their `managedFields`.
     writers: Vec<LastWriter>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -61,15 +68,47 @@ struct Entry {
 }
 
 pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
-    let survey = args.source.survey(None).await?;
-    let mut keys = survey.binding_keys();
+    let target = args.target.target()?;
+    let reader = args.source.connect(&target.scope).await?;
+    let reading = args.source.read(reader.as_ref(), false).await?;
+    let (survey, cluster) = (&reading.survey, target.scope.cluster.as_deref());
+    let mut placements = reading.placements();
+    let picked = target
+        .scope
+        .placement
+        .as_ref()
+        .map(|_| target.pick(placements.keys(), reading.sees_cluster_scope()))
+        .transpose();
+    let picked = picked.map_err(|error| anyhow!("{}", reading.with_what_is_unread(error)))?;
+    let is_asked_for =
+        |placement: &Key| picked.as_ref().map_or(target.includes(placement), |picked| picked == placement);
+    placements.retain(|key, _| is_asked_for(key));
+    ensure!(
+        cluster.is_none_or(|name| !reading.lacks_cluster(name)),
+        "there is no MemberCluster {:?}",
+        cluster.unwrap_or("")
+    );
+    let mut keys: Vec<_> = placements.into_values().flatten().collect();
+    let is_elsewhere = |binding: &Binding| cluster.is_some_and(|name| binding.spec.target_cluster != name);
+    keys.retain(|key| !survey.binding(key).is_some_and(|binding| binding.is_ok_and(|binding| is_elsewhere(&binding))));
+    let all = keys.len();
+    keys.retain(|key| {
+        !survey.binding(key).is_some_and(|binding| binding.is_ok_and(|binding| !survey.sees_all_of(&binding)))
+    });
     let mut report = Report {
         bindings: keys.len(),
         writers: survey.last_writers(),
-        fence: survey.fence().await,
+        not_looked_at: reading.withheld(),
         ..Report::default()
     };
+    if let Some(reader) = &reader {
+        report.fence = Some(reader.fence().await);
+    }
+    // A Work's owner may be a binding that we can't see.
+    let sees_owner =
+        |owner: &Key| survey.unread.get(owner.binding_kind().name()).is_none_or(|why| *why == Unread::NotServed);
     let mut absent_owners = survey.absent_owners();
+    absent_owners.retain(sees_owner);
     absent_owners.sort();
     keys.extend(absent_owners);
 
@@ -77,7 +116,14 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
     for (done, key) in keys.iter().enumerate() {
         progress.show(format_args!("checked {done} of {} bindings", keys.len()));
         let mut assessment = survey.assess(key).await?;
-        if args.source.is_live() && !assessment.findings.is_empty() {
+        let is_in_scope = |work: &Arc<Work>| {
+            is_asked_for(&Key::new(key.namespace(), work.labels.placement.as_deref().unwrap_or("")))
+                && cluster.is_none_or(|name| work.cluster() == name)
+        };
+        if survey.binding(key).is_none() && !assessment.works.iter().any(is_in_scope) {
+            continue;
+        }
+        if reader.is_some() && !assessment.findings.is_empty() {
             let named = assessment.findings.iter().filter_map(|finding| finding.work.clone());
             survey.refresh(key, assessment.works.iter().map(|work| work.key.clone()).chain(named)).await?;
             assessment = survey.assess(key).await?;
@@ -89,7 +135,7 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
             findings += 1;
             let diff = match &finding.work {
                 Some(work) if args.diff && finding.kind != FindingKind::Move => {
-                    work_diff(&survey, &assessment, work, args.secrets.get()).await?
+                    work_diff(survey, &assessment, work, args.secrets.get()).await?
                 }
                 _ => Vec::new(),
             };
@@ -98,14 +144,18 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
                 Entry { kind: finding.kind, binding: key.to_string(), work, detail: finding.detail.clone(), diff };
             match args.output {
                 Format::Text => print_entry(&entry, out),
-                Format::Json => report.findings.push(entry),
+                _ => report.findings.push(entry),
             }
         }
     }
-    match args.output {
-        Format::Text => print_summary(&report, findings, out),
-        Format::Json => out.json(&report)?,
-    }
+    out.report(args.output, &report, |out| print_summary(&report, findings, out))?;
+    let unchecked = all - report.bindings;
+    ensure!(
+        unchecked == 0,
+        "{} could not be checked, for want of permissions; `explain` needs fewer",
+        count(unchecked, "binding")
+    );
+    ensure!(all > 0 || report.not_looked_at.is_empty(), "nothing could be checked, for want of permissions");
     Ok(Verdict::clean_if(findings == 0 && (!args.hand_back || report.displaced.is_empty())))
 }
 
@@ -154,6 +204,9 @@ fn print_summary(report: &Report, findings: usize, out: &mut Out) {
             format_args!("{displaced}. Before a hand-back, run with --layout=kubefleet and roll out a revision:"),
         );
         report.displaced.iter().for_each(|displaced| out.line(format_args!("  {}", displaced.describe())));
+    }
+    if !report.not_looked_at.is_empty() {
+        out.line(format_args!("Not looked at: {}", report.not_looked_at.join(", ")));
     }
     for LastWriter { manager, bindings, last_write } in &report.writers {
         out.line(format_args!(

@@ -1,5 +1,6 @@
 pub mod audit;
 pub mod crds;
+pub mod dump;
 pub mod explain;
 pub mod preview;
 pub mod render;

@@ -33,8 +33,7 @@ enum Format {
 }
 
 pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
-    let survey = Survey::of_dump(input::read_dump(&args.files)?, args.policy.policy());
-    survey.load(None, |_| ()).await?;
+    let survey = Survey::of_dump(input::read_dump(&args.files)?.dump, Default::default(), args.policy.policy());
     let mut keys = survey.binding_keys();
     keys.sort();
     if keys.is_empty() {

@@ -1,27 +1,82 @@
 //! Files to what a hub would hold of them.
 
-use std::path::PathBuf;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use anyhow::{Result, bail, ensure};
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
-use workgen_api::{Kind, Metadata, WorkObject, crd, decode};
-use workgen_controller::Dump;
+use workgen_api::{Kind, Metadata, Resource, WorkObject, crd, decode};
+use workgen_controller::{Dump, Unread};
 use workgen_core::{
     Binding, Key, PartBody,
     json::{text_at, to_go_json},
     overrides::Override,
     validate::{is_label_key, is_label_value, is_name, is_namespace},
 };
+use workgen_inspect::explain::surroundings::Surroundings;
 
 use super::{Object, drop_nulls};
 use crate::output::warning;
 
-pub fn read_dump(paths: &[PathBuf]) -> Result<Dump> {
+/// The object that `dump` adds. It has the time, and tells what the hub had none of from what was not read.
+pub const HEADER: (&str, &str) = ("fleet-workgen/v1", "Dump");
+
+pub struct Files {
+    pub dump: Dump,
+    pub surroundings: Surroundings,
+    /// What `dump` could not read.
+    pub unread: BTreeMap<&'static str, Unread>,
+}
+
+/// The newest time in an object's metadata or status. A spec may hold times that are yet to come.
+fn newest_time(value: &Value) -> Option<Timestamp> {
+    let of_field = |(name, field): (&String, &Value)| match field {
+        _ if ["spec", "annotations", "labels", "backReportedStatus"].contains(&name.as_str()) => None,
+        Value::String(time) if ["Time", "Timestamp", "Heartbeat", "time"].iter().any(|end| name.ends_with(end)) => {
+            time.parse().ok()
+        }
+        _ => newest_time(field),
+    };
+    match value {
+        Value::Object(fields) => fields.iter().filter_map(of_field).max(),
+        Value::Array(items) => items.iter().filter_map(newest_time).max(),
+        _ => None,
+    }
+}
+
+pub fn read_dump(paths: &[PathBuf]) -> Result<Files> {
     let schemas = Kind::ALL.map(crd::object_schema);
-    let mut dump = Dump::new();
+    let (mut dump, mut surroundings, mut unread) = (Dump::new(), Surroundings::default(), BTreeMap::new());
+    let (mut families, mut has_header) = (BTreeSet::new(), false);
     super::read(paths, |mut object| {
-        let Some(kind) = Kind::of(text_at(&object.value, "/apiVersion"), text_at(&object.value, "/kind")) else {
+        let (api_version, kind) = (text_at(&object.value, "/apiVersion"), text_at(&object.value, "/kind"));
+        let (resource, known) = (Resource::of(api_version, kind), Kind::of(api_version, kind));
+        if (api_version, kind) == HEADER {
+            has_header = true;
+            let listed = |resource: &Resource| {
+                object.value["notPermitted"].as_array().is_some_and(|kinds| kinds.contains(&resource.kind.into()))
+            };
+            unread.extend(
+                Resource::RELATED
+                    .into_iter()
+                    .chain(Kind::ALL.map(Resource::from))
+                    .filter(listed)
+                    .map(|resource| (resource.kind, Unread::Forbidden)),
+            );
+        } else if resource.is_none() {
+            return Ok(());
+        }
+        surroundings.now = surroundings.now.max(newest_time(&object.value).unwrap_or_default());
+        let Some(resource) = resource else { return Ok(()) };
+        families.insert(resource.family());
+        let Some(kind) = known else {
+            drop_nulls(&mut object.value);
+            object.settle_metadata(resource.is_namespaced())?;
+            surroundings.add(resource, &object.value.to_string());
             return Ok(());
         };
         fill_defaults(&mut object.value, &schemas[kind as usize]);
@@ -33,6 +88,7 @@ pub fn read_dump(paths: &[PathBuf]) -> Result<Dump> {
             metadata["generation"] = 1.into();
         }
         let json = to_go_json(&object.value);
+        surroundings.add(resource, &json);
         let fault = match kind {
             Kind::MemberCluster => None,
             Kind::Work => decode::<WorkObject>(&json).err(),
@@ -56,10 +112,15 @@ pub fn read_dump(paths: &[PathBuf]) -> Result<Dump> {
         Ok(())
     })?;
     ensure!(
-        !dump.is_empty(),
+        !dump.is_empty() || surroundings.placements.values().any(|placement| placement.metadata.generation > 0),
         "the input holds no binding, snapshot, MemberCluster or Work; for the files in Git, use preview"
     );
-    Ok(dump)
+    for resource in
+        Resource::RELATED.into_iter().filter(|resource| !has_header && !families.contains(resource.family()))
+    {
+        surroundings.unread.insert(resource.family().into(), "none is in the dump".into());
+    }
+    Ok(Files { dump, surroundings, unread })
 }
 
 impl Object {

@@ -20,7 +20,7 @@ use serde_json::Value;
 use walkdir::WalkDir;
 use workgen_core::{ObjectId, json::text_at};
 
-pub use self::dump::read_dump;
+pub use self::dump::{Files, HEADER, read_dump};
 use crate::output::warning;
 
 const MAX_FILE_BYTES: u64 = 128 << 20;

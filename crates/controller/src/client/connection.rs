@@ -53,6 +53,15 @@ impl Connection {
         Ok(Self { config, token_file, current })
     }
 
+    /// A client for kube's own calls, with the credentials of this moment.
+    pub fn plain_client(&self) -> Result<kube::Client, String> {
+        let Credentials { client, bearer, .. } = self.current.lock().clone();
+        let Some(bearer) = bearer else { return Ok(client) };
+        let mut config = self.config.clone();
+        config.headers.push((header::AUTHORIZATION, bearer));
+        connect(&config)
+    }
+
     pub fn default_namespace(&self) -> &str {
         &self.config.default_namespace
     }

@@ -33,6 +33,10 @@ impl Selection<'_> {
         Self { kind, namespace: "", label: None }
     }
 
+    pub fn params(&self) -> ListParams {
+        ListParams { label_selector: self.label.map(|(key, value)| format!("{key}={value}")), ..Default::default() }
+    }
+
     /// Of kinds other than bindings and Works we keep only metadata.
     pub fn collection(&self) -> Collection {
         Collection::of(self.kind, self.namespace).metadata_only(!self.kind.is_binding() && self.kind != Kind::Work)
@@ -56,25 +60,24 @@ impl ListMeta {
 impl Api {
     /// Hands each object's JSON to `each`, and returns the list's resourceVersion.
     pub async fn list(&self, selection: Selection<'_>, each: impl FnMut(&str)) -> Result<u64, ApiError> {
-        self.list_at(selection, false, each).await
+        self.list_at(&selection.collection(), selection.params(), false, each).await
     }
 
     /// With `from_cache`, the list may be of an earlier moment. The server then sends it whole, at a third of the cost.
     pub async fn list_at(
         &self,
-        selection: Selection<'_>,
+        collection: &Collection,
+        params: ListParams,
         mut from_cache: bool,
         mut each: impl FnMut(&str),
     ) -> Result<u64, ApiError> {
         let (mut limit, mut largest, mut next) = (FIRST_PAGE, 1, String::new());
         loop {
-            let params = ListParams {
-                label_selector: selection.label.map(|(key, value)| format!("{key}={value}")),
+            let request = collection.list(&ListParams {
                 limit: Some(limit as u32),
                 continue_token: Some(next),
-                ..Default::default()
-            };
-            let request = selection.collection().list(&params);
+                ..params.clone()
+            });
             let request = if std::mem::take(&mut from_cache) { request.at_any_version() } else { request };
             let page = self.page(&request, |item| {
                 largest = largest.max(item.len());

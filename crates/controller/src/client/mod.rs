@@ -82,6 +82,10 @@ impl Api {
         Self { write_deadline: Some(write_deadline), ..self.clone() }
     }
 
+    pub fn plain_client(&self) -> Result<kube::Client, String> {
+        self.client.plain_client()
+    }
+
     pub fn default_namespace(&self) -> &str {
         self.client.default_namespace()
     }

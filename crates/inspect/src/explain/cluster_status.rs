@@ -1,13 +1,17 @@
 //! Where one binding stands, by the core's own reading of its snapshots and Works.
 
+use jiff::Timestamp;
 use serde::Serialize;
-use workgen_api::{BindingState, ConditionStatus, ConditionType, Reason};
+use workgen_api::{BindingState, BindingStatus, Condition, ConditionStatus, ConditionType, Reason};
 use workgen_core::{
-    Binding, Decision, Key, Outcome, Plan, Work,
-    audit::{Assessment, FindingKind},
+    Binding, Decision, Key, Outcome, Plan, ReportedProblems, Work,
+    audit::{Assessment, Finding, FindingKind},
 };
 
-use super::problems::{Problem, ProblemKind};
+use super::{
+    issue::{changed, created},
+    problems::{Problem, ProblemKind},
+};
 use crate::secrets::Secrets;
 
 /// From the worst to the best.
@@ -26,6 +30,7 @@ pub enum Stage {
     Comparing,
     NotStarted,
     Deleting,
+    NotScheduled,
     Compared,
     Available,
 }
@@ -68,6 +73,10 @@ impl Stage {
                 "If this lasts, check the rollout controller, or the staged update run and its approvals.",
             ),
             Self::Deleting => ("deleting", "If this lasts, look at the binding's finalizers."),
+            Self::NotScheduled => (
+                "not scheduled",
+                "If it should be there, change the placement's policy, or the cluster's labels or taints.",
+            ),
             Self::Compared => (
                 "compared",
                 "Nothing is applied under ReportDiff. Review the diffs, then switch the strategy to apply.",
@@ -107,53 +116,150 @@ pub struct ClusterStatus {
     pub unscheduled: bool,
     /// Why it is at this stage. Empty when all is well.
     pub cause: String,
+    /// Since when it has been at this stage.
+    pub since: Option<Timestamp>,
+    #[serde(skip)]
+    pub held_since: Option<Timestamp>,
+    /// Its failure will not pass by itself.
+    #[serde(skip)]
+    pub is_lasting: bool,
+    /// The rollout has another revision, or other overrides, in store for it.
+    #[serde(skip)]
+    pub is_behind: bool,
     #[serde(skip)]
     pub problems: Vec<Problem>,
+    #[serde(skip)]
+    pub mismatches: Vec<Finding>,
 }
 
 impl ClusterStatus {
-    pub fn new(key: &Key, assessment: &Assessment, secrets: Secrets) -> Self {
+    /// Without `is_first_hand`, the Works or their inputs could not be read, and the binding's own status counts.
+    pub fn new(key: &Key, assessment: &Assessment, is_first_hand: bool, secrets: Secrets) -> Self {
         let binding = assessment.binding.as_ref();
         let spec = binding.map(|binding| binding.spec.clone()).unwrap_or_default();
         let live: Vec<&Work> =
             assessment.works.iter().map(AsRef::as_ref).filter(|work| work.is_live_on(&spec.target_cluster)).collect();
         let reports_diff = binding.is_some_and(Binding::reports_diff);
-        let mut problems: Vec<_> = live.iter().flat_map(|work| Problem::of_work(work, reports_diff, secrets)).collect();
+        let mut problems: Vec<_> = match binding.filter(|_| !is_first_hand) {
+            Some(binding) => stated_problems(binding, secrets),
+            None => live.iter().flat_map(|work| Problem::of_work(work, reports_diff, secrets)).collect(),
+        };
         problems.sort_by(|a, b| (a.kind, &a.condition).cmp(&(b.kind, &b.condition)));
 
-        let undecodable = assessment.findings.iter().find(|finding| finding.kind == FindingKind::Undecodable);
-        let (stage, cause) = match (binding, undecodable) {
-            (Some(binding), None) => {
-                before_the_member(binding, assessment).unwrap_or_else(|| on_the_member(&live, &problems, reports_diff))
-            }
+        let findings = if is_first_hand || binding.is_none() { &assessment.findings[..] } else { &[] };
+        let undecodable = findings.iter().find(|finding| finding.kind == FindingKind::Undecodable);
+        let (stage, mut cause) = match (binding, undecodable) {
+            (Some(binding), None) if !is_first_hand => as_stated(binding, &problems),
+            (Some(binding), None) => before_the_member(binding, assessment).unwrap_or_else(|| {
+                let (stage, cause) = on_the_member(&live, &problems, reports_diff);
+                // The rollout controller reads the binding, and not the Works.
+                let lags =
+                    stage.is_done() && last_condition(binding).is_some_and(|last| last.status != ConditionStatus::True);
+                if lags {
+                    (Stage::Syncing, "the generator has yet to pass the member's report on to the binding".into())
+                } else {
+                    (stage, cause)
+                }
+            }),
             (_, finding) => (Stage::Undecodable, finding.map(|finding| finding.detail.clone()).unwrap_or_default()),
         };
-        let cause =
-            cause + &assessment.plan().and_then(Plan::flag_hint).filter(|_| !stage.is_done()).unwrap_or_default();
+        cause.extend(assessment.plan().and_then(Plan::flag_hint).filter(|_| !stage.is_done()));
+        let conditions = binding.iter().flat_map(|binding| &binding.status().conditions);
+        let last_change =
+            conditions.filter_map(changed).max().or(binding.and_then(|binding| created(&binding.object.metadata)));
+        let of_object =
+            problems.first().filter(|problem| problem.kind == ProblemKind::Failure && cause == problem.describe());
+        let deleted = binding.and_then(|binding| binding.object.metadata.deletion_timestamp.as_ref()?.parse().ok());
+        let since = deleted.or(of_object.and_then(|problem| problem.since)).or(last_change);
+        let is_lasting = match stage {
+            Stage::ApplyFailed => NEEDS_A_PERSON.iter().any(|reason| cause.contains(reason)),
+            Stage::SyncFailed => {
+                matches!(assessment.plan(), Some(Plan { outcome: Some(Outcome::Failed(_)), .. }))
+                    || !is_first_hand && !cause.contains("can't write")
+            }
+            stage => stage <= Stage::OverrideFailed,
+        };
         if stage <= Stage::SyncFailed {
-            problems.insert(0, Problem::of_binding(&cause));
+            problems.insert(0, Problem::of_binding(&cause, since));
         }
-        let mismatches = assessment.findings.iter().filter(|finding| finding.kind == FindingKind::Mismatched);
-        problems.extend(
-            mismatches.map(|finding| Problem { kind: ProblemKind::Mismatch, ..Problem::of_binding(&finding.detail) }),
-        );
+        let mismatches: Vec<_> =
+            findings.iter().filter(|finding| finding.kind == FindingKind::Mismatched).cloned().collect();
+        let as_problem = |finding: &Finding| Problem {
+            kind: ProblemKind::Mismatch,
+            ..Problem::of_binding(&finding.detail, last_change)
+        };
+        problems.extend(mismatches.iter().map(as_problem));
         let rollout = binding.and_then(|binding| binding.current(ConditionType::RolloutStarted));
+        let held_back = rollout.filter(|started| started.status == ConditionStatus::False);
         Self {
             cluster: if spec.target_cluster.is_empty() { format!("(binding {key})") } else { spec.target_cluster },
             key: key.clone(),
             binding: key.to_string(),
             stage,
             revision: spec.resource_snapshot_name,
-            held_back: rollout.is_some_and(|started| started.status == ConditionStatus::False),
+            held_back: held_back.is_some(),
             unscheduled: spec.state == BindingState::Unscheduled,
             cause,
+            since,
+            held_since: held_back.and_then(changed),
+            is_lasting,
+            is_behind: false,
             problems,
+            mismatches,
         }
     }
 
-    pub fn is_done(&self) -> bool {
-        self.stage.is_done() && !self.held_back && !self.unscheduled
+    /// For a cluster without a binding.
+    pub(super) fn unbound(cluster: &str, cause: String, since: Option<Timestamp>) -> Self {
+        let nothing = Self::new(&Key::new("", ""), &Assessment::default(), true, Secrets { shown: false });
+        Self { cluster: cluster.into(), stage: Stage::NotScheduled, cause, since, problems: Vec::new(), ..nothing }
     }
+
+    pub fn is_done(&self) -> bool {
+        self.stage.is_done() && !self.held_back && !self.unscheduled && !self.is_behind
+    }
+}
+
+/// The reasons for which a member will not apply an object however often it tries.
+const NEEDS_A_PERSON: [&str; 4] = ["(NotTakenOver)", "(FailedToTakeOver)", "(FoundDrifts)", "(Duplicated)"];
+
+fn last_condition(binding: &Binding) -> Option<&Condition> {
+    ConditionType::OURS.into_iter().rev().find_map(|type_| binding.current(type_))
+}
+
+fn stated_problems(binding: &Binding, secrets: Secrets) -> Vec<Problem> {
+    let BindingStatus { failed_placements: failed, drifted_placements: drifted, diffed_placements: diffed, .. } =
+        binding.status().clone();
+    let stated = ReportedProblems { failed, drifted, diffed, undiffable: Vec::new() };
+    if last_condition(binding).is_some() { Problem::all_of(&stated, false, secrets) } else { Vec::new() }
+}
+
+fn as_stated(binding: &Binding, problems: &[Problem]) -> (Stage, String) {
+    use Reason::*;
+    let Some(last) = last_condition(binding).filter(|_| !binding.is_deleting()) else {
+        return match binding.current(ConditionType::RolloutStarted) {
+            _ if binding.is_deleting() => (Stage::Deleting, "the binding is being deleted".into()),
+            Some(_) if binding.spec.state != BindingState::Scheduled => {
+                (Stage::Syncing, "the generator has not reported on it".into())
+            }
+            _ => (Stage::NotStarted, "the rollout has not come to it".into()),
+        };
+    };
+    let failure = problems.first().filter(|problem| problem.kind == ProblemKind::Failure);
+    let stage = match (Reason::parse(&last.reason), failure) {
+        (Some(AllWorkAreAvailable | NotAllWorkAreAvailabilityTrackable), _) => {
+            return (Stage::Available, String::new());
+        }
+        (Some(AllWorkHaveDiffReported), _) => return (Stage::Compared, String::new()),
+        (Some(NotAllWorkHaveBeenApplied), Some(failure)) => return (Stage::ApplyFailed, failure.describe()),
+        (Some(NotAllWorkAreAvailable), Some(failure)) => return (Stage::NotAvailable, failure.describe()),
+        (Some(OverriddenFailed), _) => Stage::OverrideFailed,
+        (Some(SyncWorkFailed), _) => Stage::SyncFailed,
+        (Some(WorkNotSynchronizedYet), _) => Stage::Syncing,
+        _ if binding.reports_diff() => Stage::Comparing,
+        _ => Stage::Applying,
+    };
+    (stage, last.message.clone())
 }
 
 /// `None` once the Works are in line.
@@ -165,6 +271,9 @@ fn before_the_member(binding: &Binding, assessment: &Assessment) -> Option<(Stag
         }
         Decision::Ignore => {
             (Stage::NotStarted, format!("scheduled, but not bound yet. {rollout_says}").trim_end().into())
+        }
+        Decision::ClusterMissing(_) if binding.spec.state == BindingState::Unscheduled => {
+            (Stage::Deleting, "the cluster has left the fleet".into())
         }
         Decision::ClusterMissing(_) => {
             (Stage::NoCluster, format!("MemberCluster {:?} does not exist", binding.spec.target_cluster))

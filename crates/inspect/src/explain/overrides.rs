@@ -1,17 +1,16 @@
 //! Each override that bears on a binding, and why it did or didn't apply.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
-use anyhow::Result;
 use serde::Serialize;
-use workgen_api::{Kind, OverrideRule, OverrideType};
-use workgen_controller::Survey;
+use workgen_api::{OverrideRule, OverrideType};
 use workgen_core::{
-    Binding, Cluster, Key, ObjectId, SnapshotMeta,
+    Binding, Cluster, Key, ObjectId,
     overrides::Override,
     selector::{rule_matches, unmet},
 };
-use workgen_inspect::kinds;
+
+use super::story::{Story, is_unknown_to_hub};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -35,68 +34,45 @@ pub struct RuleReport {
 }
 
 /// The revision's objects, each with whether it is in an envelope. `None` if the revision can't be had.
-type Objects = Option<Vec<(ObjectId, bool)>>;
+pub type Objects = Option<Vec<(ObjectId, bool)>>;
 
-pub async fn explain(survey: &Survey, binding: &Binding, cluster: &Cluster) -> Result<Vec<OverrideReport>> {
-    let objects = objects_of(survey, binding).await?;
-    let placement = Key::new(binding.key.namespace(), binding.placement());
-    let listed: Vec<_> = binding.override_snapshots().collect();
-    let mut all = [Kind::ClusterResourceOverrideSnapshot, Kind::ResourceOverrideSnapshot]
-        .map(|kind| survey.snapshots(kind))
-        .concat();
-    all.sort_by(|a, b| a.key.cmp(&b.key));
-
-    let mut reports = Vec::new();
-    for (kind, key) in &listed {
-        let remark = Some("it is pruned, was never there, or can't be decoded".into());
-        let missing = OverrideReport {
+/// `listed` has the body of each override snapshot that the binding lists, where that could be read.
+pub(super) fn explain(
+    story: &Story,
+    binding: &Binding,
+    cluster: &Cluster,
+    objects: &Objects,
+    listed: &[Option<Arc<Override>>],
+) -> Vec<OverrideReport> {
+    let of_listed = binding.override_snapshots().zip(listed).map(|((kind, key), body)| match body {
+        Some(body) => report(body, cluster, objects),
+        None => OverrideReport {
             kind: kind.name(),
             snapshot: key.to_string(),
             listed: true,
-            remark,
+            remark: Some("it is pruned, was never there, or can't be read".into()),
             selects: Vec::new(),
             rules: Vec::new(),
-        };
-        let body = match all.iter().find(|meta| meta.key == *key) {
-            Some(meta) => survey.override_body(meta).await?,
-            None => None,
-        };
-        reports.push(body.map_or(missing, |body| report(&body, cluster, &objects)));
-    }
+        },
+    });
+    let mut reports: Vec<_> = of_listed.collect();
     let namespaces: BTreeSet<_> =
-        objects.iter().flatten().map(|(id, _)| id.namespace.as_str()).chain(["", placement.namespace()]).collect();
-    let may_bear = |meta: &SnapshotMeta| {
-        !meta.superseded && namespaces.contains(meta.key.namespace()) && listed.iter().all(|(_, key)| *key != meta.key)
+        objects.iter().flatten().map(|(id, _)| id.namespace.as_str()).chain(["", story.key.namespace()]).collect();
+    let may_bear = |body: &&Arc<Override>| {
+        namespaces.contains(body.key.namespace()) && binding.override_snapshots().all(|(_, key)| key != body.key)
     };
-    for meta in all.iter().filter(|meta| may_bear(meta)) {
-        let Some(body) = survey.override_body(meta).await? else { continue };
-        let report = report(&body, cluster, &objects);
+    for body in story.surroundings.overrides.values().map(|latest| &latest.body).filter(may_bear) {
+        let report = report(body, cluster, objects);
         let named = body.spec.placement.as_ref().map(|named| named.name.as_str());
-        if !report.selects.is_empty() || named.map_or(body.key.is_namespaced(), |name| name == placement.name()) {
+        if !report.selects.is_empty() || named.map_or(body.key.is_namespaced(), |name| name == story.key.name()) {
             reports.push(OverrideReport {
                 listed: false,
-                remark: Some(why_unlisted(&body, &report, &placement, &objects)),
+                remark: Some(why_unlisted(body, &report, &story.key, objects)),
                 ..report
             });
         }
     }
-    Ok(reports)
-}
-
-async fn objects_of(survey: &Survey, binding: &Binding) -> Result<Objects> {
-    let mut bare = binding.clone();
-    bare.spec.cluster_resource_override_snapshots.clear();
-    bare.spec.resource_override_snapshots.clear();
-    let inputs = survey.inputs(&bare).await?;
-    Ok(inputs.map(|inputs| {
-        let way = survey.policy().envelope_overrides.unwrap_or_default();
-        inputs
-            .bodies
-            .iter()
-            .flat_map(|body| body.seen_by_overrides(way))
-            .map(|(manifest, enveloped)| ((*manifest.id).clone(), enveloped))
-            .collect()
-    }))
+    reports
 }
 
 fn selected<'a>(body: &'a Override, objects: &'a Objects) -> impl Iterator<Item = &'a (ObjectId, bool)> {
@@ -116,8 +92,6 @@ fn report(body: &Override, cluster: &Cluster, objects: &Objects) -> OverrideRepo
 }
 
 fn why_unlisted(body: &Override, report: &OverrideReport, placement: &Key, objects: &Objects) -> String {
-    let is_unknown_to_hub =
-        |(id, enveloped): &(ObjectId, bool)| *enveloped && id.namespace.is_empty() && !kinds::is_built_in(id);
     match (&body.spec.placement, &report.remark) {
         (Some(named), _) if !body.is_for(placement) => {
             let scope = if placement.is_namespaced() { "Namespaced" } else { "Cluster" };
@@ -130,7 +104,7 @@ fn why_unlisted(body: &Override, report: &OverrideReport, placement: &Key, objec
         }
         (_, Some(remark)) => remark.clone(),
         _ if report.rules.iter().all(|rule| !rule.matches) => "no rule matches this cluster".into(),
-        _ if objects.is_some() && selected(body, objects).all(is_unknown_to_hub) => {
+        _ if objects.is_some() && selected(body, objects).all(|(id, is_entry)| is_unknown_to_hub(id, *is_entry)) => {
             "it selects a custom kind in an envelope, which KubeFleet ignores unless the hub has the CRD".into()
         }
         _ => "the rollout has not brought it to this cluster yet".into(),

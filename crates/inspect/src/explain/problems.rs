@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use serde::Serialize;
 use workgen_api::{FailedPlacement, FieldDifference, ResourceId};
-use workgen_core::{ObjectId, Work};
+use workgen_core::{ObjectId, ReportedProblems, Work};
 
+use super::issue::changed;
 use crate::{
-    secrets::{MASK, Secrets, without_quotations},
+    secrets::{MASK, Secrets, WITHHELD},
     text::some_of,
 };
 
@@ -37,6 +39,7 @@ pub struct Problem {
     /// Empty for a failure of the whole binding.
     pub object: String,
     pub cause: String,
+    pub since: Option<Timestamp>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub fields: Vec<FieldDifference>,
     /// The condition that failed, which ranks failures: not applied comes before not available.
@@ -49,6 +52,7 @@ pub struct Group {
     pub kind: ProblemKind,
     /// As the first of them words it.
     pub cause: String,
+    pub since: Option<Timestamp>,
     pub count: usize,
     pub objects: BTreeSet<String>,
     pub clusters: BTreeSet<String>,
@@ -60,11 +64,12 @@ fn object_id(id: &ResourceId) -> ObjectId {
 }
 
 impl Problem {
-    pub fn of_binding(cause: &str) -> Self {
+    pub fn of_binding(cause: &str, since: Option<Timestamp>) -> Self {
         Self {
             kind: ProblemKind::Failure,
             object: String::new(),
             cause: cause.into(),
+            since,
             fields: Vec::new(),
             condition: String::new(),
         }
@@ -72,16 +77,22 @@ impl Problem {
 
     fn failure(failed: &FailedPlacement, secrets: Secrets) -> Self {
         let (id, condition) = (object_id(&failed.id), &failed.condition);
-        let message = if id.is_secret() && !secrets.shown {
-            without_quotations(&condition.message)
-        } else {
-            condition.message.clone()
-        };
+        let message = if id.is_secret() && !secrets.shown { WITHHELD.into() } else { condition.message.clone() };
         let cause = format!("{}=False ({}) {message}", condition.type_, condition.reason);
-        Self { object: id.to_string(), condition: condition.type_.clone(), ..Self::of_binding(cause.trim_end()) }
+        Self {
+            object: id.to_string(),
+            condition: condition.type_.clone(),
+            ..Self::of_binding(cause.trim_end(), changed(condition))
+        }
     }
 
-    fn difference(kind: ProblemKind, id: &ResourceId, fields: &[FieldDifference], secrets: Secrets) -> Self {
+    fn difference(
+        kind: ProblemKind,
+        id: &ResourceId,
+        fields: &[FieldDifference],
+        since: &str,
+        secrets: Secrets,
+    ) -> Self {
         let (id, mut fields) = (object_id(id), fields.to_vec());
         if id.is_secret() && !secrets.shown {
             let values = fields.iter_mut().flat_map(|field| [&mut field.value_in_hub, &mut field.value_in_member]);
@@ -92,22 +103,36 @@ impl Problem {
             [] => "it differs".into(),
             _ => format!("it differs at {}", some_of(&fields.iter().map(|field| &field.path).collect::<Vec<_>>(), 4)),
         };
-        Self { kind, object: id.to_string(), cause, fields, condition: String::new() }
+        Self { kind, object: id.to_string(), cause, since: since.parse().ok(), fields, condition: String::new() }
     }
 
     /// Only what the member has said of the Work as it is now.
     pub fn of_work(work: &Work, reports_diff: bool, secrets: Secrets) -> Vec<Self> {
         let is_fresh = if reports_diff { work.report.diff_reported } else { work.report.applied }.is_some();
-        let Some(reported) = work.report.problems.as_ref().filter(|_| is_fresh) else { return Vec::new() };
+        let reported = work.report.problems.as_ref().filter(|_| is_fresh);
+        reported.map(|reported| Self::all_of(reported, reports_diff, secrets)).unwrap_or_default()
+    }
+
+    pub fn all_of(reported: &ReportedProblems, reports_diff: bool, secrets: Secrets) -> Vec<Self> {
         let failures = if reports_diff { &reported.undiffable } else { &reported.failed };
-        let drifts = reported
-            .drifted
-            .iter()
-            .map(|drift| Self::difference(ProblemKind::Drift, &drift.id, &drift.observed_drifts, secrets));
-        let diffs = reported
-            .diffed
-            .iter()
-            .map(|diff| Self::difference(ProblemKind::Diff, &diff.id, &diff.observed_diffs, secrets));
+        let drifts = reported.drifted.iter().map(|drift| {
+            Self::difference(
+                ProblemKind::Drift,
+                &drift.id,
+                &drift.observed_drifts,
+                &drift.first_drifted_observed_time,
+                secrets,
+            )
+        });
+        let diffs = reported.diffed.iter().map(|diff| {
+            Self::difference(
+                ProblemKind::Diff,
+                &diff.id,
+                &diff.observed_diffs,
+                &diff.first_diffed_observed_time,
+                secrets,
+            )
+        });
         failures.iter().map(|failed| Self::failure(failed, secrets)).chain(drifts).chain(diffs).collect()
     }
 
@@ -132,12 +157,14 @@ pub fn group<'a>(problems: impl Iterator<Item = (&'a str, &'a Problem)>) -> Vec<
         let new = || Group {
             kind: problem.kind,
             cause: problem.cause.clone(),
+            since: problem.since,
             count: 0,
             objects: BTreeSet::new(),
             clusters: BTreeSet::new(),
         };
         let group = groups.entry((problem.kind, problem.gist(cluster))).or_insert_with(new);
         group.count += 1;
+        group.since = group.since.into_iter().chain(problem.since).min();
         group.clusters.insert(cluster.into());
         group.objects.extend((!problem.object.is_empty()).then(|| problem.object.clone()));
     }
