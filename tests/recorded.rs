@@ -213,6 +213,68 @@ fn explain_names_the_fleets_true_causes() {
     assert_has(&explain(&["widgets", "--cluster", "prod-eu"]), &["widget-size", "CRD"]);
 }
 
+#[test]
+fn explain_gives_the_truth_of_each_state() {
+    let truths: [(&str, &[&str], &str, &[&str]); 13] = [
+        ("agent-down", &["pay-ns"], "degraded", &["west", "no heartbeat for 5m"]),
+        ("badov-pending", &["badov"], "degraded", &["next rollout will fail", "badov/o-0"]),
+        ("cluster-filter", &["badov", "--cluster", "west"], "failed", &["waits for east (override failed)"]),
+        ("evicted", &["evict", "--cluster", "west"], "", &["taint", "drain"]),
+        ("member-left", &["stall"], "rolling out", &["on east: Deployment stall/web"]),
+        (
+            "never-available",
+            &["never"],
+            "rolling out",
+            &["Blocker: not available", "Deployment never/web", "(for 21m)"],
+        ),
+        ("nosched", &["nosched"], "degraded", &["no cluster", "env In (production)"]),
+        ("pickn-deadlock", &["pickn"], "stuck", &["can never start", "wants 3 clusters and has 2", "maxUnavailable"]),
+        ("runfail", &["runfail"], "failed", &["runfail-run1 failed for good", "not placed in any stage", "west"]),
+        ("staged", &["staged"], "waiting", &["staged-run1 waits for the approval staged-run1-after-canary"]),
+        ("typo", &["typo"], "degraded", &["zero objects", "Namespace tpyo"]),
+        ("typokind", &["typokind"], "failed", &["invalid", "Namespaces"]),
+        ("work-edited", &["shop"], "degraded", &["mismatch on east", "shop-work"]),
+    ];
+    for (dump, target, state, cause) in truths {
+        let path = shared_path(&format!("recorded/states/{dump}.yaml"));
+        let explain =
+            |format| cli(&[&["explain", "-f", path.to_str().unwrap(), "-o", format], target].concat()).expect(0);
+        let (text, report) = (explain("text").stdout, explain("json").json());
+        let blocker = text.lines().find(|line| line.starts_with("Blocker:")).unwrap();
+        assert_has(blocker, &[cause, &["(for "]].concat());
+        assert!(state.is_empty() || report["state"] == state, "{dump}: {text}");
+        assert!(report["issues"][0]["since"].is_string(), "{dump}: {report}");
+    }
+}
+
+#[test]
+fn the_printed_command_starts_a_stopped_run_on_a_live_hub() {
+    let hub = start_hub(kubefleet_crds());
+    hub.install(&Crds::from_path(&shared_path("rollout-crds")).unwrap().definitions()).unwrap();
+    for mut object in read_documents(&shared_path("recorded/states/staged.yaml")).unwrap() {
+        if object["kind"] == "ClusterStagedUpdateRun" {
+            object["spec"]["state"] = "Stop".into();
+        }
+        object["metadata"]["namespace"].as_str().inspect(|name| hub.ensure(&namespace(name)).unwrap());
+        if Kind::of(object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap()).is_some() {
+            hub.restore(&object).unwrap();
+            continue;
+        }
+        object["metadata"]["resourceVersion"] = Value::Null;
+        wait_until("its kind to be served", || hub.create(&object)).unwrap();
+        if let Some(status) = object.get("status") {
+            hub.update(&format!("{}/status", path_of(&object)), |stored| stored["status"] = status.clone()).unwrap();
+        }
+    }
+    let issue = || cli_on(&hub, &["explain", "staged", "-o", "json"]).expect(0).json()["issues"][0].take();
+    assert_has(issue()["cause"].as_str().unwrap(), &["staged-run1 is stopped"]);
+    shell(&hub, issue()["next"].as_str().unwrap()).expect(0);
+    assert_has(
+        issue()["next"].as_str().unwrap(),
+        &["kubectl fleet approve clusterapprovalrequest", "--name staged-run1-after-canary"],
+    );
+}
+
 /// Types, required fields, defaults and choices, by path.
 fn outline(schema: &Value, path: &str, into: &mut Vec<String>) {
     // We leave these open on purpose.

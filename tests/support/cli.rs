@@ -53,3 +53,13 @@ pub fn cli_on(hub: &Hub, arguments: &[&str]) -> Ran {
     let kubeconfig = hub.kubeconfig(User::Admin).unwrap();
     cli(&[arguments, &["--kubeconfig", kubeconfig.to_str().unwrap()]].concat())
 }
+
+/// Runs a command line as a person would paste it, with kubectl, helm and the binary on the path and aimed at the hub.
+pub fn shell(hub: &Hub, line: &str) -> Ran {
+    let (kubectl, helm) = (tool("kubectl").unwrap(), tool("helm").unwrap());
+    let folders = [binary(), &kubectl, &helm].map(|program| program.parent().unwrap());
+    let path = std::env::join_paths(folders.into_iter().chain(["/usr/bin", "/bin"].map(std::path::Path::new))).unwrap();
+    let mut command = Command::new("sh");
+    command.args(["-ec", line]).current_dir(repository()).env_clear().env("PATH", path).env("HOME", hub.folder());
+    output_of(command.env("KUBECONFIG", hub.kubeconfig(User::Admin).unwrap()), b"")
+}

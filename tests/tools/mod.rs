@@ -1,11 +1,13 @@
 //! The commands that only read.
 
 mod audit;
+mod documented;
 mod explain;
 mod input;
 mod preview;
 mod render;
 mod shadow;
+mod story;
 mod terminal;
 
 use crate::support::*;

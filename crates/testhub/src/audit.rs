@@ -15,6 +15,8 @@ pub(crate) const POLICY: &str = r#"{
 pub struct Request {
     pub verb: String,
     pub user_agent: String,
+    #[serde(rename = "requestURI")]
+    pub uri: String,
     pub object_ref: ObjectRef,
     response_status: ResponseStatus,
 }

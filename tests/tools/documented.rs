@@ -1,0 +1,70 @@
+//! The commands that the docs and the messages tell people to run.
+
+use super::*;
+
+/// Each line of the manual that starts so: in a code block, after a prompt, or between backticks.
+fn documented(start: &str) -> Vec<String> {
+    let docs = std::fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let mut files: Vec<_> = docs.chain([repository().join("README.md")]).collect();
+    files.sort();
+    let mut commands = Vec::new();
+    for file in files {
+        let text = std::fs::read_to_string(file).unwrap().replace("\\\n", "");
+        let lines = text.lines().flat_map(|line| match line.split_once('`') {
+            Some(_) => line.split('`').skip(1).step_by(2).collect(),
+            None => vec![line.trim_start_matches("$ ")],
+        });
+        // Two words only name a command, and brackets make a synopsis.
+        let is_whole = |line: &&str| line.starts_with(start) && line.split(' ').count() > 2 && !line.contains('[');
+        commands.extend(lines.filter(is_whole).map(String::from));
+    }
+    assert!(!commands.is_empty(), "no command starts with {start:?}");
+    commands
+}
+
+#[test]
+fn every_documented_command_runs() {
+    let rig = Rig::start(&[]);
+    let hub = &rig.hub;
+    for name in ["tickets", "fleet-system", "fleet-member-canary", "fleet-member-north", "fleet-member-south"] {
+        hub.ensure(&namespace(name)).unwrap();
+    }
+    example_hub()
+        .iter()
+        .filter(|object| object["kind"] != "Work")
+        .for_each(|object| drop(hub.restore(object).unwrap()));
+    eventually(|| hub.list(&collection_path(Kind::Work, "")).unwrap().len(), 6);
+    let mut agent = hub_agent::deployment("fleet-system", hub_agent::ACCOUNT, "hub-agent:v0.3.1");
+    agent["metadata"]["labels"]["app.kubernetes.io/name"] = "hub-agent".into();
+    hub.create(&agent).unwrap();
+    shell(hub, &documented("helm install")[0]).expect(0);
+    let lost = hub.create(&binding("", "lost", "tickets", "atlantis")).unwrap();
+    hub.open_gate(&path_of(&lost)).unwrap();
+
+    let in_scratch = |command: &str| shell(hub, &format!(r#"ln -sfn "$PWD/examples" ~/examples; cd; {command}"#));
+    for command in documented("kubectl ").into_iter().filter(|command| !command.starts_with("kubectl workgen")) {
+        if command.contains("events") {
+            eventually(|| in_scratch(&command.replace("NAME", "lost")).expect(0).stdout.contains("atlantis"), true);
+        } else {
+            in_scratch(&command).expect(0);
+        }
+    }
+    for command in documented("fleet-workgen ") {
+        // Nothing makes this hub healthy, so a wait would last.
+        let command = command.replace("--timeout 10m", "--timeout 1s").replace("COMMAND", "explain");
+        let ran = in_scratch(&format!("old=tickets-0-snapshot; {command}"));
+        assert!(ran.code < 2, "{command}: {ran:?}");
+    }
+}
+
+#[test]
+fn the_command_that_hands_a_work_over_keeps_its_spec() {
+    let case = shared().case(Scope::Cluster);
+    case.place(&parts(&["0"]));
+    let spec = case.work("work")["spec"].clone();
+    case.hub.patch(&case.work_path("work"), &json!({"metadata": {"labels": {keys::OWNER_NAME: "another"}}})).unwrap();
+    let message = case.expect_message(SYNC_FAILED, "kubectl label");
+    shell(case.hub, &message[message.find("kubectl label").unwrap()..]).expect(0);
+    case.expect(IN_PROGRESS);
+    assert_eq!(case.work("work")["spec"], spec);
+}
