@@ -7,6 +7,8 @@ pub mod diff;
 pub mod displaced;
 pub mod explain;
 pub mod kinds;
+pub mod object;
+pub mod preview;
 pub mod redact;
 pub mod secrets;
 pub mod text;

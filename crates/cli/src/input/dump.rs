@@ -5,21 +5,18 @@ use std::{
     path::PathBuf,
 };
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use serde::Deserialize;
 use serde_json::Value;
-use workgen_api::{Kind, Metadata, Resource, WorkObject, crd, decode};
+use workgen_api::{Kind, Resource, WorkObject, crd, decode};
 use workgen_controller::{Dump, Unread};
 use workgen_core::{
     Binding, Key, PartBody,
     json::{text_at, to_go_json},
     overrides::Override,
-    validate::{is_label_key, is_label_value, is_name, is_namespace},
 };
-use workgen_inspect::explain::surroundings::Surroundings;
+use workgen_inspect::{explain::surroundings::Surroundings, object::drop_nulls};
 
-use super::{Object, drop_nulls};
 use crate::output::warning;
 
 /// The object that `dump` adds. It has the time, and tells what the hub had none of from what was not read.
@@ -121,39 +118,6 @@ pub fn read_dump(paths: &[PathBuf]) -> Result<Files> {
         surroundings.unread.insert(resource.family().into(), "none is in the dump".into());
     }
     Ok(Files { dump, surroundings, unread })
-}
-
-impl Object {
-    /// Checks the metadata, and gives the object the namespace that `kubectl apply` would.
-    pub fn settle_metadata(&mut self, namespaced: bool) -> Result<Metadata> {
-        #[derive(Deserialize)]
-        struct WithMetadata {
-            metadata: Metadata,
-        }
-        self.value.get_mut("metadata").into_iter().for_each(drop_nulls);
-        let mut metadata = self.decode::<WithMetadata>()?.metadata;
-        ensure!(!metadata.name.is_empty(), "{}: metadata.name is missing", self.describe());
-        let is_kubefleets = text_at(&self.value, "/apiVersion").contains(".kubernetes-fleet.io/");
-        ensure!(!is_kubefleets || is_name(&metadata.name), "{}: metadata.name is not a valid name", self.describe());
-        let is_bad_namespace = self.value["kind"] == "Namespace" && !is_namespace(&metadata.name);
-        ensure!(!is_bad_namespace, "{}: metadata.name is not a valid name", self.describe());
-        if let Some((key, _)) = metadata.labels.iter().find(|(key, value)| !is_label_key(key) || !is_label_value(value))
-        {
-            bail!("{}: the label {key:?} has an invalid key or value", self.describe());
-        }
-        match (namespaced, metadata.namespace.as_str()) {
-            (false, _) => metadata.namespace.clear(),
-            (true, "") => metadata.namespace = "default".into(),
-            (true, given) => {
-                ensure!(is_namespace(given), "{}: metadata.namespace is not a valid name", self.describe())
-            }
-        }
-        if let Some(fields) = self.value["metadata"].as_object_mut() {
-            fields.remove("namespace");
-            fields.extend(namespaced.then(|| ("namespace".into(), metadata.namespace.as_str().into())));
-        }
-        Ok(metadata)
-    }
 }
 
 /// Drops nulls and fills in defaults wherever the schema knows the field, as the API server does.

@@ -6,7 +6,6 @@ mod scalar;
 mod yaml;
 
 use std::{
-    fmt,
     fs::File,
     io::{self, Read},
     path::{Path, PathBuf},
@@ -15,44 +14,16 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 use walkdir::WalkDir;
-use workgen_core::{ObjectId, json::text_at};
+use workgen_core::json::text_at;
+use workgen_inspect::object::{Location, Object};
 
 pub use self::dump::{Files, HEADER, read_dump};
 use crate::output::warning;
 
 const MAX_FILE_BYTES: u64 = 128 << 20;
 const MAX_DEPTH: usize = 120;
-
-#[derive(Clone, Debug)]
-pub struct Location {
-    file: Rc<str>,
-    line: usize,
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file, self.line)
-    }
-}
-
-/// One Kubernetes object, with `apiVersion` and `kind`.
-pub struct Object {
-    pub value: Value,
-    pub at: Location,
-}
-
-impl Object {
-    pub fn describe(&self) -> String {
-        format!("{}: {}", self.at, ObjectId::of(&self.value))
-    }
-
-    pub fn decode<T: DeserializeOwned>(&self) -> Result<T> {
-        workgen_api::decode(&self.value.to_string()).with_context(|| self.describe())
-    }
-}
 
 /// A document or a list's item, as compact JSON. A whole file of `Value`s would take twenty times its size.
 struct Parsed {
@@ -223,25 +194,5 @@ fn unpack(mut value: Value, at: Location, in_folder: bool, each: &mut impl FnMut
         (true, false) => bail!("{at}: this {kind} has no apiVersion"),
         (false, true) => bail!("{at}: this object has no kind"),
         (true, true) => bail!("{at}: not a Kubernetes object: it has no apiVersion and kind"),
-    }
-}
-
-/// Drops null fields, as the API server does from all but free-form parts of an object.
-pub fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        Value::Object(fields) => {
-            fields.retain(|_, field| !field.is_null());
-            for (name, field) in fields {
-                match (name.as_str(), field) {
-                    ("value", _) => {}
-                    ("labels" | "annotations" | "matchLabels" | "data" | "stringData", Value::Object(entries)) => {
-                        entries.values_mut().filter(|entry| entry.is_null()).for_each(|entry| *entry = "".into());
-                    }
-                    (_, field) => drop_nulls(field),
-                }
-            }
-        }
-        _ => {}
     }
 }

@@ -1,29 +1,27 @@
 //! From the files in Git to what each cluster would get.
 
-mod checks;
-mod diagnostics;
-mod patching;
-mod quantity;
-mod repository;
-mod selection;
-mod snapshot;
-
 use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
 use workgen_core::{DEFAULT_GUARDED_KINDS, Guard, Manifest, fingerprint};
-use workgen_inspect::{diff, text::to_yaml};
-
-use self::{
-    diagnostics::{Diagnostics, Severity},
-    repository::Repository,
-    selection::Selection,
+use workgen_inspect::{
+    diff,
+    preview::{
+        Share, checks,
+        diagnostics::{Diagnostics, Severity},
+        patching,
+        repository::Repository,
+        selection::{self, Selection},
+    },
+    text::to_yaml,
 };
+
 use crate::{
     Verdict,
     flags::{EnvelopeFlag, SecretsFlag},
-    output::{BAD, BOLD, Out, print_diff},
+    input,
+    output::{BAD, BOLD, Out, error, note, print_diff, warning},
 };
 
 #[derive(clap::Args)]
@@ -52,11 +50,13 @@ pub struct Args {
     secrets: SecretsFlag,
 }
 
-/// What a cluster gets of each of a placement's manifests, or `None` if it fails.
-type Share = Option<Vec<Option<Arc<Manifest>>>>;
-
 pub fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
-    let repository = Repository::read(&args.files)?;
+    let mut objects = Vec::new();
+    input::read(&args.files, |object| {
+        objects.push(object);
+        Ok(())
+    })?;
+    let repository = Repository::new(objects, &|text| warning(text))?;
     ensure!(!repository.clusters.is_empty(), "the input holds no MemberCluster, so there is no cluster to preview for");
     if let Some(name) = &args.cluster {
         ensure!(
@@ -101,7 +101,14 @@ pub fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
         }
     }
     out.flush();
-    Ok(diagnostics.print())
+    for (severity, text) in diagnostics.iter() {
+        match severity {
+            Severity::Note => note(text),
+            Severity::Warning => warning(text),
+            Severity::Error => error(text),
+        }
+    }
+    Ok(Verdict::clean_if(diagnostics.iter().all(|(severity, _)| severity != Severity::Error)))
 }
 
 const WAYS_DIFFER: &str = "KubeFleet up to v0.3.1 applies overrides to an envelope, and later ones to its entries, \

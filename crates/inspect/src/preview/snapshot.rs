@@ -1,9 +1,9 @@
 //! What the hub and KubeFleet do to an object on its way from Git into a snapshot, the server's defaults aside.
 
+use crate::kinds;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value};
 use workgen_core::{ObjectId, json::normalize_metadata};
-use workgen_inspect::kinds;
 
 use super::quantity;
 

@@ -2,11 +2,11 @@
 
 use std::{collections::BTreeMap, ptr};
 
+use crate::text::some_of;
 use workgen_api::OverrideType;
 use workgen_core::{
     Guard, PartBody, envelope_kind, overrides::segments, selector::rule_matches, validate::is_label_value,
 };
-use workgen_inspect::text::some_of;
 
 use super::{
     diagnostics::{

@@ -1,10 +1,5 @@
+use crate::text::some_of;
 use std::collections::BTreeMap;
-use workgen_inspect::text::some_of;
-
-use crate::{
-    Verdict,
-    output::{error, note, warning},
-};
 
 /// In the order of printing, so that errors end up where a reader of a log looks.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,16 +25,10 @@ impl Diagnostics {
         }
     }
 
-    pub fn print(&self) -> Verdict {
-        for ((severity, message), clusters) in &self.0 {
-            let text =
-                if clusters.is_empty() { message.clone() } else { format!("{message} (on {})", some_of(clusters, 10)) };
-            match severity {
-                Severity::Note => note(text),
-                Severity::Warning => warning(text),
-                Severity::Error => error(text),
-            }
-        }
-        Verdict::clean_if(self.0.keys().all(|(severity, _)| *severity != Severity::Error))
+    pub fn iter(&self) -> impl Iterator<Item = (Severity, String)> {
+        self.0.iter().map(|((severity, message), clusters)| match clusters.is_empty() {
+            true => (*severity, message.clone()),
+            false => (*severity, format!("{message} (on {})", some_of(clusters, 10))),
+        })
     }
 }

@@ -2,21 +2,18 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    path::PathBuf,
+    fmt::Arguments,
     sync::Arc,
 };
 
+use crate::kinds;
 use anyhow::Result;
 use serde_json::Value;
 use workgen_api::{CLUSTER_GROUP, Labels, OverrideSpec, PLACEMENT_GROUP, PlacementSpec, WithSpec, keys};
 use workgen_core::{Cluster, Key, ObjectId, envelope_kind, json::text_at, overrides::Override};
-use workgen_inspect::kinds;
 
 use super::snapshot;
-use crate::{
-    input::{self, Location, Object, drop_nulls},
-    output::warning,
-};
+use crate::object::{Location, Object, drop_nulls};
 
 #[derive(Default)]
 pub struct Repository {
@@ -52,12 +49,7 @@ pub struct Resource {
 }
 
 impl Repository {
-    pub fn read(paths: &[PathBuf]) -> Result<Self> {
-        let mut objects = Vec::new();
-        input::read(paths, |object| {
-            objects.push(object);
-            Ok(())
-        })?;
+    pub fn new(objects: Vec<Object>, warning: &dyn Fn(Arguments)) -> Result<Self> {
         let mut repository = Self::default();
         for crd in
             objects.iter().map(|object| &object.value).filter(|value| value["kind"] == "CustomResourceDefinition")
@@ -74,7 +66,7 @@ impl Repository {
             }
             applied.insert(id, (object, metadata.labels));
         }
-        applied.into_values().try_for_each(|(object, labels)| repository.add(object, labels))?;
+        applied.into_values().try_for_each(|(object, labels)| repository.add(object, labels, warning))?;
         repository.overrides.sort_by_cached_key(|each| {
             let key = &each.snapshot.key;
             (key.namespace().to_owned(), key.name().to_owned())
@@ -100,7 +92,7 @@ impl Repository {
         }
     }
 
-    fn add(&mut self, mut object: Object, mut labels: Labels) -> Result<()> {
+    fn add(&mut self, mut object: Object, mut labels: Labels, warning: &dyn Fn(Arguments)) -> Result<()> {
         let (id, described) = (ObjectId::of(&object.value), object.describe());
         if envelope_kind(&id).is_none() {
             drop_nulls(&mut object.value);
