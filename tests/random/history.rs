@@ -68,6 +68,11 @@ fn owner_of(work: &Value) -> &str {
     text(&work["metadata"]["labels"][keys::OWNER_NAME])
 }
 
+/// A collection without the override `deep`, which this side can't decode either.
+fn readable(kind: Kind) -> String {
+    format!("{}?fieldSelector=metadata.name!%3Ddeep", collection_path(kind, ""))
+}
+
 type Events = BTreeMap<u64, (String, Value)>;
 
 pub struct History {
@@ -82,17 +87,15 @@ impl History {
     /// The hub must have no watch cache, so that a watch can resume across a restart of the API server.
     pub fn record(hub: &Hub) -> Self {
         let began = text(&hub.get("/api/v1/namespaces").unwrap()["metadata"]["resourceVersion"]).to_owned();
-        let then = |kind| {
-            hub.list(&format!("{}?resourceVersion={began}&resourceVersionMatch=Exact", collection_path(kind, "")))
-                .unwrap()
-        };
+        let then =
+            |kind| hub.list(&format!("{}&resourceVersion={began}&resourceVersionMatch=Exact", readable(kind))).unwrap();
         let mut history = Self {
             start: KINDS.map(then).concat(),
             events: Arc::default(),
             gaps: Arc::default(),
             tasks: Default::default(),
         };
-        for collection in KINDS.map(|kind| collection_path(kind, "")) {
+        for collection in KINDS.map(readable) {
             let mut version = began.clone();
             let (client, events, gaps) = (Client::clone(hub), history.events.clone(), history.gaps.clone());
             let follow = async move {

@@ -82,7 +82,8 @@ impl Client {
 
     /// Hands each event of one watch to `each`, until the server ends it.
     pub async fn watch(&self, collection: &str, from: &str, mut each: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        let path = format!("{collection}?watch=true&allowWatchBookmarks=true&resourceVersion={from}");
+        let joint = if collection.contains('?') { '&' } else { '?' };
+        let path = format!("{collection}{joint}watch=true&allowWatchBookmarks=true&resourceVersion={from}");
         let response = self.open("GET", &path, "application/json", Vec::new()).await?;
         ensure!(response.status().is_success(), "watch {collection}: {}", response.status());
         let (mut body, mut pending) = (response.into_body(), Vec::new());
