@@ -50,7 +50,7 @@ pub use manifest::{MAX_DEPTH, Manifest, ObjectId};
 pub use notice::{Notice, NoticeKind};
 pub use plan::{Displaced, Hub, Move, Plan, Write, WriteCause, displaced, moves, plan, strategy_writes};
 pub use policy::{DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, EnvelopeOverrides, Guard, Layout, OnMismatch, Policy};
-pub use render::{Cluster, Inputs, PatchCache, PatchKey, Rendering, WantedWork, render};
+pub use render::{Cluster, Inputs, PatchCache, PatchKey, Rendering, WantedWork, render, render_with};
 pub use report::{Report, ReportedProblems};
 pub use revision::{Part, PartBody, Revision, RevisionId, SnapshotMeta};
 pub use stamps::Stamps;

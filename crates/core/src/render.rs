@@ -94,8 +94,8 @@ pub fn render(
     policy: &Policy,
     cache: &impl PatchCache,
 ) -> Rendering {
-    let program = Program::new(&inputs.overrides, cluster);
-    let renderer = Renderer { binding, inputs, program, policy, stamps: Stamps::wanted(&binding.spec) };
+    let renderer =
+        Renderer::new(binding, inputs, cluster, policy, &|program, source| program.apply(source, &mut Strict));
     let reads_labels = inputs.overrides.iter().any(|snapshot| snapshot.reads_labels());
     let plain = match renderer.plain_works(cache) {
         Ok(plain) => plain,
@@ -110,6 +110,17 @@ pub fn render(
     };
     let other_way = renderer.overrides_reach_envelopes().then(|| renderer.with_envelopes(&plain, way.other()).ok());
     Rendering { other_way: other_way.flatten().filter(|other| !is_same(other)), works, reads_labels }
+}
+
+/// Runs a cluster's overrides on one manifest. `None` is a deleted one.
+pub type Apply<'a> = &'a dyn Fn(&Program, &Arc<Manifest>) -> Result<Option<Arc<Manifest>>, Failure>;
+
+/// [`render`] for a tool that watches the overrides at work. It does not try the other way with envelopes.
+pub fn render_with(binding: &Binding, inputs: &Inputs, cluster: &Cluster, policy: &Policy, apply: Apply) -> Rendering {
+    let renderer = Renderer::new(binding, inputs, cluster, policy, apply);
+    let way = policy.envelope_overrides.unwrap_or_default();
+    let works = renderer.plain_works(&()).and_then(|plain| renderer.with_envelopes(&plain, way));
+    Rendering { works, other_way: None, reads_labels: inputs.overrides.iter().any(|snapshot| snapshot.reads_labels()) }
 }
 
 impl Inputs {
@@ -130,9 +141,21 @@ struct Renderer<'a> {
     program: Program<'a>,
     policy: &'a Policy,
     stamps: Stamps,
+    apply: Apply<'a>,
 }
 
-impl Renderer<'_> {
+impl<'a> Renderer<'a> {
+    fn new(
+        binding: &'a Binding,
+        inputs: &'a Inputs,
+        cluster: &'a Cluster,
+        policy: &'a Policy,
+        apply: Apply<'a>,
+    ) -> Self {
+        let program = Program::new(&inputs.overrides, cluster);
+        Self { binding, inputs, program, policy, stamps: Stamps::wanted(&binding.spec), apply }
+    }
+
     fn parts(&self) -> impl Iterator<Item = (&Part, &Arc<PartBody>)> {
         self.inputs.revision.parts.iter().zip(&self.inputs.bodies)
     }
@@ -199,7 +222,7 @@ impl Renderer<'_> {
     fn patched(&self, sources: &[Arc<Manifest>], what: &impl Display) -> Result<Vec<Arc<Manifest>>, Failure> {
         let (mut manifests, mut bytes, limit) = (Vec::with_capacity(sources.len()), 0, self.policy.max_work_bytes);
         for source in sources {
-            let Some(manifest) = self.program.apply(source, &mut Strict)? else { continue };
+            let Some(manifest) = (self.apply)(&self.program, source)? else { continue };
             bytes += manifest.json().len();
             if bytes > limit.max(LARGEST_REQUEST) {
                 return Err(FailureKind::Check.because(format!(
