@@ -3,7 +3,7 @@
 use std::{fmt, rc::Rc};
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use workgen_api::Metadata;
 use workgen_core::{
@@ -12,10 +12,18 @@ use workgen_core::{
     validate::{is_label_key, is_label_value, is_name, is_namespace},
 };
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Location {
     pub file: Rc<str>,
     pub line: usize,
+}
+
+impl Location {
+    /// Every message about a place in a file starts with `FILE:LINE: `.
+    pub fn leading(message: &str) -> Option<Self> {
+        let (file, line) = message.split_once(": ")?.0.rsplit_once(':')?;
+        Some(Self { file: file.into(), line: line.parse().ok()? })
+    }
 }
 
 impl fmt::Display for Location {

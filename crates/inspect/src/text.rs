@@ -1,9 +1,32 @@
 //! Wording that the reports share.
 
+use serde_json::Value;
+
 /// YAML that kubectl reads back as the same value.
-pub fn to_yaml(value: &serde_json::Value) -> anyhow::Result<String> {
+pub fn to_yaml(value: &Value) -> anyhow::Result<String> {
     // Folding long lines would hide which part of a value a diff is about.
-    Ok(serde_saphyr::to_string_with_options(value, serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX })?)
+    let options =
+        serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX, prefer_block_scalars: !has_leading_tab(value) };
+    Ok(serde_saphyr::to_string_with_options(value, options)?)
+}
+
+/// kubectl takes a tab at the start of a block scalar for indentation, and refuses it.
+fn has_leading_tab(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.trim_start_matches('\n').starts_with('\t'),
+        Value::Array(items) => items.iter().any(has_leading_tab),
+        Value::Object(fields) => fields.values().any(has_leading_tab),
+        _ => false,
+    }
+}
+
+/// The end of a message about an unknown name: the nearest known one, if any is near.
+pub fn did_you_mean<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {
+    let likeness = |known: &str| strsim::jaro_winkler(&name.to_lowercase(), &known.to_lowercase());
+    let nearest = known.map(|known| (likeness(known), known)).max_by(|a, b| a.0.total_cmp(&b.0));
+    nearest
+        .filter(|(likeness, _)| *likeness > 0.7)
+        .map_or(String::new(), |(_, known)| format!("; did you mean {known}?"))
 }
 
 /// "1 cluster", "2 clusters".
