@@ -26,7 +26,7 @@ fn is_unsafe(character: char) -> bool {
 }
 
 /// Spells unsafe characters as JSON and YAML do, but for those in `keep`.
-fn escape(text: &str, keep: &[char]) -> String {
+pub fn escape(text: &str, keep: &[char]) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
         match character {
@@ -142,6 +142,12 @@ fn diagnostic(style: Style, label: &str, text: impl Display) {
     let stderr = io::stderr();
     // There is nowhere left to report a failure of this.
     let _ = writeln!(&stderr, "{} {}", paint(style, wants_colour(&stderr), label), paint(PLAIN, false, text));
+}
+
+/// A line on standard error as it is, for a program to read.
+pub fn plain_error(text: impl Display) {
+    // There is nowhere left to report a failure of this.
+    let _ = writeln!(io::stderr(), "{}", paint(PLAIN, false, text));
 }
 
 pub fn error(text: impl Display) {

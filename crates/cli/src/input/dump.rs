@@ -15,8 +15,12 @@ use workgen_core::{
     json::{text_at, to_go_json},
     overrides::Override,
 };
-use workgen_inspect::{explain::surroundings::Surroundings, object::drop_nulls};
+use workgen_inspect::{
+    explain::surroundings::Surroundings,
+    object::{Object, drop_nulls},
+};
 
+use super::Reader;
 use crate::output::warning;
 
 /// The object that `dump` adds. It has the time, and tells what the hub had none of from what was not read.
@@ -49,7 +53,7 @@ pub fn read_dump(paths: &[PathBuf]) -> Result<Files> {
     let schemas = Kind::ALL.map(crd::object_schema);
     let (mut dump, mut surroundings, mut unread) = (Dump::new(), Surroundings::default(), BTreeMap::new());
     let (mut families, mut has_header) = (BTreeSet::new(), false);
-    super::read(paths, |mut object| {
+    let each = &mut |mut object: Object| {
         let (api_version, kind) = (text_at(&object.value, "/apiVersion"), text_at(&object.value, "/kind"));
         let (resource, known) = (Resource::of(api_version, kind), Kind::of(api_version, kind));
         if (api_version, kind) == HEADER {
@@ -107,7 +111,8 @@ pub fn read_dump(paths: &[PathBuf]) -> Result<Files> {
             warning(format_args!("{} is there twice, and this one counts", object.describe()));
         }
         Ok(())
-    })?;
+    };
+    Reader { excluded: &[], warn: &mut |text| warning(text), each }.read(paths)?;
     ensure!(
         !dump.is_empty() || surroundings.placements.values().any(|placement| placement.metadata.generation > 0),
         "the input holds no binding, snapshot, MemberCluster or Work; for the files in Git, use preview"

@@ -35,20 +35,37 @@ struct Builder<'w> {
     item_line: usize,
     items: Vec<Parsed>,
     documents: Vec<Document>,
-    warn: &'w dyn Fn(usize, &str),
+    warn: &'w mut dyn FnMut(usize, &str),
 }
 
-pub(super) fn parse(text: &str, warn: &dyn Fn(usize, &str)) -> Result<Vec<Document>, SyntaxError> {
+pub(super) fn parse(text: &str, warn: &mut dyn FnMut(usize, &str)) -> Result<Vec<Document>, SyntaxError> {
     let (open, anchors, items, documents) = Default::default();
     let mut builder = Builder { open, anchors, spent: 0, first_line: 1, item_line: 1, items, documents, warn };
     for event in Parser::new_from_str(text) {
         let (event, span) = event.map_err(|error| match error.info() {
             info if info.contains("recursion limit") || info.contains("nesting") => too_deep(error.marker().line()),
-            info => SyntaxError(error.marker().line(), format!("invalid YAML: {info}")),
+            info => SyntaxError(
+                error.marker().line(),
+                format!("invalid YAML: {info}{}", respelling(text, error.marker().line())),
+            ),
         })?;
         builder.take(event, span.start.line())?;
     }
     Ok(builder.documents)
+}
+
+/// kubectl reads a few spellings that YAML forbids, and the parser has no setting for them.
+fn respelling(text: &str, line: usize) -> &'static str {
+    let line = text.lines().nth(line.saturating_sub(1)).unwrap_or("");
+    let hints = [
+        (&["\\'"][..], "; between double quotes, write ' without a backslash"),
+        (&["\"#", "'#", "]#", "}#"], "; put a space before the # of a comment"),
+        (&["-]", "-,", "-}"], "; put a lone dash in quotes: \"-\""),
+    ];
+    hints
+        .into_iter()
+        .find(|(spellings, _)| spellings.iter().any(|spelling| line.contains(spelling)))
+        .map_or("", |(_, hint)| hint)
 }
 
 impl Builder<'_> {

@@ -1,12 +1,39 @@
-use crate::text::some_of;
 use std::collections::BTreeMap;
 
+use serde::Serialize;
+
+use crate::{object::Location, text::some_of};
+
 /// In the order of printing, so that errors end up where a reader of a log looks.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Severity {
     Note,
     Warning,
     Error,
+}
+
+#[derive(Serialize)]
+pub struct Diagnostic {
+    pub severity: Severity,
+    #[serde(flatten)]
+    pub at: Option<Location>,
+    /// It starts with the location, if there is one.
+    pub message: String,
+    pub clusters: Vec<String>,
+}
+
+impl Diagnostic {
+    pub fn new(severity: Severity, message: String, clusters: Vec<String>) -> Self {
+        Self { severity, at: Location::leading(&message), message, clusters }
+    }
+
+    pub fn text(&self) -> String {
+        match self.clusters.is_empty() {
+            true => self.message.clone(),
+            false => format!("{} (on {})", self.message, some_of(&self.clusters, 10)),
+        }
+    }
 }
 
 /// Each message once, with the clusters that it holds for.
@@ -25,10 +52,21 @@ impl Diagnostics {
         }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (Severity, String)> {
-        self.0.iter().map(|((severity, message), clusters)| match clusters.is_empty() {
-            true => (*severity, message.clone()),
-            false => (*severity, format!("{message} (on {})", some_of(clusters, 10))),
-        })
+    pub fn into_list(self) -> Vec<Diagnostic> {
+        self.0.into_iter().map(|((severity, message), clusters)| Diagnostic::new(severity, message, clusters)).collect()
+    }
+}
+
+/// What is wrong with one object. It is said only if the object has a part in what is previewed.
+#[derive(Default)]
+pub struct Faults(pub Vec<(Severity, String)>);
+
+impl Faults {
+    pub fn is_refused(&self) -> bool {
+        self.0.iter().any(|(severity, _)| *severity == Severity::Error)
+    }
+
+    pub fn report(&self, diagnostics: &mut Diagnostics) {
+        self.0.iter().for_each(|(severity, message)| diagnostics.add(*severity, message.clone()));
     }
 }

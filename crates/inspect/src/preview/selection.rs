@@ -1,207 +1,195 @@
-//! What a placement selects, where it may go, and which overrides it would list.
+//! What a placement selects, and which overrides its bindings would list.
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use anyhow::{Result, ensure};
-use workgen_api::{PlacementType, ResourceSelector, SelectionScope};
-use workgen_core::{Cluster, EnvelopeOverrides, Key, PartBody, overrides::Override, selector};
+use workgen_api::{ResourceSelector, SelectionScope};
+use workgen_core::{Cluster, EnvelopeOverrides, Manifest, ObjectId, PartBody, json::to_go_json, selector};
 
 use super::{
-    diagnostics::{Diagnostics, Severity},
-    repository::{GitOverride, Placement, Repository, Resource},
+    diagnostics::{Diagnostics, Faults, Severity},
+    repository::{Placement, Repository},
+    scheduling,
 };
+
+/// KubeFleet starts another part of a revision at this size.
+pub const SPLIT_BYTES: usize = 800 << 10;
 
 pub struct Selection<'a> {
     pub title: String,
     pub placement: Option<&'a Placement>,
     pub clusters: Vec<&'a Cluster>,
-    pub resources: Vec<&'a Resource>,
-    pub body: PartBody,
+    /// Positions in the repository, as are those of overrides.
+    pub resources: BTreeSet<usize>,
+    pub parts: Vec<Arc<PartBody>>,
+    pub bytes: usize,
     pub way: EnvelopeOverrides,
     /// Those that would be listed in its bindings.
-    pub overrides: Vec<&'a GitOverride>,
+    pub overrides: BTreeSet<usize>,
     /// Those that select only objects in envelopes whose kind the hub may not know.
-    pub ignored: Vec<&'a GitOverride>,
+    pub ignored: BTreeSet<usize>,
+    /// The hub refuses something that it needs, or KubeFleet fails it whole.
+    pub is_refused: bool,
 }
 
 impl<'a> Selection<'a> {
-    pub fn the_other_way(&self, repository: &'a Repository) -> Self {
-        assemble(repository, self.placement, self.way.other(), self.clusters.clone(), self.resources.clone())
+    /// Without a placement, everything goes to every cluster.
+    pub fn new(
+        repository: &'a Repository,
+        placement: Option<&'a Placement>,
+        way: EnvelopeOverrides,
+        diagnostics: &mut Diagnostics,
+    ) -> Self {
+        let mut faults = Faults::default();
+        let (clusters, resources) = match placement {
+            None => (repository.clusters.iter().collect(), (0..repository.resources.len()).collect()),
+            Some(placement) => (
+                scheduling::clusters(repository, placement, diagnostics),
+                resources(repository, placement, &mut faults),
+            ),
+        };
+        faults.report(diagnostics);
+        placement.inspect(|placement| placement.faults.report(diagnostics));
+        let (parts, bytes) = cut(repository, &resources);
+        let is_refused = faults.is_refused()
+            || placement.is_some_and(|placement| placement.faults.is_refused())
+            || resources.iter().any(|at| repository.resources[*at].faults.is_refused());
+        let title = placement.map_or("everything".into(), |placement| format!("placement {}", placement.key));
+        let (overrides, ignored) = Default::default();
+        let mut selection =
+            Self { title, placement, clusters, resources, parts, bytes, way, overrides, ignored, is_refused };
+        selection.list_overrides(repository);
+        selection
     }
 
-    pub fn snapshots(&self) -> Vec<Arc<Override>> {
-        self.overrides.iter().map(|each| each.snapshot.clone()).collect()
+    /// The manifests that overrides can select, each with whether it is an envelope's entry.
+    pub fn manifests(&self) -> impl Iterator<Item = (&Arc<Manifest>, bool)> {
+        self.parts.iter().flat_map(|part| part.seen_by_overrides(self.way))
     }
-}
 
-pub fn select<'a>(
-    repository: &'a Repository,
-    only: Option<&str>,
-    way: EnvelopeOverrides,
-    diagnostics: &mut Diagnostics,
-) -> Result<Vec<Selection<'a>>> {
-    if repository.placements.is_empty() && only.is_none() {
-        diagnostics.add(
-            Severity::Note,
-            "the input holds no placement, so everything goes to every cluster, with every override".into(),
-        );
-        return Ok(vec![assemble(
-            repository,
-            None,
-            way,
-            repository.clusters.iter().collect(),
-            repository.resources.iter().collect(),
-        )]);
-    }
-    let is_wanted = |key: &Key| only.is_none_or(|name| key.name() == name || key.to_string() == name);
-    let placements = repository.placements.iter().filter(|placement| is_wanted(&placement.key));
-    let selection = |placement: &'a Placement| {
-        let clusters = clusters(repository, placement, diagnostics);
-        assemble(repository, Some(placement), way, clusters, resources(repository, placement, diagnostics))
-    };
-    let selections: Vec<_> = placements.map(selection).collect();
-    ensure!(!selections.is_empty(), "the input holds no placement {:?}", only.unwrap_or(""));
-    Ok(selections)
-}
-
-fn assemble<'a>(
-    repository: &'a Repository,
-    placement: Option<&'a Placement>,
-    way: EnvelopeOverrides,
-    clusters: Vec<&'a Cluster>,
-    resources: Vec<&'a Resource>,
-) -> Selection<'a> {
-    let mut body = PartBody::default();
-    resources.iter().for_each(|resource| body.add(resource.value.clone()));
-    let (mut overrides, mut ignored) = (Vec::new(), Vec::new());
-    for each in repository
-        .overrides
-        .iter()
-        .filter(|each| placement.is_none_or(|placement| each.snapshot.is_for(&placement.key)))
-    {
-        let mut selected = body
-            .seen_by_overrides(way)
-            .filter(|(manifest, _)| each.snapshot.times_selected(&manifest.id) > 0)
-            .peekable();
-        if selected.peek().is_some() {
-            let is_seen = selected.any(|(manifest, enveloped)| {
-                !enveloped || !manifest.id.namespace.is_empty() || repository.knows(&manifest.id)
-            });
-            if is_seen { &mut overrides } else { &mut ignored }.push(each);
+    fn list_overrides(&mut self, repository: &Repository) {
+        let (mut listed, mut ignored) = (BTreeSet::new(), BTreeSet::new());
+        for (manifest, enveloped) in self.manifests() {
+            let is_seen = !enveloped
+                || !manifest.id.namespace.is_empty()
+                || repository.kinds.is_namespaced(&manifest.id).is_some();
+            let is_for_it = |at: &usize| {
+                self.placement.is_none_or(|placement| repository.overrides[*at].snapshot.is_for(&placement.key))
+            };
+            if is_seen { &mut listed } else { &mut ignored }
+                .extend(repository.overrides_of(&manifest.id).filter(is_for_it));
         }
+        self.is_refused |= listed.iter().any(|at| repository.overrides[*at].faults.is_refused());
+        (self.ignored, self.overrides) = (&ignored - &listed, listed);
     }
-    let title = placement.map_or("everything".into(), |placement| format!("placement {}", placement.key));
-    Selection { title, placement, clusters, resources, body, way, overrides, ignored }
 }
 
-fn resources<'a>(
-    repository: &'a Repository,
-    placement: &Placement,
-    diagnostics: &mut Diagnostics,
-) -> Vec<&'a Resource> {
+/// The parts of the revision, as KubeFleet would cut it, and their size.
+fn cut(repository: &Repository, resources: &BTreeSet<usize>) -> (Vec<Arc<PartBody>>, usize) {
+    let (mut parts, mut part, mut in_part, mut in_all) = (Vec::new(), PartBody::default(), 0, 0);
+    for stored in resources.iter().map(|at| &repository.resources[*at].forms.stored) {
+        let bytes = to_go_json(stored).len();
+        if in_part > 0 && in_part + bytes > SPLIT_BYTES {
+            parts.push(Arc::new(std::mem::take(&mut part)));
+            in_part = 0;
+        }
+        part.add(stored.clone());
+        (in_part, in_all) = (in_part + bytes, in_all + bytes);
+    }
+    parts.push(Arc::new(part));
+    (parts, in_all)
+}
+
+fn scope_of(selector: &ResourceSelector) -> Option<SelectionScope> {
+    (selector.group.is_empty() && selector.kind == "Namespace").then(|| selector.selection_scope.unwrap_or_default())
+}
+
+fn resources(repository: &Repository, placement: &Placement, faults: &mut Faults) -> BTreeSet<usize> {
     let selectors = &placement.spec.resource_selectors;
-    let scope_of = |selector: &ResourceSelector| {
-        (selector.group.is_empty() && selector.kind == "Namespace")
-            .then(|| selector.selection_scope.unwrap_or_default())
-    };
     // Under this scope, the other selectors reach into the namespace that one names.
-    let opened: Vec<_> = (selectors.iter())
-        .filter(|selector| scope_of(selector) == Some(SelectionScope::NamespaceWithResourceSelectors))
-        .map(|selector| selector.name.as_str())
-        .chain([placement.key.namespace()])
-        .collect();
+    let opener =
+        selectors.iter().find(|selector| scope_of(selector) == Some(SelectionScope::NamespaceWithResourceSelectors));
+    let opened = opener.map_or(placement.key.namespace(), |selector| &selector.name);
     let mut picked = BTreeSet::new();
     for (selector, position) in selectors.iter().zip(1..) {
-        let mut is_selected = |resource: &Resource| {
-            let id = &resource.id;
-            let by_label = |labels| {
-                selector::matches(labels, &resource.labels).unwrap_or_else(|invalid| {
-                    diagnostics.add(
-                        Severity::Error,
-                        format!("{}, resource selector {position}: {invalid}", placement.described),
-                    );
-                    false
-                })
-            };
-            (&id.group, &id.kind) == (&selector.group, &selector.kind)
-                && opened.contains(&id.namespace.as_str())
-                && (selector.name.is_empty() || selector.name == id.name)
-                && selector.label_selector.as_ref().is_none_or(by_label)
-        };
-        let all = || repository.resources.iter().enumerate();
-        let mut found: Vec<_> = all().filter(|(_, resource)| is_selected(resource)).collect();
-        if scope_of(selector) == Some(SelectionScope::NamespaceWithResources) && !placement.key.is_namespaced() {
-            // The Namespace itself may be kept elsewhere.
-            if found.is_empty()
-                && all().any(|(_, resource)| !selector.name.is_empty() && resource.id.namespace == selector.name)
-            {
-                let message = format!(
-                    "{}: Namespace {} is not in the input, so only what is in it is shown",
-                    placement.described, selector.name
-                );
-                diagnostics.add(Severity::Warning, message);
+        let what = format!("{} {}", selector.kind, selector.name);
+        let named = format!("{}, resource selector {position} ({})", placement.described, what.trim());
+        let mut warn = |text: &str| faults.0.push((Severity::Warning, format!("{named}{text}")));
+        let found = matches(repository, placement, selector, opened, &mut warn).and_then(|found| {
+            match found.iter().find(|at| picked.contains(*at)) {
+                Some(at) => Err(format!("an earlier selector reaches {} too", repository.resources[*at].id)),
+                None => Ok(found),
             }
-            let names: Vec<_> = found.iter().map(|(_, namespace)| &namespace.id.name).chain([&selector.name]).collect();
-            found.extend(
-                all().filter(|(_, resource)| {
-                    !resource.id.namespace.is_empty() && names.contains(&&resource.id.namespace)
-                }),
-            );
+        });
+        match found {
+            Ok(found) if found.is_empty() => warn(" matches nothing"),
+            Ok(found) => picked.extend(found),
+            Err(why) => {
+                faults.0.push((Severity::Error, format!("{named}: {why}, so KubeFleet fails the whole placement")))
+            }
         }
-        if found.is_empty() {
-            let what = format!("{} {}", selector.kind, selector.name);
-            diagnostics.add(
-                Severity::Warning,
-                format!("{}, resource selector {position} ({}) matches nothing", placement.described, what.trim()),
-            );
-        }
-        picked.extend(found.into_iter().map(|(at, _)| at));
     }
-    picked.into_iter().map(|at| &repository.resources[at]).collect()
+    picked
 }
 
-fn clusters<'a>(repository: &'a Repository, placement: &Placement, diagnostics: &mut Diagnostics) -> Vec<&'a Cluster> {
-    let (policy, described) = (&placement.spec.policy, &placement.described);
-    if policy.placement_type == PlacementType::PickFixed {
-        for name in
-            policy.cluster_names.iter().filter(|name| repository.clusters.iter().all(|cluster| cluster.name != **name))
-        {
-            diagnostics.add(
-                Severity::Warning,
-                format!("{described} names the cluster {name:?}, which matches nothing in the input"),
-            );
-        }
-        return repository.clusters.iter().filter(|cluster| policy.cluster_names.contains(&cluster.name)).collect();
-    }
-    let affinity = &policy.affinity.cluster_affinity;
-    let terms = affinity.required.as_ref().map_or(&[][..], |required| &required.cluster_selector_terms);
-    let left_out = [
-        (policy.placement_type == PlacementType::PickN, "numberOfClusters"),
-        (!affinity.preferred.is_empty(), "preferred affinity"),
-        (terms.iter().any(|term| term.property_selector.is_some()), "property selectors"),
-        (!policy.topology_spread_constraints.is_empty(), "topology spread"),
-        (repository.has_taints, "taints and tolerations"),
-    ];
-    let left_out: Vec<_> = left_out.iter().filter(|(applies, _)| *applies).map(|(_, rule)| *rule).collect();
-    if !left_out.is_empty() {
-        let (type_, rules) = (policy.placement_type, left_out.join(", "));
-        diagnostics.add(
-            Severity::Note,
-            format!("{described} ({type_:?}) is shown on every eligible cluster; scheduling rules left out: {rules}"),
-        );
-    }
-    let mut is_eligible = |cluster: &Cluster| {
-        let mut term_matches = |labels| {
-            selector::matches(labels, &cluster.labels).unwrap_or_else(|invalid| {
-                diagnostics.add(Severity::Error, format!("{described}, required affinity: {invalid}"));
-                false
-            })
-        };
-        terms.is_empty() || terms.iter().any(|term| term.label_selector.as_ref().is_none_or(&mut term_matches))
+/// The positions that one selector reaches, or why KubeFleet would call it invalid.
+fn matches(
+    repository: &Repository,
+    placement: &Placement,
+    selector: &ResourceSelector,
+    opened: &str,
+    warn: &mut dyn FnMut(&str),
+) -> Result<Vec<usize>, String> {
+    let ResourceSelector { group, version, kind, name, .. } = selector;
+    let type_ = ObjectId {
+        group: group.clone(),
+        version: version.clone(),
+        kind: kind.clone(),
+        namespace: String::new(),
+        name: String::new(),
     };
-    let eligible: Vec<_> = repository.clusters.iter().filter(|cluster| is_eligible(cluster)).collect();
-    if eligible.is_empty() {
-        diagnostics.add(Severity::Warning, format!("{described}: its required affinity matches no cluster"));
+    repository.kinds.why_unserved(&type_).map_or(Ok(()), Err)?;
+    let namespaces: &[&str] = match repository.kinds.is_namespaced(&type_) {
+        Some(false) if placement.key.is_namespaced() => {
+            return Err(format!("a ResourcePlacement can't select the cluster-scoped kind {kind}"));
+        }
+        Some(true) if opened.is_empty() => {
+            return Err(format!(
+                "{kind} is namespaced, and no Namespace selector has the scope NamespaceWithResourceSelectors"
+            ));
+        }
+        None if !placement.key.is_namespaced() && !opened.is_empty() => &["", opened],
+        Some(false) => &[""],
+        _ => &[opened],
+    };
+    let mut found = Vec::new();
+    for namespace in namespaces {
+        check_is_placed(namespace)?;
+        let start = [namespace, group.as_str(), kind, name];
+        for at in repository.find(&start[..if name.is_empty() { 3 } else { 4 }]) {
+            let by_label = selector
+                .label_selector
+                .as_ref()
+                .map(|labels| selector::matches(labels, &repository.resources[at].labels));
+            found.extend(by_label.unwrap_or(Ok(true)).map_err(|invalid| invalid.to_string())?.then_some(at));
+        }
     }
-    eligible
+    if scope_of(selector) == Some(SelectionScope::NamespaceWithResources) {
+        let mut names: Vec<_> = found.iter().map(|at| repository.resources[*at].id.name.as_str()).collect();
+        // The Namespace itself may be kept elsewhere.
+        let is_elsewhere = names.is_empty() && !name.is_empty();
+        names.extend(is_elsewhere.then_some(name.as_str()));
+        for name in names {
+            check_is_placed(name)?;
+            found.extend(repository.find(&[name]));
+        }
+        if is_elsewhere && !found.is_empty() {
+            warn(&format!(": Namespace {name} is not in the input, so only what is in it is shown"));
+        }
+    }
+    Ok(found)
+}
+
+fn check_is_placed(namespace: &str) -> Result<(), String> {
+    let is_reserved = namespace == "default" || namespace.starts_with("fleet-") || namespace.starts_with("kube-");
+    if is_reserved { Err(format!("the contents of the namespace {namespace} are never placed")) } else { Ok(()) }
 }

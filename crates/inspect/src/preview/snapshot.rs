@@ -1,18 +1,30 @@
-//! What the hub and KubeFleet do to an object on its way from Git into a snapshot, the server's defaults aside.
+//! What KubeFleet leaves out of a snapshot, and strips from the rest.
 
-use crate::kinds;
+use std::collections::HashSet;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value};
-use workgen_core::{ObjectId, json::normalize_metadata};
-
-use super::quantity;
+use workgen_api::{CLUSTER_GROUP, PLACEMENT_GROUP};
+use workgen_core::{Key, ObjectId, envelope_kind, json::normalize_metadata};
 
 pub const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
 
-/// Every cluster makes its own of these.
-pub fn is_left_out(id: &ObjectId) -> bool {
-    id.group.is_empty()
-        && matches!((&*id.kind, &*id.name), ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt"))
+pub fn is_never_placed(object: &Value, id: &ObjectId, services: &HashSet<Key>) -> bool {
+    match (id.group.as_str(), id.kind.as_str()) {
+        ("", "Pod" | "Node" | "Event")
+        | ("events.k8s.io" | "coordination.k8s.io" | "metrics.k8s.io" | CLUSTER_GROUP, _) => true,
+        (PLACEMENT_GROUP, _) => envelope_kind(id).is_none(),
+        ("networking.fleet.azure.com", kind) => kind == "ServiceImport" || kind.starts_with("TrafficManager"),
+        ("", "ServiceAccount") => id.name == "default",
+        ("", "ConfigMap") => id.name == "kube-root-ca.crt",
+        ("", "Secret") => object["type"] == "kubernetes.io/service-account-token",
+        ("", "Endpoints") => services.contains(&Key::new(&id.namespace, &id.name)),
+        ("discovery.k8s.io", "EndpointSlice") => {
+            object["metadata"]["labels"].get("endpointslice.kubernetes.io/managed-by").is_some()
+        }
+        ("apps", "ReplicaSet" | "ControllerRevision") => object["metadata"]["ownerReferences"].get(0).is_some(),
+        _ => false,
+    }
 }
 
 fn remove(object: &mut Value, pointer: &str, names: &[&str]) {
@@ -22,7 +34,7 @@ fn remove(object: &mut Value, pointer: &str, names: &[&str]) {
 }
 
 /// The object's metadata has been checked.
-pub fn model(object: &mut Value, id: &ObjectId) {
+pub fn strip(object: &mut Value, id: &ObjectId) {
     const SERVERS: [&str; 9] = [
         "uid",
         "resourceVersion",
@@ -44,9 +56,6 @@ pub fn model(object: &mut Value, id: &ObjectId) {
         _ => {}
     }
     normalize_metadata(object);
-    if kinds::is_built_in(id) && id.kind != "CustomResourceDefinition" {
-        object.get_mut("spec").into_iter().for_each(|spec| respell_quantities(spec, ""));
-    }
 }
 
 fn encode_string_data(secret: &mut Value) {
@@ -68,29 +77,4 @@ fn strip_addresses(service: &mut Value) {
     remove(service, "/spec", &["healthCheckNodePort"]);
     let ports = service.pointer_mut("/spec/ports").and_then(Value::as_array_mut);
     ports.into_iter().flatten().for_each(|port| remove(port, "", &["nodePort"]));
-}
-
-/// `parent` is the name of the field that holds `value`.
-fn respell_quantities(value: &mut Value, parent: &str) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| respell_quantities(item, parent)),
-        Value::Object(fields) => {
-            for (name, field) in fields {
-                match (parent, name.as_str(), field) {
-                    ("resources", "limits" | "requests", Value::Object(amounts))
-                    | (
-                        "limits",
-                        "max" | "min" | "default" | "defaultRequest" | "maxLimitRequestRatio",
-                        Value::Object(amounts),
-                    )
-                    | (_, "hard" | "capacity" | "overhead", Value::Object(amounts)) => {
-                        amounts.values_mut().for_each(quantity::respell)
-                    }
-                    ("emptyDir", "sizeLimit", amount) => quantity::respell(amount),
-                    (_, name, field) => respell_quantities(field, name),
-                }
-            }
-        }
-        _ => {}
-    }
 }

@@ -1,27 +1,27 @@
-//! From the files in Git to what each cluster would get.
+//! From the files in Git to what each cluster would get, or to what a change does to it.
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc};
+mod markdown;
+mod text;
 
-use anyhow::{Result, ensure};
-use serde_json::Value;
-use workgen_core::{DEFAULT_GUARDED_KINDS, Guard, Manifest, fingerprint};
-use workgen_inspect::{
-    diff,
-    preview::{
-        Share, checks,
-        diagnostics::{Diagnostics, Severity},
-        patching,
-        repository::Repository,
-        selection::{self, Selection},
-    },
-    text::to_yaml,
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use globset::Glob;
+use serde::Serialize;
+use workgen_core::{DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, Guard, Policy, validate::is_namespace};
+use workgen_inspect::preview::{
+    Options, PlacementPreview, Repository,
+    changes::{self, Danger},
+    diagnostics::{Diagnostic, Diagnostics, Severity},
+    preview,
+    report::{PlacementReport, View},
 };
 
 use crate::{
     Verdict,
-    flags::{EnvelopeFlag, SecretsFlag},
+    flags::{EnvelopeFlag, SecretsFlag, positive},
     input,
-    output::{BAD, BOLD, Out, error, note, print_diff, warning},
+    output::{self, Out},
 };
 
 #[derive(clap::Args)]
@@ -29,6 +29,15 @@ pub struct Args {
     /// Manifests, envelopes, overrides, placements and MemberClusters: files, folders, or - for standard input
     #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1.., required = true)]
     files: Vec<PathBuf>,
+    /// The files before a change, to show only what the change does
+    #[arg(long, value_name = "PATH", num_args = 1..)]
+    base: Vec<PathBuf>,
+    /// In folders, leave out what matches this by its name or path
+    #[arg(long, value_name = "GLOB", value_parser = glob)]
+    exclude: Vec<Glob>,
+    /// The namespace of manifests that name none
+    #[arg(short, long, value_name = "NAME", value_parser = namespace)]
+    namespace: Option<String>,
     /// Only this cluster
     #[arg(long, value_name = "NAME")]
     cluster: Option<String>,
@@ -38,116 +47,176 @@ pub struct Args {
     /// Print what the overrides change, and not the manifests
     #[arg(long)]
     diff: bool,
-    /// Fail on a missing path, even if one of the API server's defaults might supply it
+    /// Print the API server's defaults too, where no override touches them
+    #[arg(long)]
+    show_defaults: bool,
+    /// How to print the result
+    #[arg(short, long, value_enum, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+    /// Print errors and warnings as GitHub annotations, with file and line
+    #[arg(long)]
+    github_annotations: bool,
+    /// Fail on a missing path, even if a default that preview can't know might supply it
     #[arg(long)]
     strict: bool,
+    /// Exit 1 on any warning
+    #[arg(long)]
+    fail_on_warning: bool,
+    /// Only warn of unknown fields in KubeFleet's kinds, which a newer KubeFleet may have
+    #[arg(long)]
+    allow_unknown_fields: bool,
     /// The kinds that the controller guards
     #[arg(long, value_name = "KINDS", default_value = DEFAULT_GUARDED_KINDS)]
     guard_moves: Guard,
+    /// The largest Work that the controller writes, in bytes of JSON
+    #[arg(long, value_name = "BYTES", default_value_t = DEFAULT_MAX_WORK_BYTES, value_parser = positive)]
+    max_work_bytes: usize,
     #[command(flatten)]
     envelopes: EnvelopeFlag,
     #[command(flatten)]
     secrets: SecretsFlag,
 }
 
-pub fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
-    let mut objects = Vec::new();
-    input::read(&args.files, |object| {
-        objects.push(object);
-        Ok(())
-    })?;
-    let repository = Repository::new(objects, &|text| warning(text))?;
-    ensure!(!repository.clusters.is_empty(), "the input holds no MemberCluster, so there is no cluster to preview for");
-    if let Some(name) = &args.cluster {
-        ensure!(
-            repository.clusters.iter().any(|cluster| cluster.name == *name),
-            "the input holds no MemberCluster {name:?}"
-        );
-    }
-    let mut diagnostics = Diagnostics::default();
-    let selections = selection::select(
-        &repository,
-        args.placement.as_deref(),
-        args.envelopes.way().unwrap_or_default(),
-        &mut diagnostics,
-    )?;
-    checks::check(&repository, &selections, args.placement.is_none(), &args.guard_moves, &mut diagnostics);
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    /// For a pull request's comment
+    Markdown,
+    Json,
+}
 
-    for selection in &selections {
-        let (mut groups, mut positions) = (Vec::<(Share, Vec<&str>)>::new(), HashMap::new());
-        let other_way = (args.envelopes.way().is_none() && !selection.body.envelopes.is_empty())
-            .then(|| selection.the_other_way(&repository));
-        for cluster in
-            selection.clusters.iter().filter(|cluster| args.cluster.as_ref().is_none_or(|name| cluster.name == *name))
-        {
-            let share = patching::share_of(selection, cluster, args.strict, &mut diagnostics);
-            if let Some(other) = &other_way {
-                let other_share = patching::share_of(other, cluster, args.strict, &mut Diagnostics::default());
-                if placed_texts(selection, &share) != placed_texts(other, &other_share) {
-                    let message = format!("{}: {WAYS_DIFFER}", selection.title);
-                    diagnostics.add_on(&cluster.name, Severity::Warning, message);
-                }
-            }
-            let texts =
-                share.as_ref().map(|share| share.iter().map(|m| m.as_ref().map(|m| m.json())).collect::<Vec<_>>());
-            let position = *positions.entry(fingerprint(&texts)).or_insert(groups.len());
-            if position == groups.len() {
-                groups.push((share, Vec::new()));
-            }
-            groups[position].1.push(&cluster.name);
+fn glob(text: &str) -> Result<Glob, globset::Error> {
+    Glob::new(text.trim_start_matches("./").trim_end_matches('/'))
+}
+
+fn namespace(text: &str) -> Result<String, &'static str> {
+    is_namespace(text).then(|| text.into()).ok_or("not a valid name of a namespace")
+}
+
+#[derive(Default, Serialize)]
+struct Report {
+    passes: bool,
+    /// Whether there is a base, so that `placements` has only what changes.
+    compared: bool,
+    dangers: Vec<Danger>,
+    placements: Vec<PlacementReport>,
+    diagnostics: Vec<Diagnostic>,
+}
+
+pub fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
+    let mut diagnostics = Diagnostics::default();
+    let made = make_report(args, out, &mut diagnostics);
+    let mut diagnostics = diagnostics.into_list();
+    let failing = if args.fail_on_warning { Severity::Warning } else { Severity::Error };
+    let passes = diagnostics.iter().all(|diagnostic| diagnostic.severity < failing);
+    let mut report = match made {
+        Ok(report) => report,
+        Err(error) => {
+            // The error itself is printed on the way out, but not as an annotation.
+            let annotation =
+                args.github_annotations.then(|| Diagnostic::new(Severity::Error, format!("{error:#}"), Vec::new()));
+            diagnostics.extend(annotation);
+            print_diagnostics(args, &diagnostics);
+            return Err(error);
         }
-        for (share, clusters) in &groups {
-            print_group(args, selection, share, clusters, out)?;
-        }
+    };
+    (report.passes, report.diagnostics) = (passes, diagnostics);
+    match args.output {
+        Format::Text if report.compared => text::changes(&report, out),
+        Format::Text => {}
+        Format::Markdown => out.document(&markdown::comment(&report)?),
+        Format::Json => out.json(&report)?,
     }
     out.flush();
-    for (severity, text) in diagnostics.iter() {
-        match severity {
-            Severity::Note => note(text),
-            Severity::Warning => warning(text),
-            Severity::Error => error(text),
-        }
-    }
-    Ok(Verdict::clean_if(diagnostics.iter().all(|(severity, _)| severity != Severity::Error)))
+    print_diagnostics(args, &report.diagnostics);
+    Ok(Verdict::clean_if(passes))
 }
 
-const WAYS_DIFFER: &str = "KubeFleet up to v0.3.1 applies overrides to an envelope, and later ones to its entries, \
-                           which gives other results here. This shows the latter; choose with --envelope-overrides";
-
-fn placed_texts(selection: &Selection, share: &Share) -> Option<Vec<String>> {
-    let placed = patching::placed(selection, share.as_ref()?).ok()?;
-    let mut texts: Vec<_> = placed.iter().map(|manifest| manifest.json().to_owned()).collect();
-    texts.sort();
-    Some(texts)
-}
-
-fn print_group(args: &Args, selection: &Selection, share: &Share, clusters: &[&str], out: &mut Out) -> Result<()> {
-    let heading = format!("# {} on {}", selection.title, clusters.join(", "));
-    let Some(share) = share else {
-        out.styled(BAD, format_args!("{heading}: fails, and nothing would be written"));
-        return Ok(());
+fn read(args: &Args, paths: &[PathBuf], options: &Options, diagnostics: &mut Diagnostics) -> Result<Repository> {
+    let mut objects = Vec::new();
+    let mut reader = input::Reader {
+        excluded: &args.exclude,
+        warn: &mut |text| diagnostics.add(Severity::Warning, text),
+        each: &mut |object| {
+            objects.push(object);
+            Ok(())
+        },
     };
-    let as_placed = |manifest: &Manifest| serde_json::from_str::<Value>(manifest.json());
-    if !args.diff {
-        out.styled(BOLD, heading);
-        for manifest in &patching::placed(selection, share).unwrap_or_default() {
-            out.document(&format!("---\n{}", to_yaml(&args.secrets.get().mask(&as_placed(manifest)?, None))?));
-        }
-        return Ok(());
+    reader.read(paths)?;
+    Repository::new(objects, options, diagnostics)
+}
+
+/// Text without a base is printed as it is made, and is not in the report.
+fn make_report(args: &Args, out: &mut Out, diagnostics: &mut Diagnostics) -> Result<Report> {
+    let is_piped = |paths: &[PathBuf]| paths.iter().any(|path| path.as_os_str() == "-");
+    ensure!(!is_piped(&args.files) || !is_piped(&args.base), "standard input can be -f or --base, and not both");
+    let (guard, max_work_bytes, envelope_overrides) =
+        (args.guard_moves.clone(), args.max_work_bytes, args.envelopes.way());
+    let options = Options {
+        namespace: args.namespace.clone(),
+        placement: args.placement.clone(),
+        cluster: args.cluster.clone(),
+        strict: args.strict,
+        unknown_fields: if args.allow_unknown_fields { Severity::Warning } else { Severity::Error },
+        policy: Policy { guard, max_work_bytes, envelope_overrides, ..Policy::default() },
+    };
+    // What was wrong before the change is not this change's fault.
+    let of_base = &mut Diagnostics::default();
+    let new = read(args, &args.files, &options, diagnostics)?;
+    let mut old = read(args, &args.base, &options, of_base).context("in the base")?;
+    ensure!(!new.clusters.is_empty(), "the input holds no MemberCluster, so there is no cluster to preview for");
+    if old.clusters.is_empty() {
+        old.clusters.clone_from(&new.clusters);
     }
-    let mut lines = Vec::new();
-    for ((before, _), after) in selection.body.seen_by_overrides(selection.way).zip(share) {
-        if after.as_ref().is_none_or(|after| !Arc::ptr_eq(before, after)) {
-            let after = after.as_deref().map(as_placed).transpose()?;
-            lines.extend(diff::unified(
-                &before.id.to_string(),
-                Some(&as_placed(before)?),
-                after.as_ref(),
-                args.secrets.get(),
-            )?);
+    if let Some(name) = &args.cluster {
+        let is_known = new.clusters.iter().chain(&old.clusters).any(|cluster| cluster.name == *name);
+        ensure!(is_known, "the input holds no MemberCluster {name:?}");
+    }
+    let as_one = !new.has_placements() && !old.has_placements() && args.placement.is_none();
+    let (after, before) = (preview(&new, &options, as_one, diagnostics)?, preview(&old, &options, as_one, of_base)?);
+    if let Some(name) = &args.placement {
+        ensure!(after.len() + before.len() > 0, "the input holds no placement {name:?}");
+    }
+    let view = View { secrets: args.secrets.get(), diff: args.diff, shows_defaults: args.show_defaults };
+    if !args.base.is_empty() {
+        let changes::Changes { dangers, placements } = changes::compare(&before, &after, &new.clusters, view)?;
+        return Ok(Report { compared: true, dangers, placements, ..Report::default() });
+    }
+    if args.output == Format::Text {
+        after.iter().try_for_each(|placement| text::placement(placement, view, out))?;
+        return Ok(Report::default());
+    }
+    let whole = |each: &PlacementPreview| {
+        Ok(PlacementReport { groups: each.groups(view).collect::<Result<_>>()?, ..each.heading() })
+    };
+    Ok(Report { placements: after.iter().map(whole).collect::<Result<_>>()?, ..Report::default() })
+}
+
+fn print_diagnostics(args: &Args, diagnostics: &[Diagnostic]) {
+    for diagnostic in diagnostics {
+        match diagnostic.severity {
+            _ if args.github_annotations => output::plain_error(annotation(diagnostic)),
+            Severity::Note => output::note(diagnostic.text()),
+            Severity::Warning => output::warning(diagnostic.text()),
+            Severity::Error => output::error(diagnostic.text()),
         }
     }
-    out.styled(BOLD, if lines.is_empty() { heading + ": the overrides change nothing" } else { heading });
-    print_diff(out, "", &lines);
-    Ok(())
+}
+
+/// A workflow command of GitHub Actions.
+fn annotation(diagnostic: &Diagnostic) -> String {
+    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let place = diagnostic.at.as_ref().map_or(String::new(), |at| {
+        format!(
+            " file={},line={}",
+            data(at.file.trim_start_matches("./")).replace(':', "%3A").replace(',', "%2C"),
+            at.line
+        )
+    });
+    let level = match diagnostic.severity {
+        Severity::Note => "notice",
+        Severity::Warning => "warning",
+        Severity::Error => "error",
+    };
+    format!("::{level}{place}::{}", data(&diagnostic.text()))
 }

@@ -1,0 +1,155 @@
+//! What one cluster gets of a selection, by the controller's own rendering, layout and checks.
+
+use std::{cell::RefCell, collections::HashSet, rc::Rc, sync::Arc};
+
+use anyhow::Result;
+use serde_json::json;
+use workgen_api::{Metadata, keys};
+use workgen_core::{
+    Binding, Cluster, Hub, Inputs, Key, Manifest, Outcome, Policy, Revision, SnapshotMeta, Work, plan, render_with,
+};
+
+use super::{
+    Options,
+    admission::refusal,
+    diagnostics::{Diagnostics, Severity},
+    patching::Watcher,
+    repository::Repository,
+    resource::Forms,
+    selection::Selection,
+};
+
+#[derive(Clone)]
+pub struct Placed {
+    pub manifest: Arc<Manifest>,
+    /// The Work that holds it under KubeFleet's layout.
+    pub work: Rc<str>,
+    /// `None` for an entry of an envelope, which stays as written.
+    pub forms: Option<Rc<Forms>>,
+}
+
+#[derive(Clone, Default)]
+pub struct Share {
+    /// Nothing would be written. The objects are then only as far as rendering came.
+    pub fails: bool,
+    pub objects: Vec<Placed>,
+}
+
+impl Share {
+    /// The manifests as text, unless it fails.
+    pub fn written(&self) -> Option<Vec<&str>> {
+        (!self.fails).then(|| self.objects.iter().map(|placed| placed.manifest.json()).collect())
+    }
+}
+
+struct EmptyHub;
+
+impl Hub for EmptyHub {
+    fn work(&self, _: &Key) -> Option<Arc<Work>> {
+        None
+    }
+
+    fn has_binding(&self, _: &Key) -> bool {
+        false
+    }
+}
+
+/// The binding and the snapshots that KubeFleet would make of a selection.
+pub struct Bound<'a> {
+    repository: &'a Repository,
+    selection: &'a Selection<'a>,
+    binding: Binding,
+    inputs: Inputs,
+    policy: Policy,
+    strict: bool,
+    entries: HashSet<*const Manifest>,
+}
+
+impl<'a> Bound<'a> {
+    pub fn new(repository: &'a Repository, selection: &'a Selection, options: &Options) -> Result<Self> {
+        let key = selection.placement.map_or(Key::new("", "everything"), |placement| placement.key.clone());
+        let labels = json!({keys::PLACEMENT: key.name(), keys::RESOURCE_INDEX: "0"});
+        let name_of = |part: usize| {
+            format!("{}-0-{}", key.name(), part.checked_sub(1).map_or("snapshot".into(), |at| at.to_string()))
+        };
+        let meta = |part: usize| {
+            let annotations = json!({keys::PART_COUNT: selection.parts.len().to_string(), keys::SUBINDEX: part.saturating_sub(1).to_string()});
+            let metadata = json!({"name": name_of(part), "namespace": key.namespace(), "labels": labels, "annotations": annotations});
+            Ok(Arc::new(SnapshotMeta::new(serde_json::from_value::<Metadata>(metadata)?)))
+        };
+        let metas = (0..selection.parts.len()).map(meta).collect::<Result<Vec<_>>>()?;
+        let revision = Revision::assemble(&metas[0], &metas)?;
+        let overrides = selection.overrides.iter().map(|at| repository.overrides[*at].snapshot.clone()).collect();
+        let binding = json!({
+            "apiVersion": key.binding_kind().api_version(), "kind": key.binding_kind().name(),
+            "metadata": {"name": "preview", "namespace": key.namespace(), "labels": labels},
+            "spec": {
+                "state": "Bound", "targetCluster": "preview", "resourceSnapshotName": name_of(0), "schedulingPolicySnapshotName": "",
+                "clusterDecision": {"clusterName": "preview", "reason": "", "selected": true},
+            },
+        });
+        Ok(Self {
+            repository,
+            selection,
+            binding: Binding::decode(&binding.to_string())?,
+            inputs: Inputs { revision, bodies: selection.parts.clone(), overrides },
+            policy: Policy { envelope_overrides: Some(selection.way), ..options.policy.clone() },
+            strict: options.strict,
+            entries: selection
+                .manifests()
+                .filter(|(_, enveloped)| *enveloped)
+                .map(|(entry, _)| Arc::as_ptr(entry))
+                .collect(),
+        })
+    }
+
+    pub fn share_of(&self, cluster: &Cluster, diagnostics: &mut Diagnostics) -> Share {
+        let Self { repository, selection, binding, inputs, policy, strict, entries } = self;
+        let watcher = RefCell::new(Watcher { repository, selection, strict: *strict, faults: Default::default() });
+        let rendering = render_with(binding, inputs, cluster, policy, &|program, source| {
+            watcher.borrow_mut().apply(program, source, entries.contains(&Arc::as_ptr(source)))
+        });
+        let mut faults = watcher.into_inner().faults;
+        let mut fails = selection.is_refused || faults.is_refused() || self.has_fault_said_elsewhere();
+        if let Some(Outcome::Failed(failure)) =
+            plan(binding, &rendering, &[], &EmptyHub, policy).outcome.filter(|_| !fails)
+        {
+            let named = selection.placement.map_or(&selection.title, |placement| &placement.described);
+            faults.0.push((Severity::Error, format!("{named}: {failure}")));
+            fails = true;
+        }
+        faults.0.into_iter().for_each(|(severity, message)| diagnostics.add_on(&cluster.name, severity, message));
+
+        // The master is written last, and read first.
+        let mut works = rendering.works.unwrap_or_default();
+        let master = works.pop();
+        works.splice(..0, master);
+        works.sort_by_key(|work| work.labels.envelope.is_some());
+        let mut objects = Vec::new();
+        for work in works {
+            let name: Rc<str> = work.name.as_str().into();
+            objects.extend(work.manifests.iter().map(|manifest| {
+                let start = [&*manifest.id.namespace, &manifest.id.group, &manifest.id.kind, &manifest.id.name];
+                let source = repository.find(&start).next().filter(|_| work.labels.envelope.is_none());
+                Placed {
+                    manifest: manifest.clone(),
+                    work: name.clone(),
+                    forms: source.map(|at| repository.resources[at].forms.clone()),
+                }
+            }));
+        }
+        Share { fails, objects }
+    }
+
+    /// The checks report these once, and not for each cluster.
+    fn has_fault_said_elsewhere(&self) -> bool {
+        let mut operations =
+            self.inputs.overrides.iter().flat_map(|each| each.rules()).flat_map(|rule| &rule.json_patch_overrides);
+        operations.any(|operation| refusal(&operation.path).is_some())
+            || self
+                .inputs
+                .bodies
+                .iter()
+                .any(|body| !body.faults.is_empty() || body.envelopes.iter().any(|each| each.contents.is_err()))
+    }
+}
