@@ -190,9 +190,51 @@ fn audit_finds_nothing_in_the_fleet() {
 fn preview_of_the_fleets_git_fails_only_for_billing() {
     let ran = cli(&["preview", "-f", &fleet("git")]).expect(1);
     assert_only_billing_on_staging_fails(&ran);
-    assert_has(&ran.stderr, &["forgot-scope", "widget-size", "tune-0a", "/spec/replicas"]);
-    cli(&["preview", "-f", &fleet("git"), "--placement", "defaults"]).expect(0);
-    cli(&["preview", "-f", &fleet("git"), "--placement", "defaults", "--strict"]).expect(1);
+    assert_has(&ran.stderr, &["forgot-scope", "widget-size", "tune-0a"]);
+    cli(&["preview", "-f", &fleet("git"), "--placement", "defaults", "--strict"]).expect(0);
+}
+
+#[test]
+fn preview_with_defaults_gives_the_manifests_of_the_fleets_works() {
+    let flags = ["--show-defaults", "--show-secrets", "-o", "json"];
+    let report = cli(&[&["preview", "-f", &fleet("git")][..], &flags].concat()).expect(1).json();
+    let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
+    let mut compared = 0;
+    for work in read_documents(fleet("hub/works.yaml").as_ref()).unwrap() {
+        let (metadata, placements) = (&work["metadata"], list(&report["placements"]));
+        let cluster = json!(metadata["namespace"].as_str().unwrap().trim_start_matches("fleet-member-"));
+        let placement = placements.iter().find(|each| each["name"] == metadata["labels"][keys::PLACEMENT]).unwrap();
+        let group =
+            list(&placement["groups"]).into_iter().find(|group| list(&group["clusters"]).contains(&cluster)).unwrap();
+        // One is held at an older revision. In the other, a second snapshot of an override has changed their order.
+        let has_history = placement["name"] == "worker" && cluster == "prod-us" || placement["name"] == "layered";
+        for manifest in
+            list(&work["spec"]["workload"]["manifests"]).iter().filter(|_| group["fails"] == false && !has_history)
+        {
+            assert!(list(&group["manifests"]).contains(manifest), "{cluster}: {manifest}");
+            compared += 1;
+        }
+    }
+    assert!(compared > 60, "{compared}");
+}
+
+#[test]
+fn preview_gives_kubefleets_verdict_on_each_file_and_folder() {
+    let entries = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
+    let cases: Vec<_> = entries(shared_path("recorded/preview")).flat_map(entries).collect();
+    assert_eq!(cases.len(), 30);
+    for case in cases {
+        let clusters = shared_path("recorded/preview/clusters.yaml");
+        let ran = cli(&["preview", "-f", clusters.to_str().unwrap(), case.to_str().unwrap()]);
+        let respelling =
+            [("comment-tight", "put a space"), ("escape-quote", "without a backslash"), ("flow-dash", "in quotes")];
+        match (respelling.iter().find(|(name, _)| case.file_stem().unwrap() == *name), std::fs::read_to_string(&case)) {
+            // The parser refuses what kubectl takes here, so the error says how to respell it.
+            (Some((_, advice)), _) => assert_has(&ran.expect(2).stderr, &[advice]),
+            (None, Ok(text)) => drop(ran.expect(text["# exit ".len()..][..1].parse().unwrap())),
+            (None, Err(_)) => assert_eq!(ran.expect(0).stderr.matches("warning:").count(), 1, "{case:?}"),
+        }
+    }
 }
 
 #[test]
@@ -250,7 +292,9 @@ fn explain_gives_the_truth_of_each_state() {
 #[test]
 fn the_printed_command_starts_a_stopped_run_on_a_live_hub() {
     let hub = start_hub(kubefleet_crds());
-    hub.install(&Crds::from_path(&shared_path("rollout-crds")).unwrap().definitions()).unwrap();
+    for crds in ["rollout-crds", "kubefleet-crds/placement.kubernetes-fleet.io_clusterresourceplacements.yaml"] {
+        hub.install(&read_documents(&shared_path(crds)).unwrap()).unwrap();
+    }
     for mut object in read_documents(&shared_path("recorded/states/staged.yaml")).unwrap() {
         if object["kind"] == "ClusterStagedUpdateRun" {
             object["spec"]["state"] = "Stop".into();

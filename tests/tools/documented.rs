@@ -7,6 +7,8 @@ fn documented(start: &str) -> Vec<String> {
     let docs = std::fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let mut files: Vec<_> = docs.chain([repository().join("README.md")]).collect();
     files.sort();
+    // Its job needs a repository, and has a test of its own.
+    files.retain(|file| !file.ends_with("preview.md"));
     let mut commands = Vec::new();
     for file in files {
         let text = std::fs::read_to_string(file).unwrap().replace("\\\n", "");
@@ -42,7 +44,7 @@ fn every_documented_command_runs() {
     hub.open_gate(&path_of(&lost)).unwrap();
 
     let in_scratch = |command: &str| shell(hub, &format!(r#"ln -sfn "$PWD/examples" ~/examples; cd; {command}"#));
-    for command in documented("kubectl ").into_iter().filter(|command| !command.starts_with("kubectl workgen")) {
+    for command in documented("kubectl ") {
         if command.contains("events") {
             eventually(|| in_scratch(&command.replace("NAME", "lost")).expect(0).stdout.contains("atlantis"), true);
         } else {

@@ -1,3 +1,8 @@
+mod changes;
+mod folders;
+mod stored;
+mod verdict;
+
 use super::*;
 
 const GROUP: &str = "placement.kubernetes-fleet.io/v1beta1";
@@ -33,6 +38,27 @@ fn placement(namespace: Option<&str>, selectors: Value, policy: Value) -> Value 
     json!({"apiVersion": GROUP, "kind": kind, "metadata": {"name": "p", "namespace": namespace}, "spec": {"resourceSelectors": selectors, "policy": policy}})
 }
 
+fn deployment(image: &str) -> Value {
+    let pod =
+        json!({"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [{"name": "web", "image": image}]}});
+    let spec = json!({"selector": {"matchLabels": {"app": "web"}}, "template": pod});
+    json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web", "namespace": "app"}, "spec": spec})
+}
+
+/// The object with a value at a path, whose parents are made if need be.
+fn with(object: &Value, path: &str, value: Value) -> Value {
+    let mut changed = object.clone();
+    let step = |parent, name: &str| -> &mut Value {
+        let parent: &mut Value = parent;
+        match name.parse::<usize>() {
+            Ok(at) => &mut parent[at],
+            Err(_) => &mut parent[name],
+        }
+    };
+    *path.split('/').skip(1).fold(&mut changed, step) = value;
+    changed
+}
+
 fn whole_namespace() -> Value {
     json!([{"group": "", "version": "v1", "kind": "Namespace", "name": "app"}])
 }
@@ -49,11 +75,19 @@ fn the_example_previews_as_its_snapshots_render() {
 
 #[test]
 fn the_diff_groups_equal_clusters_and_masks_secrets() {
+    let mut copied = secret("b2xk");
+    copied["metadata"]["annotations"] =
+        json!({"kapp.k14s.io/original": "b2xk", "kubernetes-fleet.io/last-applied-configuration": "b2xk"});
     let objects =
-        [secret("b2xk"), override_of("o", &secret(""), set("/data/password", "new-${MEMBER-CLUSTER-LABEL-KEY-tier}"))];
+        [copied, override_of("o", &secret(""), set("/data/password", "new-${MEMBER-CLUSTER-LABEL-KEY-tier}"))];
     let masked = preview(&objects, &["--diff"]).expect(0).stdout;
     assert_has(&masked, &["# everything on canary\n", "# everything on north, south\n", "(masked, changed)"]);
-    for text in [masked, preview(&objects, &[]).stdout] {
+    for text in [
+        masked,
+        preview(&objects, &["-o", "json"]).stdout,
+        preview(&objects, &["-o", "markdown"]).stdout,
+        preview(&objects, &[]).stdout,
+    ] {
         assert!(!text.contains("b2xk") && !text.contains("new-"), "{text}");
     }
     assert_has(
@@ -149,19 +183,6 @@ fn the_way_from_git_to_a_snapshot_is_modelled() {
         with(in_app("Service", "s"), "spec", json!({"ports": [{"port": 1}]})),
     ];
     assert_eq!(manifests(&preview(&objects, &["--show-secrets"]).expect(0)), expected);
-}
-
-#[test]
-fn a_missing_path_is_a_warning_only_where_a_default_might_supply_it() {
-    let target = config_map("c", "git");
-    let patched =
-        |holder: &Value, path, flags| preview(&[holder.clone(), override_of("o", &target, set(path, "v"))], flags);
-    let lenient = patched(&target, "/spec/list/-", &[]).expect(0);
-    assert_has(&lenient.stderr, &["warning:", "/spec/list/-", "defaults"]);
-    assert_eq!(manifests(&lenient)[0]["spec"], json!({"list": ["v"]}));
-    patched(&target, "/spec/list/-", &["--strict"]).expect(1);
-    patched(&envelope("wrap", std::slice::from_ref(&target)), "/spec/list/-", &[]).expect(1);
-    assert_has(&patched(&target, "/metadata/labels/a", &[]).expect(1).stderr, &["/metadata/labels does not exist"]);
 }
 
 #[test]
