@@ -295,7 +295,9 @@ fn the_printed_command_starts_a_stopped_run_on_a_live_hub() {
     for crds in ["rollout-crds", "kubefleet-crds/placement.kubernetes-fleet.io_clusterresourceplacements.yaml"] {
         hub.install(&read_documents(&shared_path(crds)).unwrap()).unwrap();
     }
-    for mut object in read_documents(&shared_path("recorded/states/staged.yaml")).unwrap() {
+    let objects = read_documents(&shared_path("recorded/states/staged.yaml")).unwrap();
+    // The run has a copy of its strategy, whose own CRD is not recorded.
+    for mut object in objects.into_iter().filter(|object| object["kind"] != "ClusterStagedUpdateStrategy") {
         if object["kind"] == "ClusterStagedUpdateRun" {
             object["spec"]["state"] = "Stop".into();
         }
@@ -305,7 +307,7 @@ fn the_printed_command_starts_a_stopped_run_on_a_live_hub() {
             continue;
         }
         object["metadata"]["resourceVersion"] = Value::Null;
-        wait_until("its kind to be served", || hub.create(&object)).unwrap();
+        hub.create(&object).unwrap();
         if let Some(status) = object.get("status") {
             hub.update(&format!("{}/status", path_of(&object)), |stored| stored["status"] = status.clone()).unwrap();
         }
