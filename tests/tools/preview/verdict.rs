@@ -37,6 +37,8 @@ fn kubefleets_kinds_are_checked_as_the_hub_checks_them() {
     ] {
         assert_has(&errors(&[&objects[..], &[namespace("app"), target.clone()]].concat()), &[cause]);
     }
+    let misnamed = preview(&[with(&patch, "/kind", json!("ResourceOveride"))], &[]).expect(1);
+    assert_has(&misnamed.stderr, &["no such kind; did you mean ResourceOverride?"]);
     let lenient = preview(&[&misspelt[..], &[target]].concat(), &["--allow-unknown-fields"]).expect(0);
     assert_has(&lenient.stderr, &["warning:", "matchLabel"]);
 }

@@ -155,8 +155,10 @@ impl Repository {
         let mut faults = Faults::default();
         if [PLACEMENT_GROUP, CLUSTER_GROUP].contains(&id.group.as_str()) {
             let Some(found) = admission::faults(&object.value, &id) else {
-                diagnostics
-                    .add(Severity::Warning, format!("{described} is not a kind that preview reads, and is left out"));
+                match admission::unknown_kind(&id.kind) {
+                    Some(why) => diagnostics.add(options.unknown_fields, format!("{described}: {why}")),
+                    None => diagnostics.add(Severity::Note, format!("{described} is not a kind that preview reads")),
+                }
                 return None;
             };
             let severity =

@@ -6,6 +6,7 @@ use serde_json::Value;
 use workgen_core::{ObjectId, json::text_at, overrides::segments};
 
 use super::schema::{Fault, FaultKind, Schema};
+use crate::text::did_you_mean;
 
 /// `None` for a kind that people don't write.
 pub fn faults(object: &Value, id: &ObjectId) -> Option<Vec<Fault>> {
@@ -25,6 +26,23 @@ pub fn faults(object: &Value, id: &ObjectId) -> Option<Vec<Fault>> {
     rules.refuse(has_short_name && id.name.len() > 63, "its name takes up to 63 characters");
     faults.extend(rules.0.into_iter().map(|text| Fault { kind: FaultKind::Rule, text }));
     Some(faults)
+}
+
+/// For a kind in one of KubeFleet's groups that KubeFleet does not have.
+pub fn unknown_kind(kind: &str) -> Option<String> {
+    const WRITTEN: [&str; 7] = [
+        "MemberCluster",
+        "ClusterResourcePlacement",
+        "ResourcePlacement",
+        "ClusterResourceOverride",
+        "ResourceOverride",
+        "ClusterResourceEnvelope",
+        "ResourceEnvelope",
+    ];
+    const OTHER_ENDINGS: &str = "Work ResourceBinding Snapshot StagedUpdateRun StagedUpdateStrategy ApprovalRequest \
+        PlacementEviction PlacementDisruptionBudget PlacementStatus InternalMemberCluster";
+    let is_known = WRITTEN.contains(&kind) || OTHER_ENDINGS.split(' ').any(|ending| kind.ends_with(ending));
+    (!is_known).then(|| format!("KubeFleet has no such kind{}", did_you_mean(kind, WRITTEN.into_iter())))
 }
 
 /// Why KubeFleet's webhook would refuse a patch of this path, if it would.
