@@ -176,7 +176,13 @@ impl Demo {
     /// Reports on a cluster's Works, and waits for the binding's condition to follow.
     fn stand_in(&self, cluster: &str, report: Report, type_: &str, status: &str) -> Result<()> {
         for work in self.hub.list(&collection_path(Kind::Work, &keys::member_namespace(cluster)))? {
-            self.hub.report(&work, report)?;
+            // An envelope's Work has no workload that could be late.
+            let is_envelope = work["metadata"]["name"].as_str().is_some_and(|name| name.contains("-envelope-"));
+            let report = if is_envelope && report == Report::NotAvailable { Report::Available } else { report };
+            // explain shows ages, so these reports are of today.
+            let now = format!("{:.0}", jiff::Timestamp::now());
+            let reported: Value = serde_json::from_str(&report.status(&work).to_string().replace(EPOCH, &now))?;
+            self.hub.update(&format!("{}/status", path_of(&work)), |work| work["status"] = reported.clone())?;
         }
         self.wait(cluster, type_, status)
     }
