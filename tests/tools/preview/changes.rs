@@ -66,7 +66,7 @@ fn a_failing_placement_removes_nothing_and_a_broken_base_fails_nothing() {
     assert_eq!((&report["passes"], &report["dangers"]), (&json!(false), &json!([])));
     assert_eq!(report["placements"][0]["groups"][0]["fails"], true);
     assert_eq!(report["diagnostics"][0]["line"], 1);
-    compare(&broken, &sound, "text").expect(0);
+    assert_has(&compare(&broken, &sound, "text").expect(0).stderr, &["note: the base has errors"]);
 }
 
 #[test]

@@ -179,6 +179,10 @@ fn make_report(args: &Args, out: &mut Out, diagnostics: &mut Diagnostics) -> Res
     }
     let view = View { secrets: args.secrets.get(), diff: args.diff, shows_defaults: args.show_defaults };
     if !args.base.is_empty() {
+        if let Some(fault) = std::mem::take(of_base).into_list().pop().filter(|last| last.severity == Severity::Error) {
+            let text = format!("the base has errors, so the hub may not be as the base says: {}", fault.message);
+            diagnostics.add(Severity::Note, text);
+        }
         let changes::Changes { dangers, placements } = changes::compare(&before, &after, &new.clusters, view)?;
         return Ok(Report { compared: true, dangers, placements, ..Report::default() });
     }
