@@ -78,19 +78,20 @@ fn a_thousand_clusters_fit_one_screen_and_count_past_the_cap() {
 
 #[test]
 fn live_it_masks_secrets_and_says_where_a_placement_is() {
-    let case = shared().case(Scope::Namespaced);
+    let case = without_overrides().case(Scope::Namespaced);
     case.publish(0, &[vec![secret("eA==")]]);
     case.bind(json!({"applyStrategy": {"type": "ReportDiff"}}));
     case.expect(DIFF_IN_PROGRESS);
     case.report(Report::Diffed);
-    let live =
-        |more: &[&str]| cli_on(shared(), &[&["explain", &case.name, "-n", "app"], more].concat()).expect(0).stdout;
+    let live = |more: &[&str]| {
+        cli_on(without_overrides(), &[&["explain", &case.name, "-n", "app"], more].concat()).expect(0).stdout
+    };
     assert_has(&live(&[]), &["reporting diffs", "1 diff on 1 cluster"]);
     for format in ["text", "json"] {
         assert!(!live(&["--cluster", &case.name, "-o", format]).contains("someone-else"));
         assert_has(&live(&["--cluster", &case.name, "-o", format, "--show-secrets"]), &["someone-else"]);
     }
-    assert_has(&cli_on(shared(), &["explain", &case.name]).expect(2).stderr, &["there is one with -n app"]);
+    assert_has(&cli_on(without_overrides(), &["explain", &case.name]).expect(2).stderr, &["there is one with -n app"]);
 }
 
 #[test]

@@ -12,6 +12,12 @@ mod terminal;
 
 use crate::support::*;
 
+/// `explain` heeds every override on a hub, and the shared one has other tests' on the whole namespace.
+fn without_overrides() -> &'static Rig {
+    static RIG: std::sync::LazyLock<Rig> = std::sync::LazyLock::new(|| Rig::start(&[]));
+    &RIG
+}
+
 fn list(objects: &[Value]) -> String {
     json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()
 }

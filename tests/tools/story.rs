@@ -2,9 +2,9 @@
 
 use super::*;
 
-/// A placement on the shared hub whose one Work is available.
+/// A placement whose one Work is available.
 fn available(scope: Scope, objects: Vec<Value>) -> Case<'static> {
-    let case = shared().case(scope);
+    let case = without_overrides().case(scope);
     case.place_available(&[objects]);
     case
 }
@@ -120,7 +120,7 @@ fn a_dump_holds_no_secret_and_shows_the_same_mismatch_which_the_printed_command_
 fn waiting_ends_with_the_rollout_and_never_passes_on_the_old_revision() {
     let case = available(Scope::Cluster, vec![config_map("c", "0")]);
     let wait = |more: &[&str]| cli_on(case.hub, &[&["explain", &case.name, "--wait"], more].concat());
-    wait(&[]).expect(0);
+    wait(&["--timeout", "60s"]).expect(0);
     let old = master_name(&case.name, 0);
     let gave_up = wait(&["--after-revision", &old, "--timeout", "1s"]).expect(1);
     assert_has(&gave_up.stderr, &["timeout", "waiting for a revision after"]);
