@@ -47,7 +47,7 @@ fn a_snapshot_that_the_watch_has_not_shown_is_not_missing() {
     let _late = rig.proxy.add(Rule::new("WATCH", &["snapshots"], Fault::Hold));
     let case = rig.case(Scope::Namespaced);
     case.place(&parts(&["a", "b"]));
-    assert_eq!(case.requests().iter().filter(|request| request.brief() == "update status").count(), 1);
+    assert_eq!(case.new_writes(), ["update binding", "create work", "create work", "update status"]);
 }
 
 #[test]

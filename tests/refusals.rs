@@ -123,8 +123,9 @@ fn a_lock_out_in_a_rollout_turns_no_binding_false() {
     let client = Client::new(&kubeconfig).unwrap();
     eventually(|| client.request("GET", &cases[0].path(), None).unwrap().code, 403);
     cases.iter().for_each(|case| case.switch("ServerSideApply"));
-    let was_refused =
-        |case: &Case| case.requests().iter().filter(|request| request.brief() == "update work 403").count() > 3;
+    let was_refused = |case: &Case| {
+        hub.requests(&case.name).unwrap().iter().filter(|request| request.brief() == "update work 403").count() > 3
+    };
     eventually(|| cases.iter().all(was_refused), true);
     hub.patch(role_binding, &json!({"subjects": role["subjects"]})).unwrap();
     cases.iter().for_each(|case| drop(case.expect(IN_PROGRESS)));

@@ -34,7 +34,6 @@ fn each_change_costs_the_least_it_can(case: Case) {
 
 fn the_master_is_written_last(case: Case) {
     case.place(&[vec![envelope("wrap", &[])], vec![]]);
-    case.rig().settle();
     let works: Vec<_> = case.requests().into_iter().filter(|request| request.brief() == "create work").collect();
     assert_eq!((works.len(), &works[2].object_ref.name), (3, &case.work_name("work")));
 }
@@ -58,7 +57,6 @@ fn a_restart_on_a_settled_hub_writes_nothing() {
         let [in_progress, failing, missing, pruned] = &cases;
         in_progress.place(&[vec![envelope("wrap", &[config_map("a", "1"), config_map("b", "2")])], vec![]]);
         failing.place(&parts(&["a"]));
-        rig.settle();
         let reads = failing.requests().iter().filter(|request| !request.is_write()).count();
         failing.report(Report::ApplyFailed);
         failing.expect(NOT_APPLIED);

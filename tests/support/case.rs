@@ -226,13 +226,15 @@ impl<'a> Case<'a> {
         eventually(|| self.hub.request("POST", &dry_run, Some(&probe)).unwrap().code, code);
     }
 
+    /// The generator's requests for this case. A write shows on the hub before it shows in the audit log, so this
+    /// first waits until the generator has all its answers.
     pub fn requests(&self) -> Vec<Request> {
+        self.rig().settle();
         self.hub.requests(&self.name).unwrap()
     }
 
     /// The generator's writes to this case's binding and Works since the last call, by the server's audit log.
     pub fn new_writes(&self) -> Vec<String> {
-        self.rig().settle();
         let writes: Vec<_> =
             self.requests().iter().filter(|r| r.is_write() && r.is_on_binding_or_work()).map(Request::brief).collect();
         writes[self.writes_seen.replace(writes.len())..].to_vec()

@@ -20,9 +20,8 @@ fn it_reports_what_lasts_and_not_another_generators_work_in_flight() {
     eventually(|| [findings("missing"), findings("status"), findings("")], [1.0, 1.0, 2.0]);
     let log = shadow.process.log();
     assert!(log.contains(&neglected.name) && !log.contains(&busy.name), "{log}");
-    assert!(
-        neglected.requests().iter().all(|request| !request.is_write()) && rig.requests("/leases").unwrap().is_empty()
-    );
+    assert!(!rig.requests(&neglected.name).unwrap().iter().any(Request::is_write));
+    assert!(rig.requests("/leases").unwrap().is_empty());
 
     rig.generator = Generator::start(&rig.hub, &rig.proxy.kubeconfig, &[]);
     eventually(|| findings(""), 0.0);

@@ -227,7 +227,8 @@ impl Hub {
         Ok(token)
     }
 
-    /// The finished requests, by anyone but `Admin`, whose record holds `text`.
+    /// The finished requests, by anyone but `Admin`, whose record holds `text`. A write whose sender still awaits the
+    /// answer may be stored already, and yet be missing here.
     pub fn requests(&self, text: &str) -> Result<Vec<Request>> {
         audit::read(&self.folder().join("audit.log"), text)
     }
