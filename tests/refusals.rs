@@ -74,6 +74,11 @@ fn a_work_too_large_for_the_server_is_no_passing_fault() {
     }
 }
 
+/// How often the audit log shows this request so far. It is for polling, so it does not wait for the generator to settle.
+fn attempts(case: &Case, brief: &str) -> usize {
+    case.hub.requests(&case.name).unwrap().iter().filter(|request| request.brief() == brief).count()
+}
+
 #[test]
 fn a_policys_denial_is_named_and_retried() {
     const GROUP: &str = "admissionregistration.k8s.io/v1";
@@ -92,7 +97,7 @@ fn a_policys_denial_is_named_and_retried() {
     case.publish(0, &parts(&["a"]));
     case.bind(json!({}));
     assert!(!case.expect_message(SYNC_FAILED, "denied by the ValidatingAdmissionPolicy freeze").contains("hunter2"));
-    eventually(|| case.requests().iter().filter(|request| request.brief() == "create work 422").count() > 2, true);
+    eventually(|| attempts(&case, "create work 422") > 2, true);
     let warnings = shared()
         .generator
         .process
@@ -123,10 +128,7 @@ fn a_lock_out_in_a_rollout_turns_no_binding_false() {
     let client = Client::new(&kubeconfig).unwrap();
     eventually(|| client.request("GET", &cases[0].path(), None).unwrap().code, 403);
     cases.iter().for_each(|case| case.switch("ServerSideApply"));
-    let was_refused = |case: &Case| {
-        hub.requests(&case.name).unwrap().iter().filter(|request| request.brief() == "update work 403").count() > 3
-    };
-    eventually(|| cases.iter().all(was_refused), true);
+    eventually(|| cases.iter().all(|case| attempts(case, "update work 403") > 3), true);
     hub.patch(role_binding, &json!({"subjects": role["subjects"]})).unwrap();
     cases.iter().for_each(|case| drop(case.expect(IN_PROGRESS)));
     assert!(!generator.process.log().contains("SyncWorkFailed"), "{}", generator.process.log_tail());
