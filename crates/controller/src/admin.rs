@@ -2,67 +2,20 @@
 
 use std::{
     convert::Infallible,
-    fmt,
-    str::FromStr,
     sync::{Arc, OnceLock},
-    time::Duration,
 };
 
 use http::{Response, StatusCode, header};
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::TcpListener;
-use tracing::{info, warn};
+use tracing::info;
 
-use crate::{metrics::Metrics, state::State};
-
-/// `host:port`, `:port` for every interface, or `0` for off.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct BindAddress(Option<(String, u16)>);
-
-impl FromStr for BindAddress {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        if text == "0" {
-            return Ok(Self(None));
-        }
-        let parsed =
-            text.rsplit_once(':').and_then(|(host, port)| Some((host.trim_matches(['[', ']']), port.parse().ok()?)));
-        parsed.map(|(host, port)| Self(Some((host.into(), port)))).ok_or("expected host:port, :port, or 0 for off")
-    }
-}
-
-impl fmt::Display for BindAddress {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
-            Some((host, port)) => write!(f, "{host}:{port}"),
-            None => f.write_str("0"),
-        }
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("can't listen on {address}: {cause}")]
-pub struct ListenError {
-    address: BindAddress,
-    cause: std::io::Error,
-}
-
-impl BindAddress {
-    async fn listen(&self) -> Result<Option<TcpListener>, ListenError> {
-        let bound = match &self.0 {
-            None => return Ok(None),
-            // The first takes IPv4 too; the second is for hosts without IPv6.
-            Some((host, port)) if host.is_empty() => match TcpListener::bind(("::", *port)).await {
-                Err(_) => TcpListener::bind(("0.0.0.0", *port)).await,
-                bound => bound,
-            },
-            Some((host, port)) => TcpListener::bind((host.as_str(), *port)).await,
-        };
-        bound.map(Some).map_err(|cause| ListenError { address: self.clone(), cause })
-    }
-}
+use crate::{
+    listen::{BindAddress, ListenError, accept},
+    metrics::Metrics,
+    state::State,
+};
 
 /// Answers from the start, before there is any state to report.
 #[derive(Clone)]
@@ -80,7 +33,7 @@ struct Routes {
 impl Admin {
     /// The servers run on the caller's runtime, for as long as that lasts.
     pub async fn start(self, metrics: BindAddress, probes: BindAddress) -> Result<(), ListenError> {
-        let shared = metrics == probes && metrics.0.as_ref().is_some_and(|(_, port)| *port != 0);
+        let shared = metrics.is_same_socket(&probes);
         let mut servers = vec![(metrics, Routes { metrics: true, probes: shared }, "metrics")];
         servers.extend((!shared).then_some((probes, Routes { metrics: false, probes: true }, "probes")));
         for (address, routes, what) in servers {
@@ -94,14 +47,7 @@ impl Admin {
 
     async fn serve(self, listener: TcpListener, routes: Routes) {
         loop {
-            let stream = match listener.accept().await {
-                Ok((stream, _)) => stream,
-                Err(error) => {
-                    warn!("can't accept a connection: {error}");
-                    tokio::time::sleep(Duration::from_secs(1)).await;
-                    continue;
-                }
-            };
+            let stream = accept(&listener).await;
             let admin = self.clone();
             let service = service_fn(move |request| {
                 std::future::ready(Ok::<_, Infallible>(admin.answer(request.uri().path(), routes)))
@@ -130,19 +76,5 @@ impl Admin {
         *response.status_mut() = status;
         response.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static(content_type));
         response
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn addresses_parse() {
-        let parsed = |text: &str| text.parse::<BindAddress>().map(|address| address.0);
-        assert_eq!(parsed("0"), Ok(None));
-        assert_eq!(parsed(":8080"), Ok(Some((String::new(), 8080))));
-        assert_eq!(parsed("[::1]:1"), Ok(Some(("::1".into(), 1))));
-        assert!(parsed("8080").is_err() && parsed("host:").is_err());
     }
 }

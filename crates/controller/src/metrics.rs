@@ -27,6 +27,31 @@ struct Request {
 /// The state of each of our conditions on a binding. A reason that isn't ours is `None`.
 type Conditions = [Option<(ConditionStatus, Option<Reason>)>; 5];
 
+/// What became of one call of the pause's webhook.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PauseAnswer {
+    Paused,
+    Allowed,
+    /// It was too large, too slow or no review.
+    BadRequest,
+    /// We have no certificate, or the caller doesn't trust it.
+    HandshakeFailed,
+}
+
+impl PauseAnswer {
+    const ALL: [Self; 4] = [Self::Paused, Self::Allowed, Self::BadRequest, Self::HandshakeFailed];
+
+    fn label(self) -> [(&'static str, &'static str); 1] {
+        let answer = match self {
+            Self::Paused => "paused",
+            Self::Allowed => "allowed",
+            Self::BadRequest => "bad_request",
+            Self::HandshakeFailed => "handshake_failed",
+        };
+        [("answer", answer)]
+    }
+}
+
 /// The queue and the caches at one moment.
 pub struct Sample {
     pub waiting: usize,
@@ -49,6 +74,7 @@ pub struct Metrics {
     requests: Family<Request, Counter>,
     pub conflicts: Counter,
     pub second_writer_changes: Counter,
+    pause_answers: Labelled<1, Counter>,
     bindings: Labelled<3, Gauge>,
     pub mismatched_works: Gauge,
     displaced_objects: Gauge,
@@ -91,6 +117,7 @@ impl Default for Metrics {
                 "second_writer_changes",
                 "Changes of our conditions or stamps by someone else",
             ),
+            pause_answers: add(r, "pause_answers", "Calls of the webhook that pauses KubeFleet's generator"),
             bindings: add(r, "bindings", "Bindings by each of our conditions at their present generation"),
             mismatched_works: add(r, "mismatched_works", "Works with the right stamps and other manifests"),
             displaced_objects: add(
@@ -109,6 +136,9 @@ impl Default for Metrics {
         for outcome in PassOutcome::ALL {
             metrics.passes.get_or_create(&[("outcome", outcome.as_str())]).get();
         }
+        for answer in PauseAnswer::ALL {
+            metrics.pause_answers.get_or_create(&answer.label()).get();
+        }
         for kind in FindingKind::ALL {
             metrics.add_findings(kind, 0);
         }
@@ -124,6 +154,10 @@ impl Metrics {
     pub fn count_pass(&self, outcome: PassOutcome, seconds: f64) {
         self.passes.get_or_create(&[("outcome", outcome.as_str())]).inc();
         self.pass_duration.observe(seconds);
+    }
+
+    pub fn count_pause_answer(&self, answer: PauseAnswer) {
+        self.pause_answers.get_or_create(&answer.label()).inc();
     }
 
     pub fn set_watch_up(&self, kind: Kind, up: bool) {

@@ -10,9 +10,9 @@ use workgen_api::{CLUSTER_GROUP, Kind, PLACEMENT_GROUP, VERSION};
 use workgen_core::json::to_json;
 
 use crate::{
-    admin::ListenError,
     client::{Api, ApiError, Collection, Request},
     lease,
+    listen::ListenError,
 };
 
 #[derive(Debug, thiserror::Error)]

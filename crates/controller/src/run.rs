@@ -19,6 +19,7 @@ use crate::{
     events::Events,
     lease::{Elector, LeaseTimes},
     metrics::Metrics,
+    pause::{self, PauseOptions},
     preflight::Preflight,
     reconcile::Writer,
     shadow::Shadow,
@@ -39,6 +40,7 @@ pub struct Options {
     pub snapshot_cache_bytes: u64,
     pub metrics_address: BindAddress,
     pub probe_address: BindAddress,
+    pub pause: Option<PauseOptions>,
 }
 
 pub enum Mode {
@@ -54,7 +56,9 @@ pub async fn run(mut config: kube::Config, options: Options, stop: CancellationT
     // Compressing a large list costs the API server more than sending it does.
     config.disable_compression = true;
     let (side, mut tasks) = (SideThread::start()?, JoinSet::new());
-    let Some(started) = stop.run_until_cancelled(start(&config, &options, &side, &mut tasks)).await else {
+    let metrics = Arc::new(Metrics::default());
+    let _pause = start_pause(options.pause.clone(), metrics.clone()).await?;
+    let Some(started) = stop.run_until_cancelled(start(&config, &options, metrics, &side, &mut tasks)).await else {
         return Ok(());
     };
     let (api, state) = started?;
@@ -87,14 +91,22 @@ pub async fn run(mut config: kube::Config, options: Options, stop: CancellationT
     Ok(())
 }
 
+/// The webhook has a thread of its own, so that no flood of reviews can delay the Lease or the probes.
+async fn start_pause(options: Option<PauseOptions>, metrics: Arc<Metrics>) -> Result<Option<SideThread>, StartError> {
+    let Some(options) = options else { return Ok(None) };
+    let thread = SideThread::start()?;
+    thread.handle.spawn(pause::start(options, metrics)).await.map_err(std::io::Error::from)??;
+    Ok(Some(thread))
+}
+
 /// Returns once the caches are in sync.
 async fn start(
     config: &kube::Config,
     options: &Options,
+    metrics: Arc<Metrics>,
     side: &SideThread,
     tasks: &mut JoinSet<()>,
 ) -> Result<(Api, Arc<State>), StartError> {
-    let metrics = Arc::new(Metrics::default());
     let api = Api::new(config.clone(), options.rate_limit, metrics.clone()).map_err(StartError::Client)?;
     let admin = Admin { metrics: metrics.clone(), state: Arc::default() };
     let listening =

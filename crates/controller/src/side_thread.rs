@@ -1,4 +1,4 @@
-//! A thread for the Lease and the probes, which must never wait for the work of the main one.
+//! A thread for the Lease and the probes, or for the pause, which must never wait for the work of the main one.
 
 use tokio::runtime::{Builder, Handle, Runtime};
 

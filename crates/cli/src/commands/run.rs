@@ -1,11 +1,11 @@
-use std::{num::NonZeroU32, time::Duration};
+use std::{num::NonZeroU32, path::PathBuf, time::Duration};
 
 use anyhow::{Context, ensure};
 use clap::{ArgAction, ValueEnum};
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
-use workgen_controller::{BindAddress, DEFAULT_CACHE_BYTES, LeaseTimes, Mode, Options, RateLimit};
+use workgen_controller::{BindAddress, DEFAULT_CACHE_BYTES, LeaseTimes, Mode, Options, PauseOptions, RateLimit};
 
 use crate::{
     Verdict,
@@ -59,6 +59,12 @@ pub struct Args {
     /// Where to serve /healthz and /readyz: host:port, :port for every interface, or 0 for off
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8081")]
     health_probe_bind_address: BindAddress,
+    /// Where to serve the webhook that pauses KubeFleet's generator: host:port, :port for every interface, or 0 for off
+    #[arg(long, value_name = "ADDRESS", default_value = "0")]
+    webhook_bind_address: BindAddress,
+    /// The folder with the webhook's tls.crt and tls.key, which are read again when they change
+    #[arg(long, value_name = "FOLDER")]
+    webhook_cert_dir: Option<PathBuf>,
     /// How log lines are written, to standard error
     #[arg(long, value_enum, value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
@@ -88,6 +94,12 @@ pub async fn run(args: Args) -> anyhow::Result<Verdict> {
         "--leader-elect-lease-duration must be longer than --leader-elect-renew-deadline, and that longer than \
          --leader-elect-retry-period"
     );
+    let pause = if args.webhook_bind_address.is_off() {
+        None
+    } else {
+        let certificate_folder = args.webhook_cert_dir.context("--webhook-bind-address needs --webhook-cert-dir")?;
+        Some(PauseOptions { address: args.webhook_bind_address, certificate_folder })
+    };
     start_logging(args.log_format, args.log_level);
     let stop = stop_on_signal().context("can't listen for signals")?;
     let options = Options {
@@ -102,6 +114,7 @@ pub async fn run(args: Args) -> anyhow::Result<Verdict> {
         snapshot_cache_bytes: args.snapshot_cache_bytes,
         metrics_address: args.metrics_bind_address,
         probe_address: args.health_probe_bind_address,
+        pause,
     };
     workgen_controller::run(args.hub.config().await?, options, stop).await?;
     Ok(Verdict::Clean)
