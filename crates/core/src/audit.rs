@@ -22,12 +22,14 @@ pub enum FindingKind {
     Status,
     Move,
     Undecodable,
+    /// An override that `--envelope-overrides` keeps from all that it selects.
+    Override,
 }
 
 impl FindingKind {
-    pub const ALL: [Self; 8] = {
+    pub const ALL: [Self; 9] = {
         use FindingKind::*;
-        [Missing, Stale, Mismatched, Duplicated, Orphaned, Status, Move, Undecodable]
+        [Missing, Stale, Mismatched, Duplicated, Orphaned, Status, Move, Undecodable, Override]
     };
 
     pub fn as_str(self) -> &'static str {
@@ -40,6 +42,7 @@ impl FindingKind {
             Self::Status => "status",
             Self::Move => "move",
             Self::Undecodable => "undecodable",
+            Self::Override => "override",
         }
     }
 }
@@ -134,6 +137,12 @@ impl Assessment {
             }
             _ => {}
         }
+        let ignored = rendering.iter().flat_map(|rendering| &rendering.ignored_overrides);
+        findings.extend(ignored.filter(|ignored| ignored.selects_only_entries).map(|ignored| Finding {
+            kind: FindingKind::Override,
+            work: None,
+            detail: ignored.to_string(),
+        }));
         Self {
             binding: Some(binding),
             decision: Some(decision),
@@ -144,6 +153,12 @@ impl Assessment {
             findings,
             displaced: Vec::new(),
         }
+    }
+
+    /// What may be wrong, though the hub doesn't show whether it is.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let ignored = self.rendering.iter().flat_map(|rendering| &rendering.ignored_overrides);
+        ignored.filter(|ignored| !ignored.selects_only_entries).map(ToString::to_string)
     }
 
     pub fn plan(&self) -> Option<&Plan> {

@@ -6,7 +6,7 @@ use crate::{
     Binding, Content, Digest, Envelope, EnvelopeOverrides, Failure, FailureKind, Key, Manifest, Part, PartBody, Policy,
     Revision, Stamps, WorkLabels,
     envelope::Contents,
-    overrides::{Override, Program, Strict},
+    overrides::{IgnoredOverride, Override, Program, Strict},
     validate::is_label_value,
 };
 
@@ -35,11 +35,12 @@ pub struct Rendering {
     pub other_way: Option<Vec<Arc<WantedWork>>>,
     /// Whether other labels on the cluster could give another result.
     pub reads_labels: bool,
+    pub ignored_overrides: Vec<IgnoredOverride>,
 }
 
 impl From<Failure> for Rendering {
     fn from(failure: Failure) -> Self {
-        Self { works: Err(failure), other_way: None, reads_labels: false }
+        Self { works: Err(failure), other_way: None, reads_labels: false, ignored_overrides: Vec::new() }
     }
 }
 
@@ -108,8 +109,15 @@ pub fn render(
             |works: &[Arc<WantedWork>]| works.iter().map(|work| work.content.in_any_order).collect::<Vec<_>>();
         works.as_ref().is_ok_and(|works| contents(works) == contents(other))
     };
-    let other_way = renderer.overrides_reach_envelopes().then(|| renderer.with_envelopes(&plain, way.other()).ok());
-    Rendering { other_way: other_way.flatten().filter(|other| !is_same(other)), works, reads_labels }
+    if !renderer.overrides_reach_envelopes() {
+        return Rendering { works, other_way: None, reads_labels, ignored_overrides: Vec::new() };
+    }
+    let other_way = renderer.with_envelopes(&plain, way.other()).ok().filter(|other| !is_same(other));
+    let ignored_overrides = match way {
+        EnvelopeOverrides::Wrapper => IgnoredOverride::all_in(inputs),
+        EnvelopeOverrides::Entries => Vec::new(),
+    };
+    Rendering { works, other_way, reads_labels, ignored_overrides }
 }
 
 /// Runs a cluster's overrides on one manifest. `None` is a deleted one.
@@ -120,7 +128,8 @@ pub fn render_with(binding: &Binding, inputs: &Inputs, cluster: &Cluster, policy
     let renderer = Renderer::new(binding, inputs, cluster, policy, apply);
     let way = policy.envelope_overrides.unwrap_or_default();
     let works = renderer.plain_works(&()).and_then(|plain| renderer.with_envelopes(&plain, way));
-    Rendering { works, other_way: None, reads_labels: inputs.overrides.iter().any(|snapshot| snapshot.reads_labels()) }
+    let reads_labels = inputs.overrides.iter().any(|snapshot| snapshot.reads_labels());
+    Rendering { works, other_way: None, reads_labels, ignored_overrides: Vec::new() }
 }
 
 impl Inputs {

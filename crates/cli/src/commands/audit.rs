@@ -1,8 +1,8 @@
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
-use workgen_controller::{Fence, FenceState, LastWriter, Survey, Unread};
+use workgen_controller::{Fence, FenceState, LastWriter, PauseState, Survey, Unread};
 use workgen_core::{
     Binding, Key, Outcome, Work,
     audit::{Assessment, FindingKind, repairing},
@@ -47,6 +47,7 @@ struct Report {
     bindings: usize,
     works: usize,
     findings: Vec<Entry>,
+    warnings: BTreeSet<String>,
     displaced: Vec<DisplacedObject>,
     takeover: Takeover,
     not_looked_at: Vec<String>,
@@ -130,6 +131,7 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
         }
         report.works += assessment.works.len();
         report.displaced.extend(assessment.displaced.iter().map(DisplacedObject::new));
+        report.warnings.extend(assessment.warnings());
         report.takeover.add(&assessment);
         for finding in &assessment.findings {
             findings += 1;
@@ -205,6 +207,7 @@ fn print_summary(report: &Report, findings: usize, out: &mut Out) {
         );
         report.displaced.iter().for_each(|displaced| out.line(format_args!("  {}", displaced.describe())));
     }
+    report.warnings.iter().for_each(|warning| out.line(format_args!("Warning: {warning}")));
     if !report.not_looked_at.is_empty() {
         out.line(format_args!("Not looked at: {}", report.not_looked_at.join(", ")));
     }
@@ -214,7 +217,7 @@ fn print_summary(report: &Report, findings: usize, out: &mut Out) {
             count(*bindings, "binding")
         ));
     }
-    if let Some(Fence { state, users }) = &report.fence {
+    if let Some(Fence { state, users, pause }) = &report.fence {
         let users = Vec::from_iter(users.iter().map(String::as_str)).join(", ");
         out.line(match state {
             FenceState::Quiet => format!("Fence: quiet, against {users}"),
@@ -222,6 +225,16 @@ fn print_summary(report: &Report, findings: usize, out: &mut Out) {
             FenceState::Incomplete => "Fence: incomplete; `helm upgrade` restores its missing policies".into(),
             FenceState::Absent => "Fence: none".into(),
             FenceState::Unknown => "Fence: unknown, since the admission policies can't be listed".into(),
+        });
+        out.line(match pause {
+            PauseState::Standing => "Pause: stands",
+            PauseState::Unserved => "Pause: down, since no pod of fleet-workgen is ready",
+            PauseState::Untrusted => "Pause: down, since its webhook has no caBundle",
+            PauseState::Hidden => {
+                "Pause: hidden by the MutatingAdmissionPolicy with the label fleet-workgen/fence=quiet; delete that"
+            }
+            PauseState::Absent => "Pause: none",
+            PauseState::Unknown => "Pause: unknown, since the webhook configurations can't be listed",
         });
     }
 }

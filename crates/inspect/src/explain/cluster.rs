@@ -39,7 +39,7 @@ pub struct ClusterReport {
     pub objects: Vec<String>,
     pub displaced: Vec<DisplacedObject>,
     pub problems: Vec<Problem>,
-    /// Mismatches, and objects that a revision would move.
+    /// Mismatches, objects that a revision would move, and overrides that are ignored.
     pub warnings: Vec<String>,
     pub issues: Vec<Issue>,
     pub blocker: Option<String>,
@@ -190,7 +190,11 @@ impl Story<'_> {
             objects: rendered.flat_map(|work| &work.manifests).map(|manifest| manifest.id.to_string()).collect(),
             displaced: assessment.displaced.iter().map(DisplacedObject::new).collect(),
             problems: status.problems.iter().filter(|problem| !problem.object.is_empty()).cloned().collect(),
-            warnings: findings(FindingKind::Mismatched).chain(findings(FindingKind::Move)).collect(),
+            warnings: findings(FindingKind::Mismatched)
+                .chain(findings(FindingKind::Move))
+                .chain(findings(FindingKind::Override))
+                .chain(assessment.warnings())
+                .collect(),
             blocker: issues.first().map(|issue| issue.cause.clone()),
             next: issues.first().map_or_else(|| status.stage.words().1.into(), |issue| issue.next.clone()),
             issues,

@@ -130,6 +130,8 @@ pub struct ClusterStatus {
     pub problems: Vec<Problem>,
     #[serde(skip)]
     pub mismatches: Vec<Finding>,
+    #[serde(skip)]
+    pub ignored_overrides: Vec<Finding>,
 }
 
 impl ClusterStatus {
@@ -182,8 +184,8 @@ impl ClusterStatus {
         if stage <= Stage::SyncFailed {
             problems.insert(0, Problem::of_binding(&cause, since));
         }
-        let mismatches: Vec<_> =
-            findings.iter().filter(|finding| finding.kind == FindingKind::Mismatched).cloned().collect();
+        let of_kind = |kind| findings.iter().filter(|finding| finding.kind == kind).cloned().collect::<Vec<_>>();
+        let mismatches = of_kind(FindingKind::Mismatched);
         let as_problem = |finding: &Finding| Problem {
             kind: ProblemKind::Mismatch,
             ..Problem::of_binding(&finding.detail, last_change)
@@ -206,6 +208,7 @@ impl ClusterStatus {
             is_behind: false,
             problems,
             mismatches,
+            ignored_overrides: of_kind(FindingKind::Override),
         }
     }
 

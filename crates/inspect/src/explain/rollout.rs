@@ -86,6 +86,7 @@ impl Story<'_> {
             issues.push(Issue { clusters: clusters.clone(), ..issue.lasting(true) });
         }
         issues.extend(self.clusters.iter().flat_map(mismatch_issues));
+        issues.extend(self.clusters.iter().flat_map(ignored_override_issues));
         if issues.is_empty() {
             issues.extend(self.disagreement());
         }
@@ -176,5 +177,13 @@ fn mismatch_issues(status: &ClusterStatus) -> impl Iterator<Item = Issue> {
             repair.unwrap_or_else(|| "Remove the cause that it names.".into()),
         );
         issue.on(&status.cluster).lasting(!status.is_behind)
+    })
+}
+
+fn ignored_override_issues(status: &ClusterStatus) -> impl Iterator<Item = Issue> {
+    status.ignored_overrides.iter().map(|finding| {
+        let next = "See what would change with `audit --diff --envelope-overrides=entries`, then set \
+                    envelopeOverrides=entries in the chart.";
+        Issue::new(State::Degraded, finding.detail.clone(), status.since, next).on(&status.cluster).lasting(true)
     })
 }
