@@ -7,6 +7,23 @@ fence:
   # The hub agent's user names. If empty, system:serviceaccount:fleet-system:hub-agent-sa and the account of each hub
   # agent that the chart can see. `helm template` and Argo CD see none.
   users: []
+  # A webhook in our pods that puts the fenced generator to sleep. Without it, that generator retries for ever.
+  pause:
+    enabled: true
+    # Where the pods listen. An empty host is every interface.
+    host: ""
+    port: 9443
+    # Where the API server calls it, if not at the chart's Service: for pods in another cluster.
+    url: ""
+    # The chart makes the certificate, and keeps it over upgrades, unless one of these two is set.
+    certManager:
+      enabled: false
+      # A self-signed Issuer of the chart's if empty.
+      issuerRef: {}
+    # A kubernetes.io/tls Secret of yours, for <name>-pause.<namespace>.svc or the host in the URL.
+    secretName: ""
+    # Its CA, as PEM. If empty, the Secret's ca.crt.
+    caBundle: ""
 
 # What overrides see of an envelope: entries, or wrapper for KubeFleet up to v0.3.1. If empty, the chart picks wrapper
 # when it sees a hub agent with such an image tag, and else leaves the flag unset.
@@ -46,7 +63,7 @@ leaderElection:
   renewDeadline: 10s
   retryPeriod: 2s
 
-# Serves another cluster than the one that the pods run in. The chart's roles and fence must then be created there.
+# Serves another cluster than the one that the pods run in. That hub needs the chart too: see docs/adopting.md.
 kubeconfig:
   secretName: ""
   key: kubeconfig

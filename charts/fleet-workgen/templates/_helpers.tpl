@@ -42,3 +42,9 @@ subjects:
 {{- else }}{{ fail (printf "image.tag was read as the number %v, which may have lost digits: put it in quotes" $tag) }}
 {{- end }}
 {{- end }}
+
+{{/* The annotations of an object that no uninstall, upgrade or prune may remove. */}}
+{{- define "workgen.keep" -}}
+helm.sh/resource-policy: keep
+argocd.argoproj.io/sync-options: Prune=false,Delete=false
+{{- end }}

@@ -2,6 +2,13 @@
 {{- if and $unelected (gt (int .Values.replicaCount) 1) }}
 {{- fail "one hub has one writer: without leaderElection.enabled, set replicaCount to 1" }}
 {{- end }}
+{{- $pause := include "workgen.pause" . | fromJson }}
+{{- /* Old and new pods may only overlap if they contend for the same Lease. */}}
+{{- $mayOverlap := not $unelected }}
+{{- range dig "spec" "template" "spec" "containers" list (lookup "apps/v1" "Deployment" .Release.Namespace (include "workgen.name" .)) }}
+{{- $hasSameLease := and (has "--leader-elect=true" .args) (has (printf "--leader-election-namespace=%s" (include "workgen.leaseNamespace" $)) .args) }}
+{{- if and (eq .name "workgen") (not (has "--shadow" .args)) (not $hasSameLease) }}{{ $mayOverlap = false }}{{ end }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -9,11 +16,13 @@ metadata:
 spec:
   replicas: {{ .Values.replicaCount }}
   strategy:
+    {{- if $mayOverlap }}
     type: RollingUpdate
-    # Without a Lease, the old pod must go before the new one comes.
-    rollingUpdate:
-      maxSurge: {{ ternary 0 1 $unelected }}
-      maxUnavailable: {{ ternary 1 0 $unelected }}
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- else }}
+    # A rolling update would start the new pod while the old one is still finishing its writes.
+    type: Recreate
+    {{- end }}
   selector:
     matchLabels:
       {{- include "workgen.selector" . | nindent 6 }}
@@ -65,6 +74,10 @@ spec:
             - --log-level={{ .Values.logLevel }}
             - --metrics-bind-address={{ if .Values.metrics.enabled }}{{ .Values.metrics.host }}:{{ .Values.metrics.port }}{{ else }}0{{ end }}
             - --health-probe-bind-address={{ .Values.probes.host }}:{{ .Values.probes.port }}
+            {{- if $pause.served }}
+            - --webhook-bind-address={{ $pause.host }}:{{ $pause.port }}
+            - --webhook-cert-dir=/etc/fleet-workgen-pause
+            {{- end }}
             {{- if .Values.kubeconfig.secretName }}
             - --kubeconfig=/etc/fleet-workgen/{{ .Values.kubeconfig.key }}
             {{- end }}
@@ -78,6 +91,10 @@ spec:
             {{- if .Values.metrics.enabled }}
             - name: metrics
               containerPort: {{ .Values.metrics.port }}
+            {{- end }}
+            {{- if $pause.served }}
+            - name: pause
+              containerPort: {{ $pause.port }}
             {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: probes}
@@ -93,12 +110,24 @@ spec:
             capabilities:
               drop: [ALL]
           terminationMessagePolicy: FallbackToLogsOnError
-      {{- with .Values.kubeconfig.secretName }}
+      {{- if or .Values.kubeconfig.secretName $pause.served }}
           volumeMounts:
+            {{- if .Values.kubeconfig.secretName }}
             - {name: kubeconfig, mountPath: /etc/fleet-workgen, readOnly: true}
+            {{- end }}
+            {{- if $pause.served }}
+            - {name: pause, mountPath: /etc/fleet-workgen-pause, readOnly: true}
+            {{- end }}
       volumes:
+        {{- with .Values.kubeconfig.secretName }}
         - name: kubeconfig
           secret: {secretName: {{ quote . }}}
+        {{- end }}
+        {{- if $pause.served }}
+        # Rollouts must not wait for a certificate that only the pause needs.
+        - name: pause
+          secret: {secretName: {{ quote $pause.secretName }}, optional: true}
+        {{- end }}
       {{- end }}
       topologySpreadConstraints:
         {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}

@@ -1,20 +1,24 @@
 {{- /*
 KubeFleet's generator would delete the objects that the stable layout has kept away from their home. This policy stops
 that, and stays when the fence is lifted.
+
+It is part of the release in every mode and layout, and once it is there, even without the fence. Helm 3 can't roll back
+to a revision with an object that exists and that the present revision lacks: it gives up halfway, before the fence.
 */}}
 {{- $fence := include "workgen.fence" . | fromJson }}
-{{- if and $fence.wanted $fence.validating (eq (.Values.layout | default "stable") "stable") }}
-{{- $name := printf "%s-displaced" (include "workgen.name" .) }}
+{{- if $fence.apiVersion }}
+{{- $name := include "workgen.guardName" . }}
+{{- $stored := lookup $fence.apiVersion "ValidatingAdmissionPolicy" "" $name }}
+{{- if or $fence.enabled (eq (include "workgen.owner" (list . $stored)) "this release") }}
 {{- $isMarked := "has(X.metadata.annotations) && 'fleet-workgen/displaced' in X.metadata.annotations" }}
 {{- range $kind := list "ValidatingAdmissionPolicy" "ValidatingAdmissionPolicyBinding" }}
 ---
-apiVersion: {{ $fence.validating }}
+apiVersion: {{ $fence.apiVersion }}
 kind: {{ $kind }}
 metadata:
   name: {{ $name }}
   labels: {{- include "workgen.labels" $ | nindent 4 }}
-  annotations:
-    helm.sh/resource-policy: keep
+  annotations: {{- include "workgen.keep" $ | nindent 4 }}
 spec:
   {{- if hasSuffix "Binding" $kind }}
   policyName: {{ $name }}
@@ -34,5 +38,6 @@ spec:
         `fleet-workgen audit --hand-back` exits 0. Then, or to accept their loss, remove this policy:
         kubectl delete validatingadmissionpolicy,validatingadmissionpolicybinding {{ $name }}
   {{- end }}
+{{- end }}
 {{- end }}
 {{- end }}

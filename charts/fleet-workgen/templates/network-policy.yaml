@@ -16,6 +16,11 @@ spec:
       from: {{- toYaml . | nindent 8 }}
       {{- end }}
     {{- end }}
+    {{- $pause := include "workgen.pause" . | fromJson }}
+    {{- if $pause.served }}
+    # From anywhere, since no selector can name the API server.
+    - ports: [{port: {{ $pause.port }}}]
+    {{- end }}
   egress:
     - ports:
         - {port: 53, protocol: UDP}
