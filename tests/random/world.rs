@@ -41,7 +41,7 @@ impl World {
             crds: crds(),
             without_watch_cache: true,
             without_audit_log: true,
-            server_flags: &[],
+            ..Default::default()
         })
         .unwrap();
         hub.create(&namespace("app")).unwrap();

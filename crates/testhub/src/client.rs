@@ -1,4 +1,4 @@
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
@@ -36,6 +36,7 @@ pub fn path_of(object: &Value) -> String {
 pub struct Reply {
     pub code: u16,
     pub body: Bytes,
+    pub retry_after: Option<Duration>,
 }
 
 impl Reply {
@@ -77,7 +78,13 @@ impl Client {
 
     pub async fn send(&self, method: &str, path: &str, body: Vec<u8>) -> Result<Reply> {
         let response = self.open(method, path, "application/json, */*", body).await?;
-        Ok(Reply { code: response.status().as_u16(), body: response.into_body().collect().await?.to_bytes() })
+        let seconds = response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
+        let retry_after = seconds.map(Duration::from_secs);
+        Ok(Reply {
+            code: response.status().as_u16(),
+            retry_after,
+            body: response.into_body().collect().await?.to_bytes(),
+        })
     }
 
     /// Hands each event of one watch to `each`, until the server ends it.

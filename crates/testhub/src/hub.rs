@@ -11,7 +11,10 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use workgen_api::{Kind, crd};
 
-use crate::{Client, Process, Request, audit, collection_path, free_port, process::Reaper, tool, wait_until};
+use crate::{
+    Client, Process, Request, Versions, audit, collection_path, free_port, path_of, process::Reaper, tool, tool_of,
+    wait_until,
+};
 
 /// Who a kubeconfig is for. The audit log leaves out only `Admin`.
 #[derive(Clone, Copy, Debug)]
@@ -66,13 +69,10 @@ pub fn read_documents(path: &Path) -> Result<Vec<Value>> {
     Ok(documents)
 }
 
-/// The server flags that the quiet fence needs before Kubernetes 1.36.
-pub const MUTATING_POLICIES: &[&str] =
-    &["--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true"];
-
 #[derive(Clone, Default)]
 pub struct HubOptions {
     pub crds: Crds,
+    pub versions: Versions,
     pub without_watch_cache: bool,
     pub without_audit_log: bool,
     /// Further flags for the API server.
@@ -87,6 +87,7 @@ pub struct Hub {
     /// The URLs for etcd's clients and its peers.
     etcd_urls: [String; 2],
     url: String,
+    versions: Versions,
     secret: u128,
     _reaper: Reaper,
     folder: TempDir,
@@ -113,7 +114,17 @@ impl Hub {
 
         let url = format!("https://127.0.0.1:{port}");
         let client = Client::new(&write_kubeconfig(dir, &url, &format!("{secret:x}-Admin"))?)?;
-        let hub = Self { client, api_server, etcd, etcd_urls, url, secret, _reaper: reaper, folder };
+        let hub = Self {
+            client,
+            api_server,
+            etcd,
+            etcd_urls,
+            url,
+            versions: options.versions,
+            secret,
+            _reaper: reaper,
+            folder,
+        };
         hub.wait_ready()?;
         hub.install(&options.crds.definitions())?;
         Ok(hub)
@@ -125,11 +136,19 @@ impl Hub {
         self.api_server.lock().0.wait_for("the API server's being ready", ready).map(drop)
     }
 
+    /// Creates the CRDs, or replaces those that are there.
     pub fn install(&self, crds: &[Value]) -> Result<()> {
-        crds.iter().try_for_each(|crd| self.create(crd).map(drop))?;
+        for crd in crds {
+            match self.find(&path_of(crd))? {
+                Some(_) => self.update(&path_of(crd), |stored| stored["spec"] = crd["spec"].clone())?,
+                None => self.create(crd)?,
+            };
+        }
         for crd in crds {
             let text = |pointer| crd.pointer(pointer).and_then(Value::as_str).unwrap_or("");
-            let (group, plural) = (format!("/apis/{}/v1beta1", text("/spec/group")), text("/spec/names/plural"));
+            let stored = crd["spec"]["versions"].as_array().into_iter().flatten().find(|each| each["storage"] == true);
+            let version = stored.and_then(|version| version["name"].as_str()).context("a CRD stores no version")?;
+            let (group, plural) = (format!("/apis/{}/{version}", text("/spec/group")), text("/spec/names/plural"));
             wait_until(plural, || {
                 ensure!(self.get(&group)?.to_string().contains(&format!("\"{plural}\"")), "not in discovery");
                 self.get(&format!("{group}/{plural}"))
@@ -191,6 +210,14 @@ impl Hub {
         self.api_server.lock().0.id()
     }
 
+    pub fn etcd_id(&self) -> u32 {
+        self.etcd.lock().id()
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
     /// For logs and other files that should go with the hub.
     pub fn folder(&self) -> &Path {
         self.folder.path()
@@ -207,21 +234,27 @@ impl Hub {
     /// A token of a ServiceAccount that exists.
     pub fn token_of(&self, namespace: &str, account: &str) -> Result<String> {
         let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
-        let reply = self.request("POST", &path, Some(&json!({"spec": {}})))?.json()?;
+        let reply = self.request("POST", &path, Some(&json!({"spec": {"expirationSeconds": 86_400}})))?.json()?;
         Ok(reply["status"]["token"].as_str().context("no token")?.into())
+    }
+
+    /// Creates a ServiceAccount without any role, and returns a token of it.
+    pub fn add_account(&self, namespace: &str, account: &str) -> Result<String> {
+        self.ensure(&crate::objects::namespace(namespace))?;
+        let metadata = json!({"name": account, "namespace": namespace});
+        self.ensure(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}))?;
+        self.token_of(namespace, account)
     }
 
     /// Creates a ServiceAccount that may do everything, and returns a token of it.
     pub fn add_admin_account(&self, namespace: &str, account: &str) -> Result<String> {
         const RBAC: &str = "rbac.authorization.k8s.io";
-        self.ensure(&crate::objects::namespace(namespace))?;
+        let token = self.add_account(namespace, account)?;
         let subject = json!({"kind": "ServiceAccount", "name": account, "namespace": namespace});
-        self.ensure(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": account, "namespace": namespace}}))?;
         self.ensure(&json!({
             "apiVersion": format!("{RBAC}/v1"), "kind": "ClusterRoleBinding", "metadata": {"name": account},
             "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": "cluster-admin"}, "subjects": [subject],
         }))?;
-        let token = self.token_of(namespace, account)?;
         let client = Client::new(&self.kubeconfig_with_token(&token)?)?;
         wait_until("the role to take effect", || client.get("/api/v1/namespaces/default"))?;
         Ok(token)
@@ -235,7 +268,8 @@ impl Hub {
 
     /// kubectl or helm, aimed at this hub and at none of the user's own settings.
     pub fn command(&self, program: &str) -> Result<Command> {
-        let mut command = Command::new(tool(program)?);
+        let versions = if program == "helm" { self.versions } else { Versions::Newest };
+        let mut command = Command::new(tool_of(versions, program)?);
         command.env_clear().env("HOME", self.folder()).env("KUBECONFIG", self.kubeconfig(User::Admin)?);
         Ok(command)
     }
@@ -285,7 +319,7 @@ fn start_etcd(dir: &Path, [url, peer]: &[String; 2]) -> Result<Process> {
 }
 
 fn api_server_command(dir: &Path, port: u16, etcd_url: &str, options: &HubOptions) -> Result<Command> {
-    let mut command = Command::new(tool("kube-apiserver")?);
+    let mut command = Command::new(tool_of(options.versions, "kube-apiserver")?);
     command.current_dir(dir).args([
         &format!("--etcd-servers={etcd_url}"),
         &format!("--secure-port={port}"),
@@ -301,7 +335,8 @@ fn api_server_command(dir: &Path, port: u16, etcd_url: &str, options: &HubOption
         "--service-account-issuer=https://127.0.0.1",
         "--service-account-key-file=sa.pub",
         "--service-account-signing-key-file=sa.key",
-        "--service-cluster-ip-range=10.0.0.0/24",
+        // The server calls a webhook at its Service's address, so those are on loopback too, and differ between hubs.
+        &format!("--service-cluster-ip-range=127.{}.{}.0/24", fastrand::u8(1..255), fastrand::u8(..)),
     ]);
     command.args(options.server_flags);
     if !options.without_audit_log {

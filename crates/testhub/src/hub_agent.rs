@@ -1,11 +1,13 @@
 //! A stand-in for the generator in KubeFleet's hub agent. It runs as that agent's ServiceAccount, looks only at stamps,
-//! and rewrites a status whenever it looks at a binding.
+//! and rewrites a status whenever it looks at a binding. Like the real one, it has a fixed number of workers, each of
+//! which sleeps for as long as a `Retry-After` says.
 
 use std::{
     collections::HashMap,
     path::{Path, PathBuf},
     process::Command,
     sync::atomic::{AtomicBool, Ordering},
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result};
@@ -32,6 +34,7 @@ pub struct Attempt {
     pub landed: bool,
     /// The server's words, for a refusal.
     pub message: String,
+    pub retry_after: Option<Duration>,
 }
 
 pub struct HubAgent {
@@ -41,12 +44,16 @@ pub struct HubAgent {
     scratch: PathBuf,
     /// For each binding, its generation and its Works' versions when it was last dealt with.
     seen: HashMap<String, Value>,
+    pub workers: usize,
+    /// The bindings whose worker sleeps, and until when.
+    asleep: HashMap<String, Instant>,
 }
 
 /// The agent's Deployment, as KubeFleet's chart labels it.
 pub fn deployment(namespace: &str, account: &str, image: &str) -> Value {
     let labels = json!({"app.kubernetes.io/name": "hub-agent"});
-    let pod = json!({"serviceAccountName": account, "containers": [{"name": "agent", "image": image}]});
+    let container = json!({"name": "hub-agent", "image": image, "args": ["--max-fleet-size=100"]});
+    let pod = json!({"serviceAccountName": account, "containers": [container]});
     json!({
         "apiVersion": "apps/v1", "kind": "Deployment",
         "metadata": {"name": "agent", "namespace": namespace, "labels": labels},
@@ -59,7 +66,14 @@ impl HubAgent {
     pub fn start(hub: &Hub, product: &Path) -> Result<Self> {
         let client = Client::new(&hub.kubeconfig_with_token(&hub.add_admin_account(NAMESPACE, ACCOUNT)?)?)?;
         let scratch = hub.folder().join("hub-agent.json");
-        Ok(Self { client, product: product.into(), scratch, seen: HashMap::new() })
+        Ok(Self {
+            client,
+            product: product.into(),
+            scratch,
+            seen: HashMap::new(),
+            workers: 100,
+            asleep: HashMap::new(),
+        })
     }
 
     /// Sweeps again and again while `action` runs.
@@ -76,7 +90,7 @@ impl HubAgent {
                 let mut attempts = Vec::new();
                 while !stopped.load(Ordering::Relaxed) {
                     attempts.extend(self.sweep()?);
-                    std::thread::sleep(std::time::Duration::from_millis(20));
+                    std::thread::sleep(Duration::from_millis(20));
                 }
                 Ok(attempts)
             });
@@ -87,10 +101,14 @@ impl HubAgent {
         })
     }
 
-    /// Deals with each binding that has changed, or whose last attempt failed.
+    /// Deals with each binding that has changed, or whose last attempt failed, for as long as a worker is awake.
     pub fn sweep(&mut self) -> Result<Vec<Attempt>> {
         let (mut attempts, all_works) = (Vec::new(), self.list(&[Kind::Work])?);
+        self.asleep.retain(|_, until| Instant::now() < *until);
         for binding in self.list(&[Kind::ClusterResourceBinding, Kind::ResourceBinding])? {
+            if self.asleep.len() >= self.workers || self.asleep.contains_key(&path_of(&binding)) {
+                continue;
+            }
             let metadata = &binding["metadata"];
             let works: Vec<_> = all_works.iter().filter(|work| belongs_to(work, &binding)).collect();
             let versions: Vec<_> = works.iter().map(|work| &work["metadata"]["resourceVersion"]).collect();
@@ -103,10 +121,33 @@ impl HubAgent {
                 if made.iter().all(|attempt| attempt.code < 300) {
                     self.seen.insert(path_of(&binding), state);
                 }
+                if let Some(wait) = made.iter().find_map(|attempt| attempt.retry_after) {
+                    self.asleep.insert(path_of(&binding), Instant::now() + wait);
+                }
                 attempts.extend(made);
             }
         }
         Ok(attempts)
+    }
+
+    /// Before it lets a member go, the hub agent updates each of its Works with no finalizers, whether it had any or not.
+    pub fn release_works(&self, cluster: &str) -> Result<Vec<Attempt>> {
+        let works = self.client.list(&collection_path(Kind::Work, &keys::member_namespace(cluster)))?;
+        let release = |mut work: Value| {
+            work["metadata"]["finalizers"] = Value::Null;
+            self.write("update work", &work)
+        };
+        works.into_iter().map(release).collect()
+    }
+
+    /// The answers to dry runs of its generator's writes: a status, a Work's deletion, and the finalizer's removal.
+    pub fn probe(&self, binding: &Value, work: &Value) -> Result<[u16; 3]> {
+        let (mut reworded, mut released) = (binding.clone(), binding.clone());
+        reworded["status"]["conditions"][1]["message"] = "probe".into();
+        released["metadata"]["finalizers"] = json!([]);
+        let dry_run = |method, path: String, body| Ok(self.client.request(method, &(path + "?dryRun=All"), body)?.code);
+        let status: Result<u16> = dry_run("PUT", path_of(binding) + "/status", Some(&reworded));
+        Ok([status?, dry_run("DELETE", path_of(work), None)?, dry_run("PUT", path_of(binding), Some(&released))?])
     }
 
     fn list(&self, kinds: &[Kind]) -> Result<Vec<Value>> {
@@ -128,7 +169,13 @@ impl HubAgent {
         let answer: Value = serde_json::from_slice(&reply.body)?;
         let is_same = method == "PUT" && answer["metadata"]["resourceVersion"] == object["metadata"]["resourceVersion"];
         let message = answer["message"].as_str().unwrap_or("").into();
-        Ok(Attempt { what, code: reply.code, landed: reply.code < 300 && !is_same, message })
+        Ok(Attempt {
+            what,
+            code: reply.code,
+            landed: reply.code < 300 && !is_same,
+            message,
+            retry_after: reply.retry_after,
+        })
     }
 
     fn clean_up(&self, binding: &Value, works: &[&Value]) -> Result<Vec<Attempt>> {

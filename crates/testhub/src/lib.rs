@@ -6,6 +6,8 @@ mod audit;
 mod client;
 mod hub;
 pub mod hub_agent;
+pub mod kubefleet;
+mod kubelet;
 pub mod member;
 pub mod network;
 pub mod objects;
@@ -21,10 +23,11 @@ use std::{
 
 pub use audit::Request;
 pub use client::{Client, Reply, collection_path, object_path, path_of};
-pub use hub::{Crds, Hub, HubOptions, MUTATING_POLICIES, User, read_documents};
+pub use hub::{Crds, Hub, HubOptions, User, read_documents};
+pub use kubelet::{Kubelet, Pod, ready_status};
 pub use process::{Process, free_port, http_get};
 pub use proxy::{Fault, Proxy, Rule, RuleHandle};
-pub use tools::tool;
+pub use tools::{Versions, tool, tool_of};
 
 pub fn runtime() -> &'static tokio::runtime::Runtime {
     static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {

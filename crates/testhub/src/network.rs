@@ -1,6 +1,10 @@
-//! What may stand between a client and a hub, on loopback: an HTTP proxy and an OIDC issuer.
+//! What may stand between a client and a hub, on loopback: an HTTP proxy and an OIDC issuer. Also a bare TLS client.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    io::{Read, Write},
+    path::Path,
+    sync::Arc,
+};
 
 use anyhow::{Context, Result};
 use http_body_util::BodyExt;
@@ -82,5 +86,31 @@ impl Server {
     /// What has come in since the last call.
     pub fn take_requests(&self) -> Vec<String> {
         std::mem::take(&mut self.requests.lock())
+    }
+}
+
+/// A connection on loopback, for requests that no HTTP client would send.
+pub struct TlsClient(rustls::StreamOwned<rustls::ClientConnection, std::net::TcpStream>);
+
+impl TlsClient {
+    pub fn connect(port: u16, trusted: &Path) -> Result<Self> {
+        let mut roots = rustls::RootCertStore::empty();
+        roots.add(CertificateDer::from_pem_file(trusted)?)?;
+        #[allow(deprecated, reason = "kube compiles ring in, and that is the one provider")]
+        let config = rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+        let connection = rustls::ClientConnection::new(config.into(), "127.0.0.1".try_into()?)?;
+        Ok(Self(rustls::StreamOwned::new(connection, std::net::TcpStream::connect(("127.0.0.1", port))?)))
+    }
+
+    pub fn send(&mut self, text: &str) -> Result<()> {
+        self.0.write_all(text.as_bytes())?;
+        Ok(self.0.flush()?)
+    }
+
+    /// Waits for a response, and returns its status code.
+    pub fn status(&mut self) -> Result<u16> {
+        let mut start = [0; "HTTP/1.1 200".len()];
+        self.0.read_exact(&mut start)?;
+        Ok(str::from_utf8(&start["HTTP/1.1 ".len()..])?.parse()?)
     }
 }

@@ -25,8 +25,7 @@ const CLUSTERS: [&str; 3] = ["canary", "north", "south"];
 
 struct Demo {
     binary: PathBuf,
-    /// `None` until the takeover.
-    generator: Option<Process>,
+    kubelet: Kubelet,
     hub: Hub,
 }
 
@@ -38,8 +37,8 @@ fn main() -> Result<()> {
     let args = Args::parse();
     let binary = build_product()?;
     heading("Starting etcd and kube-apiserver on loopback");
-    let hub = Hub::start(&HubOptions { server_flags: MUTATING_POLICIES, ..Default::default() })?;
-    let mut demo = Demo { generator: None, binary, hub };
+    let hub = Hub::start(&HubOptions::default())?;
+    let mut demo = Demo { kubelet: Kubelet::new(&binary), binary, hub };
 
     heading("Before anything is applied: what the overrides will change");
     demo.show("fleet-workgen preview -f examples/clusters.yaml examples/git --diff")?;
@@ -81,25 +80,24 @@ impl Demo {
         heading("Taking over: audit, then install. This hub has no kubelet, so the demo starts the pod's process");
         self.show("fleet-workgen audit")?;
         self.show("helm install fleet-workgen charts/fleet-workgen -n fleet-system --set image.repository=demo")?;
-        let work = self.hub.list(&collection_path(Kind::Work, ""))?.swap_remove(0);
-        wait_until("the fence", || {
-            let reply = agent.client.request("DELETE", &(path_of(&work) + "?dryRun=All"), None)?;
-            ensure!(reply.code == 422, "the answer is {}", reply.code);
-            Ok(())
-        })?;
-        let mut run = Command::new(&self.binary);
-        run.args(["run", "--metrics-bind-address=0", "--health-probe-bind-address=0", "--kubeconfig"])
-            .arg(self.hub.kubeconfig(User::Generator)?);
-        self.generator = Some(Process::start(&mut run, &self.hub.folder().join("generator.log"))?);
+        self.kubelet.wait_ready(&self.hub)?;
         for cluster in CLUSTERS {
             self.roll(cluster, json!({"schedulingPolicySnapshotName": "tickets-1"}))?;
         }
+        let work = self.hub.list(&collection_path(Kind::Work, ""))?.swap_remove(0);
+        wait_until("the fence and the pause", || {
+            let codes = agent.probe(&self.hub.get(&binding_path("canary"))?, &work)?;
+            ensure!(codes == [429, 422, 422], "the answers are {codes:?}");
+            Ok(())
+        })?;
 
-        heading("The other generator still runs, and is locked out");
+        heading("The other generator still runs. It is locked out, and its workers are put to sleep");
         for attempt in agent.sweep()?.into_iter().chain([agent.write("delete work", &work)?]) {
             ensure!(!attempt.landed, "{} got through", attempt.what);
-            println!("{}: {}, and nothing changed. {}", attempt.what, attempt.code, attempt.message);
+            let wait = attempt.retry_after.map(|wait| format!(" with Retry-After {}", wait.as_secs()));
+            println!("{}: {}{}. {}", attempt.what, attempt.code, wait.unwrap_or_default(), attempt.message);
         }
+        println!("When it looks at the bindings again, it sends {} requests.", agent.sweep()?.len());
         self.show("fleet-workgen audit")
     }
 
