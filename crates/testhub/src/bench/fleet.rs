@@ -118,6 +118,24 @@ impl Fleet {
         format!("{}-{}", self.prefix, binding / CLUSTERS)
     }
 
+    pub fn placements(&self) -> impl Iterator<Item = String> {
+        (0..self.bindings).step_by(CLUSTERS).map(|binding| self.placement_of(binding))
+    }
+
+    /// What a real placement selects in the namespace of its name, with a ConfigMap first.
+    pub fn hub_objects(&self, placement: &str, revision: u32) -> Vec<Value> {
+        let mut objects = self.parts(revision).concat();
+        objects.retain(|object| object["kind"] != "Namespace");
+        objects.iter_mut().for_each(|object| object["metadata"]["namespace"] = placement.into());
+        objects
+    }
+
+    /// Whether real placements on every cluster can make up exactly these bindings, each with one Work.
+    pub fn suits_real_placements(&self) -> bool {
+        matches!(self.shape, Shape::Small | Shape::Typical)
+            && (self.bindings < CLUSTERS || self.bindings.is_multiple_of(CLUSTERS))
+    }
+
     pub fn name(&self, binding: usize) -> String {
         format!("{}-{}", self.placement_of(binding), cluster_of(binding))
     }
@@ -153,7 +171,7 @@ impl Fleet {
     /// Two revisions and an override for each placement.
     pub fn snapshots(&self) -> Vec<Value> {
         let mut snapshots = Vec::new();
-        for placement in (0..self.bindings).step_by(CLUSTERS).map(|binding| self.placement_of(binding)) {
+        for placement in self.placements() {
             for index in 0..2 {
                 let mut parts = self.parts(index);
                 for (n, part) in parts.iter_mut().enumerate() {

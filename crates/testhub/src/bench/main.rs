@@ -7,13 +7,17 @@ mod meter;
 mod observer;
 mod report;
 mod scenarios;
+mod whole_hub;
 
-use std::path::PathBuf;
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 use serde::Serialize;
-use workgen_testhub::{Crds, HubOptions, build_product};
+use workgen_testhub::{Crds, HubOptions, build_product, kubefleet::KubeFleet};
 
 use crate::fleet::Fleet;
 
@@ -38,6 +42,12 @@ struct Args {
     /// The floor's concurrency, and ours
     #[arg(long, default_value_t = 16)]
     concurrency: usize,
+    /// Measure a whole hub instead, with and without us. The folder holds KubeFleet's hubagent, memberagent and crds/
+    #[arg(long, value_name = "FOLDER", conflicts_with_all = ["controller", "crds", "skip", "no_floor"])]
+    kubefleet: Option<PathBuf>,
+    /// How long the whole hub is measured at rest
+    #[arg(long, default_value_t = 60, requires = "kubefleet")]
+    rest_seconds: u64,
     /// Write the JSON here, and not after the table
     #[arg(long)]
     json: Option<PathBuf>,
@@ -60,6 +70,28 @@ const WATCH_CACHE_LIMIT: usize = 20_000;
 
 fn main() -> Result<()> {
     let args = Args::parse();
+    meter::stop_before_memory_runs_out();
+    match &args.kubefleet {
+        Some(folder) => measure_whole_hub(&args, folder),
+        None => measure_generator(&args),
+    }
+}
+
+fn measure_whole_hub(args: &Args, folder: &Path) -> Result<()> {
+    let suits = args.fleets.iter().all(Fleet::suits_real_placements);
+    ensure!(suits, "with --kubefleet, name small or typical fleets of whole hundreds, such as typical:1000");
+    let (kubefleet, product) = (KubeFleet::in_folder(folder, "bench")?, build_product()?);
+    let rest = Duration::from_secs(args.rest_seconds);
+    measure_each(args, |fleet| {
+        let alone = whole_hub::run(&kubefleet, fleet, None, rest)?;
+        let with_us = whole_hub::run(&kubefleet, fleet, Some(&product), rest)?;
+        let comparison = report::Comparison { fleet: fleet.to_string(), alone, with_us };
+        report::print_comparison(&comparison);
+        Ok(comparison)
+    })
+}
+
+fn measure_generator(args: &Args) -> Result<()> {
     let crds = args.crds.as_deref().map_or(Ok(Crds::Ours), Crds::from_path)?;
     let controller = match &args.controller {
         Some(command) => command.clone(),
@@ -69,11 +101,9 @@ fn main() -> Result<()> {
             args.concurrency
         ),
     };
-    meter::stop_before_memory_runs_out();
-    let mut results = Vec::new();
-    for fleet in &args.fleets {
+    measure_each(args, |fleet| {
         let without_watch_cache = fleet.bindings > WATCH_CACHE_LIMIT;
-        let hub = HubOptions { crds: crds.clone(), without_watch_cache, without_audit_log: true, server_flags: &[] };
+        let hub = HubOptions { crds: crds.clone(), without_watch_cache, without_audit_log: true, ..Default::default() };
         let mut result = scenarios::run(fleet, &hub, &controller, &args.skip)?;
         if !args.no_floor {
             let floors = floor::run(fleet, &hub, args.concurrency, &args.skip)?;
@@ -85,7 +115,14 @@ fn main() -> Result<()> {
             }
         }
         report::print(&result);
-        results.push(result);
+        Ok(result)
+    })
+}
+
+fn measure_each<T: Serialize>(args: &Args, measure: impl Fn(&Fleet) -> Result<T>) -> Result<()> {
+    let mut results = Vec::new();
+    for fleet in &args.fleets {
+        results.push(measure(fleet)?);
         // After each fleet, so that a run that is cut short keeps what it has measured.
         if let Some(path) = &args.json {
             std::fs::write(path, serde_json::to_string_pretty(&results)?)?;

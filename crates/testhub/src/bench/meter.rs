@@ -35,16 +35,36 @@ pub fn stop_before_memory_runs_out() {
     });
 }
 
-/// Writes to bindings and Works by anyone, refused ones included.
-pub fn writes(hub: &Client) -> Result<u64> {
-    let metrics = hub.request("GET", "/metrics", None)?.success()?;
-    let has_any = |line: &str, label: &str, values: &[&str]| {
-        values.iter().any(|value| line.contains(&format!(",{label}=\"{value}\"")))
-    };
-    let counts = str::from_utf8(&metrics)?.lines().filter(|line| {
-        line.starts_with("apiserver_request_total{")
-            && has_any(line, "resource", &["works", "clusterresourcebindings", "resourcebindings"])
-            && has_any(line, "verb", &["POST", "PUT", "PATCH", "APPLY", "DELETE"])
-    });
-    Ok(counts.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum::<f64>() as u64)
+/// Write requests by anyone, refused ones included, by the API server's own counts.
+#[derive(Default)]
+pub struct WriteCounts {
+    /// The server renews a Lease of its own, and we do ours, at a rate that has nothing to do with the load.
+    pub all_but_leases: u64,
+    pub of_bindings_and_works: u64,
+    /// Those of them that the fence or the pause answered.
+    pub stopped: u64,
+}
+
+impl WriteCounts {
+    pub fn read(hub: &Client) -> Result<Self> {
+        let metrics = hub.request("GET", "/metrics", None)?.success()?;
+        let mut counts = Self::default();
+        for line in str::from_utf8(&metrics)?.lines().filter(|line| line.starts_with("apiserver_request_total{")) {
+            let has = |label: &str, values: &[&str]| {
+                values
+                    .iter()
+                    .any(|value| [',', '{'].iter().any(|start| line.contains(&format!("{start}{label}=\"{value}\""))))
+            };
+            if !has("verb", &["POST", "PUT", "PATCH", "APPLY", "DELETE"]) || has("resource", &["leases"]) {
+                continue;
+            }
+            let count = line.rsplit(' ').next().unwrap_or("").parse::<f64>()? as u64;
+            counts.all_but_leases += count;
+            if has("resource", &["works", "clusterresourcebindings", "resourcebindings"]) {
+                counts.of_bindings_and_works += count;
+                counts.stopped += if has("code", &["422", "429"]) { count } else { 0 };
+            }
+        }
+        Ok(counts)
+    }
 }

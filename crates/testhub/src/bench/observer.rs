@@ -1,7 +1,7 @@
 //! Watches the bindings, to tell when a scenario is over.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -39,7 +39,14 @@ struct Event<'a> {
 struct Object<'a> {
     #[serde(borrow)]
     metadata: Metadata<'a>,
+    spec: Spec<'a>,
     status: Status<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec<'a> {
+    resource_snapshot_name: &'a str,
 }
 
 #[derive(Default, Deserialize)]
@@ -72,6 +79,8 @@ struct Seen {
     reached: HashMap<(String, Milestone), i64>,
     /// By the placements' prefix.
     counts: HashMap<(String, i64, Milestone), usize>,
+    /// The bindings that have reached each milestone with each revision, at whatever generation.
+    by_revision: HashMap<(u32, Milestone), HashSet<String>>,
     interim_statuses: u64,
     failure: Option<String>,
 }
@@ -91,6 +100,10 @@ impl Seen {
                 ("WorkSynchronized", "Unknown") => return self.interim_statuses += 1,
                 _ => continue,
             };
+            // A snapshot's name ends with `-<revision>-snapshot`.
+            if let Some(Ok(revision)) = binding.spec.resource_snapshot_name.rsplit('-').nth(1).map(str::parse) {
+                self.by_revision.entry((revision, milestone)).or_default().insert(name.into());
+            }
             if self.reached.insert((name.into(), milestone), generation) != Some(generation) {
                 let prefix = name.split('-').next().unwrap_or("");
                 *self.counts.entry((prefix.into(), generation, milestone)).or_default() += 1;
@@ -136,11 +149,21 @@ impl Observer {
     }
 
     pub async fn wait(&self, fleet: &Fleet, stage: Stage, milestone: Milestone) -> Result<()> {
+        self.wait_for_all(fleet, || self.count(fleet, stage, milestone)).await
+    }
+
+    /// For bindings whose generations KubeFleet's agent decides.
+    pub async fn wait_for_revision(&self, fleet: &Fleet, revision: u32, milestone: Milestone) -> Result<()> {
+        let count = || self.shared.0.lock().by_revision.get(&(revision, milestone)).map_or(0, HashSet::len);
+        self.wait_for_all(fleet, count).await
+    }
+
+    async fn wait_for_all(&self, fleet: &Fleet, count: impl Fn() -> usize) -> Result<()> {
         // Long enough for a generator that serves nothing new until it has swept a large hub.
         const STUCK: Duration = Duration::from_secs(900);
         let (mut progress, mut last) = (Progress::new("served", fleet.bindings), (0, Instant::now()));
         loop {
-            let count = self.count(fleet, stage, milestone);
+            let count = count();
             if count >= fleet.bindings {
                 return Ok(());
             }

@@ -1,6 +1,10 @@
 use serde::Serialize;
 
-use crate::{Scenario, fleet::Fleet};
+use crate::{
+    Scenario,
+    fleet::Fleet,
+    whole_hub::{Cost, HubResult, Phase},
+};
 
 #[derive(Serialize)]
 pub struct Measured {
@@ -74,5 +78,33 @@ pub fn print(result: &FleetResult) {
     }
     if let (Some(p50), Some(p99)) = (result.single_p50_seconds, result.single_p99_seconds) {
         println!("a single change: p50 {:.1} ms, p99 {:.1} ms", p50 * 1000.0, p99 * 1000.0);
+    }
+}
+
+/// A whole hub, with and without us.
+#[derive(Serialize)]
+pub struct Comparison {
+    pub fleet: String,
+    pub alone: HubResult,
+    pub with_us: HubResult,
+}
+
+pub fn print_comparison(Comparison { fleet, alone, with_us }: &Comparison) {
+    for (title, result) in [("KubeFleet alone", alone), ("with fleet-workgen", with_us)] {
+        println!("\n{fleet}, {title}");
+        println!(
+            "phase            wall s  server s   etcd s  agent s    our s  all CPU s  x alone   writes  x alone  stopped"
+        );
+        for (Phase { name, seconds, cost }, base) in result.phases.iter().zip(&alone.phases) {
+            let Cost { server_cpu, etcd_cpu, agent_cpu, our_cpu, writes, stopped_writes } = cost;
+            println!(
+                "{name:<14}{seconds:>9.0}{server_cpu:>10.1}{etcd_cpu:>9.1}{agent_cpu:>9.1}{our_cpu:>9.1}{:>11.1}{:>9.2}{writes:>9}{:>9.2}{stopped_writes:>9}",
+                cost.cpu(),
+                cost.cpu() / base.cost.cpu(),
+                *writes as f64 / base.cost.writes as f64,
+            );
+        }
+        let ours = result.our_peak_mebibytes.map(|peak| format!(", and ours {peak:.0}")).unwrap_or_default();
+        println!("peak MiB: the agent's {:.0}{ours}", result.agent_peak_mebibytes);
     }
 }

@@ -113,7 +113,8 @@ impl Run<'_> {
         Ok(Reading {
             cpu: meter::cpu_seconds(self.generator.id())?,
             server_cpu: meter::cpu_seconds(self.driver.hub.api_server_id())?,
-            writes: meter::writes(&self.driver.hub)? as i64 - self.driver.writes.load(Relaxed) as i64,
+            writes: meter::WriteCounts::read(&self.driver.hub)?.of_bindings_and_works as i64
+                - self.driver.writes.load(Relaxed) as i64,
             interim_statuses: self.observer.interim_statuses(),
         })
     }
