@@ -2,37 +2,10 @@
 
 use workgen_testhub::hub_agent::{self, Attempt, HubAgent};
 
-use crate::{CHART, IMAGE, arguments_of, release::*, support::*};
-
-/// Waits until admission has caught up with a change of the policies.
-fn wait_for_fence(agent: &HubAgent, case: &Case, status_code: u16, stands: bool) {
-    let dry_run =
-        |method, path: String, body: &Value| agent.client.request(method, &(path + "?dryRun=All"), Some(body));
-    let probes = || {
-        let (mut reworded, mut released) = (case.binding(), case.binding());
-        reworded["status"]["conditions"][1]["message"] = "probe".into();
-        released["metadata"]["finalizers"] = json!([]);
-        let status = dry_run("PUT", case.path() + "/status", &reworded).unwrap();
-        let others =
-            [dry_run("PUT", case.work_path("work"), &case.work("work")), dry_run("PUT", case.path(), &released)];
-        (
-            status.code,
-            !String::from_utf8_lossy(&status.body).contains("probe"),
-            others.map(|reply| reply.unwrap().code == 422),
-        )
-    };
-    eventually(probes, (status_code, stands, [stands; 2]));
-}
+use crate::{CHART, IMAGE, release::*, support::*};
 
 fn identities(case: &Case) -> Vec<[Value; 2]> {
     case.works().iter().map(|work| ["uid", "generation"].map(|field| work["metadata"][field].clone())).collect()
-}
-
-/// A placement that the hub agent's generator has brought to Available.
-fn served_by<'a>(agent: &mut HubAgent, hub: &'a Hub, scope: Scope) -> Case<'a> {
-    let case = Case::on(hub, scope);
-    agent.run_during(|| drop(case.place_available(&parts(&["a", "b"])))).unwrap();
-    case
 }
 
 /// The generator's writes of one sweep, made while ours is frozen so that each of them is tried.
@@ -51,25 +24,29 @@ fn each_allowed_write_passes(agent: &HubAgent, case: &Case) {
         assert!(agent.write("update work", &work).unwrap().landed, "a member that leaves needs this");
         work = case.work("work");
     }
+    let released = agent.release_works(&case.name).unwrap();
+    assert!(released.iter().all(|attempt| attempt.code == 200), "and this, once its agent has removed the finalizers");
+    work["metadata"]["labels"]["other"] = "label".into();
+    assert_eq!(agent.write("update work", &work).unwrap().code, 422);
     assert_eq!(agent.write("update status", &case.binding()).unwrap().code, 200, "an unchanged status");
     let generation = case.binding()["metadata"]["generation"].as_i64().unwrap();
     agent.client.roll(&case.path(), json!({"schedulingPolicySnapshotName": "next"})).unwrap();
     assert_eq!(case.expect(AVAILABLE)["status"]["conditions"][0]["observedGeneration"], generation + 1);
 }
 
-fn take_over_and_hand_back(server_flags: &'static [&'static str], fence: &str, status_code: u16) {
-    let hub = hub_with_restricted_namespace(crds(), server_flags);
+fn take_over_and_hand_back(versions: Versions) {
+    let hub = hub_of(versions);
     let mut agent = HubAgent::start(&hub, binary()).unwrap();
     let old = served_by(&mut agent, &hub, Scope::Cluster);
     let before = identities(&old);
     let audit = || cli_on(&hub, &["audit"]).expect(0).stdout;
-    assert_has(&audit(), &["Last writer: hubagent on 1 binding", "Fence: none"]);
+    assert_has(&audit(), &["Last writer: hubagent on 1 binding", "Fence: none", "Pause: none"]);
 
-    let (mut ours, notes) = deploy(&hub, "install", &["--set=leaderElection.enabled=false,replicaCount=1"]);
-    assert_has(&notes, &[&format!("A {fence} fence"), "system:serviceaccount:fleet-system:hub-agent-sa"]);
-    wait_for_fence(&agent, &old, status_code, true);
+    let (mut ours, notes) = deploy(&hub, "install", &[ALONE, "--set=fence.pause.enabled=false"]);
+    assert_has(&notes, &["A fence keeps", "The pause is off", "system:serviceaccount:fleet-system:hub-agent-sa"]);
+    wait_for_answers(&agent, &old, DENIED);
     eventually(|| audit().contains("Last writer: fleet-workgen on 1 binding"), true);
-    assert_has(&audit(), &[&format!("Fence: {fence}, against system:serviceaccount:fleet-system:hub-agent-sa")]);
+    assert_has(&audit(), &["Fence: plain, against system:serviceaccount:fleet-system:hub-agent-sa", "Pause: none"]);
 
     let mut attempts = Vec::new();
     for case in [Scope::Cluster, Scope::Namespaced].map(|scope| Case::on(&hub, scope)) {
@@ -102,7 +79,7 @@ fn take_over_and_hand_back(server_flags: &'static [&'static str], fence: &str, s
         ("create work", 422, false),
         ("delete work", 422, false),
         ("remove finalizer", 422, false),
-        ("update status", status_code, false),
+        ("update status", 422, false),
         ("update work", 422, false),
     ];
     assert_eq!(outcomes, expected);
@@ -114,11 +91,11 @@ fn take_over_and_hand_back(server_flags: &'static [&'static str], fence: &str, s
     drop(ours);
     let (_shadow, notes) = deploy(&hub, "upgrade", &["--reuse-values", "--set=mode=shadow"]);
     assert_has(&notes, &["No fence stands", "restart the hub agent"]);
-    wait_for_fence(&agent, &old, 200, false);
-    helm(&hub, &["upgrade", "fleet-workgen", CHART, "--reuse-values", "--set=mode=active"]);
-    wait_for_fence(&agent, &old, status_code, true);
+    wait_for_answers(&agent, &old, OPEN);
+    upgrade(&hub, "mode=active");
+    wait_for_answers(&agent, &old, DENIED);
     helm(&hub, &["uninstall", "fleet-workgen"]);
-    wait_for_fence(&agent, &old, 200, false);
+    wait_for_answers(&agent, &old, OPEN);
 
     let mut restarted = HubAgent::start(&hub, binary()).unwrap();
     let landed: Vec<_> = restarted.sweep().unwrap().iter().map(|attempt| (attempt.what, attempt.landed)).collect();
@@ -129,18 +106,18 @@ fn take_over_and_hand_back(server_flags: &'static [&'static str], fence: &str, s
 }
 
 #[test]
-fn behind_the_quiet_fence_its_statuses_succeed_and_change_nothing() {
-    take_over_and_hand_back(MUTATING_POLICIES, "quiet", 200);
+fn the_policies_alone_stop_it_on_the_newest_kubernetes() {
+    take_over_and_hand_back(Versions::Newest);
 }
 
 #[test]
-fn behind_the_plain_fence_its_statuses_are_denied() {
-    take_over_and_hand_back(&[], "plain", 422);
+fn the_policies_alone_stop_it_on_the_oldest_kubernetes() {
+    take_over_and_hand_back(Versions::Oldest);
 }
 
 #[test]
 fn without_the_fence_it_is_reported_until_an_upgrade_from_older_values_brings_one() {
-    let hub = hub_with_restricted_namespace(crds(), &[]);
+    let hub = hub_of(Versions::Newest);
     let mut agent = HubAgent::start(&hub, binary()).unwrap();
     let (ours, notes) = deploy(&hub, "install", &["--set=fence.enabled=false"]);
     assert_has(&notes, &["The fence is turned off"]);
@@ -159,37 +136,48 @@ fn without_the_fence_it_is_reported_until_an_upgrade_from_older_values_brings_on
         std::fs::copy(repository().join(from), older.join(to)).unwrap();
     }
     helm(&hub, &["install", "fleet-workgen", older.to_str().unwrap(), IMAGE]);
-    let (_ours, notes) = deploy(&hub, "upgrade", &["--reuse-values"]);
-    assert_has(&notes, &["A plain fence"]);
-    wait_for_fence(&agent, &case, 422, true);
+    let notes = helm(&hub, &["upgrade", "fleet-workgen", CHART, "--reuse-values"]);
+    assert_has(&notes, &["A fence keeps", "The pause stands"]);
+    let _pod = start_pod(&hub);
+    wait_for_answers(&agent, &case, PAUSED);
     assert_eq!(hub.get(DEPLOYMENT).unwrap()["spec"]["template"]["spec"]["securityContext"]["runAsUser"], 65532);
 }
 
 #[test]
 fn a_visible_hub_agent_sets_the_users_and_the_way_with_envelopes() {
-    let hub = hub_with_restricted_namespace(crds(), &[]);
-    for (image, values, way) in [
-        ("example.com:5000/kubefleet/hub-agent:v0.3.1", "mode=active", Some("wrapper")),
-        ("example.com/renamed:0.2.10-amd64@sha256:00", "mode=active", Some("wrapper")),
-        ("hub-agent:v0.3.1", "envelopeOverrides=entries", Some("entries")),
-        ("hub-agent:v0.10.0", "mode=active", None),
-        ("hub-agent:v0.3.1-45-ge160c1cd", "mode=active", None),
-        ("example.com:5000/hub-agent", "mode=active", None),
+    let hub = hub_of(Versions::Newest);
+    let install = |values| helm(&hub, &["install", "fleet-workgen", CHART, IMAGE, "--dry-run=server", "--set", values]);
+    let way_in = |output: &str| {
+        output.lines().find_map(|line| line.trim().strip_prefix("- --envelope-overrides=")).map(String::from)
+    };
+    for (image, values, way, warns) in [
+        ("example.com:5000/kubefleet/hub-agent:v0.3.1", "mode=active", Some("wrapper"), false),
+        ("example.com/renamed:0.2.10-amd64@sha256:00", "mode=active", Some("wrapper"), false),
+        ("hub-agent:v0.3.1", "envelopeOverrides=entries", Some("entries"), true),
+        ("hub-agent:v0.10.0", "mode=active", None, false),
+        ("hub-agent:v0.3.1-45-ge160c1cd", "mode=active", None, false),
+        ("hub-agent:e160c1cd", "envelopeOverrides=wrapper", Some("wrapper"), true),
+        ("example.com:5000/hub-agent", "mode=active", None, false),
     ] {
         let agent = hub.create(&hub_agent::deployment("app", "fleet-sa", image)).unwrap();
-        let notes =
-            helm(&hub, &["upgrade", "--install", "--reset-values", "fleet-workgen", CHART, IMAGE, "--set", values]);
-        assert_has(&notes, &["system:serviceaccount:app:fleet-sa", "system:serviceaccount:fleet-system:hub-agent-sa"]);
-        let arguments = arguments_of(&hub.get(DEPLOYMENT).unwrap());
-        assert_eq!(arguments.iter().find_map(|flag| flag.strip_prefix("--envelope-overrides=")), way, "{image}");
+        let output = install(values);
+        assert_has(&output, &["system:serviceaccount:app:fleet-sa", "system:serviceaccount:fleet-system:hub-agent-sa"]);
+        assert_eq!(way_in(&output).as_deref(), way, "{image}");
+        assert_eq!(output.contains("WARNING: envelopeOverrides"), warns, "{image}");
         hub.delete(&path_of(&agent)).unwrap();
     }
+
+    let mut other_product = hub_agent::deployment("app", "other-sa", "example.com/other/hub-agent:v0.1.0");
+    other_product["spec"]["template"]["spec"]["containers"][0]["args"] = json!(["--log-level=info"]);
+    hub.create(&other_product).unwrap();
+    let output = install("mode=active");
+    assert!(!output.contains("other-sa") && way_in(&output).is_none(), "{output}");
 }
 
 #[test]
 fn a_server_too_old_for_the_fence_refuses_an_install_beside_a_hub_agent() {
     // It reports 1.29 to Helm, and serves no admission policies.
-    let hub = hub_with_restricted_namespace(crds(), &[]);
+    let hub = hub_of(Versions::Newest);
     let proxy = Proxy::start(&hub).unwrap();
     let version = r#"{"major": "1", "minor": "29", "gitVersion": "v1.29.0"}"#;
     let _old = [
@@ -210,10 +198,9 @@ fn a_server_too_old_for_the_fence_refuses_an_install_beside_a_hub_agent() {
 
 #[test]
 fn after_an_uninstall_it_cannot_destroy_displaced_objects() {
-    let hub = hub_with_restricted_namespace(crds(), &[]);
+    let hub = hub_of(Versions::Newest);
     let mut agent = HubAgent::start(&hub, binary()).unwrap();
-    let alone = "--set=leaderElection.enabled=false,replicaCount=1";
-    let (ours, notes) = deploy(&hub, "install", &[alone]);
+    let (ours, notes) = deploy(&hub, "install", &[ALONE]);
     let [plain, marked] = [(); 2].map(|()| Case::on(&hub, Scope::Cluster));
     let object = |name, value| config_map(name, value);
     for case in [&plain, &marked] {
@@ -224,9 +211,9 @@ fn after_an_uninstall_it_cannot_destroy_displaced_objects() {
     marked.roll_out(1, &revision("2"));
     marked.expect(IN_PROGRESS);
     drop(ours);
-    helm(&hub, &["upgrade", "fleet-workgen", CHART, "--reuse-values", "--set=mode=shadow"]);
+    upgrade(&hub, "mode=shadow");
     helm(&hub, &["uninstall", "fleet-workgen"]);
-    wait_for_fence(&agent, &plain, 200, false);
+    wait_for_answers(&agent, &plain, OPEN);
 
     let held = || ["work", "0"].map(|suffix| marked.work(suffix));
     let before = held();
@@ -244,7 +231,7 @@ fn after_an_uninstall_it_cannot_destroy_displaced_objects() {
     // The way that the message describes.
     assert_has(&denied[0].message, &["layout=kubefleet", "audit --hand-back"]);
     cli_on(&hub, &["audit", "--hand-back"]).expect(1);
-    let (_ours, _) = deploy(&hub, "install", &[alone, "--set=layout=kubefleet"]);
+    let (_ours, _) = deploy(&hub, "install", &[ALONE, "--set=layout=kubefleet"]);
     marked.roll_out(3, &revision("4"));
     marked.expect(IN_PROGRESS);
     eventually(|| cli_on(&hub, &["audit", "--hand-back"]).code, 0);

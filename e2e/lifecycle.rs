@@ -2,7 +2,7 @@ use crate::{CHART, IMAGE, release::*, support::*};
 
 #[test]
 fn a_placement_lives_through_install_upgrade_and_uninstall() {
-    let hub = hub_with_restricted_namespace(Crds::Given(Vec::new()), &[]);
+    let hub = hub_with(HubOptions { crds: Crds::Given(Vec::new()), ..Default::default() });
     let extras =
         "--set=crds.install=true,networkPolicy.enabled=true,flowSchema.enabled=true,grafanaDashboard.enabled=true";
     helm(&hub, &["install", "fleet-workgen", CHART, IMAGE, extras]);
@@ -66,7 +66,7 @@ fn a_placement_lives_through_install_upgrade_and_uninstall() {
 
 #[test]
 fn beside_kubefleets_agent_shadow_mode_cannot_write() {
-    let hub = hub_with_restricted_namespace(crds(), &[]);
+    let hub = hub_of(Versions::Newest);
     hub.create(&hub_agent::deployment(NAMESPACE, hub_agent::ACCOUNT, "hub-agent")).unwrap();
 
     let (shadow, notes) = deploy(&hub, "install", &["--set=mode=shadow,shadowGraceSeconds=0"]);
@@ -87,7 +87,7 @@ fn beside_kubefleets_agent_shadow_mode_cannot_write() {
     eventually(|| shadow.metric("workgen_shadow_findings{finding=\"missing\"}"), 1.0);
 
     let (_active, notes) = deploy(&hub, "upgrade", &["--set=mode=active"]);
-    assert!(notes.contains("A plain fence") && !notes.contains("WARNING"), "{notes}");
+    assert!(notes.contains("A fence keeps") && !notes.contains("WARNING"), "{notes}");
     case.expect(IN_PROGRESS);
     eventually(|| shadow.metric("workgen_shadow_findings"), 0.0);
 }

@@ -5,9 +5,12 @@
 mod fence;
 mod lifecycle;
 mod monitoring;
+mod pause;
 mod release;
+mod remote;
 #[path = "../tests/support/mod.rs"]
 mod support;
+mod upgrades;
 mod values;
 
 use support::*;
@@ -16,14 +19,23 @@ const CHART: &str = "charts/fleet-workgen";
 const IMAGE: &str = "--set=image.repository=fleet-workgen";
 
 /// `helm template`, which needs no hub and is given none.
-fn template(arguments: &[&str]) -> Ran {
-    let mut helm = std::process::Command::new(tool("helm").unwrap());
+fn template_with(versions: Versions, arguments: &[&str]) -> Ran {
+    let mut helm = std::process::Command::new(tool_of(versions, "helm").unwrap());
     helm.env_clear().env("KUBECONFIG", "/dev/null").current_dir(repository());
-    output_of(helm.args(["template", "fleet-workgen", CHART, "--kube-version=1.34.0"]).args(arguments), b"")
+    output_of(helm.args(["template", "fleet-workgen", CHART]).args(arguments), b"")
+}
+
+fn template(arguments: &[&str]) -> Ran {
+    template_with(Versions::Newest, &[&["--kube-version=1.34.0"], arguments].concat())
 }
 
 fn rendered(arguments: &[&str]) -> Vec<Value> {
     serde_saphyr::from_str_multiple(&template(&[&[IMAGE], arguments].concat()).expect(0).stdout).unwrap()
+}
+
+#[track_caller]
+fn of_kind<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
+    objects.iter().find(|object| object["kind"] == kind).unwrap()
 }
 
 fn arguments_of(deployment: &Value) -> Vec<String> {

@@ -33,7 +33,7 @@ fn the_dashboard_and_the_alerts_use_only_metrics_that_exist() {
             "--set=mode={mode},serviceMonitor.enabled=true,prometheusRule.enabled=true,grafanaDashboard.enabled=true"
         );
         let objects = rendered(&[&all]);
-        let of_kind = |kind: &str| objects.iter().find(|object| object["kind"] == kind).unwrap();
+        let of_kind = |kind: &str| crate::of_kind(&objects, kind);
         assert_eq!(
             of_kind("ServiceMonitor")["spec"]["endpoints"][0]["port"],
             of_kind("Service")["spec"]["ports"][0]["name"]

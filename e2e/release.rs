@@ -1,12 +1,22 @@
 //! A Helm release on a test hub.
 
-use crate::{CHART, IMAGE, arguments_of, support::*};
+use workgen_testhub::hub_agent::HubAgent;
+
+use crate::{CHART, IMAGE, support::*};
 
 pub const NAMESPACE: &str = "fleet-system";
-pub const DEPLOYMENT: &str = "/apis/apps/v1/namespaces/fleet-system/deployments/fleet-workgen";
+pub const DEPLOYMENT: &str = Kubelet::DEPLOYMENT;
+pub const WEBHOOK: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/fleet-workgen-pause";
+/// It spares a test the wait for a Lease that a killed pod still holds.
+pub const ALONE: &str = "--set=leaderElection.enabled=false,replicaCount=1";
 
-pub fn hub_with_restricted_namespace(crds: Crds, server_flags: &'static [&'static str]) -> Hub {
-    let hub = Hub::start(&HubOptions { crds, server_flags, ..Default::default() }).unwrap();
+/// What KubeFleet's generator gets for a status, a Work's deletion, and the finalizer's removal.
+pub const PAUSED: [u16; 3] = [429, 422, 422];
+pub const DENIED: [u16; 3] = [422; 3];
+pub const OPEN: [u16; 3] = [200; 3];
+
+pub fn hub_with(options: HubOptions) -> Hub {
+    let hub = Hub::start(&options).unwrap();
     hub.create(&namespace("app")).unwrap();
     let mut restricted = namespace(NAMESPACE);
     restricted["metadata"]["labels"] = json!({"pod-security.kubernetes.io/enforce": "restricted"});
@@ -14,29 +24,57 @@ pub fn hub_with_restricted_namespace(crds: Crds, server_flags: &'static [&'stati
     hub
 }
 
-pub fn helm(hub: &Hub, arguments: &[&str]) -> String {
+pub fn hub_of(versions: Versions) -> Hub {
+    hub_with(HubOptions { crds: crds(), versions, ..Default::default() })
+}
+
+pub fn try_helm(hub: &Hub, arguments: &[&str]) -> Ran {
     let mut helm = hub.command("helm").unwrap();
-    output_of(helm.current_dir(repository()).args(arguments).args(["--namespace", NAMESPACE]), b"").expect(0).stdout
+    output_of(helm.current_dir(repository()).args(["--namespace", NAMESPACE]).args(arguments), b"")
 }
 
-pub fn token(hub: &Hub) -> std::path::PathBuf {
-    hub.kubeconfig_with_token(&hub.token_of(NAMESPACE, "fleet-workgen").unwrap()).unwrap()
+#[track_caller]
+pub fn helm(hub: &Hub, arguments: &[&str]) -> String {
+    try_helm(hub, arguments).expect(0).stdout
 }
 
-/// Installs or upgrades, and starts what the Deployment's pod would run. Also returns the notes.
+#[track_caller]
+pub fn upgrade(hub: &Hub, values: &str) -> String {
+    helm(hub, &["upgrade", "fleet-workgen", CHART, "--reuse-values", "--set", values])
+}
+
+/// Starts what the Deployment's pod would run.
+pub fn start_pod(hub: &Hub) -> Pod {
+    let mut pod = Pod::start(hub, binary(), &hub.get(DEPLOYMENT).unwrap()).unwrap();
+    let port = pod.probe_port;
+    pod.process.wait_for("readiness", || readiness(port)).unwrap();
+    pod
+}
+
+/// Installs or upgrades, and starts a pod. Also returns the notes.
 pub fn deploy(hub: &Hub, verb: &str, values: &[&str]) -> (Generator, String) {
-    let (metrics, probes) = (free_port().unwrap(), free_port().unwrap());
-    let loopback =
-        format!("--set=metrics.host=127.0.0.1,metrics.port={metrics},probes.host=127.0.0.1,probes.port={probes}");
-    let notes = helm(hub, &[&[verb, "fleet-workgen", CHART, IMAGE, &loopback], values].concat());
-    let mut generator =
-        Generator::with_arguments(hub, &token(hub), &arguments_of(&hub.get(DEPLOYMENT).unwrap()), probes);
-    generator.wait_ready();
-    generator.port = metrics;
-    (generator, notes)
+    // The pod of an earlier revision may still have its port.
+    let port = format!("--set=fence.pause.port={}", free_port().unwrap());
+    let notes = helm(hub, &[&[verb, "fleet-workgen", CHART, IMAGE, &port], values].concat());
+    let Pod { process, metrics_port, .. } = start_pod(hub);
+    (Generator { process, port: metrics_port }, notes)
 }
 
 pub fn may(hub: &Hub, request: &str) -> bool {
+    let kubeconfig = hub.kubeconfig_with_token(&hub.token_of(NAMESPACE, "fleet-workgen").unwrap()).unwrap();
     let mut kubectl = hub.command("kubectl").unwrap();
-    output_of(kubectl.env("KUBECONFIG", token(hub)).args(["auth", "can-i"]).args(request.split(' ')), b"").code == 0
+    output_of(kubectl.env("KUBECONFIG", kubeconfig).args(["auth", "can-i"]).args(request.split(' ')), b"").code == 0
+}
+
+/// A placement that the hub agent's generator has brought to Available.
+pub fn served_by<'a>(agent: &mut HubAgent, hub: &'a Hub, scope: Scope) -> Case<'a> {
+    let case = Case::on(hub, scope);
+    agent.run_during(|| drop(case.place_available(&parts(&["a", "b"])))).unwrap();
+    case
+}
+
+/// Waits until admission has caught up with a change of the policies or the webhook.
+#[track_caller]
+pub fn wait_for_answers(agent: &HubAgent, case: &Case, expected: [u16; 3]) {
+    eventually(|| agent.probe(&case.binding(), &case.work("work")).unwrap(), expected);
 }

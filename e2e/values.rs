@@ -1,4 +1,4 @@
-use crate::{IMAGE, arguments_of, rendered, support::*, template};
+use crate::{IMAGE, arguments_of, of_kind, rendered, support::*, template, template_with};
 
 fn kinds(objects: &[Value]) -> Vec<&str> {
     let mut kinds: Vec<_> = objects.iter().map(|object| object["kind"].as_str().unwrap()).collect();
@@ -31,6 +31,9 @@ fn mistakes_are_refused() {
         ("resources.limits.memroy=1Gi", "memroy"),
         ("leaderElection.enabled=false", "one writer"),
         ("fence.users={system:serviceaccount:default:fleet-workgen}", "only our own ServiceAccount"),
+        ("fence.pause.secretName=mine", "fence.pause.caBundle"),
+        ("fence.pause.secretName=mine,fence.pause.certManager.enabled=true", "only one of"),
+        ("fence.pause.url=http://plain", "url"),
     ] {
         assert_has(&template(&[IMAGE, "--set", value]).expect(1).stderr, &[named]);
     }
@@ -39,7 +42,8 @@ fn mistakes_are_refused() {
 #[test]
 fn every_flag_of_run_is_reachable() {
     let remote = "--set=kubeconfig.secretName=hub,kubeconfig.context=main,nodeSelector.pool=a,priorityClassName=high";
-    let objects = [rendered(&[remote]), rendered(&["--set=mode=shadow,envelopeOverrides=wrapper"])].concat();
+    let objects =
+        [rendered(&[]), rendered(&[remote]), rendered(&["--set=mode=shadow,envelopeOverrides=wrapper"])].concat();
     let arguments: Vec<_> =
         objects.iter().filter(|object| object["kind"] == "Deployment").flat_map(arguments_of).collect();
     let help = cli(&["run", "--help"]).expect(0).stdout;
@@ -62,21 +66,19 @@ fn without_a_hub_the_fence_follows_the_kubernetes_version() {
         objects.retain(|object| object["metadata"]["labels"]["fleet-workgen/fence"].is_string());
         objects
     };
-    let beta = "--api-versions=admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy";
-    for (argument, count, last_version) in [
-        ("--kube-version=1.29.0", 0, ""),
-        ("--kube-version=v1.30.1-eks-1", 6, "/v1"),
-        (beta, 8, "/v1beta1"),
-        ("--kube-version=1.36.0", 8, "/v1"),
-        ("--set=mode=shadow", 0, ""),
-        ("--set=kubeconfig.secretName=hub", 0, ""),
+    for (argument, count) in [
+        ("--kube-version=v1.30.1-eks-1", 7),
+        ("--kube-version=1.36.0", 7),
+        ("--set=fence.pause.enabled=false", 6),
+        ("--set=mode=shadow", 0),
+        ("--set=kubeconfig.secretName=hub", 0),
     ] {
-        let found = policies(&[argument]);
-        assert_eq!(found.len(), count, "{argument}");
-        let is_quiet = |object: &&Value| object["kind"] == "MutatingAdmissionPolicy";
-        assert!(
-            found.iter().filter(is_quiet).all(|quiet| quiet["apiVersion"].as_str().unwrap().ends_with(last_version))
-        );
+        assert_eq!(policies(&[argument]).len(), count, "{argument}");
+    }
+    // Helm 3.14 assumes Kubernetes 1.29.
+    assert_has(&template_with(Versions::Oldest, &[IMAGE]).expect(1).stderr, &["--kube-version"]);
+    for argument in ["--kube-version=1.30.3", "--set=mode=shadow", "--set=fence.enabled=false"] {
+        template_with(Versions::Oldest, &[IMAGE, argument]).expect(0);
     }
     let named = policies(&["--set=fence.users={agent,system:serviceaccount:default:fleet-workgen}"]);
     let policy = named.iter().find(|object| object["kind"] == "ValidatingAdmissionPolicy").unwrap();
@@ -98,4 +100,39 @@ fn the_pods_user_and_a_numeric_tag_can_be_set() {
         pod("--set=podSecurityContext.runAsUser=null,podSecurityContext.runAsGroup=null")["securityContext"],
         json!({"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}})
     );
+}
+
+#[test]
+fn argo_cd_prunes_nothing_that_helm_keeps() {
+    let objects = rendered(&["--set=crds.install=true"]);
+    let annotations = objects.iter().map(|object| &object["metadata"]["annotations"]);
+    let kept: Vec<_> = annotations.filter(|annotations| annotations["helm.sh/resource-policy"] == "keep").collect();
+    assert_eq!(kept.len(), Kind::ALL.len() + 2);
+    assert!(kept.iter().all(|kept| kept["argocd.argoproj.io/sync-options"] == "Prune=false,Delete=false"));
+}
+
+#[test]
+fn the_network_policy_lets_the_api_server_reach_the_pause() {
+    let objects =
+        rendered(&["--set=networkPolicy.enabled=true,networkPolicy.metricsFrom[0].podSelector.matchLabels.a=b"]);
+    let ingress = of_kind(&objects, "NetworkPolicy")["spec"]["ingress"].as_array().unwrap();
+    assert!(ingress.contains(&json!({"ports": [{"port": 9443}]})), "{ingress:?}");
+}
+
+#[test]
+fn cert_manager_issues_the_certificate_and_injects_its_ca() {
+    let objects = rendered(&["--set=fence.pause.certManager.enabled=true"]);
+    assert!(!kinds(&objects).contains(&"Secret"));
+    let [certificate, webhook, deployment] =
+        ["Certificate", "MutatingWebhookConfiguration", "Deployment"].map(|kind| of_kind(&objects, kind));
+    assert_eq!(certificate["spec"]["issuerRef"]["name"], of_kind(&objects, "Issuer")["metadata"]["name"]);
+    assert_eq!(certificate["spec"]["dnsNames"], json!(["fleet-workgen-pause.default.svc"]));
+    let volume = &deployment["spec"]["template"]["spec"]["volumes"][0];
+    assert_eq!(volume["secret"]["secretName"], certificate["spec"]["secretName"]);
+    assert_eq!(webhook["metadata"]["annotations"]["cert-manager.io/inject-ca-from"], "default/fleet-workgen-pause");
+    assert_eq!(webhook["webhooks"][0]["clientConfig"]["caBundle"], Value::Null);
+
+    let objects = rendered(&["--set=fence.pause.certManager.enabled=true,fence.pause.certManager.issuerRef.name=ours"]);
+    assert!(!kinds(&objects).contains(&"Issuer"));
+    assert_eq!(of_kind(&objects, "Certificate")["spec"]["issuerRef"], json!({"name": "ours"}));
 }

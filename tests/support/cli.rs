@@ -12,6 +12,13 @@ pub struct Ran {
     pub stderr: String,
 }
 
+impl From<std::process::Output> for Ran {
+    fn from(output: std::process::Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+}
+
 impl Ran {
     #[track_caller]
     pub fn expect(self, code: i32) -> Self {
@@ -32,8 +39,7 @@ pub fn output_of(command: &mut Command, input: &[u8]) -> Ran {
         scope.spawn(move || stdin.write_all(input).ok());
         child.wait_with_output().unwrap()
     });
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    Ran { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+    output.into()
 }
 
 /// Runs the binary in the checkout, with no way to find any hub but one that the arguments name.
@@ -54,12 +60,27 @@ pub fn cli_on(hub: &Hub, arguments: &[&str]) -> Ran {
     cli(&[arguments, &["--kubeconfig", kubeconfig.to_str().unwrap()]].concat())
 }
 
-/// Runs a command line as a person would paste it, with kubectl, helm and the binary on the path and aimed at the hub.
+/// The commands in the code blocks of one section of the docs.
+pub fn documented_in(file: &str, heading: &str) -> Vec<String> {
+    let text = std::fs::read_to_string(repository().join(file)).unwrap().replace("\\\n", "");
+    let section = text.split_once(&format!("# {heading}\n")).unwrap().1.split("\n## ").next().unwrap();
+    let blocks = section.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap());
+    let commands: Vec<_> = blocks.flat_map(str::lines).map(String::from).collect();
+    assert!(!commands.is_empty(), "{heading} has no commands");
+    commands
+}
+
 pub fn shell(hub: &Hub, line: &str) -> Ran {
+    output_of(&mut shell_command(hub, line), b"")
+}
+
+/// A command line as a person would paste it, with kubectl, helm and the binary on the path and aimed at the hub.
+pub fn shell_command(hub: &Hub, line: &str) -> Command {
     let (kubectl, helm) = (tool("kubectl").unwrap(), tool("helm").unwrap());
     let folders = [binary(), &kubectl, &helm].map(|program| program.parent().unwrap());
     let path = std::env::join_paths(folders.into_iter().chain(["/usr/bin", "/bin"].map(std::path::Path::new))).unwrap();
     let mut command = Command::new("sh");
     command.args(["-ec", line]).current_dir(repository()).env_clear().env("PATH", path).env("HOME", hub.folder());
-    output_of(command.env("KUBECONFIG", hub.kubeconfig(User::Admin).unwrap()), b"")
+    command.env("KUBECONFIG", hub.kubeconfig(User::Admin).unwrap());
+    command
 }

@@ -8,6 +8,12 @@ pub fn binary() -> &'static Path {
     &BINARY
 }
 
+pub fn readiness(port: u16) -> Result<()> {
+    let (code, body) = http_get(port, "/readyz")?;
+    ensure!(code == 200, "{body}");
+    Ok(())
+}
+
 pub struct Generator {
     pub process: Process,
     /// Serves metrics and probes.
@@ -42,8 +48,7 @@ impl Generator {
 
     pub fn wait_ready(&mut self) {
         let port = self.port;
-        let ready = || http_get(port, "/readyz").and_then(|(code, _)| (code == 200).then_some(()).context("not ready"));
-        self.process.wait_for("readiness", ready).unwrap();
+        self.process.wait_for("readiness", || readiness(port)).unwrap();
     }
 
     pub fn metrics(&self) -> String {
@@ -81,7 +86,7 @@ impl Generator {
 }
 
 #[track_caller]
-fn sum(metrics: &str, prefix: &str) -> f64 {
+pub fn sum(metrics: &str, prefix: &str) -> f64 {
     let mut series = metrics.lines().filter(|line| line.starts_with(prefix)).peekable();
     assert!(series.peek().is_some(), "there is no series {prefix}");
     series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()

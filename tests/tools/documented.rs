@@ -39,12 +39,15 @@ fn every_documented_command_runs() {
     let mut agent = hub_agent::deployment("fleet-system", hub_agent::ACCOUNT, "hub-agent:v0.3.1");
     agent["metadata"]["labels"]["app.kubernetes.io/name"] = "hub-agent".into();
     hub.create(&agent).unwrap();
-    shell(hub, &documented("helm install")[0]).expect(0);
+    let install = Kubelet::new(binary()).run(hub, &mut shell_command(hub, &documented("helm install")[0]));
+    Ran::from(install.unwrap()).expect(0);
     let lost = hub.create(&binding("", "lost", "tickets", "atlantis")).unwrap();
     hub.open_gate(&path_of(&lost)).unwrap();
 
     let in_scratch = |command: &str| shell(hub, &format!(r#"ln -sfn "$PWD/examples" ~/examples; cd; {command}"#));
-    for command in documented("kubectl ") {
+    // These need two clusters, and have a test of their own.
+    let remote = documented_in("docs/adopting.md", "A remote hub");
+    for command in documented("kubectl ").into_iter().filter(|command| !remote.contains(command)) {
         if command.contains("events") {
             eventually(|| in_scratch(&command.replace("NAME", "lost")).expect(0).stdout.contains("atlantis"), true);
         } else {

@@ -1,0 +1,107 @@
+//! After an upgrade, a rollback or a new install, the fence is whole.
+
+use workgen_testhub::hub_agent::HubAgent;
+
+use crate::{CHART, IMAGE, arguments_of, release::*, support::*};
+
+const POLICIES: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
+
+fn a_rollback_brings_back_the_whole_release(versions: Versions) {
+    let hub = hub_of(versions);
+    let mut agent = HubAgent::start(&hub, binary()).unwrap();
+    let case = served_by(&mut agent, &hub, Scope::Cluster);
+    let is_shadow = || arguments_of(&hub.get(DEPLOYMENT).unwrap()).contains(&"--shadow".into());
+    let expect_whole = || {
+        assert!(!is_shadow());
+        let _pod = start_pod(&hub);
+        wait_for_answers(&agent, &case, PAUSED);
+        assert_eq!(hub.list(POLICIES).unwrap().len(), 4);
+    };
+    helm(&hub, &["install", "fleet-workgen", CHART, IMAGE, "--set=mode=shadow"]);
+    upgrade(&hub, "mode=active");
+    for values in ["mode=shadow", "layout=kubefleet", "fence.enabled=false"] {
+        upgrade(&hub, values);
+        helm(&hub, &["rollback", "fleet-workgen"]);
+        expect_whole();
+    }
+    // No pod ever gets ready here, so the wait fails.
+    let failing =
+        ["upgrade", "fleet-workgen", CHART, "--reuse-values", "--set=mode=shadow", "--atomic", "--timeout=2s"];
+    try_helm(&hub, &failing).expect(1);
+    expect_whole();
+
+    helm(&hub, &["rollback", "fleet-workgen", "1"]);
+    assert!(is_shadow());
+    wait_for_answers(&agent, &case, OPEN);
+    helm(&hub, &["rollback", "fleet-workgen", "2"]);
+    expect_whole();
+}
+
+#[test]
+fn helm_3_rolls_back() {
+    a_rollback_brings_back_the_whole_release(Versions::Oldest);
+}
+
+#[test]
+fn helm_4_rolls_back() {
+    a_rollback_brings_back_the_whole_release(Versions::Newest);
+}
+
+#[test]
+fn what_an_uninstall_leaves_does_not_stop_an_install_elsewhere() {
+    for versions in [Versions::Oldest, Versions::Newest] {
+        let hub = hub_with(HubOptions { crds: Crds::Given(Vec::new()), versions, ..Default::default() });
+        let install = ["upgrade", "--install", "fleet-workgen", CHART, IMAGE, "--set=crds.install=true"];
+        helm(&hub, &install);
+        helm(&hub, &["uninstall", "fleet-workgen"]);
+        let elsewhere = [&install[..], &["--namespace=fleet-other", "--create-namespace"]].concat();
+        let guard_in = |notes: String| notes.split("binding ").nth(1).unwrap().lines().next().unwrap().to_owned();
+        let guard = guard_in(helm(&hub, &elsewhere));
+        assert_eq!(hub.list(POLICIES).unwrap().len(), 5);
+
+        // The new guard keeps its name when the old one goes.
+        shell(
+            &hub,
+            "kubectl delete validatingadmissionpolicy,validatingadmissionpolicybinding fleet-workgen-displaced",
+        )
+        .expect(0);
+        assert_eq!(guard_in(helm(&hub, &elsewhere)), guard);
+        hub.get(&format!("{POLICIES}/{guard}")).unwrap();
+    }
+}
+
+#[test]
+fn an_upgrade_replaces_the_mutating_policy_with_the_pause() {
+    let server_flags =
+        &["--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true"];
+    let hub = hub_with(HubOptions { crds: crds(), server_flags, ..Default::default() });
+    let mutating = || hub.list("/apis/admissionregistration.k8s.io/v1beta1/mutatingadmissionpolicies").unwrap().len();
+    let guard = || hub.get(&format!("{POLICIES}/fleet-workgen-displaced")).unwrap()["metadata"]["uid"].take();
+    helm(&hub, &["install", "fleet-workgen", "e2e/released-chart"]);
+    let before = guard();
+    assert_eq!(mutating(), 1);
+    helm(&hub, &["upgrade", "fleet-workgen", CHART, IMAGE]);
+    assert_eq!((mutating(), guard()), (0, before));
+
+    // A sync without pruning leaves it.
+    let leftovers = "helm template old e2e/released-chart | kubectl apply -l fleet-workgen/fence -f -";
+    shell(&hub, leftovers).expect(0);
+    assert_has(&cli_on(&hub, &["audit"]).stdout, &["Fence: quiet", "Pause: hidden"]);
+}
+
+#[test]
+fn two_pods_overlap_only_if_they_share_a_lease() {
+    for versions in [Versions::Oldest, Versions::Newest] {
+        let hub = hub_of(versions);
+        helm(&hub, &["install", "fleet-workgen", CHART, IMAGE, "--set=replicaCount=1"]);
+        for (values, strategy) in [
+            ("leaderElection.enabled=false", "Recreate"),
+            ("leaderElection.enabled=true", "Recreate"),
+            ("logLevel=debug", "RollingUpdate"),
+            ("leaderElection.namespace=app", "Recreate"),
+        ] {
+            upgrade(&hub, values);
+            assert_eq!(hub.get(DEPLOYMENT).unwrap()["spec"]["strategy"]["type"], strategy, "{values}");
+        }
+    }
+}
