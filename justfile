@@ -25,6 +25,13 @@ crds:
 soak seeds="50" first="1":
     SOAK_SEEDS={{seeds}} SOAK_FIRST_SEED={{first}} cargo test --workspace --test soak -- --nocapture
 
+# Test beside KubeFleet's real agents. Each folder holds hubagent, memberagent and crds/ of that version
+conformance v0_3_1 e160c1cd *filter:
+    @for folder in {{quote(v0_3_1)}} {{quote(e160c1cd)}}; do for name in hubagent memberagent crds; do \
+        test -e "$folder/$name" || { echo "$folder has no $name: see docs/testing.md" >&2; exit 2; }; done; done
+    KUBEFLEET_V0_3_1={{quote(absolute_path(v0_3_1))}} KUBEFLEET_E160C1CD={{quote(absolute_path(e160c1cd))}} \
+        cargo test --workspace --test conformance -- --test-threads=3 {{filter}}
+
 # Measure a generator; try `just bench --help`
 [positional-arguments]
 bench *args:

@@ -1,0 +1,98 @@
+//! What the scenarios place.
+
+use workgen_testhub::kubefleet::{namespace_placement, placement_object};
+
+use crate::{
+    fleet::{Fleet, Uids, Version},
+    support::*,
+};
+
+pub fn in_namespace(namespace: &str, mut object: Value) -> Value {
+    object["metadata"]["namespace"] = namespace.into();
+    object
+}
+
+pub fn service(namespace: &str) -> Value {
+    let metadata = json!({"name": "web", "namespace": namespace});
+    json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"ports": [{"port": 80}]}})
+}
+
+/// No member has a controller for it, so it is available only once a test says so.
+pub fn deployment(namespace: &str) -> Value {
+    let labels = json!({"app": "web"});
+    let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "web", "image": "web:1"}]}});
+    json!({
+        "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web", "namespace": namespace},
+        "spec": {"replicas": 2, "selector": {"matchLabels": labels}, "template": template},
+    })
+}
+
+/// A namespace with a ConfigMap and a Service, and its placement on both members.
+pub struct App {
+    pub name: &'static str,
+    pub settings: Value,
+    pub placement: Value,
+}
+
+impl App {
+    pub fn new(name: &'static str) -> Self {
+        Self { name, settings: in_namespace(name, config_map("settings", "1")), placement: namespace_placement(name) }
+    }
+
+    pub fn create(&self, fleet: &Fleet, others: &[Value]) {
+        fleet.create(&[namespace(self.name), self.settings.clone(), service(self.name)]);
+        fleet.create(others);
+        fleet.create(std::slice::from_ref(&self.placement));
+    }
+
+    /// Returns the UIDs on the members.
+    pub fn place(&self, fleet: &Fleet, others: &[Value]) -> [Uids; 2] {
+        self.create(fleet, others);
+        self.expect_value(fleet, ["1", "1"]);
+        fleet.expect_condition(&self.placement, "PlacementAvailable", "True");
+        fleet.uids(self.name)
+    }
+
+    pub fn set_value(&self, fleet: &Fleet, value: &str) {
+        fleet.patch(&self.settings, json!({"data": {"k": value}}));
+    }
+
+    #[track_caller]
+    pub fn expect_value(&self, fleet: &Fleet, values: [&str; 2]) {
+        fleet.expect_on_members(&self.settings, "/data/k", json!(values));
+    }
+
+    /// Changes the ConfigMap, and waits until both members have that and the bindings say so.
+    #[track_caller]
+    pub fn roll_out(&self, fleet: &Fleet, value: &str) {
+        self.set_value(fleet, value);
+        self.expect_value(fleet, [value; 2]);
+        for binding in fleet.bindings(self.name) {
+            fleet.expect_condition(&binding, "Available", "True");
+        }
+    }
+
+    /// A ConfigMap whose value is `plain`, and an envelope that holds it.
+    pub fn enveloped(&self) -> (Value, Value) {
+        let entry = in_namespace(self.name, config_map("wrapped", "plain"));
+        (entry.clone(), in_namespace(self.name, envelope("wrap", &[entry])))
+    }
+
+    /// Sets that value to the cluster's name, in the way of this version.
+    pub fn entry_override(&self, version: Version) -> Value {
+        let (name, selector, path) = match version {
+            Version::V0_3_1 => (
+                "on-envelope",
+                json!({"group": workgen_api::PLACEMENT_GROUP, "version": "v1beta1", "kind": "ResourceEnvelope", "name": "wrap"}),
+                "/data/k0/data/k",
+            ),
+            Version::E160c1cd => {
+                ("on-entry", json!({"group": "", "version": "v1", "kind": "ConfigMap", "name": "wrapped"}), "/data/k")
+            }
+        };
+        let patch = json!({"op": "replace", "path": path, "value": "${MEMBER-CLUSTER-NAME}"});
+        let rule = json!({"clusterSelector": {"clusterSelectorTerms": []}, "jsonPatchOverrides": [patch]});
+        let spec = json!({"placement": {"name": self.name}, "resourceSelectors": [selector], "policy": {"overrideRules": [rule]}});
+        placement_object("ResourceOverride", self.name, name, spec)
+    }
+}
