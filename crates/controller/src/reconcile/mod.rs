@@ -138,44 +138,51 @@ impl Writer {
         (action, view)
     }
 
-    async fn carry_out(
+    async fn carry_out<'a>(
         &self,
-        action: &Action,
+        action: &'a Action,
         key: &Key,
-        binding: Option<&Binding>,
+        binding: Option<&'a Binding>,
         view: &View,
         held: &mut Reservation,
-    ) -> Result<Reply, Fault> {
-        match (action, binding) {
-            (Action::ReadBinding, _) => self.reread_binding(key).await?,
-            (Action::ReadWork(work), _) => drop(self.reread_work(key, work).await?),
+    ) -> Result<Reply<'a>, Fault> {
+        let reply = match (action, binding) {
+            (Action::ReadBinding, _) => self.reread_binding(key).await.map(|()| Reply::BindingRead),
+            (Action::ReadWork(work), _) => self.reread_work(key, work).await.map(|_| Reply::WorkRead(work)),
             (Action::DeleteWork { key: work, uid, version }, _) => {
-                self.delete_work(key, work, uid, version.as_deref()).await?
+                self.delete_work(key, work, uid, version.as_deref()).await.map(|()| Reply::WorkDeleted(work))
             }
-            (Action::ListWorks, Some(binding)) => self.relist_works(binding).await?,
+            (Action::ListWorks, Some(binding)) => self.relist_works(binding).await.map(|()| Reply::WorksListed),
             (Action::CatchUp, Some(binding)) => {
                 self.reread_binding(key).await?;
-                self.relist_works(binding).await?;
+                self.relist_works(binding).await.map(|()| Reply::CaughtUp)
             }
-            (Action::ConfirmBinding, Some(binding)) => self.confirm(binding).await?,
+            (Action::ConfirmBinding, Some(binding)) => self.confirm(binding).await.map(|()| Reply::BindingConfirmed),
             (Action::Render(cluster), Some(binding)) => {
                 *held = None;
                 let Some((rendering, reservation)) = self.state.render(binding, &view.snapshots, cluster).await? else {
-                    return Ok(Reply::Nothing);
+                    return Ok(Reply::Outdated);
                 };
                 *held = reservation;
-                return Ok(Reply::Rendered(rendering));
+                Ok(Reply::Rendered(rendering))
             }
             (Action::VerifyInputs { labels }, Some(binding)) => {
-                self.state.verify_inputs(binding, view.spec_version, *labels).await?
+                self.state.verify_inputs(binding, view.spec_version, *labels).await.map(|()| Reply::InputsVerified)
             }
-            (Action::AddFinalizer, Some(binding)) => self.add_finalizer(binding).await?,
-            (Action::RemoveFinalizer, Some(binding)) => self.remove_finalizer(binding).await?,
-            (Action::WriteWork(write), Some(binding)) => return Ok(self.write_work(binding, write).await?),
-            (Action::WriteStatus(status), Some(binding)) => self.write_status(binding, status).await?,
-            (Action::Done { .. }, _) | (_, None) => {}
-        }
-        Ok(Reply::Nothing)
+            (Action::AddFinalizer, Some(binding)) => {
+                self.add_finalizer(binding).await.map(|()| Reply::FinalizerAdded { binding_uid: binding.uid() })
+            }
+            (Action::RemoveFinalizer, Some(binding)) => {
+                self.remove_finalizer(binding).await.map(|()| Reply::FinalizerRemoved)
+            }
+            (Action::WriteWork(write), Some(binding)) => self.write_work(binding, write).await,
+            (Action::WriteStatus(status), Some(binding)) => {
+                self.write_status(binding, status).await.map(|()| Reply::StatusWritten(status))
+            }
+            // The step asks for nothing else without a binding.
+            (Action::Done { .. }, _) | (_, None) => Ok(Reply::Outdated),
+        };
+        Ok(reply?)
     }
 
     /// Writes the interim status beside an action that is slow. That is best effort: the final status follows anyway.

@@ -115,7 +115,7 @@ impl Writer {
         recorded
     }
 
-    pub(super) async fn write_work(&self, binding: &Binding, write: &Write) -> Result<Reply, ApiError> {
+    pub(super) async fn write_work<'a>(&self, binding: &Binding, write: &'a Write) -> Result<Reply<'a>, ApiError> {
         let kib = if write.needs_stored_manifests() { UNKNOWN_KIB } else { write.manifest_bytes() >> 10 };
         // The semaphore is never closed.
         let _share = self.bytes_in_flight.acquire_many(kib.min(KIB_IN_FLIGHT as usize) as u32).await;
@@ -135,7 +135,7 @@ impl Writer {
         let spec = write.resulting_spec(binding, &self.state.policy.guard);
         self.record(&binding.key, |index| index.ingest_written(&head, &json, spec))?;
         let raised_generation = write.existing.as_ref().is_none_or(|existing| head.generation > existing.generation);
-        Ok(Reply::WorkWritten { uid: head.uid.into(), raised_generation })
+        Ok(Reply::WorkWritten { write, uid: head.uid.into(), raised_generation })
     }
 
     async fn read_unchanged(&self, by: &Key, work: &Work) -> Result<String, ApiError> {

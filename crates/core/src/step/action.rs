@@ -7,7 +7,7 @@ use std::{
 
 use workgen_api::BindingStatus;
 
-use crate::{Cluster, Key, Rendering, Write};
+use crate::{Cluster, Key, Rendering, Work, Write};
 
 #[derive(Clone, Debug)]
 pub enum Action {
@@ -40,12 +40,35 @@ pub enum Action {
     },
 }
 
-/// The result of an action that succeeded. What it read or wrote is in the next view.
+impl Action {
+    pub(super) fn delete(work: &Work) -> Self {
+        Self::DeleteWork { key: work.key.clone(), uid: work.uid.clone(), version: Some(work.resource_version.clone()) }
+    }
+}
+
+/// What an action has done. What it read or wrote is in the next view.
 #[derive(Debug)]
-pub enum Reply {
-    Nothing,
+pub enum Reply<'a> {
+    BindingRead,
+    WorkRead(&'a Key),
+    WorksListed,
+    CaughtUp,
+    BindingConfirmed,
     Rendered(Rendering),
-    WorkWritten { uid: Box<str>, raised_generation: bool },
+    /// The view was out of date, so nothing was done.
+    Outdated,
+    InputsVerified,
+    FinalizerAdded {
+        binding_uid: &'a str,
+    },
+    FinalizerRemoved,
+    WorkWritten {
+        write: &'a Write,
+        uid: Box<str>,
+        raised_generation: bool,
+    },
+    WorkDeleted(&'a Key),
+    StatusWritten(&'a BindingStatus),
 }
 
 /// The result of an action that failed.

@@ -2,17 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Action, Found, Pass, memory::State};
+use super::Action;
 use crate::{Key, Work};
-
-/// A Work's key and UID.
-pub(super) type CreatedWork = (Key, Box<str>);
-
-/// A binding that got its finalizer in this pass. The server can let through a delete that raced with that.
-pub(super) struct JustFinalized {
-    pub uid: String,
-    pub created: Vec<CreatedWork>,
-}
 
 /// What a live read has shown last, in a binding's deletion.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -25,37 +16,56 @@ pub(super) enum CleanUp {
     Listed,
 }
 
-impl Action {
-    pub(super) fn delete(work: &Work) -> Self {
-        Self::DeleteWork { key: work.key.clone(), uid: work.uid.clone(), version: Some(work.resource_version.clone()) }
+impl CleanUp {
+    pub fn next(self, live: &[Arc<Work>]) -> Action {
+        match (live.first(), self) {
+            (Some(work), Self::Confirmed) => Action::delete(work),
+            (Some(_), Self::Unconfirmed | Self::Listed) => Action::ConfirmBinding,
+            (None, Self::Listed) => Action::RemoveFinalizer,
+            (None, Self::Unconfirmed | Self::Confirmed) => Action::ListWorks,
+        }
     }
 }
 
-impl Pass {
-    pub(super) fn clean_up(&mut self, live: &[Arc<Work>]) -> Action {
-        self.memory.state = State::Undecided;
-        if let Some(key) = self.memory.unsure_works.last() {
-            return Action::ReadWork(key.clone());
-        }
-        match (live.first(), self.clean_up) {
-            (Some(work), CleanUp::Confirmed) => Action::delete(work),
-            (Some(_), _) => Action::ConfirmBinding,
-            (None, CleanUp::Listed) => Action::RemoveFinalizer,
-            (None, _) => Action::ListWorks,
+struct CreatedWork {
+    key: Key,
+    uid: Box<str>,
+}
+
+/// The server can let through a delete of a binding that raced with its finalizer. The Works that the same pass has
+/// created are then orphans, and we delete them.
+#[derive(Default)]
+pub(super) struct Orphans {
+    /// Set from when a binding of this UID gets its finalizer to the end of that pass, with the Works created since.
+    at_risk: Option<(String, Vec<CreatedWork>)>,
+    to_delete: Vec<CreatedWork>,
+}
+
+impl Orphans {
+    pub fn start_pass(&mut self) {
+        self.at_risk = None;
+    }
+
+    pub fn finalizer_added(&mut self, binding_uid: String) {
+        self.at_risk = Some((binding_uid, Vec::new()));
+    }
+
+    pub fn work_created(&mut self, key: &Key, uid: Box<str>) {
+        if let Some((_, created)) = &mut self.at_risk {
+            created.push(CreatedWork { key: key.clone(), uid });
         }
     }
 
-    /// Deletes the Works that this pass created, if their binding has proved gone.
-    pub(super) fn next_orphan(&mut self, found: Found) -> Option<Action> {
-        let uid = match found {
-            Found::Gone => None,
-            Found::Undecodable { uid, .. } => Some(uid),
-            Found::Binding(binding) => Some(binding.uid()),
-        };
-        if let Some(gone) = self.just_finalized.take_if(|finalized| uid != Some(&finalized.uid)) {
-            self.memory.orphans = gone.created;
+    pub fn forget(&mut self, key: &Key) {
+        self.to_delete.retain(|orphan| orphan.key != *key);
+    }
+
+    /// `present_uid` is that of the binding which now has the name, if any does.
+    pub fn next_deletion(&mut self, present_uid: Option<&str>) -> Option<Action> {
+        if let Some((_, created)) = self.at_risk.take_if(|(uid, _)| present_uid != Some(uid)) {
+            self.to_delete = created;
         }
-        let (key, uid) = self.memory.orphans.last()?.clone();
-        Some(Action::DeleteWork { key, uid, version: None })
+        let CreatedWork { key, uid } = self.to_delete.last()?;
+        Some(Action::DeleteWork { key: key.clone(), uid: uid.clone(), version: None })
     }
 }

@@ -1,74 +1,30 @@
-use std::{collections::VecDeque, time::Instant};
+//! What one pass leaves for the next. Losing it costs reads, and never correctness.
 
-use super::{Action, cleanup::CreatedWork, stall::Stall};
-use crate::{Binding, Key, Notice, NoticeKind, Outcome, fingerprint};
+use std::time::Instant;
 
-/// Where a served binding's Works stand.
-#[derive(Default)]
-pub(super) enum State {
-    /// The next step renders and plans.
-    #[default]
-    Undecided,
-    /// A plan is being carried out. This never outlasts a pass.
-    Writing(Box<Writing>),
-    /// A write failed, and waits for its retry or for other inputs.
-    Stalled(Box<Stall>),
-    /// The plan for a view with this fingerprint needed no write. While it holds, a member's report needs no snapshot.
-    Settled { view: u64, outcome: Outcome },
-}
+use super::{LONGEST_WAIT, Now, cleanup::Orphans, events::Emitted, state::State};
+use crate::{Binding, Key, backoff, fingerprint};
 
-pub(super) struct Writing {
-    pub inputs: u64,
-    pub since: Instant,
-    pub remaining: VecDeque<Action>,
-    pub writes_manifests: bool,
-    /// The status is False, or will be, so no interim status is due.
-    pub has_failed: bool,
-    /// The stall that this attempt may end.
-    pub retries: Option<Box<Stall>>,
-}
-
-impl State {
-    pub fn stall(&self) -> Option<&Stall> {
-        if let Self::Stalled(stall) = self { Some(stall) } else { None }
-    }
-
-    /// Gives up the rest of a plan.
-    pub fn stop_writing(&mut self) {
-        if let Self::Writing(writing) = self {
-            *self = writing.retries.take().map_or(Self::Undecided, Self::Stalled);
-        }
-    }
-}
-
-/// What one pass leaves for the next. Losing it costs reads, and never correctness.
 #[derive(Default)]
 pub struct Memory {
     uid: u64,
     generation: i64,
     pub(super) state: State,
     /// The Works that we created, or whose generation we raised, for this generation.
-    pub(super) progress: Vec<Key>,
+    pub(super) progress: KeySet,
+    pub(super) to_reread: ToReread,
+    pub(super) orphans: Orphans,
+    pub(super) retries: Retries,
+    pub(super) emitted: Emitted,
+    pub(super) last_in_line: LastInLine,
     /// Others' Works that are in the way, each with its owner. A change of either must wake the binding.
     pub blockers: Vec<(Key, Option<Key>)>,
-    /// Objects that the view may be wrong about, after a conflict or a write without an answer.
-    pub(super) unsure_works: Vec<Key>,
-    pub(super) binding_unsure: bool,
-    /// Works still to delete, of a binding that proved gone as it got its finalizer.
-    pub(super) orphans: Vec<CreatedWork>,
-    pub(super) failures: u32,
     pub mismatched: u32,
-    /// How many live Works the binding had when they were last in line, and for which stamps.
-    pub(super) in_line: (usize, u64),
-    pub(super) throttled_until: Option<Instant>,
-    pub(super) announced: Vec<(NoticeKind, u64)>,
-    /// When to emit the Events of lasting problems again.
-    pub(super) renew_events_at: Option<Instant>,
 }
 
 impl Memory {
     pub(super) fn is_at(&self, binding: &Binding) -> bool {
-        (self.uid, self.generation) == (fingerprint(&binding.uid()), binding.generation())
+        self.uid == fingerprint(&binding.uid()) && self.generation == binding.generation()
     }
 
     pub(super) fn enter_generation(&mut self, binding: &Binding) {
@@ -76,38 +32,69 @@ impl Memory {
             return;
         }
         let uid = fingerprint(&binding.uid());
-        self.announced.retain(|(kind, _)| self.uid == uid && *kind != NoticeKind::SecondWriter);
-        (self.uid, self.generation) = (uid, binding.generation());
-        (self.progress, self.state) = (Vec::new(), State::Undecided);
-    }
-
-    pub(super) fn start_progress(&mut self, work: &Key) {
-        add_once(&mut self.progress, work);
-    }
-
-    pub(super) fn doubt(&mut self, work: &Key) {
-        add_once(&mut self.unsure_works, work);
-    }
-
-    pub(super) fn is_news(&mut self, notice: &Notice) -> bool {
-        let id = (notice.kind, fingerprint(notice));
-        let is_news = !self.announced.contains(&id);
-        self.announced.extend(is_news.then_some(id));
-        is_news
-    }
-
-    pub(super) fn keep_announced(&mut self, notices: &[Notice]) {
-        // Planning can't tell whether these two still hold.
-        self.announced.retain(|(kind, id)| {
-            matches!(kind, NoticeKind::BindingWriteRefused | NoticeKind::SecondWriter)
-                || notices.iter().any(|notice| fingerprint(notice) == *id)
-        });
+        self.emitted.enter_generation(self.uid == uid);
+        self.uid = uid;
+        self.generation = binding.generation();
+        self.progress = KeySet::default();
+        self.state = State::Undecided;
     }
 }
 
-fn add_once(keys: &mut Vec<Key>, key: &Key) {
-    if !keys.contains(key) {
-        keys.reserve_exact(1);
-        keys.push(key.clone());
+/// A few keys, in the order of their insertion. Every binding has these, so they take no spare room.
+#[derive(Default)]
+pub(super) struct KeySet(Vec<Key>);
+
+impl KeySet {
+    pub fn insert(&mut self, key: &Key) {
+        if !self.0.contains(key) {
+            self.0.reserve_exact(1);
+            self.0.push(key.clone());
+        }
+    }
+
+    pub fn remove(&mut self, key: &Key) {
+        self.0.retain(|other| other != key);
+    }
+
+    pub fn keys(&self) -> &[Key] {
+        &self.0
+    }
+}
+
+/// Objects that the view may be wrong about, after a conflict or a write without an answer.
+#[derive(Default)]
+pub(super) struct ToReread {
+    pub binding: bool,
+    pub works: KeySet,
+}
+
+/// The back-off of passes that fail as a whole. A Work's refused write has its own, in a stall.
+#[derive(Default)]
+pub(super) struct Retries {
+    pub failures: u32,
+    /// From the server's last `Retry-After`.
+    pub not_before: Option<Instant>,
+}
+
+impl Retries {
+    /// Counts a failure, and returns when to try again.
+    pub fn fail(&mut self, now: Now) -> Instant {
+        self.failures += 1;
+        let at = now.instant + backoff(self.failures, LONGEST_WAIT, now.jitter);
+        self.not_before.map_or(at, |not_before| not_before.max(at))
+    }
+}
+
+/// The Works as they were when they were last in line. With the revision pruned, only this tells that one has gone.
+#[derive(Clone, Copy, Default)]
+pub(super) struct LastInLine {
+    pub live_works: usize,
+    /// Stands for the binding, its cluster and the stamps that it asks for.
+    pub stamps: u64,
+}
+
+impl LastInLine {
+    pub fn has_more_works_than(self, now: Self) -> bool {
+        self.stamps == now.stamps && self.live_works > now.live_works
     }
 }

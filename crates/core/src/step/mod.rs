@@ -5,10 +5,12 @@
 
 mod action;
 mod cleanup;
+mod events;
 mod memory;
 mod record;
 mod serve;
 mod stall;
+mod state;
 
 use std::{
     sync::Arc,
@@ -22,19 +24,13 @@ pub use self::{
     action::{Action, Class, Fault, PassOutcome, Reply},
     memory::Memory,
 };
-use self::{
-    cleanup::{CleanUp, JustFinalized},
-    memory::State,
-};
+use self::{cleanup::CleanUp, state::State};
 use crate::{
-    Binding, Cluster, Decision, Hub, Key, Notice, NoticeKind, Policy, Rendering, Subject, Work, backoff, decide,
-    summarize,
+    Binding, Cluster, Decision, Hub, Key, Notice, NoticeKind, Policy, Rendering, Subject, Work, decide, summarize,
 };
 
 /// A new binding takes four decisions, and each conflict adds one or two.
 const MAX_DECISIONS: u32 = 24;
-/// The server drops an Event after an hour, and refuses a repeat until then.
-const RENEW_EVENTS_AFTER: Duration = Duration::from_secs(600);
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
 
 /// What the controller knows of a binding at one moment. It includes the replies to our own writes.
@@ -80,53 +76,67 @@ pub enum Announcement {
     Conflict,
 }
 
+/// A rendering, which lasts for one pass.
+struct Rendered {
+    /// The fingerprint of its inputs.
+    inputs: u64,
+    rendering: Rendering,
+    /// Whether those inputs are known to be as new as the binding's spec.
+    is_verified: bool,
+}
+
+/// What the result of the last action needs to know of the view that it was decided on.
+#[derive(Clone, Copy, Default)]
+struct LastView {
+    inputs: u64,
+    is_locked_out: bool,
+}
+
 #[derive(Default)]
 pub struct Pass {
     pub memory: Memory,
     /// For the controller to take after each action.
     pub announcements: Vec<Announcement>,
-    /// With the fingerprint of its inputs.
-    rendering: Option<(u64, Rendering)>,
-    /// The inputs that are known to be as new as the spec.
-    verified: Option<u64>,
-    just_finalized: Option<JustFinalized>,
+    last_view: LastView,
+    rendered: Option<Rendered>,
     clean_up: CleanUp,
     /// When this pass first tried to write a Work.
     writing_since: Option<Instant>,
     /// Whether the view is known to hold all that the last leader wrote for this binding.
     caught_up: bool,
-    is_locked_out: bool,
     renews_events: bool,
     decisions: u32,
-    /// The inputs that the last action was decided on.
-    inputs: u64,
     /// Set once the last action has been given out, or one has failed.
     ending: Option<PassOutcome>,
 }
 
 impl Pass {
-    pub fn new(memory: Memory) -> Self {
+    pub fn new(mut memory: Memory) -> Self {
+        memory.orphans.start_pass();
         Self { memory, ..Self::default() }
     }
 
     pub fn next<H: Hub>(&mut self, view: &View<H>, now: Now) -> Action {
-        (self.inputs, self.is_locked_out) = (view.inputs, view.is_locked_out);
+        self.last_view = LastView { inputs: view.inputs, is_locked_out: view.is_locked_out };
         if let Some(outcome) = self.ending {
             return self.end(outcome, now);
         }
-        if let Some(until) = self.memory.throttled_until.filter(|until| now.instant < *until) {
-            return Action::Done { outcome: PassOutcome::Waiting, again: Some(until) };
+        if let Some(not_before) = self.memory.retries.not_before
+            && now.instant < not_before
+        {
+            return Action::Done { outcome: PassOutcome::Waiting, again: Some(not_before) };
         }
-        if self.memory.renew_events_at.take_if(|at| *at <= now.instant).is_some() {
-            (self.memory.announced, self.renews_events) = (Vec::new(), true);
+        if self.memory.emitted.expire(now.instant) {
+            self.renews_events = true;
+            // Only a plan has the notices.
             if matches!(self.memory.state, State::Settled { .. }) {
                 self.memory.state = State::Undecided;
             }
         }
-        if self.memory.binding_unsure {
+        if self.memory.to_reread.binding {
             return Action::ReadBinding;
         }
-        if let Some(delete) = self.next_orphan(view.binding) {
+        if let Some(delete) = self.memory.orphans.next_deletion(view.binding.uid()) {
             return delete;
         }
         let binding = match view.binding {
@@ -152,7 +162,15 @@ impl Pass {
             Decision::ClusterMissing(notice) => self.skip(vec![notice], now),
             Decision::NeedsRendering(_) if !binding.has_finalizer() => Action::AddFinalizer,
             Decision::NeedsRendering(cluster) => self.serve(binding, cluster, view, now),
-            _ => self.skip(Vec::new(), now),
+            Decision::Ignore | Decision::Gated | Decision::Serve(_) => self.skip(Vec::new(), now),
+        }
+    }
+
+    fn clean_up(&mut self, live: &[Arc<Work>]) -> Action {
+        self.memory.state = State::Undecided;
+        match self.memory.to_reread.works.keys().last() {
+            Some(key) => Action::ReadWork(key.clone()),
+            None => self.clean_up.next(live),
         }
     }
 
@@ -170,14 +188,14 @@ impl Pass {
 
     /// Emits an Event, unless it has been emitted and still holds.
     pub fn announce_once(&mut self, notice: Notice) {
-        if self.memory.is_news(&notice) {
+        if self.memory.emitted.insert(&notice) {
             self.announcements.push(Announcement::Event(notice));
         }
     }
 
     /// Emits those of the notices that didn't hold the last time, and forgets the ones that no longer do.
     fn announce(&mut self, notices: Vec<Notice>) {
-        self.memory.keep_announced(&notices);
+        self.memory.emitted.retain(&notices);
         self.memory.mismatched = notices.iter().filter(|notice| notice.kind == NoticeKind::WorkMismatch).count() as u32;
         notices.into_iter().for_each(|notice| self.announce_once(notice));
     }
@@ -199,18 +217,24 @@ impl Pass {
         if outcome == PassOutcome::Error {
             return self.retry(outcome, now);
         }
-        self.memory.failures = 0;
-        let has_problem = outcome == PassOutcome::Failed || !self.memory.announced.is_empty();
-        let renewal = self.memory.renew_events_at.unwrap_or(now.instant + RENEW_EVENTS_AFTER);
-        self.memory.renew_events_at = has_problem.then_some(renewal);
+        self.memory.retries.failures = 0;
+        let renewal = self.memory.emitted.schedule_renewal(outcome == PassOutcome::Failed, now.instant);
         let retry = self.memory.state.stall().and_then(|stall| stall.next_look(now.instant));
-        Action::Done { outcome, again: retry.into_iter().chain(self.memory.renew_events_at).min() }
+        Action::Done { outcome, again: retry.into_iter().chain(renewal).min() }
     }
 
     fn retry(&mut self, outcome: PassOutcome, now: Now) -> Action {
-        self.memory.failures += 1;
-        let at = now.instant + backoff(self.memory.failures, LONGEST_WAIT, now.jitter);
-        Action::Done { outcome, again: Some(self.memory.throttled_until.map_or(at, |until| until.max(at))) }
+        Action::Done { outcome, again: Some(self.memory.retries.fail(now)) }
+    }
+}
+
+impl<'a> Found<'a> {
+    fn uid(self) -> Option<&'a str> {
+        match self {
+            Self::Gone => None,
+            Self::Undecodable { uid, .. } => Some(uid),
+            Self::Binding(binding) => Some(binding.uid()),
+        }
     }
 }
 

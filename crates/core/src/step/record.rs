@@ -3,10 +3,10 @@
 use workgen_api::{BindingStatus, ConditionStatus, ConditionType};
 
 use super::{
-    Action, Announcement, Class, Fault, Now, Pass, PassOutcome, Reply,
-    cleanup::{CleanUp, JustFinalized},
-    memory::State,
+    Action, Announcement, Class, Fault, Now, Pass, PassOutcome, Rendered, Reply,
+    cleanup::CleanUp,
     stall::{Refusal, Stall},
+    state::State,
 };
 use crate::{Binding, Notice, NoticeKind, Write, WriteCause};
 
@@ -14,57 +14,55 @@ impl Pass {
     /// `binding` is the one that the action was decided on, if there was one.
     pub fn record(&mut self, action: &Action, binding: Option<&Binding>, result: Result<Reply, Fault>, now: Now) {
         match result {
-            Ok(reply) => self.succeeded(action, binding, reply),
+            Ok(reply) => self.succeeded(binding, reply),
             Err(fault) => self.failed(action, binding, fault, now),
         }
     }
 
-    fn succeeded(&mut self, action: &Action, binding: Option<&Binding>, reply: Reply) {
-        match (action, reply) {
-            (Action::ReadBinding, _) => self.memory.binding_unsure = false,
-            (Action::ReadWork(key), _) => self.memory.unsure_works.retain(|unsure| unsure != key),
-            (Action::ListWorks, _) => {
+    fn succeeded(&mut self, binding: Option<&Binding>, reply: Reply) {
+        match reply {
+            Reply::BindingRead => self.memory.to_reread.binding = false,
+            Reply::WorkRead(key) => self.memory.to_reread.works.remove(key),
+            Reply::WorksListed => {
                 self.clean_up = CleanUp::Listed;
                 self.decisions += 1;
             }
-            (Action::CatchUp, _) => self.caught_up = true,
-            (Action::ConfirmBinding, _) => self.clean_up = CleanUp::Confirmed,
-            (Action::Render(_), Reply::Rendered(rendering)) => self.rendering = Some((self.inputs, rendering)),
-            (Action::VerifyInputs { .. }, _) => self.verified = Some(self.inputs),
-            (Action::AddFinalizer, _) => {
-                self.just_finalized =
-                    binding.map(|binding| JustFinalized { uid: binding.uid().into(), created: Vec::new() });
+            Reply::CaughtUp => self.caught_up = true,
+            Reply::BindingConfirmed => self.clean_up = CleanUp::Confirmed,
+            Reply::Rendered(rendering) => {
+                self.rendered = Some(Rendered { inputs: self.last_view.inputs, rendering, is_verified: false });
+            }
+            Reply::Outdated => {}
+            Reply::InputsVerified => {
+                if let Some(rendered) = &mut self.rendered {
+                    rendered.is_verified = true;
+                }
+            }
+            Reply::FinalizerAdded { binding_uid } => {
+                self.memory.orphans.finalizer_added(binding_uid.into());
                 // No leader has written Works without the finalizer, and the reply is the binding as it is.
                 self.caught_up = true;
                 self.decisions += 1;
             }
-            (Action::RemoveFinalizer, _) => self.ending = Some(PassOutcome::Deleted),
-            (Action::WriteWork(write), Reply::WorkWritten { uid, raised_generation }) => {
-                self.wrote(write, uid, raised_generation)
-            }
-            (Action::DeleteWork { key, .. }, _) => self.memory.orphans.retain(|(orphan, _)| orphan != key),
-            (Action::WriteStatus(status), _) => {
+            Reply::FinalizerRemoved => self.ending = Some(PassOutcome::Deleted),
+            Reply::WorkWritten { write, uid, raised_generation } => self.wrote(write, uid, raised_generation),
+            Reply::WorkDeleted(key) => self.memory.orphans.forget(key),
+            Reply::StatusWritten(status) => {
                 let news = binding.and_then(|binding| new_failure(binding, status));
                 self.announcements.extend(news.map(Announcement::Event));
             }
-            _ => {}
         }
     }
 
     fn wrote(&mut self, write: &Write, uid: Box<str>, raised_generation: bool) {
         if raised_generation {
-            self.memory.start_progress(&write.key);
+            self.memory.progress.insert(&write.key);
         }
-        match (&write.existing, &mut self.just_finalized) {
-            (None, Some(finalized)) => finalized.created.push((write.key.clone(), uid)),
-            (Some(work), _) if write.cause == WriteCause::Repair => {
-                let message = format!(
-                    "Work {} had other manifests at generation {}, and was rewritten",
-                    work.key, work.generation
-                );
-                self.announce_once(Notice { kind: NoticeKind::WorkRepaired, work: Some(work.key.clone()), message });
-            }
-            _ => {}
+        let Some(work) = &write.existing else { return self.memory.orphans.work_created(&write.key, uid) };
+        if write.cause == WriteCause::Repair {
+            let message =
+                format!("Work {} had other manifests at generation {}, and was rewritten", work.key, work.generation);
+            self.announce_once(Notice { kind: NoticeKind::WorkRepaired, work: Some(work.key.clone()), message });
         }
     }
 
@@ -74,7 +72,7 @@ impl Pass {
         match action {
             Action::WriteWork(write) => {
                 if fault.is_ambiguous && write.cause != WriteCause::Labels {
-                    self.memory.start_progress(&write.key);
+                    self.memory.progress.insert(&write.key);
                 }
                 return self.refused(Refusal::of(write, fault), binding, now);
             }
@@ -84,12 +82,20 @@ impl Pass {
             }
             // An orphan that has changed is no longer the Work that we created.
             Action::DeleteWork { key, version: None, .. } if fault.class == Class::Conflict => {
-                return self.memory.orphans.retain(|(orphan, _)| orphan != key);
+                return self.memory.orphans.forget(key);
             }
-            Action::DeleteWork { key, .. } => self.memory.doubt(key),
+            Action::DeleteWork { key, .. } => self.memory.to_reread.works.insert(key),
             Action::AddFinalizer | Action::RemoveFinalizer => self.binding_write_failed("finalizer", &fault),
             Action::WriteStatus(_) => self.binding_write_failed("status", &fault),
-            _ => {}
+            // A read that failed has changed nothing.
+            Action::ReadBinding
+            | Action::ReadWork(_)
+            | Action::ListWorks
+            | Action::CatchUp
+            | Action::ConfirmBinding
+            | Action::Render(_)
+            | Action::VerifyInputs { .. }
+            | Action::Done { .. } => {}
         }
         // No reply to a read of the binding says NotFound: that is a success, and the next view lacks it.
         if matches!(fault.class, Class::Conflict | Class::NotFound) && !matches!(action, Action::ReadBinding) {
@@ -97,7 +103,7 @@ impl Pass {
         }
         self.warn(format!("the pass failed and will be repeated: {}", fault.message));
         self.memory.state.stop_writing();
-        self.memory.throttled_until = fault.retry_after.map(|wait| now.instant + wait);
+        self.memory.retries.not_before = fault.retry_after.map(|wait| now.instant + wait);
         self.ending = Some(PassOutcome::Error);
     }
 
@@ -105,14 +111,15 @@ impl Pass {
     fn conflict(&mut self) {
         self.announcements.push(Announcement::Conflict);
         self.memory.state.stop_writing();
-        (self.memory.binding_unsure, self.clean_up) = (true, CleanUp::Unconfirmed);
+        self.memory.to_reread.binding = true;
+        self.clean_up = CleanUp::Unconfirmed;
         self.decisions += 1;
     }
 
     fn binding_write_failed(&mut self, what: &str, fault: &Fault) {
-        self.memory.binding_unsure |= fault.is_ambiguous;
+        self.memory.to_reread.binding |= fault.is_ambiguous;
         if let (State::Stalled(stall), Class::Forbidden) = (&mut self.memory.state, fault.class) {
-            stall.doubt();
+            stall.suspect_lock_out();
         }
         if matches!(fault.class, Class::Forbidden | Class::Invalid) {
             let message = format!("can't write the binding's {what}: {}", fault.message);
@@ -125,7 +132,7 @@ impl Pass {
         let Fault { class, is_ambiguous, retry_after, .. } = refusal.fault;
         let is_conflict = class == Class::Conflict || class == Class::NotFound && refusal.uid.is_some();
         if is_conflict || is_ambiguous {
-            self.memory.doubt(&refusal.work);
+            self.memory.to_reread.works.insert(&refusal.work);
         }
         if is_conflict {
             if let State::Stalled(stall) = &mut self.memory.state {
@@ -145,8 +152,10 @@ impl Pass {
                 let mut stall = Stall::after(writing.retries.take(), writing.since, refusal, writing.inputs, now);
                 // Once the status says Unknown, we know that we could write it before this attempt.
                 let synchronized = binding.and_then(|binding| binding.current(ConditionType::WorkSynchronized));
-                if self.is_locked_out && synchronized.is_none_or(|stored| stored.status == ConditionStatus::True) {
-                    stall.doubt();
+                if self.last_view.is_locked_out
+                    && synchronized.is_none_or(|stored| stored.status == ConditionStatus::True)
+                {
+                    stall.suspect_lock_out();
                 }
                 // While the fault may pass, leaving ReportDiff waits for the manifests, or the old ones would be applied.
                 let enters_report_diff = binding.is_some_and(Binding::reports_diff) && retry_after.is_none();
@@ -156,7 +165,7 @@ impl Pass {
                 self.memory.state = State::Stalled(Box::new(stall));
             }
             State::Stalled(stall) => stall.strategy_failed(class),
-            _ => {}
+            State::Undecided | State::Settled { .. } => {}
         }
     }
 }

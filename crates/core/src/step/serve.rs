@@ -9,11 +9,11 @@ use workgen_api::{BindingStatus, Reason};
 
 use super::{
     Action, Announcement, Now, Pass, PassOutcome, View,
-    memory::{State, Writing},
+    memory::{KeySet, LastInLine},
+    state::{State, Writing},
 };
 use crate::{
-    Binding, Cluster, Decision, Hub, Notice, Outcome, Plan, Rendering, Stamps, WriteCause, decide, fingerprint,
-    strategy_writes, summarize,
+    Binding, Cluster, Hub, Notice, Outcome, Plan, Stamps, WriteCause, fingerprint, plan, strategy_writes, summarize,
 };
 
 impl Pass {
@@ -26,53 +26,25 @@ impl Pass {
     ) -> Action {
         let is_held = self.memory.state.stall().is_some_and(|stall| stall.holds(view.inputs, view.works, now.instant));
         // The Work that stalled is read just before its retry, since a write without an answer may still land.
-        let waiting = self.memory.state.stall().filter(|_| is_held).map(|stall| &stall.refusal.work);
-        if let Some(key) = self.memory.unsure_works.iter().find(|key| Some(*key) != waiting) {
+        let waiting = if is_held { self.memory.state.stall().map(|stall| &stall.refusal.work) } else { None };
+        if let Some(key) = self.memory.to_reread.works.keys().iter().find(|key| Some(*key) != waiting) {
             return Action::ReadWork(key.clone());
         }
-        let planned = planned_state(view);
         if let State::Settled { view: settled, outcome } = &self.memory.state {
-            if *settled == planned {
+            if *settled == planned_state(view) {
                 return self.publish(binding, outcome.clone(), view, now);
             }
             self.memory.state = State::Undecided;
         }
-        let live = view.works.iter().filter(|work| work.is_live_on(&binding.spec.target_cluster)).count();
-        let stamps = fingerprint(&(binding.uid(), &binding.spec.target_cluster, Stamps::wanted(&binding.spec)));
-        let mut rendering = self.rendering.as_mut().filter(|(inputs, _)| *inputs == view.inputs);
-        if let Some((_, Rendering { works: Err(failure), .. })) = &mut rendering
-            && stamps == self.memory.in_line.1
-            && live < self.memory.in_line.0
-        {
-            *failure = failure.after_a_loss();
-        }
-        let Decision::Serve(plan) =
-            decide(view.subject(binding), rendering.map(|(_, rendering)| &*rendering), view.hub, view.policy)
-        else {
-            self.decisions += 1;
-            self.rendering = None;
-            return Action::Render(cluster);
+        let plan = match self.plan(binding, cluster, view) {
+            Ok(plan) => plan,
+            Err(first) => return *first,
         };
-        if rests_on_inputs(&plan) && self.verified != Some(view.inputs) {
-            return Action::VerifyInputs {
-                labels: self.rendering.as_ref().is_some_and(|(_, rendering)| rendering.reads_labels),
-            };
-        }
         self.memory.blockers = plan.blockers.iter().map(|work| (work.key.clone(), work.labels.owner.clone())).collect();
         self.announce(plan.notices.clone());
         let Some(outcome) = plan.outcome.clone() else { return self.skip(Vec::new(), now) };
         if plan.is_empty() {
-            self.memory.state = State::Undecided;
-            if let Some(key) = self.memory.unsure_works.last() {
-                return Action::ReadWork(key.clone());
-            }
-            if outcome == Outcome::InLine {
-                self.memory.in_line = (live, stamps);
-            }
-            if plan.blockers.is_empty() && !plan.awaits_report {
-                self.memory.state = State::Settled { view: planned, outcome: outcome.clone() };
-            }
-            return self.publish(binding, outcome, view, now);
+            return self.settle(binding, &plan, outcome, view, now);
         }
         if is_held {
             return self.wait_out_stall(binding, outcome, view, now);
@@ -82,6 +54,40 @@ impl Pass {
         }
         self.start_writing(plan, view.inputs, now);
         self.next(view, now)
+    }
+
+    /// A plan that may be acted on, or else the action that must come first.
+    fn plan<H: Hub>(&mut self, binding: &Binding, cluster: Arc<Cluster>, view: &View<H>) -> Result<Plan, Box<Action>> {
+        let Some(rendered) = self.rendered.as_mut().filter(|rendered| rendered.inputs == view.inputs) else {
+            self.decisions += 1;
+            self.rendered = None;
+            return Err(Action::Render(cluster).into());
+        };
+        if let Err(failure) = &mut rendered.rendering.works
+            && self.memory.last_in_line.has_more_works_than(as_in_line(binding, view))
+        {
+            *failure = failure.after_a_loss();
+        }
+        let plan = plan(binding, &rendered.rendering, view.works, view.hub, view.policy);
+        if rests_on_inputs(&plan) && !rendered.is_verified {
+            return Err(Action::VerifyInputs { labels: rendered.rendering.reads_labels }.into());
+        }
+        Ok(plan)
+    }
+
+    /// Ends a pass whose plan has nothing to write.
+    fn settle<H: Hub>(&mut self, binding: &Binding, plan: &Plan, outcome: Outcome, view: &View<H>, now: Now) -> Action {
+        self.memory.state = State::Undecided;
+        if let Some(key) = self.memory.to_reread.works.keys().last() {
+            return Action::ReadWork(key.clone());
+        }
+        if outcome == Outcome::InLine {
+            self.memory.last_in_line = as_in_line(binding, view);
+        }
+        if plan.blockers.is_empty() && !plan.awaits_report {
+            self.memory.state = State::Settled { view: planned_state(view), outcome: outcome.clone() };
+        }
+        self.publish(binding, outcome, view, now)
     }
 
     fn start_writing(&mut self, plan: Plan, inputs: u64, now: Now) {
@@ -129,13 +135,13 @@ impl Pass {
 
     /// The one place where a pass's result becomes the binding's status.
     fn publish<H: Hub>(&mut self, binding: &Binding, outcome: Outcome, view: &View<H>, now: Now) -> Action {
-        let status = summarize(binding, &outcome, view.works, &self.memory.progress, now.wall);
+        let status = summarize(binding, &outcome, view.works, self.memory.progress.keys(), now.wall);
         let is_stored = status == *binding.status();
         if !is_stored && view.may_lack_writes && !self.caught_up {
             return Action::CatchUp;
         }
         if outcome == Outcome::InLine && !is_in_progress(&status) {
-            self.memory.progress = Vec::new();
+            self.memory.progress = KeySet::default();
         }
         let ending = match outcome {
             Outcome::InLine => PassOutcome::InLine,
@@ -143,8 +149,9 @@ impl Pass {
             Outcome::Failed(_) => PassOutcome::Failed,
         };
         if is_stored {
-            self.announcements
-                .extend(Notice::of_failure(&status).filter(|_| self.renews_events).map(Announcement::Event));
+            if self.renews_events {
+                self.announcements.extend(Notice::of_failure(&status).map(Announcement::Event));
+            }
             return self.end(ending, now);
         }
         self.ending = Some(ending);
@@ -158,6 +165,14 @@ fn rests_on_inputs(plan: &Plan) -> bool {
         || !plan.deletes.is_empty()
         || !plan.notices.is_empty()
         || matches!(plan.outcome, Some(Outcome::Failed(_)))
+}
+
+fn as_in_line<H>(binding: &Binding, view: &View<H>) -> LastInLine {
+    let cluster = &binding.spec.target_cluster;
+    LastInLine {
+        live_works: view.works.iter().filter(|work| work.is_live_on(cluster)).count(),
+        stamps: fingerprint(&(binding.uid(), cluster, Stamps::wanted(&binding.spec))),
+    }
 }
 
 /// Equal as long as planning would give the same, others' Works aside.

@@ -38,13 +38,20 @@ pub(super) struct Stall {
     pub refusal: Refusal,
     pub failure: Option<Failure>,
     /// The refusal may come of a lock-out that has ended since. The status says Unknown until a retry is refused too.
-    is_in_doubt: bool,
+    may_be_lock_out: bool,
     attempts: u32,
     retry: Retry,
     /// When to give the strategy alone to the Works that lack it.
     pub strategy_due: Option<Instant>,
-    /// The Works that have had their turn in this round of that, and whether one is worth another round.
-    strategy_round: (Vec<Key>, bool),
+    strategy_round: StrategyRound,
+}
+
+/// One round of giving the strategy alone to the Works that lack it.
+#[derive(Default)]
+struct StrategyRound {
+    tried: Vec<Key>,
+    /// One of them failed in a way that may pass.
+    is_worth_repeating: bool,
 }
 
 enum Retry {
@@ -79,7 +86,7 @@ impl Stall {
         Self {
             since,
             failure,
-            is_in_doubt: false,
+            may_be_lock_out: false,
             attempts,
             retry,
             strategy_due: None,
@@ -88,9 +95,10 @@ impl Stall {
         }
     }
 
-    pub fn doubt(&mut self) {
+    pub fn suspect_lock_out(&mut self) {
         if self.refusal.fault.class == Class::Forbidden {
-            (self.failure, self.is_in_doubt) = (None, true);
+            self.failure = None;
+            self.may_be_lock_out = true;
         }
     }
 
@@ -113,7 +121,7 @@ impl Stall {
     /// One Work's refusal doesn't stop the others.
     pub fn next_strategy_write(&mut self, lacking: impl FnOnce() -> Vec<Write>, now: Now) -> Option<Write> {
         self.strategy_due.filter(|due| *due <= now.instant)?;
-        let (tried, is_worth_repeating) = &mut self.strategy_round;
+        let StrategyRound { tried, is_worth_repeating } = &mut self.strategy_round;
         let was_refused = |key: &Key| self.refusal.was_strategy_only && *key == self.refusal.work;
         let next = lacking().into_iter().find(|write| !tried.contains(&write.key) && !was_refused(&write.key));
         match &next {
@@ -127,7 +135,7 @@ impl Stall {
     }
 
     pub fn strategy_failed(&mut self, class: Class) {
-        self.strategy_round.1 |= class != Class::Invalid;
+        self.strategy_round.is_worth_repeating |= class != Class::Invalid;
     }
 
     /// `None` while the status should stay as it is.
@@ -135,7 +143,7 @@ impl Stall {
         self.failure
             .clone()
             .map(Outcome::Failed)
-            .or_else(|| (self.is_in_doubt || now >= self.since + INTERIM_AFTER).then(outstanding))
+            .or_else(|| (self.may_be_lock_out || now >= self.since + INTERIM_AFTER).then(outstanding))
     }
 
     pub fn next_look(&self, now: Instant) -> Option<Instant> {

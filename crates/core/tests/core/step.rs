@@ -62,24 +62,39 @@ impl Driver {
                 retry_after: None,
                 is_ambiguous: class == Class::Passing,
             });
-            let result = fault.map_or_else(|| Ok(self.carry_out(&action)), Err);
+            let result = fault.map_or_else(|| Ok(carry_out(&mut self.fleet, &action)), Err);
             pass.record(&action, Some(&binding), result, now);
         }
     }
+}
 
-    fn carry_out(&mut self, action: &Action) -> Reply {
-        let fleet = &mut self.fleet;
-        match action {
-            Action::Render(_) => return Reply::Rendered(fleet.rendering()),
-            Action::WriteWork(write) => {
-                return Reply::WorkWritten { uid: write.key.name().into(), raised_generation: fleet.write(write) };
-            }
-            Action::DeleteWork { key, .. } => drop(fleet.works.remove(key.name())),
-            Action::AddFinalizer => fleet.binding["metadata"]["finalizers"] = json!([workgen_api::keys::FINALIZER]),
-            Action::WriteStatus(status) => fleet.binding["status"] = json!(status),
-            _ => {}
+/// Does to the fleet what the controller would do to the hub.
+pub fn carry_out<'a>(fleet: &mut Fleet, action: &'a Action) -> Reply<'a> {
+    match action {
+        Action::ReadBinding => Reply::BindingRead,
+        Action::ReadWork(key) => Reply::WorkRead(key),
+        Action::ListWorks => Reply::WorksListed,
+        Action::CatchUp => Reply::CaughtUp,
+        Action::ConfirmBinding => Reply::BindingConfirmed,
+        Action::Render(_) => Reply::Rendered(fleet.rendering()),
+        Action::VerifyInputs { .. } => Reply::InputsVerified,
+        Action::AddFinalizer => {
+            fleet.binding["metadata"]["finalizers"] = json!([workgen_api::keys::FINALIZER]);
+            Reply::FinalizerAdded { binding_uid: "u" }
         }
-        Reply::Nothing
+        Action::RemoveFinalizer => Reply::FinalizerRemoved,
+        Action::WriteWork(write) => {
+            Reply::WorkWritten { write, uid: write.key.name().into(), raised_generation: fleet.write(write) }
+        }
+        Action::DeleteWork { key, .. } => {
+            fleet.works.remove(key.name());
+            Reply::WorkDeleted(key)
+        }
+        Action::WriteStatus(status) => {
+            fleet.binding["status"] = json!(status);
+            Reply::StatusWritten(status)
+        }
+        Action::Done { .. } => panic!("the pass is over"),
     }
 }
 
