@@ -9,18 +9,16 @@ use std::{
     sync::Arc,
 };
 
-use super::{Hub, Move, matching::Slot, moves::Cause};
+use super::{
+    Hub,
+    load::{Capacity, Load},
+    matching::Slot,
+    object_move::{Cause, Move},
+};
 use crate::{
     Binding, Key, Manifest, Policy, WantedWork, Work, WorkLabels,
     objects::{APPLIED, IN_SPEC, IN_STATUS, Token},
 };
-
-/// KubeFleet's own limit for the manifests of one part.
-const PART_BYTES: usize = 800 << 10;
-/// What a member's report on one object adds to its Work.
-const STATUS_BYTES: usize = 700;
-/// A Work with its status must stay this far below the size limit.
-const MARGIN_BYTES: usize = 100_000;
 
 pub(super) struct LaidOut {
     /// In the order of writing.
@@ -28,43 +26,31 @@ pub(super) struct LaidOut {
     pub evictions: Vec<Move>,
 }
 
-/// One listing of an object in the revision.
-struct Copy {
+/// One listing of an object in the revision. A revision may list an object more than once.
+#[derive(Clone)]
+struct Listing {
+    /// Where it stands in the revision. Within a Work, objects keep that order.
+    position: usize,
     manifest: Arc<Manifest>,
-    home: usize,
-    at: Option<usize>,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Load {
-    bytes: usize,
-    count: usize,
-}
-
-impl Load {
-    fn with(self, manifest: &Manifest) -> Self {
-        Self { bytes: self.bytes + manifest.json().len(), count: self.count + 1 }
-    }
-
-    fn with_status(self) -> usize {
-        self.bytes + self.count * STATUS_BYTES
-    }
+    home: Key,
 }
 
 /// A Work that objects can go to.
-struct Bin {
+struct Target {
     slot: Slot,
-    /// What the rendering gives it, if it is rendered.
-    rendered: Option<Load>,
-    load: Load,
+    /// Whether KubeFleet's generator would write it too.
+    is_rendered: bool,
     /// It has been written for this revision.
     is_stamped: bool,
+    capacity: Capacity,
+    /// What the layout has given it so far, and the sum of that.
+    listings: Vec<Listing>,
+    load: Load,
 }
 
 struct Layout<'a, H> {
-    bins: Vec<Bin>,
-    /// In the revision's order.
-    copies: Vec<Copy>,
+    /// In the order of writing, but for the master, which is first here.
+    targets: Vec<Target>,
     /// The master's slot, which the Works that are not rendered take after.
     master: Slot,
     hub: &'a H,
@@ -79,221 +65,254 @@ pub(super) fn lay_out(
     hub: &impl Hub,
     policy: &Policy,
 ) -> Result<LaidOut, Box<Move>> {
-    let live = || works.iter().filter(|work| work.is_live_on(&binding.spec.target_cluster));
-    let has_slot = |work: &Work| slots.iter().any(|slot| slot.key == work.key);
-    let is_trivial = live().next().is_none() || slots.len() == 1 && live().all(|work| has_slot(work));
-    let Some(master) = slots.last().filter(|_| !is_trivial).cloned() else {
+    let live: Vec<_> = works.iter().filter(|work| work.is_live_on(&binding.spec.target_cluster)).collect();
+    let unrendered: Vec<_> = live.iter().filter(|work| slots.iter().all(|slot| slot.key != work.key)).collect();
+    let has_no_choice = live.is_empty() || slots.len() == 1 && unrendered.is_empty();
+    let Some((master, parts)) = slots.split_last().filter(|_| !has_no_choice) else {
         return Ok(LaidOut { slots, evictions: Vec::new() });
     };
-    let others: Vec<_> =
-        live().filter(|work| !has_slot(work)).map(|work| master.sibling(work.key.clone(), Some(work))).collect();
-    let mut layout = Layout { bins: Vec::new(), copies: Vec::new(), master, hub, policy };
-    let rendered = slots.len();
-    // The revision's order has the master first, and the order of writing has it last.
-    for slot in slots.into_iter().cycle().skip(rendered - 1).take(rendered) {
-        let home = layout.bins.len();
-        layout.copies.extend(slot.wanted.manifests.iter().map(|manifest| Copy {
-            manifest: manifest.clone(),
-            home,
-            at: None,
-        }));
-        let load = slot.wanted.manifests.iter().fold(Load::default(), |load, manifest| load.with(manifest));
-        layout.add_bin(slot, Some(load));
-    }
-    others.into_iter().for_each(|slot| layout.add_bin(slot, None));
+    let rendered = || [master].into_iter().chain(parts);
+    let mut targets: Vec<_> = rendered().map(|slot| Target::new(slot.clone(), true, policy)).collect();
+    targets.extend(unrendered.iter().map(|work| Target::new(master.sibling(&work.key, Some(work)), false, policy)));
+    let mut layout = Layout { targets, master: master.clone(), hub, policy };
+    let listings = listings_of(rendered());
+    let in_revision = listings.iter().map(|listing| listing.manifest.token).collect();
 
     // Until every Work is written, a Work that is may yet gain or lose an object without that being a mismatch.
-    let has_lost_one = works.iter().any(|work| work.terminating && layout.master.has_stamps(work));
-    let is_written = !has_lost_one && layout.bins.iter().all(|bin| bin.is_stamped);
-    layout.keep_held_objects();
-    layout.place_new_objects();
+    let has_lost_one = works.iter().any(|work| work.terminating && master.has_stamps(work));
+    let is_written = !has_lost_one && layout.targets.iter().all(|target| target.is_stamped);
+
+    let new_objects = layout.keep_held_objects(listings);
+    layout.send_consenting_objects_home();
+    layout.place_new_objects(new_objects);
     let evictions = if is_written { Vec::new() } else { layout.relieve_overfull_works()? };
-    Ok(LaidOut { slots: layout.into_slots(is_written), evictions })
+    Ok(LaidOut { slots: layout.into_slots(is_written, &in_revision), evictions })
 }
 
-impl Slot {
-    fn has_stamps(&self, work: &Work) -> bool {
-        work.labels.stamps.matches(&self.wanted.labels.stamps)
-    }
-
-    /// A slot for a Work that is not rendered. It has this one's stamps, and keeps any envelope labels of its own.
-    fn sibling(&self, key: Key, existing: Option<&Arc<Work>>) -> Self {
-        let labels = WorkLabels {
-            envelope: existing.and_then(|work| work.labels.envelope.clone()),
-            ..self.wanted.labels.clone()
-        };
-        let wanted = WantedWork::new(key.name().into(), labels, Vec::new());
-        Self { key, wanted, existing: existing.cloned(), awaited: None, is_unfinished: false }
-    }
+fn listings_of<'a>(rendered: impl Iterator<Item = &'a Slot>) -> Vec<Listing> {
+    let manifests = rendered.flat_map(|slot| slot.wanted.manifests.iter().map(move |manifest| (manifest, &slot.key)));
+    manifests
+        .enumerate()
+        .map(|(position, (manifest, home))| Listing { position, manifest: manifest.clone(), home: home.clone() })
+        .collect()
 }
 
-impl Bin {
-    fn lists(&self, token: Token, flag: u64) -> bool {
-        self.slot.existing.as_ref().is_some_and(|work| work.spec.objects.has(token, flag))
+impl Target {
+    fn new(slot: Slot, is_rendered: bool, policy: &Policy) -> Self {
+        let is_stamped = slot.existing.as_ref().is_some_and(|work| slot.has_stamps(work));
+        let capacity = Capacity::new(Load::of(slot.wanted.manifests.iter().map(Arc::as_ref)), policy);
+        Self { slot, is_rendered, is_stamped, capacity, listings: Vec::new(), load: Load::default() }
+    }
+
+    fn key(&self) -> &Key {
+        &self.slot.key
+    }
+
+    fn lists(&self, object: Token, flags: u64) -> bool {
+        self.slot.existing.as_ref().is_some_and(|work| work.spec.objects.has(object, flags))
+    }
+
+    fn has_room_for(&self, listing: &Listing) -> bool {
+        self.capacity.has_room_for(self.load.with(&listing.manifest))
+    }
+
+    /// A single object has nowhere better to go.
+    fn is_overfull(&self) -> bool {
+        self.load.count > 1 && self.capacity.is_exceeded_by(self.load)
+    }
+
+    fn takes_others_objects(&self) -> bool {
+        self.slot.wanted.labels.envelope.is_none() && self.slot.awaited.is_none()
     }
 }
 
 impl<H: Hub> Layout<'_, H> {
-    fn add_bin(&mut self, slot: Slot, rendered: Option<Load>) {
-        let is_stamped = slot.existing.as_ref().is_some_and(|work| slot.has_stamps(work));
-        self.bins.push(Bin { slot, rendered, load: Load::default(), is_stamped });
+    fn target(&self, key: &Key) -> Option<&Target> {
+        self.targets.iter().find(|target| target.key() == key)
     }
 
-    fn put(&mut self, copy: usize, bin: usize) {
-        let Copy { manifest, at, .. } = &mut self.copies[copy];
-        if let Some(from) = at.replace(bin) {
-            let load = &mut self.bins[from].load;
-            (load.bytes, load.count) = (load.bytes - manifest.json().len(), load.count - 1);
+    /// Adds the Work if it is a new one.
+    fn put(&mut self, listing: Listing, key: &Key) {
+        if self.target(key).is_none() {
+            self.targets.push(Target::new(self.master.sibling(key, None), false, self.policy));
         }
-        self.bins[bin].load = self.bins[bin].load.with(manifest);
-    }
-
-    /// A Work that is no larger than KubeFleet would make it is never overfull: nothing is recreated for its sake.
-    fn is_overfull(&self, bin: &Bin, load: Load) -> bool {
-        let limit = self.policy.max_work_bytes - MARGIN_BYTES.min(self.policy.max_work_bytes / 2);
-        load.with_status() > limit.max(bin.rendered.unwrap_or_default().with_status())
-    }
-
-    fn has_room(&self, bin: &Bin, manifest: &Manifest) -> bool {
-        let load = bin.load.with(manifest);
-        load.bytes <= PART_BYTES.max(bin.rendered.unwrap_or_default().bytes) && !self.is_overfull(bin, load)
-    }
-
-    /// Among several Works that list an object, those that have applied it hold it, and if none has, all do.
-    fn holders(&self, token: Token, mut listing: Vec<usize>, copies: usize) -> Vec<usize> {
-        if listing.iter().any(|bin| self.bins[*bin].lists(token, IN_SPEC)) {
-            listing.retain(|bin| self.bins[*bin].lists(token, IN_SPEC));
+        if let Some(target) = self.targets.iter_mut().find(|target| target.key() == key) {
+            target.load = target.load.with(&listing.manifest);
+            target.listings.push(listing);
         }
+    }
+
+    fn relocate(&mut self, listing: Listing, from: &Key, to: &Key) {
+        if let Some(target) = self.targets.iter_mut().find(|target| target.key() == from) {
+            target.load = target.load.without(&listing.manifest);
+            target.listings.retain(|other| other.position != listing.position);
+        }
+        self.put(listing, to);
+    }
+
+    /// The Works that hold an object, by name. `copies` is how often the revision lists it.
+    fn holders(&self, object: Token, copies: usize) -> Vec<Key> {
+        // A status counts only if no spec lists the object: the member has not yet seen it go.
+        let mut holders: Vec<_> =
+            self.targets.iter().filter(|target| target.lists(object, IN_SPEC | IN_STATUS)).collect();
+        prefer(&mut holders, |target| target.lists(object, IN_SPEC));
         // What has been written for this revision stands, whatever the member reports of it later.
-        let is_settled = listing.len() <= copies && listing.iter().all(|bin| self.bins[*bin].is_stamped);
-        if !is_settled && listing.iter().any(|bin| self.bins[*bin].lists(token, APPLIED)) {
-            listing.retain(|bin| self.bins[*bin].lists(token, APPLIED));
+        let is_settled = holders.len() <= copies && holders.iter().all(|target| target.is_stamped);
+        if !is_settled {
+            prefer(&mut holders, |target| target.lists(object, APPLIED));
         }
-        listing.sort_by_key(|bin| &self.bins[*bin].slot.key);
-        listing
+        let mut keys: Vec<_> = holders.into_iter().map(|target| target.key().clone()).collect();
+        keys.sort();
+        keys
     }
 
-    fn keep_held_objects(&mut self) {
-        let mut objects = BTreeMap::<Token, (Vec<usize>, Vec<usize>)>::new();
-        for (position, copy) in self.copies.iter().enumerate() {
-            objects.entry(copy.manifest.token).or_default().0.push(position);
+    /// A held object stays with its holder, and its further copies go home. Returns the objects that nothing holds.
+    fn keep_held_objects(&mut self, listings: Vec<Listing>) -> Vec<Listing> {
+        let mut by_object = BTreeMap::<Token, Vec<Listing>>::new();
+        for listing in listings {
+            by_object.entry(listing.manifest.token).or_default().push(listing);
         }
-        for (position, work) in
-            self.bins.iter().enumerate().filter_map(|(position, bin)| Some((position, bin.slot.existing.as_ref()?)))
-        {
-            for (token, _) in work.spec.objects.having(IN_SPEC | IN_STATUS) {
-                objects.entry(token).and_modify(|(_, listing)| listing.push(position));
+        let mut new_objects = Vec::new();
+        for (object, copies) in by_object {
+            let holders = self.holders(object, copies.len());
+            if holders.is_empty() {
+                new_objects.extend(copies);
+            } else {
+                self.share_out(copies, holders);
             }
         }
-        for (token, (mut copies, listing)) in objects.into_iter().filter(|(_, (_, listing))| !listing.is_empty()) {
-            let mut holders = self.holders(token, listing, copies.len());
-            // A holder takes the last copy whose home it is, so that one away from home always gets the same, the first.
-            holders.retain(|holder| {
-                let own = copies.iter().rposition(|copy| self.copies[*copy].home == *holder);
-                own.map(|own| self.put(copies.remove(own), *holder)).is_none()
-            });
-            for (position, copy) in copies.into_iter().enumerate() {
-                self.put(copy, holders.get(position).copied().unwrap_or(self.copies[copy].home));
-            }
-        }
-        for copy in 0..self.copies.len() {
-            let Copy { manifest, home, at: Some(at) } = &self.copies[copy] else { continue };
-            let goes_home = !self.bins[*at].is_stamped && manifest.consents_to(&self.bins[*home].slot.key);
-            if goes_home && !self.is_overfull(&self.bins[*home], self.bins[*home].load.with(manifest)) {
-                self.put(copy, *home);
-            }
-        }
+        new_objects.sort_by_key(|listing| listing.position);
+        new_objects
     }
 
-    fn place_new_objects(&mut self) {
-        for copy in 0..self.copies.len() {
-            if self.copies[copy].at.is_none() {
-                let bin = self.bin_with_room(copy);
-                self.put(copy, bin);
+    /// A holder takes the last copy whose home it is, so that one away from home always gets the same copy, the first.
+    fn share_out(&mut self, mut copies: Vec<Listing>, holders: Vec<Key>) {
+        let mut holders_away_from_home = Vec::new();
+        for holder in holders {
+            match copies.iter().rposition(|copy| copy.home == holder) {
+                Some(own) => self.put(copies.remove(own), &holder),
+                None => holders_away_from_home.push(holder),
             }
+        }
+        let mut holders = holders_away_from_home.into_iter();
+        for copy in copies {
+            let work = holders.next().unwrap_or_else(|| copy.home.clone());
+            self.put(copy, &work);
         }
     }
 
-    /// Its home, else the first Work by name that is no envelope's, else a new one. Never the one that it is in.
-    fn bin_with_room(&mut self, copy: usize) -> usize {
-        let Copy { manifest, home, at } = &self.copies[copy];
-        let fits = |bin: &usize| Some(*bin) != *at && self.has_room(&self.bins[*bin], manifest);
-        let is_open = |bin: &usize| {
-            self.bins[*bin].slot.wanted.labels.envelope.is_none() && self.bins[*bin].slot.awaited.is_none()
-        };
-        let elsewhere =
-            || (0..self.bins.len()).filter(is_open).filter(fits).min_by_key(|bin| &self.bins[*bin].slot.key);
-        Some(*home).filter(fits).or_else(elsewhere).unwrap_or_else(|| {
-            let base = self.master.key.name().strip_suffix("work").unwrap_or_default();
-            let mut keys = (0..).map(|number| Key::new(self.master.key.namespace(), &format!("{base}{number}")));
-            let is_free = |key: &Key| self.bins.iter().all(|bin| bin.slot.key != *key) && self.hub.work(key).is_none();
-            let slot = self.master.sibling(keys.find(is_free).unwrap_or_else(|| self.master.key.clone()), None);
-            self.add_bin(slot, None);
-            self.bins.len() - 1
-        })
+    /// Consent acts with a new revision, and only if the home can take the object.
+    fn send_consenting_objects_home(&mut self) {
+        let mut consenting = Vec::new();
+        for holder in self.targets.iter().filter(|target| !target.is_stamped) {
+            let leaves =
+                |listing: &&Listing| listing.home != *holder.key() && listing.manifest.consents_to(&listing.home);
+            consenting
+                .extend(holder.listings.iter().filter(leaves).map(|listing| (listing.clone(), holder.key().clone())));
+        }
+        consenting.sort_by_key(|(listing, _)| listing.position);
+        for (listing, holder) in consenting {
+            let home = listing.home.clone();
+            if self.target(&home).is_some_and(|home| !home.capacity.is_exceeded_by(home.load.with(&listing.manifest))) {
+                self.relocate(listing, &holder, &home);
+            }
+        }
+    }
+
+    fn place_new_objects(&mut self, new_objects: Vec<Listing>) {
+        for listing in new_objects {
+            let work = self.work_with_room(&listing, None);
+            self.put(listing, &work);
+        }
+    }
+
+    /// Its home, else the first Work by name that is no envelope's, else a new one.
+    fn work_with_room(&self, listing: &Listing, except: Option<&Key>) -> Key {
+        let with_room =
+            || self.targets.iter().filter(|target| Some(target.key()) != except && target.has_room_for(listing));
+        let home = with_room().map(Target::key).find(|key| **key == listing.home);
+        let first = || with_room().filter(|target| target.takes_others_objects()).map(Target::key).min();
+        home.or_else(first).cloned().unwrap_or_else(|| self.free_name())
+    }
+
+    /// The lowest `<base>-<n>` that no Work has.
+    fn free_name(&self) -> Key {
+        let master = &self.master.key;
+        let base = master.name().strip_suffix("work").unwrap_or_default();
+        let mut keys = (0..).map(|number| Key::new(master.namespace(), &format!("{base}{number}")));
+        keys.find(|key| self.target(key).is_none() && self.hub.work(key).is_none()).unwrap_or_else(|| master.clone())
     }
 
     fn relieve_overfull_works(&mut self) -> Result<Vec<Move>, Box<Move>> {
+        let overfull = self.targets.iter().filter(|target| target.is_overfull());
+        let overfull: Vec<_> = overfull.map(|target| (target.key().clone(), target.listings.clone())).collect();
         let mut evictions = Vec::new();
-        for bin in 0..self.bins.len() {
-            let is_overfull = |layout: &Self| {
-                layout.bins[bin].load.count > 1 && layout.is_overfull(&layout.bins[bin], layout.bins[bin].load)
-            };
-            if !is_overfull(self) {
-                continue;
-            }
-            let mut inside: Vec<_> = (0..self.copies.len()).filter(|copy| self.copies[*copy].at == Some(bin)).collect();
-            inside.sort_by_key(|copy| Reverse(self.copies[*copy].manifest.json().len()));
-            let mut refused = None;
-            for copy in inside {
-                if !is_overfull(self) {
-                    break;
-                }
-                let (manifest, to) = (self.copies[copy].manifest.clone(), self.bin_with_room(copy));
-                let [from, to_key] = [bin, to].map(|bin| self.bins[bin].slot.key.clone());
-                let found = Move { object: (*manifest.id).clone(), from, to: to_key, cause: Cause::Evicted };
-                if self.policy.guard.covers(&manifest.id.kind) && !manifest.consents_to(&found.to) {
-                    refused.get_or_insert(Move { cause: Cause::Overfull, ..found });
-                } else {
-                    self.put(copy, to);
-                    evictions.push(found);
-                }
-            }
-            if let Some(refused) = refused.filter(|_| is_overfull(self)) {
-                return Err(refused.into());
-            }
+        for (work, listings) in overfull {
+            evictions.extend(self.relieve(&work, listings)?);
         }
         Ok(evictions)
     }
 
-    fn into_slots(self, is_written: bool) -> Vec<Slot> {
-        let mut contents = vec![(Vec::new(), 0); self.bins.len()];
-        for Copy { manifest, home, at } in &self.copies {
-            let (manifests, displaced) = &mut contents[at.unwrap_or(*home)];
-            manifests.push(manifest.clone());
-            *displaced += u32::from(*at != Some(*home));
+    /// The largest objects that may be recreated go elsewhere, until the Work is no longer overfull.
+    fn relieve(&mut self, work: &Key, mut listings: Vec<Listing>) -> Result<Vec<Move>, Box<Move>> {
+        let is_overfull = |layout: &Self| layout.target(work).is_some_and(Target::is_overfull);
+        listings.sort_by_key(|listing| (Reverse(listing.manifest.json().len()), listing.position));
+        let (mut evictions, mut refused) = (Vec::new(), None);
+        for listing in listings {
+            if !is_overfull(self) {
+                break;
+            }
+            let (manifest, to) = (listing.manifest.clone(), self.work_with_room(&listing, Some(work)));
+            let moving = |cause| Move { object: (*manifest.id).clone(), from: work.clone(), to: to.clone(), cause };
+            if self.policy.guard.covers(&manifest.id.kind) && !manifest.consents_to(&to) {
+                refused.get_or_insert_with(|| moving(Cause::Overfull));
+            } else {
+                evictions.push(moving(Cause::Evicted));
+                self.relocate(listing, work, &to);
+            }
         }
-        let in_revision = || self.copies.iter().map(|copy| copy.manifest.token).collect::<HashSet<_>>();
-        let mut slots = Vec::new();
-        for (Bin { mut slot, rendered, is_stamped, .. }, (manifests, displaced)) in self.bins.into_iter().zip(contents)
-        {
-            if rendered.is_none() && manifests.is_empty() {
-                continue;
-            }
-            if displaced > 0 || manifests.len() != slot.wanted.manifests.len() {
-                let labels = WorkLabels { displaced, ..slot.wanted.labels.clone() };
-                slot.wanted = WantedWork::new(slot.wanted.name.clone(), labels, manifests);
-            }
-            if let Some(work) =
-                slot.existing.as_ref().filter(|work| is_stamped && !is_written && !work.has_manifests_of(&slot.wanted))
-            {
-                let listed: HashSet<_> = work.spec.objects.having(IN_SPEC).map(|(token, _)| token).collect();
-                slot.is_unfinished = listed != slot.wanted.manifests.iter().map(|manifest| manifest.token).collect()
-                    && listed.is_subset(&in_revision());
-            }
-            slots.push(slot);
+        match refused {
+            Some(refused) if is_overfull(self) => Err(refused.into()),
+            _ => Ok(evictions),
         }
+    }
+
+    /// Every rendered Work exists, even if empty. Any other stays for as long as it holds a wanted object.
+    fn into_slots(self, is_written: bool, in_revision: &HashSet<Token>) -> Vec<Slot> {
+        let wanted = self.targets.into_iter().filter(|target| target.is_rendered || !target.listings.is_empty());
+        let mut slots: Vec<_> = wanted.map(|target| target.into_slot(is_written, in_revision)).collect();
+        // The master goes last, so that its stamps vouch for the others.
         slots.rotate_left(1);
         slots
+    }
+}
+
+impl Target {
+    fn into_slot(self, is_written: bool, in_revision: &HashSet<Token>) -> Slot {
+        let Self { mut slot, mut listings, is_stamped, .. } = self;
+        listings.sort_by_key(|listing| listing.position);
+        let displaced = listings.iter().filter(|listing| listing.home != slot.key).count() as u32;
+        if displaced > 0 || listings.len() != slot.wanted.manifests.len() {
+            let labels = WorkLabels { displaced, ..slot.wanted.labels.clone() };
+            let manifests = listings.into_iter().map(|listing| listing.manifest).collect();
+            slot.wanted = WantedWork::new(slot.wanted.name.clone(), labels, manifests);
+        }
+        if let Some(work) = &slot.existing
+            && is_stamped
+            && !is_written
+            && !work.has_manifests_of(&slot.wanted)
+        {
+            let listed: HashSet<_> = work.spec.objects.having(IN_SPEC).map(|(token, _)| token).collect();
+            slot.is_unfinished = listed != slot.wanted.manifests.iter().map(|manifest| manifest.token).collect()
+                && listed.is_subset(in_revision);
+        }
+        slot
+    }
+}
+
+/// Keeps only those that pass the test, unless none does.
+fn prefer<T>(candidates: &mut Vec<T>, test: impl Fn(&T) -> bool) {
+    if candidates.iter().any(&test) {
+        candidates.retain(test);
     }
 }

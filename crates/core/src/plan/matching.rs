@@ -4,9 +4,9 @@ use std::{collections::HashSet, sync::Arc};
 
 use workgen_api::keys;
 
-use super::{Hub, Move};
+use super::{Hub, object_move::Move};
 use crate::{
-    Binding, Key, WantedWork, Work,
+    Binding, Key, WantedWork, Work, WorkLabels,
     validate::{is_name, is_namespace},
 };
 
@@ -20,6 +20,20 @@ pub(super) struct Slot {
     pub awaited: Option<Arc<Work>>,
     /// The Work has this revision's stamps from a rollout that broke off, and other objects are due in it now.
     pub is_unfinished: bool,
+}
+
+impl Slot {
+    pub fn has_stamps(&self, work: &Work) -> bool {
+        work.labels.stamps.matches(&self.wanted.labels.stamps)
+    }
+
+    /// A slot for a Work that is not rendered. It has this one's stamps, and keeps any envelope labels of its own.
+    pub fn sibling(&self, key: &Key, existing: Option<&Arc<Work>>) -> Self {
+        let envelope = existing.and_then(|work| work.labels.envelope.clone());
+        let wanted =
+            WantedWork::new(key.name().into(), WorkLabels { envelope, ..self.wanted.labels.clone() }, Vec::new());
+        Self { key: key.clone(), wanted, existing: existing.cloned(), awaited: None, is_unfinished: false }
+    }
 }
 
 pub(super) enum Unmatched {

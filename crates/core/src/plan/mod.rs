@@ -2,13 +2,16 @@
 
 mod history;
 mod layout;
+mod load;
 mod matching;
 mod moves;
+mod object_move;
 mod report_diff;
 
 use std::sync::Arc;
 
-pub use moves::{Displaced, Move, displaced, moves};
+pub use moves::{Displaced, displaced, moves};
+pub use object_move::Move;
 
 use self::{
     layout::LaidOut,
@@ -269,7 +272,7 @@ fn plan_slots(binding: &Binding, laid_out: &LaidOut, works: &[Arc<Work>], policy
         }
     }
     if let Some(forbidden) =
-        moves::between(binding, slots, works, policy).iter().find(|found| found.cause == moves::Cause::Refused)
+        moves::between(binding, slots, works, policy).iter().find(|found| found.cause == object_move::Cause::Refused)
     {
         return Err(FailureKind::Check.because(forbidden.to_string()));
     }

@@ -1,63 +1,17 @@
-//! A member deletes an object that leaves one Work, and creates it anew for the Work that gains it.
+//! Finds the objects that a plan would move, and those that are away from their home.
 
-use std::{collections::HashSet, fmt, sync::Arc};
-
-use workgen_api::keys;
+use std::{collections::HashSet, sync::Arc};
 
 use super::{
     Hub, arrange,
     layout::LaidOut,
     matching::{Slot, Unmatched, assign},
+    object_move::{Cause, Move},
 };
 use crate::{
     Binding, Key, ObjectId, Policy, Rendering, WantedWork, Work,
     objects::{GUARDED, IN_SPEC},
 };
-
-/// An object that would pass from one Work to another.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Move {
-    pub object: ObjectId,
-    pub from: Key,
-    pub to: Key,
-    pub(super) cause: Cause,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Cause {
-    /// The revision has it elsewhere, it is guarded, and it does not consent.
-    Refused,
-    Consented,
-    /// Its Work is overfull, and it is unguarded or consents.
-    Evicted,
-    /// Its Work is overfull, it is guarded, and it does not consent.
-    Overfull,
-}
-
-impl fmt::Display for Move {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (object, from, to, consent) = (&self.object, self.from.name(), self.to.name(), keys::ALLOW_RECREATE);
-        if self.cause == Cause::Evicted {
-            return write!(
-                f,
-                "{object} moves from Work {from}, which is full, to Work {to}, so the member deletes it and creates it anew"
-            );
-        }
-        write!(
-            f,
-            "{object} would move from Work {from} to Work {to}, so the member would delete it and create it anew"
-        )?;
-        let revision = match self.cause {
-            Cause::Consented => return write!(f, ", as its annotation {consent} allows"),
-            Cause::Overfull => "has less in that Work, which is full",
-            _ => "leaves it where it is",
-        };
-        write!(
-            f,
-            ". Roll out a revision that {revision}, or consent with the annotation {consent}: {to} (or *) on its manifest"
-        )
-    }
-}
 
 /// Every guarded or evicted object that would move if the binding got this rendering.
 pub fn moves(
