@@ -116,20 +116,27 @@ impl Kubelet {
 
     /// Fails until all is as the Deployment says.
     fn sync(&mut self, hub: &Hub) -> Result<()> {
-        let Some(deployment) = hub.find(Self::DEPLOYMENT)?.filter(|found| found["spec"]["replicas"] != 0) else {
-            return self.stop_pod();
-        };
+        let Some(deployment) = hub.find(Self::DEPLOYMENT)? else { return self.stop_pod() };
+        if deployment["spec"]["replicas"] == 0 {
+            self.stop_pod()?;
+        } else {
+            self.run_pod(hub, &deployment)?;
+        }
+        if deployment["status"]["observedGeneration"] != deployment["metadata"]["generation"] {
+            hub.patch(&format!("{}/status", Self::DEPLOYMENT), &json!({"status": ready_status(&deployment)}))?;
+        }
+        Ok(())
+    }
+
+    fn run_pod(&mut self, hub: &Hub, deployment: &Value) -> Result<()> {
         if self.pod.as_ref().is_some_and(|pod| pod.deployment["spec"]["template"] != deployment["spec"]["template"]) {
             self.stop_pod()?;
         }
-        let mut pod = self.pod.take().map_or_else(|| Pod::start(hub, &self.product, &deployment), Ok)?;
+        let mut pod = self.pod.take().map_or_else(|| Pod::start(hub, &self.product, deployment), Ok)?;
         ensure!(pod.process.exited()?.is_none(), "the pod has ended:\n{}", pod.process.log_tail());
         let pod = self.pod.insert(pod);
         pod.remount(hub)?;
         ensure!(pod.is_ready(), "the pod is not ready:\n{}", pod.process.log_tail());
-        if deployment["status"]["observedGeneration"] != deployment["metadata"]["generation"] {
-            hub.patch(&format!("{}/status", Self::DEPLOYMENT), &json!({"status": ready_status(&deployment)}))?;
-        }
         Ok(())
     }
 
