@@ -85,32 +85,45 @@ impl Driver {
         self.hub.send(method, path, body.to_string().into()).await?.success()
     }
 
-    /// Creates the bindings or changes their specs. The gate stays shut, so this starts nothing yet.
-    pub async fn prepare(&self, fleet: &Fleet, stage: Stage) -> Result<()> {
-        let collection = collection_path(Kind::ClusterResourceBinding, "");
-        let prepare = async |n| {
-            let binding = fleet.binding(n, stage);
-            let written = match stage.generation {
-                1 => self.write("POST", &collection, binding).await,
-                _ => self.write("PATCH", &fleet.path(n), json!({"spec": binding["spec"]})).await,
-            };
-            written.map(drop)
+    async fn write_spec(&self, fleet: &Fleet, stage: Stage, n: usize) -> Result<()> {
+        let binding = fleet.binding(n, stage);
+        let written = match stage.generation {
+            1 => self.write("POST", &collection_path(Kind::ClusterResourceBinding, ""), binding).await,
+            _ => self.write("PATCH", &fleet.path(n), json!({"spec": binding["spec"]})).await,
         };
-        for_each("preparing bindings", fleet.bindings, prepare).await
+        written.map(drop)
     }
 
-    /// `opened` gets each binding as it then is.
-    pub async fn open_gates(&self, fleet: &Fleet, stage: Stage, opened: impl Fn(usize, Bytes)) -> Result<()> {
+    async fn open_gate(&self, fleet: &Fleet, stage: Stage, n: usize) -> Result<Bytes> {
         let started = condition("RolloutStarted", "True", "RolloutStarted", &stage.generation.into());
         let patch = match stage.generation {
             1 => json!({"status": {"conditions": [started]}}),
             _ => json!([{"op": "replace", "path": "/status/conditions/0", "value": started}]),
         };
+        self.write("PATCH", &format!("{}/status", fleet.path(n)), patch).await
+    }
+
+    /// Creates the bindings or changes their specs. The gate stays shut, so this starts nothing yet.
+    pub async fn prepare(&self, fleet: &Fleet, stage: Stage) -> Result<()> {
+        for_each("preparing bindings", fleet.bindings, async |n| self.write_spec(fleet, stage, n).await).await
+    }
+
+    /// `opened` gets each binding as it then is.
+    pub async fn open_gates(&self, fleet: &Fleet, stage: Stage, opened: impl Fn(usize, Bytes)) -> Result<()> {
         let open = async |n| {
-            opened(n, self.write("PATCH", &format!("{}/status", fleet.path(n)), patch.clone()).await?);
+            opened(n, self.open_gate(fleet, stage, n).await?);
             Ok(())
         };
         for_each("opening gates", fleet.bindings, open).await
+    }
+
+    /// Opens each gate right after its spec, as the rollout controller does. KubeFleet's generator polls a shut gate.
+    pub async fn roll(&self, fleet: &Fleet, stage: Stage) -> Result<()> {
+        let roll = async |n| {
+            self.write_spec(fleet, stage, n).await?;
+            self.open_gate(fleet, stage, n).await.map(drop)
+        };
+        for_each("rolling", fleet.bindings, roll).await
     }
 
     pub async fn report_all(&self, fleet: &Fleet, stage: Stage) -> Result<()> {

@@ -19,7 +19,10 @@ use clap::{Parser, ValueEnum};
 use serde::Serialize;
 use workgen_testhub::{Crds, HubOptions, build_product, kubefleet::KubeFleet};
 
-use crate::fleet::Fleet;
+use crate::{
+    fleet::Fleet,
+    whole_hub::{Placements, Setup},
+};
 
 /// Measures a work generator against a floor: a bare client that sends the same writes.
 #[derive(Parser)]
@@ -45,6 +48,9 @@ struct Args {
     /// Measure a whole hub instead, with and without us. The folder holds KubeFleet's hubagent, memberagent and crds/
     #[arg(long, value_name = "FOLDER", conflicts_with_all = ["controller", "crds", "skip", "no_floor"])]
     kubefleet: Option<PathBuf>,
+    /// Let the agent make the snapshots and bindings from real placements, which takes several times as long
+    #[arg(long, requires = "kubefleet")]
+    real_placements: bool,
     /// How long the whole hub is measured at rest
     #[arg(long, default_value_t = 60, requires = "kubefleet")]
     rest_seconds: u64,
@@ -81,10 +87,11 @@ fn measure_whole_hub(args: &Args, folder: &Path) -> Result<()> {
     let suits = args.fleets.iter().all(Fleet::suits_real_placements);
     ensure!(suits, "with --kubefleet, name small or typical fleets of whole hundreds, such as typical:1000");
     let (kubefleet, product) = (KubeFleet::in_folder(folder, "bench")?, build_product()?);
-    let rest = Duration::from_secs(args.rest_seconds);
+    let placements = if args.real_placements { Placements::Real } else { Placements::Played };
+    let setup = Setup { kubefleet: &kubefleet, placements, rest: Duration::from_secs(args.rest_seconds) };
     measure_each(args, |fleet| {
-        let alone = whole_hub::run(&kubefleet, fleet, None, rest)?;
-        let with_us = whole_hub::run(&kubefleet, fleet, Some(&product), rest)?;
+        let alone = whole_hub::run(setup, fleet, None)?;
+        let with_us = whole_hub::run(setup, fleet, Some(&product))?;
         let comparison = report::Comparison { fleet: fleet.to_string(), alone, with_us };
         report::print_comparison(&comparison);
         Ok(comparison)

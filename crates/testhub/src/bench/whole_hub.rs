@@ -1,6 +1,4 @@
 //! A whole hub with KubeFleet's real agent: alone, and then with our chart installed.
-//!
-//! The agent snapshots, schedules and rolls out real placements. The benchmark plays only the members.
 
 use std::{
     path::Path,
@@ -20,8 +18,8 @@ use workgen_testhub::{
 };
 
 use crate::{
-    driver::for_each,
-    fleet::Fleet,
+    driver::{Driver, for_each},
+    fleet::{Fleet, Stage},
     meter,
     observer::{Milestone, Observer},
 };
@@ -30,6 +28,22 @@ use crate::{
 const QUIET: Duration = Duration::from_secs(4);
 /// A hub that never falls quiet is measured for this long after each scenario.
 const LONGEST_TAIL: Duration = Duration::from_secs(60);
+
+/// Who makes the snapshots and the bindings. The benchmark always plays the members.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Placements {
+    /// The benchmark, so that what is measured is the work of generating.
+    Played,
+    /// The agent, which then also keeps each placement's status, at a cost that we don't change.
+    Real,
+}
+
+#[derive(Clone, Copy)]
+pub struct Setup<'a> {
+    pub kubefleet: &'a KubeFleet,
+    pub placements: Placements,
+    pub rest: Duration,
+}
 
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct Cost {
@@ -77,20 +91,20 @@ pub struct HubResult {
 }
 
 struct Run<'a> {
-    kubefleet: &'a KubeFleet,
+    setup: Setup<'a>,
     fleet: &'a Fleet,
     agent: Process,
     /// The CPU time of the agents that have ended.
     earlier_agents_cpu: f64,
     kubelet: Option<Kubelet>,
     observer: Observer,
-    hub: Hub,
+    driver: Driver,
 }
 
 /// Without `product`, KubeFleet runs alone.
-pub fn run(kubefleet: &KubeFleet, fleet: &Fleet, product: Option<&Path>, rest: Duration) -> Result<HubResult> {
+pub fn run(setup: Setup, fleet: &Fleet, product: Option<&Path>) -> Result<HubResult> {
     eprintln!("{fleet}: {}", if product.is_some() { "with fleet-workgen" } else { "KubeFleet alone" });
-    let mut run = Run::start(kubefleet, fleet, product)?;
+    let mut run = Run::start(setup, fleet, product)?;
     let mut agent_peak_mebibytes = 0.0;
     let (started, first) = (Instant::now(), run.read_when_quiet()?);
     let (mut phases, mut last) = (Vec::new(), first);
@@ -108,7 +122,7 @@ pub fn run(kubefleet: &KubeFleet, fleet: &Fleet, product: Option<&Path>, rest: D
     measure("a rollout", &mut |run| run.roll_out())?;
     measure("its reports", &mut |run| run.report(1))?;
     measure("at rest", &mut |_| {
-        std::thread::sleep(rest);
+        std::thread::sleep(setup.rest);
         Ok(())
     })?;
     measure("agent restart", &mut |run| {
@@ -121,7 +135,8 @@ pub fn run(kubefleet: &KubeFleet, fleet: &Fleet, product: Option<&Path>, rest: D
 }
 
 impl<'a> Run<'a> {
-    fn start(kubefleet: &'a KubeFleet, fleet: &'a Fleet, product: Option<&Path>) -> Result<Self> {
+    fn start(setup: Setup<'a>, fleet: &'a Fleet, product: Option<&Path>) -> Result<Self> {
+        let kubefleet = setup.kubefleet;
         let hub =
             Hub::start(&HubOptions { crds: Crds::Given(Vec::new()), without_audit_log: true, ..Default::default() })?;
         kubefleet.install_on_hub(&hub)?;
@@ -139,12 +154,16 @@ impl<'a> Run<'a> {
             ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         }
         let (agent, observer) = (kubefleet.start_hub_agent(&hub)?, Observer::start(&hub)?);
-        let run = Self { kubefleet, fleet, agent, earlier_agents_cpu: 0.0, kubelet, observer, hub };
-        for placement in fleet.placements() {
-            run.hub.create(&namespace(&placement))?;
-            fleet.hub_objects(&placement, 0).iter().try_for_each(|object| run.hub.create(object).map(drop))?;
+        let mut objects: Vec<_> = fleet.clusters().map(|cluster| member_cluster(&cluster, json!({}))).collect();
+        match setup.placements {
+            Placements::Played => objects.extend([namespace("app")].into_iter().chain(fleet.snapshots())),
+            Placements::Real => fleet.placements().for_each(|placement| {
+                objects.extend([namespace(&placement)].into_iter().chain(fleet.hub_objects(&placement, 0)));
+            }),
         }
-        fleet.clusters().try_for_each(|cluster| run.hub.create(&member_cluster(&cluster, json!({}))).map(drop))?;
+        objects.iter().try_for_each(|object| hub.create(object).map(drop))?;
+        let driver = Driver { hub, writes: 0.into() };
+        let run = Self { setup, fleet, agent, earlier_agents_cpu: 0.0, kubelet, observer, driver };
         fleet.clusters().try_for_each(|cluster| run.join(&cluster))?;
         Ok(run)
     }
@@ -154,14 +173,14 @@ impl<'a> Run<'a> {
         let collection =
             format!("/apis/cluster.kubernetes-fleet.io/v1beta1/namespaces/{}", keys::member_namespace(cluster));
         let path = format!("{collection}/internalmemberclusters/{cluster}");
-        let generation = wait_until(&path, || self.hub.get(&path))?["metadata"]["generation"].take();
+        let generation = wait_until(&path, || self.driver.hub.get(&path))?["metadata"]["generation"].take();
         let conditions = ["Joined", "Healthy"].map(|type_| condition(type_, "True", type_, &generation));
         // The scheduler passes over a cluster that has been silent for five minutes, and a run may take longer.
         let heartbeat = format!("{:.0}", jiff::Timestamp::now() + jiff::SignedDuration::from_hours(12));
         let agent = json!({"type": "MemberAgent", "conditions": conditions, "lastReceivedHeartbeat": heartbeat});
-        self.hub.patch(&format!("{path}/status"), &json!({"status": {"agentStatus": [agent]}}))?;
+        self.driver.hub.patch(&format!("{path}/status"), &json!({"status": {"agentStatus": [agent]}}))?;
         wait_until("a member's joining", || {
-            let member = self.hub.get(&object_path(Kind::MemberCluster, "", cluster))?;
+            let member = self.driver.hub.get(&object_path(Kind::MemberCluster, "", cluster))?;
             ensure!(member["status"]["agentStatus"].is_array(), "{member}");
             Ok(())
         })
@@ -172,10 +191,10 @@ impl<'a> Run<'a> {
     }
 
     fn read(&self) -> Result<Cost> {
-        let requests = meter::WriteCounts::read(&self.hub)?;
+        let requests = meter::WriteCounts::read(&self.driver.hub)?;
         Ok(Cost {
-            server_cpu: meter::cpu_seconds(self.hub.api_server_id())?,
-            etcd_cpu: meter::cpu_seconds(self.hub.etcd_id())?,
+            server_cpu: meter::cpu_seconds(self.driver.hub.api_server_id())?,
+            etcd_cpu: meter::cpu_seconds(self.driver.hub.etcd_id())?,
             agent_cpu: self.earlier_agents_cpu + meter::cpu_seconds(self.agent.id())?,
             our_cpu: self.our_id().map_or(Ok(0.0), meter::cpu_seconds)?,
             writes: requests.all_but_leases,
@@ -202,26 +221,35 @@ impl<'a> Run<'a> {
     }
 
     fn place(&self) -> Result<()> {
-        self.fleet.placements().try_for_each(|name| self.hub.create(&namespace_placement(&name)).map(drop))?;
+        match self.setup.placements {
+            Placements::Played => runtime().block_on(self.driver.roll(self.fleet, Stage::FIRST))?,
+            Placements::Real => self
+                .fleet
+                .placements()
+                .try_for_each(|name| self.driver.hub.create(&namespace_placement(&name)).map(drop))?,
+        }
         self.wait(0, Milestone::Synchronized)
     }
 
-    /// One object changes in each placement, so that each gets exactly one new revision.
     fn roll_out(&self) -> Result<()> {
-        for placement in self.fleet.placements() {
-            let changed = self.fleet.hub_objects(&placement, 1).swap_remove(0);
-            self.hub.patch(&path_of(&changed), &changed)?;
+        match self.setup.placements {
+            Placements::Played => runtime().block_on(self.driver.roll(self.fleet, Stage::FIRST.rolled_out()))?,
+            // One object changes in each placement, so that each gets exactly one new revision.
+            Placements::Real => self.fleet.placements().try_for_each(|placement| {
+                let changed = self.fleet.hub_objects(&placement, 1).swap_remove(0);
+                self.driver.hub.patch(&path_of(&changed), &changed).map(drop)
+            })?,
         }
         self.wait(1, Milestone::Synchronized)
     }
 
     fn report(&self, revision: u32) -> Result<()> {
-        let works = self.hub.list(&collection_path(Kind::Work, ""))?;
+        let works = self.driver.hub.list(&collection_path(Kind::Work, ""))?;
         ensure!(works.len() == self.fleet.bindings, "there are {} Works", works.len());
         let report = async |n: usize| {
             let status: Value = workgen_testhub::member::Report::Available.status(&works[n]);
             let (path, patch) = (format!("{}/status", path_of(&works[n])), json!({"status": status}));
-            self.hub.send("PATCH", &path, patch.to_string().into()).await?.success().map(drop)
+            self.driver.hub.send("PATCH", &path, patch.to_string().into()).await?.success().map(drop)
         };
         runtime().block_on(for_each("reporting", works.len(), report))?;
         self.wait(revision, Milestone::Reported)
@@ -232,7 +260,7 @@ impl<'a> Run<'a> {
         let before = self.read()?;
         self.agent.kill();
         self.earlier_agents_cpu = before.agent_cpu;
-        self.agent = self.kubefleet.start_hub_agent(&self.hub)?;
+        self.agent = self.setup.kubefleet.start_hub_agent(&self.driver.hub)?;
         while self.read()?.writes == before.writes {
             ensure!(self.agent.exited()?.is_none(), "the agent has ended");
             std::thread::sleep(QUIET);
