@@ -56,3 +56,19 @@ fn works_of_the_wrapper_way_are_held_until_the_flag_is_set() {
     rig.restart(&["--on-mismatch=repair", "--envelope-overrides=entries"]);
     eventually(|| values(&rig), ["plain"; 3]);
 }
+
+#[test]
+fn an_override_on_an_entry_is_named_while_the_wrapper_way_ignores_it() {
+    let rig = Rig::start(&[WRAPPER]);
+    let case = rig.case(Scope::Cluster);
+    let on_entry = config_map_override("on-entry", "inner", json!([{"op": "add", "path": "/data/k", "value": "set"}]));
+    case.place_overridden(&on_entry, &[vec![envelope("wrap", &[config_map("inner", "plain")])]]);
+    assert_eq!(case.values(), ["plain"]);
+
+    let report = cli_on(&rig, &["audit", WRAPPER, "-o", "json"]).expect(1).json();
+    assert_eq!(report["findings"][0]["kind"], "override");
+    let explained = cli_on(&rig, &["explain", &case.name, WRAPPER]).expect(0).stdout;
+    for text in [report["findings"][0]["detail"].as_str().unwrap(), &explained] {
+        assert_has(text, &["app/on-entry selects", "ignores it"]);
+    }
+}
