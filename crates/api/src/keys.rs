@@ -30,6 +30,9 @@ pub const ALLOW_RECREATE: &str = "fleet-workgen/allow-recreate";
 /// On a Work: how many of its objects KubeFleet's generator would put into another.
 pub const DISPLACED: &str = "fleet-workgen/displaced";
 
+/// On every Work of a binding with displaced objects: hashes of the objects whose home it is, and that other Works hold.
+pub const ELSEWHERE: &str = "fleet-workgen/elsewhere";
+
 /// As the snapshot name on a Work: a person asks for the Work to be written again.
 pub const REPAIR: &str = "repair";
 

@@ -169,7 +169,7 @@ impl Assessment {
 /// What a plan would change about the Works, and what it finds wrong with them.
 fn work_findings(binding: &Binding, plan: &Plan) -> Vec<Finding> {
     let snapshot = &binding.spec.resource_snapshot_name;
-    let writes = plan.writes.iter().map(|write| {
+    let writes = plan.writes.iter().filter_map(|write| {
         let (kind, detail) = match write.cause {
             WriteCause::Missing => (FindingKind::Missing, format!("{snapshot} calls for it")),
             WriteCause::Outdated => {
@@ -178,10 +178,13 @@ fn work_findings(binding: &Binding, plan: &Plan) -> Vec<Finding> {
             WriteCause::Repair => {
                 (FindingKind::Mismatched, format!("it has the stamps of {snapshot} but other manifests"))
             }
+            WriteCause::Layout => (FindingKind::Stale, format!("objects of {snapshot} are due to join or leave it")),
+            // They change nothing on the member, and a hub that an earlier release served lacks some.
+            WriteCause::Marks => return None,
             WriteCause::Strategy => (FindingKind::Stale, "its apply strategy is not the binding's".into()),
             WriteCause::Labels => (FindingKind::Stale, format!("its labels or stamps are not those for {snapshot}")),
         };
-        Finding::about(kind, &write.key, detail)
+        Some(Finding::about(kind, &write.key, detail))
     });
     let deletes = (plan.deletes.iter()).map(|work| {
         Finding::about(FindingKind::Orphaned, &work.key, "its binding no longer wants it; a takeover deletes it")
@@ -212,7 +215,7 @@ fn compare_status(
     now: Timestamp,
 ) -> (BindingStatus, Option<Finding>) {
     // What the member said of a Work that is about to change would no longer count.
-    let changing = plan.writes.iter().any(|write| write.cause != WriteCause::Labels);
+    let changing = plan.writes.iter().any(|write| write.cause.changes_spec());
     let staying = works.iter().filter(|work| !changing && plan.deletes.iter().all(|gone| gone.key != work.key));
     let ours = summarize(binding, outcome, &staying.cloned().collect::<Vec<_>>(), &[], now);
     let stored = binding.status();

@@ -15,8 +15,14 @@ pub(crate) const IN_STATUS: u64 = 4;
 pub(crate) const ONLY_COMPARED: u64 = 8;
 /// Its entry says Applied=True, at any generation.
 pub(crate) const APPLIED: u64 = 16;
+/// Its entry shows that the object is this Work's, whether or not the member could apply it.
+pub(crate) const OWNED: u64 = 32;
 const OF_SPEC: u64 = IN_SPEC | GUARDED;
-const FLAGS: u64 = 31;
+const FLAGS: u64 = 63;
+
+/// The member gives these reasons for Applied=False only once it has taken the object over.
+const FAILED_AS_OWNER: [&str; 4] =
+    ["FoundDrifts", "FoundDriftsInDegradedMode", "FailedToRunDriftDetection", "ManifestApplyFailed"];
 
 impl Token {
     pub fn new(group: &str, kind: &str, namespace: &str, name: &str) -> Self {
@@ -25,7 +31,7 @@ impl Token {
 }
 
 /// Tokens with their flags, sorted.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Objects(Box<[u64]>);
 
 impl Objects {
@@ -40,7 +46,8 @@ impl Objects {
             let id = &entry.identifier;
             let applied = match ConditionType::Applied.find(&entry.conditions) {
                 None => ONLY_COMPARED,
-                Some(applied) if applied.status == ConditionStatus::True => APPLIED,
+                Some(applied) if applied.status == ConditionStatus::True => APPLIED | OWNED,
+                Some(applied) if FAILED_AS_OWNER.contains(&&*applied.reason) => OWNED,
                 Some(_) => 0,
             };
             Token::new(&id.group, &id.kind, &id.namespace, &id.name).0 | IN_STATUS | applied

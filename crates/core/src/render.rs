@@ -3,7 +3,7 @@ use std::{collections::HashSet, fmt::Display, sync::Arc};
 use workgen_api::{EnvelopeId, Labels};
 
 use crate::{
-    Binding, Content, Digest, Envelope, EnvelopeOverrides, Failure, FailureKind, Key, Manifest, Part, PartBody, Policy,
+    Binding, Content, Digest, Envelope, EnvelopeOverrides, Failure, FailureKind, Key, Manifest, Marks, Part, PartBody, Policy,
     Revision, Stamps, WorkLabels,
     envelope::Contents,
     overrides::{IgnoredOverride, Override, Program, Strict},
@@ -262,7 +262,7 @@ impl<'a> Renderer<'a> {
             placement: Some(self.binding.placement().into()),
             envelope: envelope.map(Box::new),
             stamps: self.stamps.with_index(part.meta.index_label()),
-            displaced: 0,
+            marks: Marks::default(),
         };
         WantedWork::new(name, labels, manifests)
     }

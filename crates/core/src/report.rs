@@ -3,6 +3,8 @@ use workgen_api::{
     ManifestCondition, ResourceId, WorkStatus,
 };
 
+use crate::objects::Token;
+
 /// What a member says of a Work. A verdict is `None` unless it is True or False at the Work's present generation.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Report {
@@ -21,6 +23,26 @@ pub struct ReportedProblems {
     pub diffed: Vec<DiffedPlacement>,
     /// Objects that the member could not compare. A binding's status has no list for them.
     pub undiffable: Vec<FailedPlacement>,
+    /// At any generation.
+    pub claims: Vec<Claim>,
+}
+
+/// The member's word that an object belongs to another Work, so that it can't be applied from this one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Claim {
+    pub(crate) object: Token,
+    /// That Work's name.
+    pub(crate) owner: String,
+}
+
+impl Claim {
+    pub const REASON: &str = "FailedToTakeOver";
+
+    /// The member prints the object's ownerReferences as Go does, as in `[{… Kind:AppliedWork Name:app-0 UID:…}]`. It prints
+    /// none under `allowCoOwnership`.
+    pub fn owner_in(message: &str) -> Option<&str> {
+        message.split_once("Kind:AppliedWork Name:")?.1.split([' ', '}']).next()
+    }
 }
 
 impl Report {
@@ -72,6 +94,11 @@ impl ReportedProblems {
         };
         if work.applied == Some(false) || work.available == Some(false) {
             self.failed.extend(failure(ConditionType::Applied).or_else(|| failure(ConditionType::Available)));
+        }
+        let refusal = ConditionType::Applied.find(&conditions).filter(|applied| applied.reason == Claim::REASON);
+        if let Some(owner) = refusal.and_then(|refusal| Claim::owner_in(&refusal.message)) {
+            let object = Token::new(&identifier.group, &identifier.kind, &identifier.namespace, &identifier.name);
+            self.claims.push(Claim { object, owner: owner.into() });
         }
         if work.diff_reported == Some(false) {
             self.undiffable.extend(failure(ConditionType::DiffReported));

@@ -5,8 +5,9 @@ use workgen_api::{
 };
 
 use crate::{
-    Content, Digest, Guard, Key, Report, Stamps, WantedWork, fingerprint,
+    Claim, Content, Digest, Guard, Key, Marks, Report, Stamps, WantedWork, fingerprint,
     json::{respelled, scan, to_json},
+    load::Load,
     objects::{Objects, Token},
 };
 
@@ -34,8 +35,7 @@ pub struct WorkLabels {
     pub placement: Option<Box<str>>,
     pub envelope: Option<Box<EnvelopeId>>,
     pub stamps: Stamps,
-    /// How many of its objects are away from their home.
-    pub displaced: u32,
+    pub marks: Marks,
 }
 
 /// Stands for the parts of a Work's spec that are ours.
@@ -44,6 +44,7 @@ pub struct Spec {
     pub content: Content,
     pub(crate) strategy: u64,
     pub(crate) reports_diff: bool,
+    pub(crate) load: Load,
     /// Once the Work is decoded, these include what its status lists.
     pub(crate) objects: Objects,
 }
@@ -82,6 +83,7 @@ impl Work {
                 content: Content::of(texts.iter().map(|text| Digest::of(text.as_bytes())).collect()),
                 strategy: strategy_token(strategy.as_ref()),
                 reports_diff: strategy.as_ref().is_some_and(ApplyStrategy::is_report_diff),
+                load: Load { bytes: texts.iter().map(|text| text.len()).sum(), count: texts.len() },
                 objects: Objects::of_spec(texts.iter().map(|text| listed_object(text, guard))),
             }
         });
@@ -118,9 +120,18 @@ impl Work {
         !self.terminating && self.cluster() == cluster
     }
 
-    /// All that planning looks at. A member's report leaves it as it is.
+    /// All that can end a plan which had nothing to write. A member's report leaves it as it is, unless it makes a claim.
     pub fn planned_state(&self) -> impl Hash {
-        (&self.uid, self.terminating, &self.labels, self.spec.identity(), self.undecodable.is_some())
+        (&self.uid, self.terminating, &self.labels, self.spec.identity(), self.undecodable.is_some(), self.claims())
+    }
+
+    pub(crate) fn claims(&self) -> &[Claim] {
+        self.report.problems.as_ref().map_or(&[], |problems| &problems.claims)
+    }
+
+    /// Whether the object has any of these flags here.
+    pub(crate) fn lists(&self, object: Token, flags: u64) -> bool {
+        self.spec.objects.has(object, flags)
     }
 
     pub(crate) fn has_manifests_of(&self, wanted: &WantedWork) -> bool {
@@ -132,7 +143,7 @@ impl Work {
 impl WorkLabels {
     pub(crate) fn take_from(metadata: &mut Metadata) -> Self {
         let stamps = Stamps::take_from(metadata);
-        let displaced = metadata.annotations.remove(keys::DISPLACED).map_or(0, |count| count.parse().unwrap_or(1));
+        let marks = Marks::take_from(metadata);
         let in_member_namespace = metadata.namespace.starts_with(keys::MEMBER_NAMESPACE_PREFIX);
         let mut label = |key| metadata.labels.remove(key);
         let owner_namespace = label(keys::OWNER_NAMESPACE).unwrap_or_default();
@@ -145,12 +156,12 @@ impl WorkLabels {
             let (namespace, name) = (label(keys::ENVELOPE_NAMESPACE), label(keys::ENVELOPE_NAME));
             Box::new(EnvelopeId { kind, namespace, name })
         });
-        Self { owner: owner.map(|name| Key::new(&owner_namespace, &name)), placement, envelope, stamps, displaced }
+        Self { owner: owner.map(|name| Key::new(&owner_namespace, &name)), placement, envelope, stamps, marks }
     }
 
     pub(crate) fn put_into(&self, metadata: &mut Metadata) {
         self.stamps.put_into(metadata);
-        metadata.annotations.extend((self.displaced > 0).then(|| (keys::DISPLACED.into(), self.displaced.to_string())));
+        self.marks.put_into(metadata);
         let mut label = |key: &str, value: &str| metadata.labels.insert(key.into(), value.into());
         if let Some(owner) = &self.owner {
             label(keys::OWNER_NAME, owner.name());

@@ -2,7 +2,7 @@
 
 use workgen_api::{ApplyStrategy, DecodeError, Kind, WorkObject, decode};
 
-use crate::{Binding, Guard, Spec, Write, json::to_json, objects::Objects, work::strategy_token};
+use crate::{Binding, Guard, Spec, Write, json::to_json, load::Load, objects::Objects, work::strategy_token};
 
 impl Write {
     /// Whether the manifests stay and were not rendered, so that they must be read from the hub.
@@ -61,18 +61,16 @@ impl Write {
     /// nothing a server or webhook does to a spec can cause a write loop.
     pub fn resulting_spec(&self, binding: &Binding, guard: &Guard) -> Spec {
         let strategy = self.strategy(binding);
-        let kept =
-            || self.existing.as_ref().map(|work| (work.spec.content, work.spec.objects.clone())).unwrap_or_default();
-        let (content, objects) = self.manifests.as_ref().map_or_else(kept, |wanted| {
-            (
-                wanted.content,
-                Objects::of_spec(
-                    wanted.manifests.iter().map(|manifest| (manifest.token, guard.covers(&manifest.id.kind))),
-                ),
-            )
-        });
+        let manifests = match (&self.manifests, &self.existing) {
+            (Some(wanted), _) => {
+                let objects = wanted.manifests.iter().map(|manifest| (manifest.token, guard.covers(&manifest.id.kind)));
+                let load = Load::of(wanted.manifests.iter().map(AsRef::as_ref));
+                Spec { content: wanted.content, load, objects: Objects::of_spec(objects), ..Spec::default() }
+            }
+            (None, existing) => existing.as_ref().map(|work| work.spec.clone()).unwrap_or_default(),
+        };
         let reports_diff = strategy.as_ref().is_some_and(ApplyStrategy::is_report_diff);
-        Spec { content, objects, strategy: strategy_token(strategy.as_ref()), reports_diff }
+        Spec { strategy: strategy_token(strategy.as_ref()), reports_diff, ..manifests }
     }
 
     fn strategy(&self, binding: &Binding) -> Option<ApplyStrategy> {

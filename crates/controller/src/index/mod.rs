@@ -114,7 +114,7 @@ impl Index {
     /// By the marks on the live Works.
     pub fn displaced_objects(&self) -> u64 {
         let marks = self.table(Kind::Work).iter().map(|(_, object)| match object {
-            Object::Work(work) if !work.terminating => work.labels.displaced.into(),
+            Object::Work(work) if !work.terminating => work.labels.marks.displaced.into(),
             _ => 0,
         });
         marks.sum()

@@ -6,7 +6,7 @@ use workgen_api::ConditionType;
 
 use super::Plan;
 use crate::{
-    Binding, Failure, FailureKind, Key, Notice, NoticeKind, OnMismatch, Outcome, Policy, Stamps, Work,
+    Binding, Failure, FailureKind, Key, Marks, Notice, NoticeKind, OnMismatch, Outcome, Policy, Stamps, Work,
     render::base_name,
 };
 
@@ -39,7 +39,7 @@ pub(super) fn without_rendering(binding: &Binding, failure: &Failure, works: &[A
         let is_current = stored.observed_generation == Some(binding.generation());
         stored.message.ends_with(LOST) && (is_current || stored.message == failure.after_a_loss().message)
     });
-    if is_tolerable && (published || terminating.iter().any(vouches)) {
+    if is_tolerable && (published || terminating.iter().any(vouches) || was_written && lacks_a_holder(&live)) {
         return with_outcome(Outcome::Failed(failure.after_a_loss()));
     }
     if !is_tolerable || !was_written {
@@ -51,4 +51,10 @@ pub(super) fn without_rendering(binding: &Binding, failure: &Failure, works: &[A
         plan.notices.push(Notice { kind: NoticeKind::WorkMismatch, work: None, message });
     }
     plan
+}
+
+/// Whether the homes count on more displaced objects than the Works hold.
+fn lacks_a_holder(live: &[&Arc<Work>]) -> bool {
+    let marks = || live.iter().map(|work| &work.labels.marks);
+    marks().map(Marks::count_elsewhere).sum::<usize>() > marks().map(|marks| marks.displaced as usize).sum()
 }

@@ -18,8 +18,8 @@ pub(super) struct Slot {
     pub existing: Option<Arc<Work>>,
     /// A terminating Work that must go first.
     pub awaited: Option<Arc<Work>>,
-    /// The Work has this revision's stamps from a rollout that broke off, and other objects are due in it now.
-    pub is_unfinished: bool,
+    /// The Work is as some layout of this revision wrote it, so other objects in it are no mismatch.
+    pub is_intact: bool,
 }
 
 impl Slot {
@@ -32,7 +32,7 @@ impl Slot {
         let envelope = existing.and_then(|work| work.labels.envelope.clone());
         let wanted =
             WantedWork::new(key.name().into(), WorkLabels { envelope, ..self.wanted.labels.clone() }, Vec::new());
-        Self { key: key.clone(), wanted, existing: existing.cloned(), awaited: None, is_unfinished: false }
+        Self { key: key.clone(), wanted, existing: existing.cloned(), awaited: None, is_intact: false }
     }
 }
 
@@ -79,7 +79,7 @@ pub(super) fn assign(
                 return Err(Unmatched::Foreign(work, message));
             }
         };
-        slots.push(Slot { key, wanted: wanted.clone(), existing, awaited, is_unfinished: false });
+        slots.push(Slot { key, wanted: wanted.clone(), existing, awaited, is_intact: false });
     }
     Ok(slots)
 }

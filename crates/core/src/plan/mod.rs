@@ -2,7 +2,6 @@
 
 mod history;
 mod layout;
-mod load;
 mod matching;
 mod moves;
 mod object_move;
@@ -18,7 +17,7 @@ use self::{
     matching::{Slot, Unmatched},
 };
 use crate::{
-    Binding, EnvelopeOverrides, Failure, FailureKind, Key, Layout, Notice, NoticeKind, OnMismatch, Outcome, Policy,
+    Binding, EnvelopeOverrides, Failure, FailureKind, Key, Notice, NoticeKind, OnMismatch, Outcome, Policy,
     Rendering, WantedWork, Work, WorkLabels, work::strategy_token,
 };
 
@@ -43,6 +42,8 @@ pub struct Plan {
     pub blockers: Vec<Arc<Work>>,
     /// The plan changes when the member reports, which no other plan does.
     pub(crate) awaits_report: bool,
+    /// It puts back an object that the layout has lost, so a status that says all is well is wrong until then.
+    pub(crate) restores_objects: bool,
     /// The value of `--envelope-overrides`, not the one that is set, under which the Works would be right as they are.
     pub explained_by: Option<EnvelopeOverrides>,
 }
@@ -67,10 +68,20 @@ pub enum WriteCause {
     Outdated,
     /// Other manifests, for the same stamps.
     Repair,
+    /// Other objects of the same revision.
+    Layout,
     /// The same manifests, with another strategy and perhaps other labels.
     Strategy,
     /// Labels and annotations alone.
     Labels,
+    /// The layout's marks alone.
+    Marks,
+}
+
+impl WriteCause {
+    pub fn changes_spec(self) -> bool {
+        !matches!(self, Self::Labels | Self::Marks)
+    }
 }
 
 impl Plan {
@@ -83,6 +94,7 @@ impl Plan {
             notices: Vec::new(),
             blockers: Vec::new(),
             awaits_report: false,
+            restores_objects: false,
             explained_by: None,
         }
     }
@@ -185,10 +197,7 @@ fn arrange(
     policy: &Policy,
 ) -> Result<LaidOut, Unmatched> {
     let slots = matching::assign(binding, wanted, works, hub)?;
-    match policy.layout {
-        Layout::Stable => layout::lay_out(binding, slots, works, hub, policy).map_err(Unmatched::Overfull),
-        Layout::KubeFleet => Ok(LaidOut { slots, evictions: Vec::new() }),
-    }
+    layout::lay_out(binding, slots, works, hub, policy).map_err(Unmatched::Overfull)
 }
 
 fn plan_rendered(
@@ -242,7 +251,8 @@ fn lacking_strategy(binding: &Binding, works: &[Arc<Work>]) -> Vec<Write> {
 }
 
 fn plan_slots(binding: &Binding, laid_out: &LaidOut, works: &[Arc<Work>], policy: &Policy) -> Result<Plan, Failure> {
-    let (LaidOut { slots, evictions }, mut plan) = (laid_out, Plan::new(Some(Outcome::InLine)));
+    let LaidOut { slots, evictions, restores_objects } = laid_out;
+    let mut plan = Plan { restores_objects: *restores_objects, ..Plan::new(Some(Outcome::InLine)) };
     plan.wanted = slots.iter().map(|slot| (slot.key.clone(), slot.wanted.clone())).collect();
     if let [first, others @ ..] = &evictions[..] {
         let others = if others.is_empty() { String::new() } else { format!(". So do {} more objects", others.len()) };
@@ -306,7 +316,7 @@ fn plan_slots(binding: &Binding, laid_out: &LaidOut, works: &[Arc<Work>], policy
 
 impl Slot {
     fn is_mismatch(&self) -> bool {
-        !self.is_unfinished
+        !self.is_intact
             && self.existing.as_ref().is_some_and(|work| {
                 work.labels.stamps.matches(&self.wanted.labels.stamps) && !work.has_manifests_of(&self.wanted)
             })
@@ -319,45 +329,51 @@ impl Slot {
 
 fn write_for(slot: &Slot, strategy: u64, keep_manifests: bool) -> Option<Write> {
     let wanted = &slot.wanted;
-    // The mark counts what the Work holds, so it stays with manifests that stay.
-    let displaced =
-        slot.existing.as_ref().filter(|_| keep_manifests).map_or(wanted.labels.displaced, |work| work.labels.displaced);
+    // The marks tell what the Work holds, so they stay with manifests that stay.
+    let marks = match slot.existing.as_ref().filter(|_| keep_manifests) {
+        None => wanted.labels.marks.clone(),
+        Some(work) if wanted.labels.marks.is_marked() => work.labels.marks.guarded(),
+        Some(work) => work.labels.marks.clone(),
+    };
     let write = |cause, manifests| {
         let (key, existing) = (slot.key.clone(), slot.existing.clone());
-        Some(Write {
-            key,
-            cause,
-            existing,
-            labels: WorkLabels { displaced, ..wanted.labels.clone() },
-            manifests,
-            stays_in_report_diff: false,
-        })
+        let labels = WorkLabels { marks: marks.clone(), ..wanted.labels.clone() };
+        Some(Write { key, cause, existing, labels, manifests, stays_in_report_diff: false })
     };
     let Some(work) = &slot.existing else { return write(WriteCause::Missing, Some(wanted.clone())) };
     if !keep_manifests && !work.has_manifests_of(wanted) {
-        return write(if slot.is_mismatch() { WriteCause::Repair } else { WriteCause::Outdated }, Some(wanted.clone()));
+        let cause = match (slot.has_stamps(work), slot.is_intact) {
+            (false, _) => WriteCause::Outdated,
+            (true, false) => WriteCause::Repair,
+            (true, true) => WriteCause::Layout,
+        };
+        return write(cause, Some(wanted.clone()));
     }
-    // The rendered manifests spare a read of the stored ones, but only if they are the same to the order.
-    let same_manifests = (work.spec.content == wanted.content).then(|| wanted.clone());
-    let labels_match = work.labels.stamps.matches(&wanted.labels.stamps)
-        && work.labels.displaced == displaced
+    let labels_match = slot.has_stamps(work)
         && work.labels.placement == wanted.labels.placement
         && work.labels.envelope == wanted.labels.envelope;
-    match (work.spec.strategy == strategy, labels_match) {
-        (false, _) => write(WriteCause::Strategy, same_manifests),
-        (true, false) => write(WriteCause::Labels, same_manifests),
-        (true, true) => None,
-    }
+    let cause = if work.spec.strategy != strategy {
+        WriteCause::Strategy
+    } else if !labels_match {
+        WriteCause::Labels
+    } else if work.labels.marks != marks {
+        WriteCause::Marks
+    } else {
+        return None;
+    };
+    // The rendered manifests spare a read of the stored ones, but only if they are the same to the order.
+    write(cause, (work.spec.content == wanted.content).then(|| wanted.clone()))
 }
 
 fn check_size(binding: &Binding, write: &Write, policy: &Policy) -> Result<(), Failure> {
-    if matches!(write.cause, WriteCause::Strategy | WriteCause::Labels) {
+    if matches!(write.cause, WriteCause::Strategy | WriteCause::Labels | WriteCause::Marks) {
         return Ok(());
     }
     // Serializing is the dear part, so a Work that is plainly small enough is spared it.
     let commas = write.manifests.as_ref().map_or(0, |wanted| wanted.manifests.len());
     let foreign = write.existing.as_ref().map_or(0, |work| work.foreign.len());
-    let at_most = write.manifest_bytes() + commas + foreign + binding.object.spec.get().len() + 4096;
+    let marks = 13 * write.labels.marks.count_elsewhere();
+    let at_most = write.manifest_bytes() + commas + foreign + marks + binding.object.spec.get().len() + 4096;
     if at_most <= policy.max_work_bytes {
         return Ok(());
     }

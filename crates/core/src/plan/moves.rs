@@ -22,7 +22,7 @@ pub fn moves(
     policy: &Policy,
 ) -> Vec<Move> {
     match arrange(binding, wanted, works, hub, policy) {
-        Ok(LaidOut { slots, mut evictions }) => {
+        Ok(LaidOut { slots, mut evictions, .. }) => {
             let mut guarded = between(binding, &slots, works, policy);
             guarded.retain(|found| evictions.iter().all(|evicted| evicted.object != found.object));
             evictions.extend(guarded);
@@ -51,7 +51,7 @@ pub fn displaced(
     hub: &impl Hub,
 ) -> Vec<Displaced> {
     let mut all = Vec::new();
-    let marked: Vec<_> = works.iter().filter(|work| !work.terminating && work.labels.displaced > 0).collect();
+    let marked: Vec<_> = works.iter().filter(|work| !work.terminating && work.labels.marks.displaced > 0).collect();
     let wanted = rendering.filter(|_| !marked.is_empty()).and_then(|rendering| rendering.works.as_ref().ok());
     let slots = wanted.and_then(|wanted| assign(binding, wanted, works, hub).ok()).unwrap_or_default();
     for work in marked {
@@ -65,7 +65,7 @@ pub fn displaced(
             held.map(|manifest| Some(((*manifest.id).clone(), slot.key.name().to_owned())))
         });
         // The mark is not ours to trust beyond what a Work can hold.
-        let count = (work.labels.displaced as usize).min(work.spec.objects.having(IN_SPEC).count());
+        let count = (work.labels.marks.displaced as usize).min(work.spec.objects.having(IN_SPEC).count());
         let is_in_extra_work = own.is_none() && !slots.is_empty();
         all.extend(away.chain(std::iter::repeat(None)).take(count).map(|found| Displaced {
             work: work.key.clone(),
@@ -87,14 +87,11 @@ pub(super) fn between(binding: &Binding, slots: &[Slot], works: &[Arc<Work>], po
         if slot.is_some_and(|slot| work.has_manifests_of(&slot.wanted) || slot.keeps_mismatch(policy)) {
             continue;
         }
-        let kept: HashSet<_> = slot.into_iter().flat_map(guarded).map(|(token, _)| token).collect();
-        losses.extend(
-            work.spec
-                .objects
-                .having(GUARDED)
-                .filter(|(token, _)| !kept.contains(token))
-                .map(|(token, _)| (token, &work.key)),
-        );
+        // An object that the member says is another Work's was never this one's to lose.
+        let claimed = work.claims().iter().map(|claim| claim.object);
+        let safe: HashSet<_> = slot.into_iter().flat_map(guarded).map(|(token, _)| token).chain(claimed).collect();
+        let lost = work.spec.objects.having(GUARDED).filter(|(token, _)| !safe.contains(token));
+        losses.extend(lost.map(|(token, _)| (token, &work.key)));
     }
     if losses.is_empty() {
         return Vec::new();

@@ -24,6 +24,8 @@ pub(super) enum Cause {
     Evicted,
     /// Its Work is overfull, it is guarded, and it does not consent.
     Overfull,
+    /// Its Work is overfull, and the member has not applied it from there.
+    Unapplied,
 }
 
 impl fmt::Display for Move {
@@ -33,6 +35,13 @@ impl fmt::Display for Move {
             return write!(
                 f,
                 "{object} moves from Work {from}, which is full, to Work {to}, so the member deletes it and creates it anew"
+            );
+        }
+        if self.cause == Cause::Unapplied {
+            return write!(
+                f,
+                "{object} would move from Work {from}, which is full, to Work {to}, but the member has not applied it, \
+                 and so would not give it up. Fix that on the member, or roll out a revision that has less in that Work"
             );
         }
         write!(

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::{LONGEST_WAIT, Now, cleanup::Orphans, events::Emitted, state::State};
+use super::{LONGEST_WAIT, Now, claims::PassingClaims, cleanup::Orphans, events::Emitted, state::State};
 use crate::{Binding, Key, backoff, fingerprint};
 
 #[derive(Default)]
@@ -14,6 +14,7 @@ pub struct Memory {
     pub(super) progress: KeySet,
     pub(super) to_reread: ToReread,
     pub(super) orphans: Orphans,
+    pub(super) passing_claims: PassingClaims,
     pub(super) retries: Retries,
     pub(super) emitted: Emitted,
     pub(super) last_in_line: LastInLine,

@@ -4,6 +4,7 @@
 //! again with a new view, until the action is [`Action::Done`]. `docs/architecture.md` has the states.
 
 mod action;
+mod claims;
 mod cleanup;
 mod events;
 mod memory;
@@ -104,6 +105,8 @@ pub struct Pass {
     writing_since: Option<Instant>,
     /// Whether the view is known to hold all that the last leader wrote for this binding.
     caught_up: bool,
+    /// Whether it has tried to write a status ahead of its other writes.
+    has_published_early: bool,
     renews_events: bool,
     decisions: u32,
     /// Set once the last action has been given out, or one has failed.
@@ -161,7 +164,10 @@ impl Pass {
             Decision::CleanUp(live) => self.clean_up(&live),
             Decision::ClusterMissing(notice) => self.skip(vec![notice], now),
             Decision::NeedsRendering(_) if !binding.has_finalizer() => Action::AddFinalizer,
-            Decision::NeedsRendering(cluster) => self.serve(binding, cluster, view, now),
+            Decision::NeedsRendering(cluster) => {
+                let works = self.memory.passing_claims.sift(view.works, now.instant);
+                self.serve(binding, cluster, &View { works: &works, ..*view }, now)
+            }
             Decision::Ignore | Decision::Gated | Decision::Serve(_) => self.skip(Vec::new(), now),
         }
     }
@@ -220,7 +226,8 @@ impl Pass {
         self.memory.retries.failures = 0;
         let renewal = self.memory.emitted.schedule_renewal(outcome == PassOutcome::Failed, now.instant);
         let retry = self.memory.state.stall().and_then(|stall| stall.next_look(now.instant));
-        Action::Done { outcome, again: retry.into_iter().chain(renewal).min() }
+        let claims = self.memory.passing_claims.next_look(now.instant);
+        Action::Done { outcome, again: [retry, renewal, claims].into_iter().flatten().min() }
     }
 
     fn retry(&mut self, outcome: PassOutcome, now: Now) -> Action {

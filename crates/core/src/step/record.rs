@@ -67,11 +67,11 @@ impl Pass {
     }
 
     fn failed(&mut self, action: &Action, binding: Option<&Binding>, fault: Fault, now: Now) {
-        self.ending = None;
+        let was_last = self.ending.take().is_some();
         let is_writing = matches!(self.memory.state, State::Writing(_));
         match action {
             Action::WriteWork(write) => {
-                if fault.is_ambiguous && write.cause != WriteCause::Labels {
+                if fault.is_ambiguous && write.cause.changes_spec() {
                     self.memory.progress.insert(&write.key);
                 }
                 return self.refused(Refusal::of(write, fault), binding, now);
@@ -86,7 +86,9 @@ impl Pass {
             }
             Action::DeleteWork { key, .. } => self.memory.to_reread.works.insert(key),
             Action::AddFinalizer | Action::RemoveFinalizer => self.binding_write_failed("finalizer", &fault),
-            Action::WriteStatus(_) => self.binding_write_failed("status", &fault),
+            Action::WriteStatus(_) if was_last => self.binding_write_failed("status", &fault),
+            Action::WriteStatus(_) if fault.class == Class::Conflict => self.has_published_early = false,
+            Action::WriteStatus(_) => return self.binding_write_failed("status", &fault),
             // A read that failed has changed nothing.
             Action::ReadBinding
             | Action::ReadWork(_)

@@ -5,11 +5,12 @@ use std::{
     sync::Arc,
 };
 
-use workgen_api::{BindingStatus, Reason};
+use workgen_api::{BindingStatus, ConditionStatus, ConditionType, Reason};
 
 use super::{
     Action, Announcement, Now, Pass, PassOutcome, View,
     memory::{KeySet, LastInLine},
+    stall::outstanding,
     state::{State, Writing},
 };
 use crate::{
@@ -51,6 +52,13 @@ impl Pass {
         }
         if view.may_lack_writes && !self.caught_up {
             return Action::CatchUp;
+        }
+        let synchronized = binding.current(ConditionType::WorkSynchronized);
+        if plan.restores_objects
+            && synchronized.is_some_and(|stored| stored.status == ConditionStatus::True)
+            && let Some(action) = self.publish_early(binding, &outstanding(), view, now)
+        {
+            return action;
         }
         self.start_writing(plan, view.inputs, now);
         self.next(view, now)
@@ -131,6 +139,22 @@ impl Pass {
             (failed @ Outcome::Failed(_), _) | (_, Some(failed)) => self.publish(binding, failed, view, now),
             (_, None) => self.end(PassOutcome::Waiting, now),
         }
+    }
+
+    /// A status that can't wait for the end of the pass. It is tried once, and the pass goes on even if it fails.
+    pub(super) fn publish_early<H>(
+        &mut self,
+        binding: &Binding,
+        outcome: &Outcome,
+        view: &View<H>,
+        now: Now,
+    ) -> Option<Action> {
+        let status = summarize(binding, outcome, view.works, self.memory.progress.keys(), now.wall);
+        if self.has_published_early || status == *binding.status() {
+            return None;
+        }
+        self.has_published_early = true;
+        Some(Action::WriteStatus(status))
     }
 
     /// The one place where a pass's result becomes the binding's status.

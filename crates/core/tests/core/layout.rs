@@ -219,7 +219,7 @@ fn over_any_sequence_objects_stay_unless_they_consent_or_overflow() {
                 assert!(fleet.plan().is_empty() && fleet.plan().notices.is_empty(), "{at}");
             }
             (displaced, evicted) = (
-                displaced + fleet.works().iter().map(|work| work.labels.displaced).sum::<u32>(),
+                displaced + fleet.works().iter().map(|work| work.labels.marks.displaced).sum::<u32>(),
                 evicted + may_move.len(),
             );
         }

@@ -233,7 +233,7 @@ fn last_condition(binding: &Binding) -> Option<&Condition> {
 fn stated_problems(binding: &Binding, secrets: Secrets) -> Vec<Problem> {
     let BindingStatus { failed_placements: failed, drifted_placements: drifted, diffed_placements: diffed, .. } =
         binding.status().clone();
-    let stated = ReportedProblems { failed, drifted, diffed, undiffable: Vec::new() };
+    let stated = ReportedProblems { failed, drifted, diffed, ..Default::default() };
     if last_condition(binding).is_some() { Problem::all_of(&stated, false, secrets) } else { Vec::new() }
 }
 

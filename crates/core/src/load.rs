@@ -10,8 +10,8 @@ const STATUS_BYTES: usize = 700;
 const MARGIN_BYTES: usize = 100_000;
 
 /// Some manifests, by their size and number.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Load {
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Load {
     pub bytes: usize,
     pub count: usize,
 }
@@ -29,14 +29,19 @@ impl Load {
         Self { bytes: self.bytes - manifest.json().len(), count: self.count - 1 }
     }
 
+    pub fn plus(self, other: Self) -> Self {
+        Self { bytes: self.bytes + other.bytes, count: self.count + other.count }
+    }
+
     fn bytes_with_status(self) -> usize {
         self.bytes + self.count * STATUS_BYTES
     }
 }
 
-/// The limits of one Work. Whatever KubeFleet's generator would put into it is within both.
+/// The limits of one Work. Whatever KubeFleet's generator would put into it is within both, and a Work that does not grow
+/// is never overfull.
 #[derive(Clone, Copy)]
-pub(super) struct Capacity {
+pub(crate) struct Capacity {
     /// Up to this many bytes of manifests, it takes new objects.
     bytes_for_new_objects: usize,
     /// Beyond this, it must give objects up.
@@ -44,11 +49,11 @@ pub(super) struct Capacity {
 }
 
 impl Capacity {
-    pub fn new(rendered: Load, policy: &Policy) -> Self {
+    pub fn new(rendered: Load, stored: Load, policy: &Policy) -> Self {
         let limit = policy.max_work_bytes - MARGIN_BYTES.min(policy.max_work_bytes / 2);
         Self {
             bytes_for_new_objects: PART_BYTES.max(rendered.bytes),
-            bytes_with_status: limit.max(rendered.bytes_with_status()),
+            bytes_with_status: limit.max(rendered.bytes_with_status()).max(stored.bytes_with_status()),
         }
     }
 
