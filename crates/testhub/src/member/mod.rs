@@ -1,13 +1,14 @@
 //! Stand-ins for the member agent. They apply nothing to a cluster, and write the statuses that a real one would.
 
-use std::collections::BTreeMap;
+mod owners;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use workgen_api::{Kind, keys, split_api_version};
+use workgen_api::split_api_version;
 
+pub use self::owners::{Applied, Member};
 use crate::{
-    Client, collection_path,
+    Client,
     objects::{EPOCH, condition},
     path_of,
 };
@@ -90,62 +91,5 @@ impl Client {
     /// Reports on a Work as it is now.
     pub fn report(&self, work: &Value, report: Report) -> Result<Value> {
         self.update(&format!("{}/status", path_of(work)), |work| work["status"] = report.status(work))
-    }
-}
-
-/// An object on a member.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Applied {
-    /// Another one means that the object was deleted and created anew.
-    pub uid: usize,
-    pub work: String,
-}
-
-/// A member that keeps track of its objects as the real agent does: each belongs to one Work, goes when that Work drops
-/// it or goes itself, and can't be applied by another. It sees only the Works as they are when it syncs.
-pub struct Member {
-    namespace: String,
-    /// By `Kind/name`.
-    pub objects: BTreeMap<String, Applied>,
-    created: usize,
-}
-
-fn object_name(manifest: &Value) -> String {
-    format!("{}/{}", manifest["kind"].as_str().unwrap_or(""), manifest["metadata"]["name"].as_str().unwrap_or(""))
-}
-
-fn listed(work: &Value) -> Vec<String> {
-    work["spec"]["workload"]["manifests"].as_array().into_iter().flatten().map(object_name).collect()
-}
-
-impl Member {
-    pub fn new(cluster: &str) -> Self {
-        Self { namespace: keys::member_namespace(cluster), objects: BTreeMap::new(), created: 0 }
-    }
-
-    /// Applies the Works, and reports on each.
-    pub fn sync(&mut self, hub: &Client) -> Result<()> {
-        let mut works = hub.list(&collection_path(Kind::Work, &self.namespace))?;
-        works.retain(|work| work["metadata"]["deletionTimestamp"].is_null());
-        self.objects.retain(|object, applied| {
-            works.iter().any(|work| work["metadata"]["name"] == *applied.work && listed(work).contains(object))
-        });
-        for work in &works {
-            let name = work["metadata"]["name"].as_str().unwrap_or("");
-            let mut status = Report::Available.status(work);
-            for (position, object) in listed(work).into_iter().enumerate() {
-                let applied = self.objects.entry(object).or_insert_with(|| {
-                    self.created += 1;
-                    Applied { uid: self.created, work: name.into() }
-                });
-                if applied.work != name {
-                    status["conditions"] = Report::ApplyFailed.conditions(&work["metadata"]["generation"]).into();
-                    status["manifestConditions"][position]["conditions"] =
-                        Report::ApplyFailed.conditions(&json!(0)).into();
-                }
-            }
-            hub.patch(&format!("{}/status", path_of(work)), &json!({"status": status}))?;
-        }
-        Ok(())
     }
 }
