@@ -8,6 +8,8 @@ use crate::support::*;
 
 type Parts = Vec<Vec<Value>>;
 
+const OVERRIDDEN_AVAILABLE: &str = "OverriddenSucceeded AllWorkSynced AllWorkHaveBeenApplied AllWorkAreAvailable";
+
 fn sized(name: &str, kib: usize) -> Value {
     config_map(name, &"x".repeat(kib << 10))
 }
@@ -43,6 +45,8 @@ fn life() -> Vec<(&'static str, Parts)> {
 struct Placed<'a> {
     case: Case<'a>,
     member: Member,
+    /// It works during a rollout too, and not only when it is told to sync.
+    is_member_online: bool,
     revisions: u32,
 }
 
@@ -52,7 +56,7 @@ impl<'a> Placed<'a> {
         let patch = json!([{"op": "add", "path": "/data/cluster", "value": "${MEMBER-CLUSTER-NAME}"}]);
         hub.create(&namespace_override(&case.name, patch)).unwrap();
         case.create(json!({"clusterResourceOverrideSnapshots": [case.name]}));
-        Self { member: Member::new(&case.name), case, revisions: 0 }
+        Self { member: Member::new(&case.name), case, is_member_online: false, revisions: 0 }
     }
 
     /// Says whether the revision was taken.
@@ -60,6 +64,9 @@ impl<'a> Placed<'a> {
         self.case.roll_out(self.revisions, parts);
         self.revisions += 1;
         let verdict = || {
+            if self.is_member_online {
+                self.member.sync(self.case.hub)?;
+            }
             Some(self.case.reasons())
                 .filter(|reasons| reasons.contains("AllWorkSynced") || reasons.contains("Failed"))
                 .context("none")
@@ -95,7 +102,7 @@ fn no_object_is_replaced(scope: Scope) {
         assert!(placed.roll_out(&parts), "{step}");
         assert_eq!((placed.sync(), placed.member.objects.keys().cloned().collect()), (vec![], names(&parts)), "{step}");
     }
-    placed.case.expect("OverriddenSucceeded AllWorkSynced AllWorkHaveBeenApplied AllWorkAreAvailable");
+    placed.case.expect(OVERRIDDEN_AVAILABLE);
     assert_eq!(rig.generator.metric("workgen_displaced_objects"), 2.0);
     let audit = cli_on(&rig, &["audit"]).expect(0).stdout;
     assert_has(
@@ -156,21 +163,30 @@ fn with_kubefleets_layout_the_same_life_loses_objects_or_is_refused() {
 }
 
 #[test]
-fn an_overfull_work_evicts_what_is_unguarded_and_refuses_the_rest() {
-    for (kind, is_taken) in [("ConfigMap", true), ("StatefulSet", false)] {
+fn an_overfull_work_recreates_only_what_it_cannot_hand_over() {
+    for (kind, is_applied, is_taken) in
+        [("StatefulSet", true, true), ("ConfigMap", false, true), ("StatefulSet", false, false)]
+    {
         let mut placed = Placed::new(&shared().hub, Scope::Cluster);
         let object = |name, kib| of_kind(kind, sized(name, kib));
         assert!(placed.roll_out(&vec![vec![object("a", 1), object("b", 1)]]));
-        placed.sync();
+        if is_applied {
+            placed.sync();
+            placed.case.expect(OVERRIDDEN_AVAILABLE);
+            placed.is_member_online = true;
+        }
+        let uids = |placed: &Placed| placed.member.objects.values().map(|object| object.uid).collect::<Vec<_>>();
         assert_eq!(placed.roll_out(&vec![vec![object("a", 700)], vec![object("b", 710)]]), is_taken);
-        if is_taken {
-            assert_eq!(placed.sync(), ["ConfigMap/b"]);
+        if is_applied {
+            placed.sync();
+            assert_eq!((uids(&placed), placed.case.works().len()), (vec![1, 2], 2));
+            eventually(|| placed.case.events(), ["Normal HandOverFinished", "Normal HandOverStarted"]);
+        } else if is_taken {
             eventually(|| placed.case.events(), ["Warning ObjectsEvicted"]);
         } else {
             let message =
                 placed.case.expect_message("OverriddenSucceeded SyncWorkFailed", "StatefulSet app/b would move");
             assert_has(&message, &["which is full", keys::ALLOW_RECREATE]);
-            assert_eq!(placed.sync(), [""; 0]);
         }
     }
 }

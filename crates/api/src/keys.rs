@@ -33,6 +33,9 @@ pub const DISPLACED: &str = "fleet-workgen/displaced";
 /// On every Work of a binding with displaced objects: hashes of the objects whose home it is, and that other Works hold.
 pub const ELSEWHERE: &str = "fleet-workgen/elsewhere";
 
+/// On the Work that records a hand-over: the plan, as JSON.
+pub const HAND_OVER: &str = "fleet-workgen/hand-over";
+
 /// As the snapshot name on a Work: a person asks for the Work to be written again.
 pub const REPAIR: &str = "repair";
 

@@ -27,7 +27,7 @@ enum MismatchChoice {
 enum LayoutChoice {
     /// The one that holds it already, so that it is never recreated
     Stable,
-    /// The one of its part or envelope, as KubeFleet has it
+    /// The one of its part or envelope, as KubeFleet has it; displaced objects are handed over to it
     Kubefleet,
 }
 

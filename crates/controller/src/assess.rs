@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use workgen_api::Kind;
 use workgen_core::{
-    Binding, Cluster, Decision, FailureKind, Key, Outcome, Plan, Rendering, Subject,
+    Binding, Cluster, Decision, FailureKind, Key, Outcome, Rendering, Subject,
     audit::{Assessment, Finding},
     decide, displaced, moves,
 };
@@ -24,7 +24,7 @@ impl State {
                 index.binding(key).map(|stored| stored.open().map(|binding| (index.view(&binding), binding)));
             match found.as_mut().filter(|_| listen) {
                 Some(Ok((view, binding))) => {
-                    view.interests.push(Interest::placement(&Key::new(key.namespace(), binding.placement())));
+                    view.interests.push(Interest::placement(&binding.placement_key()));
                     index.set_interests(key, &view.interests);
                 }
                 _ => index.set_interests(key, &[]),
@@ -37,14 +37,13 @@ impl State {
             Some(Ok(found)) => found,
         };
         let subject = Subject { binding: &binding, cluster: view.cluster.as_ref(), works: &works };
-        let decision =
-            |rendering: Option<&Rendering>| self.read(|index| decide(subject, rendering, index, &self.policy));
+        let policy = self.policy.as_shown_by(&works);
+        let decision = |rendering: Option<&Rendering>| self.read(|index| decide(subject, rendering, index, &policy));
         let (mut rendering, mut move_findings) = (None, Vec::new());
         if let (Decision::NeedsRendering(_) | Decision::Gated, Some(cluster)) = (decision(None), &view.cluster) {
             let own = rendering.insert(self.render_now(&binding, cluster).await?);
             // Our index may lag behind the rollout controller's, so only a live read can say that a snapshot is missing.
-            let is_failed =
-                matches!(decision(Some(own)), Decision::Serve(Plan { outcome: Some(Outcome::Failed(_)), .. }));
+            let is_failed = matches!(decision(Some(own)), Decision::Serve(plan) if matches!(plan.outcome, Some(Outcome::Failed(_))));
             if is_failed && own.works.as_ref().is_err_and(|failure| failure.kind == FailureKind::Missing) {
                 self.verify_inputs(&binding, view.spec_version, false).await?;
                 *own = self.render_now(&binding, cluster).await?;
@@ -90,7 +89,7 @@ impl State {
         let own = view.snapshots.master.as_ref().and_then(|master| master.revision().ok()).map(|id| id.index);
         let stamped = || view.works.iter().filter_map(|work| work.labels.stamps.index.as_deref()?.parse().ok()).max();
         let Some(index) = own.or_else(stamped) else { return Vec::new() };
-        let placement = Key::new(binding.key.namespace(), binding.placement());
+        let placement = binding.placement_key();
         let masters = self.read(|known| known.masters(&placement, index.saturating_add(1)));
         // Which overrides it will list isn't known yet. Its present ones are the best guess, unless they are pruned.
         let keep_overrides = view.snapshots.overrides.iter().all(Option::is_some);

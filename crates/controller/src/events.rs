@@ -8,8 +8,8 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
 };
 use tokio::{sync::mpsc, time::sleep};
-use tracing::warn;
-use workgen_core::{Key, Notice, NoticeKind, json::to_json};
+use tracing::{info, warn};
+use workgen_core::{Key, Notice, json::to_json};
 
 use crate::client::{Api, Class, Collection, Request};
 
@@ -37,7 +37,13 @@ impl Events {
 
     pub fn emit(&self, binding: &Key, uid: &str, generation: i64, notice: &Notice) {
         let reason = format!("{:?}", notice.kind);
-        warn!(reason, "{}", notice.message);
+        let type_ = if notice.kind.is_warning() {
+            warn!(reason, "{}", notice.message);
+            "Warning"
+        } else {
+            info!(reason, "{}", notice.message);
+            "Normal"
+        };
         // The name follows from the content, so the server refuses a repeat after a restart or a failover.
         let stem = binding.name()[..binding.name().floor_char_boundary(200)].trim_end_matches(['.', '-']);
         let name = format!("{stem}.{}", notice.event_suffix(uid, generation));
@@ -46,7 +52,7 @@ impl Events {
         let event = Event {
             metadata: ObjectMeta { name: Some(name), namespace: Some(namespace.into()), ..Default::default() },
             event_time: Some(MicroTime(Timestamp::now())),
-            type_: Some(if notice.kind == NoticeKind::WorkRepaired { "Normal" } else { "Warning" }.into()),
+            type_: Some(type_.into()),
             reason: Some(reason),
             action: Some("GenerateWorks".into()),
             note: Some(notice.message[..notice.message.floor_char_boundary(MAX_NOTE_BYTES)].into()),

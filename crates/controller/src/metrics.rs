@@ -59,6 +59,7 @@ pub struct Sample {
     pub longest_wait: Duration,
     pub snapshot_bytes: u64,
     pub displaced: u64,
+    pub hand_overs: usize,
     pub objects: [usize; Kind::ALL.len()],
     pub bindings: HashMap<Conditions, i64>,
 }
@@ -78,6 +79,7 @@ pub struct Metrics {
     bindings: Labelled<3, Gauge>,
     pub mismatched_works: Gauge,
     displaced_objects: Gauge,
+    hand_overs: Gauge,
     cache_objects: Labelled<1, Gauge>,
     snapshot_cache_bytes: Gauge,
     watch_up: Labelled<1, Gauge>,
@@ -125,6 +127,7 @@ impl Default for Metrics {
                 "displaced_objects",
                 "Objects that KubeFleet's generator would put into another Work",
             ),
+            hand_overs: add(r, "hand_overs", "Hand-overs of objects between Works that have started and not ended"),
             cache_objects: add(r, "cache_objects", "Objects in the index"),
             snapshot_cache_bytes: add(r, "snapshot_cache_bytes", "Size of the cached snapshot bodies"),
             watch_up: add(r, "watch_up", "1 while the watch of a kind is open"),
@@ -175,6 +178,7 @@ impl Metrics {
             self.queue_age.set(sample.longest_wait.as_secs_f64());
             self.snapshot_cache_bytes.set(sample.snapshot_bytes as i64);
             self.displaced_objects.set(sample.displaced as i64);
+            self.hand_overs.set(sample.hand_overs as i64);
             self.count_objects(&sample);
         }
         let mut text = String::new();

@@ -115,7 +115,8 @@ impl State {
             longest_wait: depth.oldest.map(|since| since.elapsed()).unwrap_or_default(),
             snapshot_bytes: self.snapshots.cached_bytes(),
             objects: Kind::ALL.map(|kind| index.count(kind)),
-            displaced: index.displaced_objects(),
+            displaced: index.live_works().map(|work| u64::from(work.labels.marks.displaced)).sum(),
+            hand_overs: index.live_works().filter(|work| work.hand_over.is_some()).count(),
             bindings,
         }
     }

@@ -129,7 +129,7 @@ impl Assessment {
             }
             Decision::Serve(plan) => {
                 findings = work_findings(&binding, plan);
-                if let Some(outcome) = &plan.outcome {
+                if let Some(outcome) = plan.outcome.as_ref().filter(|_| !plan.holds_status()) {
                     let (ours, finding) = compare_status(&binding, plan, outcome, &works, now);
                     findings.extend(finding);
                     status = Some(ours);
@@ -189,8 +189,10 @@ fn work_findings(binding: &Binding, plan: &Plan) -> Vec<Finding> {
     let deletes = (plan.deletes.iter()).map(|work| {
         Finding::about(FindingKind::Orphaned, &work.key, "its binding no longer wants it; a takeover deletes it")
     });
-    // The search for moves finds evictions one by one.
-    let notices = plan.notices.iter().filter(|notice| notice.kind != NoticeKind::ObjectsEvicted).map(|notice| {
+    // The search for moves finds evictions one by one, and hand-overs are reported apart.
+    let is_finding =
+        |notice: &&Notice| !matches!(notice.kind, NoticeKind::ObjectsEvicted | NoticeKind::HandOverStopped);
+    let notices = plan.notices.iter().filter(is_finding).map(|notice| {
         let kind = match notice.kind {
             NoticeKind::WorkMismatch => FindingKind::Mismatched,
             NoticeKind::DuplicateEnvelopeWorks => FindingKind::Duplicated,

@@ -53,6 +53,10 @@ impl Binding {
         self.object.metadata.labels.get(keys::PLACEMENT).map_or("", String::as_str)
     }
 
+    pub fn placement_key(&self) -> Key {
+        Key::new(self.key.namespace(), self.placement())
+    }
+
     pub fn member_namespace(&self) -> String {
         keys::member_namespace(&self.spec.target_cluster)
     }

@@ -24,7 +24,7 @@ pub enum Decision {
     Gated,
     /// It is served. Ask again with its rendering for this cluster.
     NeedsRendering(Arc<Cluster>),
-    Serve(Plan),
+    Serve(Box<Plan>),
 }
 
 pub fn decide(subject: Subject, rendering: Option<&Rendering>, hub: &impl Hub, policy: &Policy) -> Decision {
@@ -41,6 +41,8 @@ pub fn decide(subject: Subject, rendering: Option<&Rendering>, hub: &impl Hub, p
         }
         (Disposition::Gated, ..) => Decision::Gated,
         (Disposition::Serve, Some(cluster), None) => Decision::NeedsRendering(cluster.clone()),
-        (Disposition::Serve, _, Some(rendering)) => Decision::Serve(plan(binding, rendering, works, hub, policy)),
+        (Disposition::Serve, _, Some(rendering)) => {
+            Decision::Serve(plan(binding, rendering, works, hub, policy).into())
+        }
     }
 }

@@ -33,7 +33,7 @@ impl Load {
         Self { bytes: self.bytes + other.bytes, count: self.count + other.count }
     }
 
-    fn bytes_with_status(self) -> usize {
+    pub fn bytes_with_status(self) -> usize {
         self.bytes + self.count * STATUS_BYTES
     }
 }

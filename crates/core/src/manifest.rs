@@ -1,8 +1,8 @@
 use std::{fmt, sync::Arc};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use workgen_api::{keys, split_api_version};
+use workgen_api::{ResourceId, keys, split_api_version};
 
 use crate::{
     Digest, Failure, FailureKind, Key, envelope_kind,
@@ -14,7 +14,7 @@ use crate::{
 pub const MAX_DEPTH: usize = 100;
 
 /// What a manifest says that it is.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ObjectId {
     pub group: String,
     pub version: String,
@@ -34,6 +34,11 @@ impl ObjectId {
             namespace: text(&object["metadata"]["namespace"]),
             name: text(&object["metadata"]["name"]),
         }
+    }
+
+    pub fn reported(id: &ResourceId) -> Self {
+        let ResourceId { group, version, kind, namespace, name, .. } = id.clone();
+        Self { group, version, kind, namespace, name }
     }
 
     /// Builds nothing but the identity, so it works at any depth of nesting.

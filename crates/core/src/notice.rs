@@ -24,6 +24,15 @@ pub enum NoticeKind {
     BindingWriteRefused,
     SecondWriter,
     ObjectsEvicted,
+    HandOverStarted,
+    HandOverFinished,
+    HandOverStopped,
+}
+
+impl NoticeKind {
+    pub fn is_warning(self) -> bool {
+        !matches!(self, Self::WorkRepaired | Self::HandOverStarted | Self::HandOverFinished)
+    }
 }
 
 impl Notice {

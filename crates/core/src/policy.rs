@@ -1,4 +1,6 @@
-use std::{convert::Infallible, str::FromStr};
+use std::{convert::Infallible, str::FromStr, sync::Arc};
+
+use crate::{Work, hand_over::Purpose};
 
 pub const DEFAULT_GUARDED_KINDS: &str =
     "Namespace,CustomResourceDefinition,PersistentVolume,PersistentVolumeClaim,StatefulSet";
@@ -27,6 +29,20 @@ impl Default for Policy {
             max_work_bytes: DEFAULT_MAX_WORK_BYTES,
             envelope_overrides: None,
         }
+    }
+}
+
+impl Policy {
+    /// Whether a binding with these Works has objects to bring home.
+    pub fn brings_home_any_of(&self, works: &[Arc<Work>]) -> bool {
+        self.layout == Layout::KubeFleet && works.iter().any(|work| work.labels.marks.displaced > 0)
+    }
+
+    /// For a command that looks on: a controller that brings these Works' objects home runs with KubeFleet's layout.
+    pub fn as_shown_by(&self, works: &[Arc<Work>]) -> Self {
+        let mut hand_overs = works.iter().filter(|work| !work.terminating).filter_map(|work| work.hand_over.as_ref());
+        let is_going_home = hand_overs.any(|hand_over| hand_over.purpose == Purpose::Home);
+        Self { layout: if is_going_home { Layout::KubeFleet } else { self.layout }, ..self.clone() }
     }
 }
 

@@ -3,8 +3,8 @@ use std::{collections::HashSet, fmt::Display, sync::Arc};
 use workgen_api::{EnvelopeId, Labels};
 
 use crate::{
-    Binding, Content, Digest, Envelope, EnvelopeOverrides, Failure, FailureKind, Key, Manifest, Marks, Part, PartBody, Policy,
-    Revision, Stamps, WorkLabels,
+    Binding, Content, Digest, Envelope, EnvelopeOverrides, Failure, FailureKind, Key, Manifest, Marks, Part, PartBody,
+    Policy, Revision, Stamps, WorkLabels,
     envelope::Contents,
     overrides::{IgnoredOverride, Override, Program, Strict},
     validate::is_label_value,

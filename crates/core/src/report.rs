@@ -65,6 +65,11 @@ impl Report {
         report
     }
 
+    /// Whether the member has dealt with the Work as it is now.
+    pub fn is_current(&self) -> bool {
+        self.applied.is_some() || self.diff_reported.is_some()
+    }
+
     pub fn verdict(&self, type_: ConditionType) -> Option<bool> {
         match type_ {
             ConditionType::Applied => self.applied,

@@ -1,4 +1,4 @@
-use std::hash::Hash;
+use std::{hash::Hash, sync::Arc};
 
 use workgen_api::{
     ApplyStrategy, DecodeError, EnvelopeId, EnvelopeKind, Metadata, WorkObject, decode, keys, split_api_version,
@@ -6,6 +6,7 @@ use workgen_api::{
 
 use crate::{
     Claim, Content, Digest, Guard, Key, Marks, Report, Stamps, WantedWork, fingerprint,
+    hand_over::HandOver,
     json::{respelled, scan, to_json},
     load::Load,
     objects::{Objects, Token},
@@ -19,13 +20,23 @@ pub struct Work {
     pub resource_version: Box<str>,
     pub generation: i64,
     pub terminating: bool,
+    pub finalizers: Finalizers,
     pub labels: WorkLabels,
+    /// Set if it is the record of a hand-over, and so places nothing.
+    pub hand_over: Option<Arc<HandOver>>,
     pub spec: Spec,
     pub report: Report,
     /// Set when only the metadata could be read. Nothing may be concluded from `spec` and `report` then.
     pub undecodable: Option<Box<DecodeError>>,
     /// The Work as JSON, less all that the fields above hold.
     pub(crate) foreign: Box<str>,
+}
+
+#[derive(Clone, Copy, Debug, Hash)]
+pub struct Finalizers {
+    /// With the member agent's, deleting the Work deletes its objects.
+    pub has_members: bool,
+    pub has_others: bool,
 }
 
 /// Our labels and annotations on a Work.
@@ -71,7 +82,7 @@ fn listed_object(manifest: &str, guard: &Guard) -> (Token, bool) {
 impl Work {
     /// Fails only if even the metadata is unreadable. `known` spares the digest of a spec that was seen before.
     pub fn decode(json: &str, guard: &Guard, known: Option<Spec>) -> Result<Self, DecodeError> {
-        let (mut object, undecodable) = match decode::<WorkObject>(json) {
+        let (mut object, mut undecodable) = match decode::<WorkObject>(json) {
             Ok(object) => (object, None),
             Err(error) => (WorkObject { metadata: Metadata::of(json)?, ..Default::default() }, Some(Box::new(error))),
         };
@@ -89,6 +100,18 @@ impl Work {
         });
         let metadata = &mut object.metadata;
         let labels = WorkLabels::take_from(metadata);
+        let hand_over = match metadata.annotations.remove(keys::HAND_OVER).map(|json| decode(&json)) {
+            Some(Err(DecodeError { fault, .. })) => {
+                let path = format!("metadata.annotations.{}", keys::HAND_OVER);
+                undecodable = Some(Box::new(DecodeError { path, fault }));
+                None
+            }
+            decoded => decoded.and_then(Result::ok),
+        };
+        let finalizers = Finalizers {
+            has_members: metadata.finalizers.iter().any(|finalizer| finalizer == keys::FINALIZER),
+            has_others: metadata.finalizers.iter().any(|finalizer| finalizer != keys::FINALIZER),
+        };
         let generation = std::mem::take(&mut metadata.generation);
         let status = object.status.take().unwrap_or_default();
         spec.objects = spec.objects.with_status(&status.manifest_conditions);
@@ -100,7 +123,9 @@ impl Work {
             generation,
             terminating: metadata.deletion_timestamp.is_some(),
             report: Report::new(status, generation, labels.envelope.as_deref()),
+            finalizers,
             labels,
+            hand_over,
             spec,
             undecodable,
             foreign: to_json(&object).as_str().into(),
@@ -117,12 +142,17 @@ impl Work {
 
     /// Whether it counts for a binding on this cluster.
     pub fn is_live_on(&self, cluster: &str) -> bool {
-        !self.terminating && self.cluster() == cluster
+        !self.terminating && self.hand_over.is_none() && self.cluster() == cluster
     }
 
     /// All that can end a plan which had nothing to write. A member's report leaves it as it is, unless it makes a claim.
     pub fn planned_state(&self) -> impl Hash {
         (&self.uid, self.terminating, &self.labels, self.spec.identity(), self.undecodable.is_some(), self.claims())
+    }
+
+    /// What a hand-over depends on besides.
+    pub(crate) fn reported_state(&self) -> impl Hash {
+        (self.finalizers, self.report.applied, self.report.available, &self.spec.objects)
     }
 
     pub(crate) fn claims(&self) -> &[Claim] {

@@ -86,7 +86,7 @@ async fn works_of(survey: &Survey, key: &Key, remark: impl Fn(&str)) -> Result<V
     };
     let name = &binding.spec.target_cluster;
     let (rendering, on_hub) = match (decision, &assessment.rendering) {
-        (Decision::Serve(plan), Some(rendering)) => (rendering, plan.clone()),
+        (Decision::Serve(plan), Some(rendering)) => (rendering, (**plan).clone()),
         (Decision::Gated, Some(rendering)) => {
             remark("gets these Works only once RolloutStarted is set for its current generation");
             (rendering, survey.plan(binding, rendering, survey.policy()))

@@ -198,7 +198,7 @@ impl Index {
         }
     }
 
-    fn wake(&mut self, interest: Interest) {
+    pub(super) fn wake(&mut self, interest: Interest) {
         self.woken.extend(self.interests.bindings(interest).cloned());
     }
 
@@ -207,6 +207,7 @@ impl Index {
         if set_member(self.works_by_owner.entry(owner.clone()).or_default(), &work.key, present) {
             self.works_by_owner.remove(owner);
         }
+        self.link_record(work, owner, present);
         if self.woken.last() != Some(owner) {
             self.woken.push(owner.clone());
         }

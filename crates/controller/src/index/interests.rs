@@ -16,6 +16,11 @@ impl Interest {
         Self(fingerprint(id))
     }
 
+    /// The end of another binding's turn at bringing a placement's objects home.
+    pub fn turn(placement: &Key) -> Self {
+        Self(fingerprint(&("turn", placement)))
+    }
+
     /// Any revision of a placement.
     pub fn placement(placement: &Key) -> Self {
         Self(fingerprint(placement))

@@ -5,6 +5,7 @@ mod interests;
 mod second_writer;
 mod stored;
 mod table;
+mod turns;
 mod view;
 mod witness;
 
@@ -14,7 +15,7 @@ use std::{
 };
 
 use workgen_api::Kind;
-use workgen_core::{Cluster, Hub, Key, Policy, RevisionId, SnapshotMeta, Work};
+use workgen_core::{Binding, Cluster, Hub, Key, Policy, RevisionId, SnapshotMeta, Work};
 
 pub use self::{
     ingest::Head,
@@ -24,7 +25,7 @@ pub use self::{
     view::{SnapshotRefs, View},
     witness::Witness,
 };
-use self::{interests::Interests, second_writer::SecondWriters, table::Table};
+use self::{interests::Interests, second_writer::SecondWriters, table::Table, turns::Turns};
 
 #[derive(Clone)]
 enum Object {
@@ -40,6 +41,7 @@ pub struct Index {
     works_by_owner: HashMap<Key, Vec<Key>>,
     snapshots_by_revision: BTreeMap<RevisionId, Vec<Key>>,
     interests: Interests,
+    turns: Turns,
     /// The highest resourceVersion of any object or list that we have heard of.
     pub newest_version: u64,
     /// `None` while our newest knowledge is of an absence that no event has told of, as after a list.
@@ -57,6 +59,7 @@ impl Index {
             works_by_owner: HashMap::new(),
             snapshots_by_revision: BTreeMap::new(),
             interests: Interests::default(),
+            turns: Turns::default(),
             second_writers: SecondWriters::default(),
             newest_version: 0,
             witness: None,
@@ -111,13 +114,11 @@ impl Index {
         self.works_by_owner.keys().filter(|owner| !self.has_binding(owner))
     }
 
-    /// By the marks on the live Works.
-    pub fn displaced_objects(&self) -> u64 {
-        let marks = self.table(Kind::Work).iter().map(|(_, object)| match object {
-            Object::Work(work) if !work.terminating => work.labels.marks.displaced.into(),
-            _ => 0,
-        });
-        marks.sum()
+    pub fn live_works(&self) -> impl Iterator<Item = &Work> {
+        self.table(Kind::Work).iter().filter_map(|(_, object)| match object {
+            Object::Work(work) if !work.terminating => Some(&**work),
+            _ => None,
+        })
     }
 
     /// Sorted by key.
@@ -167,5 +168,9 @@ impl Hub for Index {
 
     fn has_binding(&self, key: &Key) -> bool {
         self.binding(key).is_some()
+    }
+
+    fn turn_holder(&self, binding: &Binding) -> Option<Key> {
+        self.other_turn_holder(binding)
     }
 }

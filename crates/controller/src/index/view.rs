@@ -48,6 +48,10 @@ impl Index {
         let cluster = self.cluster(&binding.spec.target_cluster);
         let inputs = fingerprint(&(binding.uid(), binding.generation(), binding.placement(), &cluster, &snapshots));
         let spec_version = self.binding(&binding.key).map_or(0, |stored| stored.spec_seen.1);
-        View { spec_version, cluster, snapshots, works: self.works_of(&binding.key), inputs, interests }
+        let works = self.works_of(&binding.key);
+        if self.policy.brings_home_any_of(&works) {
+            interests.push(Interest::turn(&binding.placement_key()));
+        }
+        View { spec_version, cluster, snapshots, works, inputs, interests }
     }
 }

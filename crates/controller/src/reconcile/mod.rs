@@ -125,6 +125,11 @@ impl Writer {
             policy: &self.state.policy,
         };
         let action = pass.next(&known, now());
+        if let (Action::HandOver(write), Found::Binding(binding)) = (&action, found)
+            && write.takes_the_turn()
+        {
+            index.claim_turn(binding);
+        }
         for notice in index.take_second_writers(key) {
             self.state.metrics.second_writer_changes.inc();
             pass.announce_once(notice);
@@ -176,6 +181,13 @@ impl Writer {
                 self.remove_finalizer(binding).await.map(|()| Reply::FinalizerRemoved)
             }
             (Action::WriteWork(write), Some(binding)) => self.write_work(binding, write).await,
+            (Action::HandOver(write), Some(binding)) => {
+                let written = self.write_for_hand_over(binding, write).await;
+                if write.takes_the_turn() {
+                    self.state.update(Some(key), |index| index.release_claim(binding));
+                }
+                written.map(|()| Reply::HandedOver(write))
+            }
             (Action::WriteStatus(status), Some(binding)) => {
                 self.write_status(binding, status).await.map(|()| Reply::StatusWritten(status))
             }

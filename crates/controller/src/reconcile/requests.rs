@@ -4,6 +4,7 @@ use tracing::debug;
 use workgen_api::{BindingStatus, DecodeError, Kind, Metadata, keys};
 use workgen_core::{
     Binding, Key, Work, Write,
+    hand_over::HandOverWrite,
     step::Reply,
     validate::{is_label_value, is_namespace},
 };
@@ -18,6 +19,8 @@ use crate::{
 pub(super) const KIB_IN_FLIGHT: u32 = 6 << 10;
 /// What we set aside for a Work whose size we learn only by reading it.
 const UNKNOWN_KIB: usize = 512;
+/// A write of a hand-over holds up to two Works that it has read, and one that it sends.
+const HAND_OVER_KIB: u32 = 3 << 10;
 
 fn bindings(binding: &Binding) -> Collection {
     Collection::of(binding.key.binding_kind(), binding.key.namespace())
@@ -136,6 +139,28 @@ impl Writer {
         self.record(&binding.key, |index| index.ingest_written(&head, &json, spec))?;
         let raised_generation = write.existing.as_ref().is_none_or(|existing| head.generation > existing.generation);
         Ok(Reply::WorkWritten { write, uid: head.uid.into(), raised_generation })
+    }
+
+    pub(super) async fn write_for_hand_over(&self, binding: &Binding, write: &HandOverWrite) -> Result<(), ApiError> {
+        // The semaphore is never closed.
+        let _share = self.bytes_in_flight.acquire_many(HAND_OVER_KIB).await;
+        let (mut existing, mut source) = (None, None);
+        if let Some(work) = &write.existing {
+            existing = Some(self.read_unchanged(&binding.key, work).await?);
+        }
+        if let Some(work) = &write.source {
+            let has_same_spec = |json: &String| {
+                Head::of(json).is_ok_and(|now| (now.uid, now.generation) == (&work.uid, work.generation))
+            };
+            source =
+                Some(self.reread_work(&binding.key, &work.key).await?.filter(has_same_spec).ok_or_else(overtaken)?);
+        }
+        let body = write.body(binding, existing.as_deref(), source.as_deref()).map_err(unreadable_reply)?;
+        let works = Collection::of(Kind::Work, write.key.namespace());
+        let request = if existing.is_some() { works.update(write.key.name(), body) } else { works.create(body) };
+        let json = self.api.call(request).await?;
+        debug!(work = %write.key, "wrote a Work for a hand-over");
+        self.record(&binding.key, |index| index.ingest(Kind::Work, &json, Origin::Direct))
     }
 
     async fn read_unchanged(&self, by: &Key, work: &Work) -> Result<String, ApiError> {

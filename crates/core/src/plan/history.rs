@@ -6,7 +6,7 @@ use workgen_api::ConditionType;
 
 use super::Plan;
 use crate::{
-    Binding, Failure, FailureKind, Key, Marks, Notice, NoticeKind, OnMismatch, Outcome, Policy, Stamps, Work,
+    Binding, Failure, FailureKind, Marks, Notice, NoticeKind, OnMismatch, Outcome, Policy, Stamps, Work,
     render::base_name,
 };
 
@@ -30,9 +30,9 @@ pub(super) fn without_rendering(binding: &Binding, failure: &Failure, works: &[A
         || failure.kind == FailureKind::Override && policy.on_mismatch == OnMismatch::Report;
     let wanted = Stamps::wanted(&binding.spec);
     let vouches = |work: &&Arc<Work>| work.labels.stamps.vouch_for(&wanted, binding.placement());
-    let (terminating, live): (Vec<_>, Vec<_>) =
-        works.iter().filter(|work| work.cluster() == binding.spec.target_cluster).partition(|work| work.terminating);
-    let master = format!("{}-work", base_name(&Key::new(binding.key.namespace(), binding.placement())));
+    let placing = works.iter().filter(|work| work.cluster() == binding.spec.target_cluster && work.hand_over.is_none());
+    let (terminating, live): (Vec<_>, Vec<_>) = placing.partition(|work| work.terminating);
+    let master = format!("{}-work", base_name(&binding.placement_key()));
     let was_written = live.iter().any(|work| work.name() == master) && live.iter().all(vouches);
 
     let published = ConditionType::Overridden.find(&binding.status().conditions).is_some_and(|stored| {

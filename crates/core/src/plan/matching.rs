@@ -7,6 +7,7 @@ use workgen_api::keys;
 use super::{Hub, object_move::Move};
 use crate::{
     Binding, Key, WantedWork, Work, WorkLabels,
+    load::Load,
     validate::{is_name, is_namespace},
 };
 
@@ -25,6 +26,10 @@ pub(super) struct Slot {
 impl Slot {
     pub fn has_stamps(&self, work: &Work) -> bool {
         work.labels.stamps.matches(&self.wanted.labels.stamps)
+    }
+
+    pub fn stored_load(&self) -> Load {
+        self.existing.as_ref().map(|work| work.spec.load).unwrap_or_default()
     }
 
     /// A slot for a Work that is not rendered. It has this one's stamps, and keeps any envelope labels of its own.

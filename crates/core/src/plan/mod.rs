@@ -1,5 +1,7 @@
 //! From what a binding wants and what the hub has, to the writes that bring them in line.
 
+mod displaced;
+mod handing_over;
 mod history;
 mod layout;
 mod matching;
@@ -9,7 +11,9 @@ mod report_diff;
 
 use std::sync::Arc;
 
-pub use moves::{Displaced, displaced, moves};
+pub use displaced::{Displaced, Harm, displaced};
+pub use handing_over::plan;
+pub use moves::moves;
 pub use object_move::Move;
 
 use self::{
@@ -17,14 +21,21 @@ use self::{
     matching::{Slot, Unmatched},
 };
 use crate::{
-    Binding, EnvelopeOverrides, Failure, FailureKind, Key, Notice, NoticeKind, OnMismatch, Outcome, Policy,
-    Rendering, WantedWork, Work, WorkLabels, work::strategy_token,
+    Binding, EnvelopeOverrides, Failure, FailureKind, Key, Notice, NoticeKind, OnMismatch, Outcome, Policy, Rendering,
+    WantedWork, Work, WorkLabels,
+    hand_over::{Progress, Proposal, Purpose},
+    work::strategy_token,
 };
 
 /// What planning asks about objects that aren't the binding's own.
 pub trait Hub {
     fn work(&self, key: &Key) -> Option<Arc<Work>>;
     fn has_binding(&self, key: &Key) -> bool;
+
+    /// Another binding of the same placement that is bringing objects home.
+    fn turn_holder(&self, _binding: &Binding) -> Option<Key> {
+        None
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -42,6 +53,9 @@ pub struct Plan {
     pub blockers: Vec<Arc<Work>>,
     /// The plan changes when the member reports, which no other plan does.
     pub(crate) awaits_report: bool,
+    /// A hand-over that is due or under way. Its step comes before the writes.
+    pub hand_over: Option<Progress>,
+    proposal: Option<Proposal>,
     /// It puts back an object that the layout has lost, so a status that says all is well is wrong until then.
     pub(crate) restores_objects: bool,
     /// The value of `--envelope-overrides`, not the one that is set, under which the Works would be right as they are.
@@ -94,6 +108,8 @@ impl Plan {
             notices: Vec::new(),
             blockers: Vec::new(),
             awaits_report: false,
+            hand_over: None,
+            proposal: None,
             restores_objects: false,
             explained_by: None,
         }
@@ -142,13 +158,18 @@ impl Plan {
         })
     }
 
+    /// Whether the binding's status must stay as it is, because a hand-over has put the Works' reports out of date.
+    pub fn holds_status(&self) -> bool {
+        self.hand_over.as_ref().is_some_and(|progress| progress.holds_status)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.writes.is_empty() && self.deletes.is_empty()
     }
 }
 
-/// `works` are the binding's own, in any member namespace, terminating ones included.
-pub fn plan(binding: &Binding, rendering: &Rendering, works: &[Arc<Work>], hub: &impl Hub, policy: &Policy) -> Plan {
+/// The plan as if no hand-over were under way.
+fn plan_works(binding: &Binding, rendering: &Rendering, works: &[Arc<Work>], hub: &impl Hub, policy: &Policy) -> Plan {
     if let Some(work) = works.iter().find(|work| work.undecodable.is_some() && !work.terminating) {
         return Plan::undecodable(work);
     }
@@ -214,6 +235,10 @@ fn plan_rendered(
         Err(failure) => return history::without_rendering(binding, failure, works, policy),
     };
     match arrange(binding, wanted, works, hub, policy) {
+        Ok(LaidOut { hand_over: Some(relief), .. }) if relief.purpose == Purpose::Relief => {
+            let message = format!("Work {} would be too full, so it first hands objects over", relief.giver.key);
+            Plan { proposal: Some(relief), ..Plan::strategy_only(binding, works, Outcome::Waiting(message)) }
+        }
         Ok(laid_out) => plan_slots(binding, &laid_out, works, policy).unwrap_or_else(failed),
         Err(Unmatched::Overfull(refused)) => failed(FailureKind::Check.because(refused.to_string())),
         Err(Unmatched::Invalid(message)) => failed(FailureKind::Check.because(message)),
@@ -251,8 +276,9 @@ fn lacking_strategy(binding: &Binding, works: &[Arc<Work>]) -> Vec<Write> {
 }
 
 fn plan_slots(binding: &Binding, laid_out: &LaidOut, works: &[Arc<Work>], policy: &Policy) -> Result<Plan, Failure> {
-    let LaidOut { slots, evictions, restores_objects } = laid_out;
-    let mut plan = Plan { restores_objects: *restores_objects, ..Plan::new(Some(Outcome::InLine)) };
+    let LaidOut { slots, relief: evictions, hand_over, restores_objects } = laid_out;
+    let mut plan =
+        Plan { proposal: hand_over.clone(), restores_objects: *restores_objects, ..Plan::new(Some(Outcome::InLine)) };
     plan.wanted = slots.iter().map(|slot| (slot.key.clone(), slot.wanted.clone())).collect();
     if let [first, others @ ..] = &evictions[..] {
         let others = if others.is_empty() { String::new() } else { format!(". So do {} more objects", others.len()) };
@@ -302,7 +328,8 @@ fn plan_slots(binding: &Binding, laid_out: &LaidOut, works: &[Arc<Work>], policy
         if plan.defer_leaving_report_diff(binding) {
             return Ok(plan);
         }
-        let unwanted = works.iter().filter(|work| !work.terminating && slots.iter().all(|slot| slot.key != work.key));
+        let placing = works.iter().filter(|work| !work.terminating && work.hand_over.is_none());
+        let unwanted = placing.filter(|work| slots.iter().all(|slot| slot.key != work.key));
         plan.deletes = unwanted.cloned().collect();
     } else {
         let mut alone = lacking_strategy(binding, works);

@@ -1,15 +1,15 @@
-//! Finds the objects that a plan would move, and those that are away from their home.
+//! Finds the objects that a plan would have the member recreate.
 
 use std::{collections::HashSet, sync::Arc};
 
 use super::{
     Hub, arrange,
     layout::LaidOut,
-    matching::{Slot, Unmatched, assign},
+    matching::{Slot, Unmatched},
     object_move::{Cause, Move},
 };
 use crate::{
-    Binding, Key, ObjectId, Policy, Rendering, WantedWork, Work,
+    Binding, Policy, WantedWork, Work,
     objects::{GUARDED, IN_SPEC},
 };
 
@@ -22,58 +22,16 @@ pub fn moves(
     policy: &Policy,
 ) -> Vec<Move> {
     match arrange(binding, wanted, works, hub, policy) {
-        Ok(LaidOut { slots, mut evictions, .. }) => {
+        Ok(LaidOut { slots, mut relief, .. }) => {
             let mut guarded = between(binding, &slots, works, policy);
-            guarded.retain(|found| evictions.iter().all(|evicted| evicted.object != found.object));
-            evictions.extend(guarded);
-            evictions
+            guarded.retain(|found| relief.iter().all(|relieving| relieving.object != found.object));
+            relief.retain(|found| found.cause != Cause::HandedOver);
+            relief.extend(guarded);
+            relief
         }
         Err(Unmatched::Overfull(refused)) => vec![*refused],
         Err(_) => Vec::new(),
     }
-}
-
-/// An object that is in another Work than KubeFleet's generator would put it in.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Displaced {
-    pub work: Key,
-    /// The object and the name of its home. `None` if only the Work's mark tells of it, as when its revision is pruned.
-    pub found: Option<(ObjectId, String)>,
-    /// KubeFleet's generator does not expect its Work at all.
-    pub is_in_extra_work: bool,
-}
-
-/// The objects that the marks on a binding's Works stand for.
-pub fn displaced(
-    binding: &Binding,
-    rendering: Option<&Rendering>,
-    works: &[Arc<Work>],
-    hub: &impl Hub,
-) -> Vec<Displaced> {
-    let mut all = Vec::new();
-    let marked: Vec<_> = works.iter().filter(|work| !work.terminating && work.labels.marks.displaced > 0).collect();
-    let wanted = rendering.filter(|_| !marked.is_empty()).and_then(|rendering| rendering.works.as_ref().ok());
-    let slots = wanted.and_then(|wanted| assign(binding, wanted, works, hub).ok()).unwrap_or_default();
-    for work in marked {
-        let own = slots.iter().find(|slot| slot.key == work.key);
-        let at_home: HashSet<_> =
-            own.iter().flat_map(|slot| &slot.wanted.manifests).map(|manifest| manifest.token).collect();
-        let away = slots.iter().flat_map(|slot| {
-            let held = slot.wanted.manifests.iter().filter(|manifest| {
-                work.spec.objects.has(manifest.token, IN_SPEC) && !at_home.contains(&manifest.token)
-            });
-            held.map(|manifest| Some(((*manifest.id).clone(), slot.key.name().to_owned())))
-        });
-        // The mark is not ours to trust beyond what a Work can hold.
-        let count = (work.labels.marks.displaced as usize).min(work.spec.objects.having(IN_SPEC).count());
-        let is_in_extra_work = own.is_none() && !slots.is_empty();
-        all.extend(away.chain(std::iter::repeat(None)).take(count).map(|found| Displaced {
-            work: work.key.clone(),
-            found,
-            is_in_extra_work,
-        }));
-    }
-    all
 }
 
 pub(super) fn between(binding: &Binding, slots: &[Slot], works: &[Arc<Work>], policy: &Policy) -> Vec<Move> {

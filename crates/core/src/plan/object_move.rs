@@ -20,6 +20,8 @@ pub(super) enum Cause {
     /// The revision has it elsewhere, it is guarded, and it does not consent.
     Refused,
     Consented,
+    /// Its Work is overfull, and it keeps its UID, so nobody need be told.
+    HandedOver,
     /// Its Work is overfull, and it is unguarded or consents.
     Evicted,
     /// Its Work is overfull, it is guarded, and it does not consent.

@@ -7,7 +7,7 @@ use std::{
 
 use workgen_api::BindingStatus;
 
-use crate::{Cluster, Key, Rendering, Work, Write};
+use crate::{Cluster, Key, Rendering, Work, Write, hand_over::HandOverWrite};
 
 #[derive(Clone, Debug)]
 pub enum Action {
@@ -27,6 +27,7 @@ pub enum Action {
     AddFinalizer,
     RemoveFinalizer,
     WriteWork(Write),
+    HandOver(HandOverWrite),
     DeleteWork {
         key: Key,
         uid: Box<str>,
@@ -67,6 +68,7 @@ pub enum Reply<'a> {
         uid: Box<str>,
         raised_generation: bool,
     },
+    HandedOver(&'a HandOverWrite),
     WorkDeleted(&'a Key),
     StatusWritten(&'a BindingStatus),
 }

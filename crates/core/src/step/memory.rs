@@ -15,6 +15,8 @@ pub struct Memory {
     pub(super) to_reread: ToReread,
     pub(super) orphans: Orphans,
     pub(super) passing_claims: PassingClaims,
+    /// The server has refused the last write of a hand-over, and would do so again.
+    pub(super) was_hand_over_refused: bool,
     pub(super) retries: Retries,
     pub(super) emitted: Emitted,
     pub(super) last_in_line: LastInLine,

@@ -7,6 +7,7 @@ mod action;
 mod claims;
 mod cleanup;
 mod events;
+mod hand_over;
 mod memory;
 mod record;
 mod serve;
@@ -161,14 +162,15 @@ impl Pass {
             return self.retry(PassOutcome::Waiting, now);
         }
         match decide(view.subject(binding), None, view.hub, view.policy) {
-            Decision::CleanUp(live) => self.clean_up(&live),
+            Decision::CleanUp(live) => self.wind_up_hand_over(binding, view).unwrap_or_else(|| self.clean_up(&live)),
+            Decision::Gated => self.wind_up_hand_over(binding, view).unwrap_or_else(|| self.skip(Vec::new(), now)),
             Decision::ClusterMissing(notice) => self.skip(vec![notice], now),
             Decision::NeedsRendering(_) if !binding.has_finalizer() => Action::AddFinalizer,
             Decision::NeedsRendering(cluster) => {
                 let works = self.memory.passing_claims.sift(view.works, now.instant);
                 self.serve(binding, cluster, &View { works: &works, ..*view }, now)
             }
-            Decision::Ignore | Decision::Gated | Decision::Serve(_) => self.skip(Vec::new(), now),
+            Decision::Ignore | Decision::Serve(_) => self.skip(Vec::new(), now),
         }
     }
 

@@ -46,6 +46,7 @@ impl Pass {
             }
             Reply::FinalizerRemoved => self.ending = Some(PassOutcome::Deleted),
             Reply::WorkWritten { write, uid, raised_generation } => self.wrote(write, uid, raised_generation),
+            Reply::HandedOver(write) => self.handed_over(write),
             Reply::WorkDeleted(key) => self.memory.orphans.forget(key),
             Reply::StatusWritten(status) => {
                 let news = binding.and_then(|binding| new_failure(binding, status));
@@ -85,6 +86,7 @@ impl Pass {
                 return self.memory.orphans.forget(key);
             }
             Action::DeleteWork { key, .. } => self.memory.to_reread.works.insert(key),
+            Action::HandOver(write) => self.hand_over_failed(write, &fault),
             Action::AddFinalizer | Action::RemoveFinalizer => self.binding_write_failed("finalizer", &fault),
             Action::WriteStatus(_) if was_last => self.binding_write_failed("status", &fault),
             Action::WriteStatus(_) if fault.class == Class::Conflict => self.has_published_early = false,

@@ -14,7 +14,8 @@ use super::{
     state::{State, Writing},
 };
 use crate::{
-    Binding, Cluster, Hub, Notice, Outcome, Plan, Stamps, WriteCause, fingerprint, plan, strategy_writes, summarize,
+    Binding, Cluster, Hub, Notice, Outcome, Plan, Stamps, WriteCause, fingerprint, hand_over::Phase, plan,
+    strategy_writes, summarize,
 };
 
 impl Pass {
@@ -32,7 +33,7 @@ impl Pass {
             return Action::ReadWork(key.clone());
         }
         if let State::Settled { view: settled, outcome } = &self.memory.state {
-            if *settled == planned_state(view) {
+            if *settled == planned_state(binding, view) {
                 return self.publish(binding, outcome.clone(), view, now);
             }
             self.memory.state = State::Undecided;
@@ -43,6 +44,9 @@ impl Pass {
         };
         self.memory.blockers = plan.blockers.iter().map(|work| (work.key.clone(), work.labels.owner.clone())).collect();
         self.announce(plan.notices.clone());
+        if let Some(action) = self.hand_over(binding, &plan, view, now) {
+            return action;
+        }
         let Some(outcome) = plan.outcome.clone() else { return self.skip(Vec::new(), now) };
         if plan.is_empty() {
             return self.settle(binding, &plan, outcome, view, now);
@@ -89,11 +93,16 @@ impl Pass {
         if let Some(key) = self.memory.to_reread.works.keys().last() {
             return Action::ReadWork(key.clone());
         }
-        if outcome == Outcome::InLine {
+        if plan.holds_status() {
+            return self.end(PassOutcome::Waiting, now);
+        }
+        let is_handing_over =
+            plan.hand_over.as_ref().is_some_and(|progress| !matches!(progress.phase, Phase::Queued(_)));
+        if outcome == Outcome::InLine && !is_handing_over {
             self.memory.last_in_line = as_in_line(binding, view);
         }
-        if plan.blockers.is_empty() && !plan.awaits_report {
-            self.memory.state = State::Settled { view: planned_state(view), outcome: outcome.clone() };
+        if plan.blockers.is_empty() && !plan.awaits_report && !is_handing_over {
+            self.memory.state = State::Settled { view: planned_state(binding, view), outcome: outcome.clone() };
         }
         self.publish(binding, outcome, view, now)
     }
@@ -187,6 +196,7 @@ impl Pass {
 fn rests_on_inputs(plan: &Plan) -> bool {
     plan.writes.iter().any(|write| write.cause != WriteCause::Strategy || write.changes_stamps())
         || !plan.deletes.is_empty()
+        || plan.hand_over.as_ref().is_some_and(|progress| progress.phase == Phase::Preparing && progress.step.is_some())
         || !plan.notices.is_empty()
         || matches!(plan.outcome, Some(Outcome::Failed(_)))
 }
@@ -200,10 +210,14 @@ fn as_in_line<H>(binding: &Binding, view: &View<H>) -> LastInLine {
 }
 
 /// Equal as long as planning would give the same, others' Works aside.
-fn planned_state<H>(view: &View<H>) -> u64 {
+fn planned_state<H: Hub>(binding: &Binding, view: &View<H>) -> u64 {
     let mut hasher = DefaultHasher::new();
     view.inputs.hash(&mut hasher);
     view.works.iter().for_each(|work| work.planned_state().hash(&mut hasher));
+    if view.policy.brings_home_any_of(view.works) {
+        view.works.iter().for_each(|work| work.reported_state().hash(&mut hasher));
+        view.hub.turn_holder(binding).is_some().hash(&mut hasher);
+    }
     hasher.finish()
 }
 

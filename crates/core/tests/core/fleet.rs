@@ -18,6 +18,8 @@ pub struct Fleet {
     /// As JSON, by name. They are decoded afresh at each look, as by a process that didn't write them.
     pub works: BTreeMap<String, Value>,
     pub policy: Policy,
+    /// Gives out UIDs and resourceVersions.
+    pub version: u64,
 }
 
 pub fn object(kind: &str, name: &str, value: &str) -> Value {
@@ -68,6 +70,7 @@ impl Fleet {
             rules: json!([]),
             works: BTreeMap::new(),
             policy: Policy::default(),
+            version: 0,
         };
         fleet.roll_out(parts);
         fleet
@@ -131,17 +134,29 @@ impl Fleet {
         plan(&self.binding(), &self.rendering(), &self.works(), self, &self.policy)
     }
 
+    pub fn stored(&self, work: &Work) -> Option<String> {
+        self.works.get(work.name()).map(Value::to_string)
+    }
+
     /// Stores a Work as the API server would, and says whether that raised its generation.
-    pub fn write(&mut self, write: &Write) -> bool {
-        let old = self.works.remove(write.key.name()).unwrap_or_default();
-        let body = write.body(&self.binding(), Some(&old.to_string())).unwrap();
-        let mut new: Value = serde_json::from_slice(&body).unwrap();
+    pub fn store(&mut self, body: &[u8]) -> bool {
+        let mut new: Value = serde_json::from_slice(body).unwrap();
+        let name = name_of(&new);
+        let old = self.works.remove(&name).unwrap_or_default();
         let is_raised = new["spec"] != old["spec"];
+        self.version += 1;
+        new["metadata"]["resourceVersion"] = self.version.to_string().into();
+        new["metadata"]["uid"] = old["metadata"]["uid"].as_str().unwrap_or(&self.version.to_string()).into();
         new["metadata"]["generation"] =
             (old["metadata"]["generation"].as_i64().unwrap_or(0) + i64::from(is_raised)).into();
-        (new["metadata"]["uid"], new["status"]) = (write.key.name().into(), old["status"].clone());
-        self.works.insert(write.key.name().into(), new);
+        new["status"] = old["status"].clone();
+        self.works.insert(name, new);
         is_raised
+    }
+
+    pub fn write(&mut self, write: &Write) -> bool {
+        let stored = write.existing.as_ref().and_then(|work| self.stored(work));
+        self.store(&write.body(&self.binding(), stored.as_deref()).unwrap())
     }
 
     pub fn serve(&mut self) -> Plan {
@@ -174,4 +189,23 @@ impl Fleet {
 
 pub fn manifests(work: &Value) -> &[Value] {
     work["spec"]["workload"]["manifests"].as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn name_of(object: &Value) -> String {
+    object["metadata"]["name"].as_str().unwrap().into()
+}
+
+pub fn consenting(mut object: Value, work: &str) -> Value {
+    object["metadata"]["annotations"] = json!({keys::ALLOW_RECREATE: work});
+    object
+}
+
+/// Each Work with its objects and how many of them are displaced. An envelope's Work is shown by its envelope.
+pub fn shape(fleet: &Fleet) -> String {
+    let describe = |(name, work): (&String, &Value)| {
+        let name = work["metadata"]["labels"][keys::ENVELOPE_NAME].as_str().unwrap_or(name);
+        let mark = work["metadata"]["annotations"][keys::DISPLACED].as_str().unwrap_or("");
+        format!("{name}[{}]{mark}", manifests(work).iter().map(name_of).collect::<Vec<_>>().join(" "))
+    };
+    fleet.works.iter().map(describe).collect::<Vec<_>>().join(" ")
 }

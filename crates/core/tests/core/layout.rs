@@ -10,25 +10,6 @@ fn sized(name: &str, kib: usize) -> Value {
     object(if name.starts_with("claim") { "PersistentVolumeClaim" } else { "ConfigMap" }, name, &"x".repeat(kib << 10))
 }
 
-fn consenting(mut object: Value, work: &str) -> Value {
-    object["metadata"]["annotations"] = json!({keys::ALLOW_RECREATE: work});
-    object
-}
-
-fn name_of(object: &Value) -> String {
-    object["metadata"]["name"].as_str().unwrap().into()
-}
-
-/// Each Work with its objects and its mark. An envelope's Work is shown by its envelope.
-fn shape(fleet: &Fleet) -> String {
-    let describe = |(name, work): (&String, &Value)| {
-        let name = work["metadata"]["labels"][keys::ENVELOPE_NAME].as_str().unwrap_or(name);
-        let mark = work["metadata"]["annotations"][keys::DISPLACED].as_str().unwrap_or("");
-        format!("{name}[{}]{mark}", manifests(work).iter().map(name_of).collect::<Vec<_>>().join(" "))
-    };
-    fleet.works.iter().map(describe).collect::<Vec<_>>().join(" ")
-}
-
 #[test]
 fn each_sequence_has_its_layout() {
     let (a, b) = (|| sized("a", 0), || sized("b", 0));
@@ -77,22 +58,84 @@ fn a_member_that_has_not_seen_a_drop_still_holds_the_object() {
     assert_eq!(shape(&fleet), "p-0[] p-work[a]1");
 }
 
+/// `p-0` holds b, whose home is `p-work`.
+fn with_a_displaced_object() -> Fleet {
+    let mut fleet = Fleet::served();
+    fleet.roll_out(vec![vec![sized("a", 0), sized("b", 0)]]);
+    fleet.serve();
+    assert_eq!(shape(&fleet), "p-0[b]1 p-work[a]");
+    fleet
+}
+
+fn is_marked(work: &Value) -> bool {
+    work["metadata"]["annotations"][keys::ELSEWHERE].is_string()
+}
+
 #[test]
-fn with_kubefleets_layout_objects_return_with_the_next_revision() {
-    let mut fleet = Fleet::new(vec![vec![sized("a", 0)]]);
-    for (layout, is_new, expected) in [
-        (Layout::Stable, false, "p-work[a]"),
-        (Layout::Stable, true, "p-0[] p-work[a]1"),
-        (Layout::KubeFleet, false, "p-0[] p-work[a]1"),
-        (Layout::KubeFleet, true, "p-0[a] p-work[]"),
+fn only_what_the_layout_left_out_is_put_back() {
+    type Change = fn(&mut Fleet);
+    let lose: Change = |fleet| drop(fleet.works.remove("p-0"));
+    let empty_home: Change = |fleet| fleet.work_mut("p-work")["spec"]["workload"]["manifests"] = json!([]);
+    let edit_guest: Change =
+        |fleet| fleet.work_mut("p-0")["spec"]["workload"]["manifests"][0]["data"]["k"] = "?".into();
+    let relabel: Change = |fleet| fleet.rules = json!([{"clusterSelector": {}, "overrideType": "Delete"}]);
+    for (changes, expected, mismatches) in [
+        (&[lose][..], "p-work[a b]", 0),
+        (&[empty_home], "p-0[b]1 p-work[]", 1),
+        (&[edit_guest], "p-0[b]1 p-work[a]", 1),
+        (&[relabel], "p-0[b]1 p-work[a]", 2),
+        (&[lose, empty_home], "p-0[b]1 p-work[]", 1),
     ] {
-        fleet.policy.layout = layout;
-        if is_new {
-            fleet.roll_out(vec![vec![], vec![sized("a", 0)]]);
-        }
+        let mut fleet = with_a_displaced_object();
+        changes.iter().for_each(|change| change(&mut fleet));
         fleet.serve();
-        assert_eq!(shape(&fleet), expected);
+        let plan = fleet.plan();
+        assert_eq!((&*shape(&fleet), plan.notices.len(), plan.is_empty()), (expected, mismatches, true));
     }
+}
+
+#[test]
+fn a_loss_shows_in_the_marks_when_the_revision_is_pruned() {
+    let mut fleet = with_a_displaced_object();
+    fleet.parts.clear();
+    assert_eq!(fleet.plan().outcome, Some(Outcome::InLine));
+    fleet.works.remove("p-0");
+    assert!(matches!(fleet.plan().outcome, Some(Outcome::Failed(Failure { kind: FailureKind::Lost, .. }))));
+}
+
+#[test]
+fn every_work_is_marked_for_as_long_as_one_holds_a_displaced_object() {
+    let mut fleet = with_a_displaced_object();
+    fleet.roll_out(vec![vec![sized("a", 0), sized("b", 0), envelope("e", &[sized("c", 0)])]]);
+    fleet.serve();
+    assert_eq!(fleet.works.values().filter(|work| is_marked(work)).count(), 3);
+    fleet.roll_out(vec![vec![sized("a", 0), envelope("e", &[sized("c", 0)])]]);
+    fleet.serve();
+    assert!(!fleet.works.values().any(is_marked));
+}
+
+#[test]
+fn works_of_format_2_get_the_new_mark_and_nothing_else() {
+    let mut fleet = with_a_displaced_object();
+    let specs = |fleet: &Fleet| fleet.works.values().map(|work| work["spec"].clone()).collect::<Vec<_>>();
+    for work in fleet.works.values_mut() {
+        work["metadata"]["annotations"].as_object_mut().unwrap().remove(keys::ELSEWHERE);
+    }
+    let (before, plan) = (specs(&fleet), fleet.serve());
+    assert_eq!(plan.writes.iter().map(|write| write.cause).collect::<Vec<_>>(), [WriteCause::Marks; 2]);
+    assert!(specs(&fleet) == before && plan.notices.is_empty() && fleet.works.values().all(is_marked));
+}
+
+#[test]
+fn a_full_work_that_does_not_grow_gives_nothing_up() {
+    let small = |number| config_map(&format!("c{number:03}"), &"x".repeat(660));
+    let mut fleet = Fleet::new(vec![(0..1000).map(small).collect()]);
+    fleet.serve();
+    let (first, second) = ((0..730).map(small), (730..1000).map(small));
+    fleet.roll_out(vec![[sized("big", 200)].into_iter().chain(first).collect(), second.collect()]);
+    let plan = fleet.serve();
+    assert!(plan.notices.is_empty() && plan.hand_over.is_none(), "{:?}", plan.notices);
+    assert_eq!(["p-work", "p-0"].map(|work| manifests(&fleet.works[work]).len()), [1000, 1]);
 }
 
 /// The sizes are a twentieth of real ones, so that the limit and not KubeFleet's 800 KiB is what fills a Work.
@@ -169,6 +212,11 @@ fn over_any_sequence_objects_stay_unless_they_consent_or_overflow() {
                     "{at}: {:?}",
                     plan.notices
                 );
+                if plan.hand_over.is_some() {
+                    // That takes a member, which the model has. Here the Works forget their reports instead.
+                    fleet.works.values_mut().for_each(|work| work["status"] = Value::Null);
+                    return None;
+                }
                 let done = random.usize(1..=plan.writes.len() + plan.deletes.len() + 1);
                 for write in plan.writes.iter().take(done) {
                     fleet.write(write);

@@ -180,7 +180,8 @@ proptest! {
         let mut hub = Stored::default();
         for wish in &wishes {
             let (first, second) = (hub.serve(wish, &policy), hub.serve(wish, &policy));
-            prop_assert!(second.is_empty(), "{second:?}");
+            let writes = |plan: &Plan| plan.writes.iter().map(|write| (write.key.clone(), write.cause)).collect::<Vec<_>>();
+            prop_assert!(second.is_empty(), "{:?}, then {:?} and {} deletions", writes(&first), writes(&second), second.deletes.len());
             prop_assert_eq!(first.outcome, second.outcome);
         }
     }

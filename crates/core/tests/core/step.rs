@@ -47,7 +47,7 @@ impl Driver {
                 policy: &self.fleet.policy,
             };
             let action = pass.next(&view, now);
-            let name = name_of(&action);
+            let name = describe(&action);
             done.extend(events(&mut pass));
             if let Action::Done { again, .. } = action {
                 self.memory = pass.memory;
@@ -86,6 +86,7 @@ pub fn carry_out<'a>(fleet: &mut Fleet, action: &'a Action) -> Reply<'a> {
         Action::WriteWork(write) => {
             Reply::WorkWritten { write, uid: write.key.name().into(), raised_generation: fleet.write(write) }
         }
+        Action::HandOver(_) => panic!("a hand-over takes a member, which the model has"),
         Action::DeleteWork { key, .. } => {
             fleet.works.remove(key.name());
             Reply::WorkDeleted(key)
@@ -105,7 +106,7 @@ fn events(pass: &mut Pass) -> impl Iterator<Item = String> {
         .map(|_| "Event".into())
 }
 
-fn name_of(action: &Action) -> String {
+fn describe(action: &Action) -> String {
     match action {
         Action::WriteWork(write) => format!("write {}", write.key.name()),
         Action::DeleteWork { key, .. } => format!("delete {}", key.name()),
@@ -191,4 +192,17 @@ fn a_report_needs_no_rendering_and_a_lasting_problem_is_told_again() {
     assert_eq!(driver.pass(0, &[]), "Render, VerifyInputs, status OverriddenFailed, Event, failed for 600s");
     assert_eq!(driver.pass(599, &[]), "failed for 1s");
     assert_eq!(driver.pass(600, &[]), "Render, VerifyInputs, Event, failed for 600s");
+}
+
+#[test]
+fn the_status_stops_being_true_before_a_lost_object_is_put_back() {
+    let mut driver = Driver::of(Fleet::served());
+    driver.fleet.roll_out(vec![vec![config_map("a", "1"), config_map("b", "1")]]);
+    driver.pass(0, &[]);
+    driver.fleet.works.remove("p-0");
+    assert_eq!(
+        driver.pass(0, &[("write", Class::Conflict)]),
+        "Render, VerifyInputs, status WorkNotSynchronizedYet, write p-work!, ReadBinding, ReadWork, write p-work, \
+         status ApplyInProgress, in_line"
+    );
 }

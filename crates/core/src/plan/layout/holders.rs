@@ -13,7 +13,8 @@ impl<H: Hub> Layout<'_, H> {
         for claim in free().filter_map(Target::stored).flat_map(|work| work.claims()) {
             let owner = free().find(|target| target.stored().is_some_and(|work| work.name() == claim.owner));
             // A claim may be old, and a Work that has applied the object would delete it by giving it up.
-            let is_applied = |target: &Target| target.lists(claim.object, IN_SPEC) && target.lists(claim.object, APPLIED);
+            let is_applied =
+                |target: &Target| target.lists(claim.object, IN_SPEC) && target.lists(claim.object, APPLIED);
             if let Some(owner) = owner
                 && !self.targets.iter().any(is_applied)
             {

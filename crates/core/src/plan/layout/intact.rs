@@ -54,11 +54,11 @@ impl<H: Hub> Layout<'_, H> {
     }
 }
 
-/// The order counts, except in an envelope's Work and in a marked one, to which a hand-over may have appended.
+/// The order counts, except in an envelope's Work and in one with guests, which a hand-over appends.
 fn has_exactly(work: &Work, mut listings: Vec<Listing>) -> bool {
     listings.sort_by_key(|listing| listing.position);
     let content = Content::of(listings.iter().map(|listing| listing.manifest.digest).collect());
-    if work.labels.envelope.is_some() || work.labels.marks.is_marked() {
+    if work.labels.envelope.is_some() || work.labels.marks.displaced > 0 {
         content.in_any_order == work.spec.content.in_any_order
     } else {
         content.in_order == work.spec.content.in_order

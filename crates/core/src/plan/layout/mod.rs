@@ -5,6 +5,7 @@
 //! while every object is at home or new.
 
 mod holders;
+mod homecoming;
 mod intact;
 mod relief;
 mod target;
@@ -13,13 +14,20 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use self::target::{Listing, Target};
 use super::{Hub, matching::Slot, object_move::Move};
-use crate::{Binding, Key, Layout as Choice, Policy, Work, objects::{IN_SPEC, Token}};
+use crate::{
+    Binding, Key, Layout as Choice, Policy, Work,
+    hand_over::{Obstacle, Proposal},
+    objects::{IN_SPEC, Token},
+};
 
 #[derive(Default)]
 pub(super) struct LaidOut {
     /// In the order of writing.
     pub slots: Vec<Slot>,
-    pub evictions: Vec<Move>,
+    /// What overfull Works give up.
+    pub relief: Vec<Move>,
+    /// What must be handed over before the slots are written, or else what can go home once they are.
+    pub hand_over: Option<Proposal>,
     /// An object that had a place in this revision's layout is in no Work.
     pub restores_objects: bool,
 }
@@ -34,6 +42,7 @@ struct Layout<'a, H> {
     master: Slot,
     /// The Works that the member has named as the owners of objects.
     claimed_owners: BTreeMap<Token, Key>,
+    binding: &'a Binding,
     hub: &'a H,
     policy: &'a Policy,
 }
@@ -54,7 +63,7 @@ pub(super) fn lay_out(
     let unrendered = live.iter().filter(|work| slots.iter().all(|slot| slot.key != work.key));
     let mut targets: Vec<_> = rendered().map(|slot| Target::new(slot.clone(), true, policy)).collect();
     targets.extend(unrendered.map(|work| Target::new(master.sibling(&work.key, Some(work)), false, policy)));
-    let mut layout = Layout { targets, master: master.clone(), claimed_owners: BTreeMap::new(), hub, policy };
+    let mut layout = Layout { targets, master: master.clone(), claimed_owners: BTreeMap::new(), binding, hub, policy };
     let objects = objects_of(rendered());
 
     layout.find_intact_works(&objects);
@@ -63,11 +72,13 @@ pub(super) fn lay_out(
     layout.send_consenting_objects_home();
     let restores_objects = new_objects.iter().any(|listing| layout.is_lost(listing));
     layout.place_new_objects(new_objects);
-    let evictions = layout.relieve_overfull_works()?;
-    Ok(LaidOut { slots: layout.into_slots(), evictions, restores_objects })
+    let relief = layout.relieve_overfull_works()?;
+    let hand_over = layout.hand_over_for(&relief).or_else(|| layout.homecoming());
+    Ok(LaidOut { slots: layout.into_slots(), relief, hand_over, restores_objects })
 }
 
-/// Whether the result can be anything but the rendering.
+/// Whether the result can be anything but the rendering. Under KubeFleet's layout, objects that are away from home stay
+/// there until they are handed over.
 fn has_a_choice(slots: &[Slot], live: &[&Arc<Work>], policy: &Policy) -> bool {
     if live.iter().any(|work| work.labels.marks.is_marked()) {
         return true;
@@ -76,9 +87,10 @@ fn has_a_choice(slots: &[Slot], live: &[&Arc<Work>], policy: &Policy) -> bool {
         (Choice::Stable, _, []) => false,
         (Choice::Stable, [slot], [work]) => slot.key != work.key,
         (Choice::Stable, ..) => true,
-        (Choice::KubeFleet, ..) => live.iter().flat_map(|work| work.claims()).any(|claim| {
-            live.iter().any(|owner| owner.name() == claim.owner && !owner.lists(claim.object, IN_SPEC))
-        }),
+        (Choice::KubeFleet, ..) => live
+            .iter()
+            .flat_map(|work| work.claims())
+            .any(|claim| live.iter().any(|owner| owner.name() == claim.owner && !owner.lists(claim.object, IN_SPEC))),
     }
 }
 
@@ -86,9 +98,10 @@ fn objects_of<'a>(rendered: impl Iterator<Item = &'a Slot>) -> Objects {
     let manifests = rendered.flat_map(|slot| slot.wanted.manifests.iter().map(move |manifest| (manifest, &slot.key)));
     let mut objects = Objects::new();
     for (position, (manifest, home)) in manifests.enumerate() {
-        let listing = Listing { position, manifest: manifest.clone(), home: home.clone() };
+        let listing = Listing { position, manifest: manifest.clone(), home: home.clone(), is_repeated: false };
         objects.entry(manifest.token).or_default().push(listing);
     }
+    objects.values_mut().filter(|copies| copies.len() > 1).flatten().for_each(|copy| copy.is_repeated = true);
     objects
 }
 
@@ -155,6 +168,16 @@ impl<H: Hub> Layout<'_, H> {
         let home = with_room().map(Target::key).find(|key| **key == listing.home);
         let first = || with_room().filter(|target| target.takes_guests()).map(Target::key).min();
         home.or_else(first).cloned().unwrap_or_else(|| self.free_name())
+    }
+
+    fn can_give(&self, holder: &Target, listing: &Listing) -> bool {
+        let is_free = |work: &Arc<Work>| Obstacle::to_giving(self.binding, work, listing.object()).is_none();
+        !holder.is_frozen && !listing.is_repeated && holder.stored().is_some_and(is_free)
+    }
+
+    fn can_take(&self, taker: &Target) -> bool {
+        let is_free = |work: &Arc<Work>| Obstacle::to_taking(self.binding, work).is_none();
+        !taker.is_frozen && taker.slot.awaited.is_none() && taker.stored().is_none_or(is_free)
     }
 
     /// The lowest `<base>-<n>` that no Work has.

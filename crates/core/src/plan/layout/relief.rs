@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use super::{Layout, Listing, Target};
 use crate::{
     Hub, Key,
+    hand_over::{Proposal, Purpose, Transfer},
     objects::IN_SPEC,
     plan::object_move::{Cause, Move},
 };
@@ -12,7 +13,7 @@ use crate::{
 impl<H: Hub> Layout<'_, H> {
     pub(super) fn relieve_overfull_works(&mut self) -> Result<Vec<Move>, Box<Move>> {
         let overfull = self.targets.iter().filter(|target| target.is_overfull());
-        let overfull: Vec<_> = overfull.map(|target| (target.key().clone(), candidates(target))).collect();
+        let overfull: Vec<_> = overfull.map(|target| (target.key().clone(), self.candidates(target))).collect();
         let mut moves = Vec::new();
         for (work, candidates) in overfull {
             moves.extend(self.relieve(&work, candidates)?);
@@ -41,6 +42,17 @@ impl<H: Hub> Layout<'_, H> {
 
     fn way_out(&self, holder: &Target, listing: &Listing) -> Move {
         let (manifest, from) = (&listing.manifest, holder.key());
+        let moving = |to, cause| Move { object: (*manifest.id).clone(), from: from.clone(), to, cause };
+        if self.can_give(holder, listing) {
+            // A taker first gets the manifests as they are stored, and we know only the size of them all.
+            let fits = |taker: &Target| {
+                taker.slot.stored_load().plus(holder.slot.stored_load()).bytes_with_status()
+                    <= self.policy.max_work_bytes
+                    || taker.stored().is_none()
+            };
+            let to = self.work_with_room(listing, |taker| taker.key() != from && self.can_take(taker) && fits(taker));
+            return moving(to, Cause::HandedOver);
+        }
         let to = self.work_with_room(listing, |target| target.key() != from);
         let cause = if !holder.can_let_go(listing.object()) {
             Cause::Unapplied
@@ -49,15 +61,26 @@ impl<H: Hub> Layout<'_, H> {
         } else {
             Cause::Evicted
         };
-        Move { object: (*manifest.id).clone(), from: from.clone(), to, cause }
+        moving(to, cause)
     }
-}
 
-/// First those that its spec lacks, since a plan that broke off may have evicted them already. Then the largest.
-fn candidates(holder: &Target) -> Vec<Listing> {
-    let mut listings = holder.listings.clone();
-    listings.sort_by_key(|listing| {
-        (holder.lists(listing.object(), IN_SPEC), Reverse(listing.manifest.json().len()), listing.position)
-    });
-    listings
+    /// First those that its spec lacks, since a plan that broke off may have evicted them already. Then those that can be
+    /// handed over, and then the rest, each from the largest down.
+    fn candidates(&self, holder: &Target) -> Vec<Listing> {
+        let mut listings = holder.listings.clone();
+        listings.sort_by_key(|listing| {
+            let is_in_spec = holder.lists(listing.object(), IN_SPEC);
+            (is_in_spec, !self.can_give(holder, listing), Reverse(listing.manifest.json().len()), listing.position)
+        });
+        listings
+    }
+
+    /// A hand-over has one giver, so other overfull Works wait for the next plan.
+    pub(super) fn hand_over_for(&self, relief: &[Move]) -> Option<Proposal> {
+        let handed_over = || relief.iter().filter(|found| found.cause == Cause::HandedOver);
+        let giver = self.target(&handed_over().next()?.from)?.stored()?.clone();
+        let transfer = |found: &Move| Transfer { object: found.object.clone(), to: found.to.name().into() };
+        let transfers = handed_over().filter(|found| found.from == giver.key).map(transfer).collect();
+        Some(Proposal { purpose: Purpose::Relief, giver, transfers })
+    }
 }

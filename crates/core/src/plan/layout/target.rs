@@ -16,6 +16,7 @@ pub(super) struct Listing {
     pub position: usize,
     pub manifest: Arc<Manifest>,
     pub home: Key,
+    pub is_repeated: bool,
 }
 
 impl Listing {
@@ -43,8 +44,7 @@ impl Target {
     pub fn new(slot: Slot, is_rendered: bool, policy: &Policy) -> Self {
         let is_stamped = slot.existing.as_ref().is_some_and(|work| slot.has_stamps(work));
         let rendered = Load::of(slot.wanted.manifests.iter().map(Arc::as_ref));
-        let stored = slot.existing.as_ref().map(|work| work.spec.load).unwrap_or_default();
-        let capacity = Capacity::new(rendered, stored, policy);
+        let capacity = Capacity::new(rendered, slot.stored_load(), policy);
         Self { slot, is_rendered, is_stamped, is_frozen: false, capacity, listings: Vec::new(), load: Load::default() }
     }
 
