@@ -1,7 +1,7 @@
-//! How `audit` and `explain` tell of a displaced object.
+//! How `audit` and `explain` tell of displaced objects, and of their hand-overs.
 
 use serde::Serialize;
-use workgen_core::Displaced;
+use workgen_core::{Displaced, Harm, audit::Assessment, hand_over::Phase};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -11,6 +11,10 @@ pub struct DisplacedObject {
     pub object: Option<String>,
     pub home: Option<String>,
     pub under_kubefleet: &'static str,
+    /// Why it can't be handed over now, and what to do.
+    pub obstacle: Option<String>,
+    /// How a hand-over would harm it, and what to do first.
+    pub harm: Option<&'static str>,
 }
 
 impl DisplacedObject {
@@ -20,12 +24,55 @@ impl DisplacedObject {
             true => "delete it at once, and create it again only with the next revision",
             false => "delete it and create it anew with the next revision",
         };
-        Self { work: displaced.work.to_string(), object, home, under_kubefleet }
+        let obstacle = displaced.obstacle.map(|obstacle| obstacle.to_string());
+        let harm = displaced.harm.map(|harm| match harm {
+            Harm::ServerSideApplyWithoutForce => {
+                "it gets a second field manager, so later edits would conflict under ServerSideApply. First set \
+                 serverSideApplyConfig.force in the placement's apply strategy"
+            }
+            Harm::TooLargeForClientSideApply => {
+                "it gets a second field manager, so later edits would conflict, since the member applies an object above \
+                 256 KiB server-side. First switch the placement to ServerSideApply with serverSideApplyConfig.force, \
+                 or let it be recreated with fleet-workgen/allow-recreate"
+            }
+        });
+        Self { work: displaced.work.to_string(), object, home, under_kubefleet, obstacle, harm }
     }
 
     pub fn describe(&self) -> String {
         let object = self.object.as_deref().unwrap_or("An object");
         let home = self.home.as_deref().map(|home| format!(", and its home is {home}")).unwrap_or_default();
         format!("{object} is in Work {}{home}. KubeFleet's generator would {}", self.work, self.under_kubefleet)
+    }
+
+    /// What to know before it is handed over.
+    pub fn cautions(&self) -> impl Iterator<Item = String> {
+        let obstacle = self.obstacle.iter().map(|obstacle| format!("It can't be handed over: {obstacle}"));
+        obstacle.chain(self.harm.map(|harm| format!("A hand-over would harm it: {harm}")))
+    }
+}
+
+#[derive(Clone, Serialize)]
+pub struct HandOverReport {
+    pub binding: String,
+    pub phase: &'static str,
+    pub detail: String,
+    /// What to do about one that has stopped.
+    pub next: Option<String>,
+    /// It is neither queued nor stopped.
+    #[serde(skip)]
+    pub is_running: bool,
+}
+
+impl HandOverReport {
+    pub fn of(assessment: &Assessment) -> Option<Self> {
+        let progress = assessment.plan()?.hand_over.as_ref()?;
+        Some(Self {
+            binding: assessment.binding.as_ref()?.key.to_string(),
+            phase: progress.phase.as_str(),
+            detail: progress.to_string(),
+            next: progress.remedy(),
+            is_running: !matches!(progress.phase, Phase::Queued(_) | Phase::NotTaken | Phase::Unhealthy),
+        })
     }
 }

@@ -9,7 +9,7 @@ use workgen_core::{
 };
 use workgen_inspect::{
     audit::{Takeover, work_changes},
-    displaced::DisplacedObject,
+    displaced::{DisplacedObject, HandOverReport},
     secrets::Secrets,
     text::count,
 };
@@ -17,7 +17,7 @@ use workgen_inspect::{
 use crate::{
     Verdict,
     flags::{Format, SecretsFlag},
-    output::{BAD, BOLD, GOOD, Out, Progress, print_diff},
+    output::{BAD, BOLD, GOOD, Out, PLAIN, Progress, WARN, print_diff},
     source::SourceFlags,
     target::TargetFlags,
 };
@@ -29,7 +29,7 @@ pub struct Args {
     /// Show how each Work differs from what it should be
     #[arg(long)]
     diff: bool,
-    /// Exit 1 while any object is displaced too, since KubeFleet's generator would recreate it
+    /// Exit 1 too while any object is displaced or being handed over, and say what a hand-over would harm
     #[arg(long)]
     hand_back: bool,
     /// How to print the result
@@ -49,6 +49,9 @@ struct Report {
     findings: Vec<Entry>,
     warnings: BTreeSet<String>,
     displaced: Vec<DisplacedObject>,
+    hand_overs: Vec<HandOverReport>,
+    /// Those that the policy which guards displaced objects keeps from KubeFleet's generator.
+    guarded_works: usize,
     takeover: Takeover,
     not_looked_at: Vec<String>,
     /// Who wrote the bindings' conditions last, where the objects have their `managedFields`.
@@ -131,6 +134,9 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
         }
         report.works += assessment.works.len();
         report.displaced.extend(assessment.displaced.iter().map(DisplacedObject::new));
+        report.hand_overs.extend(HandOverReport::of(&assessment));
+        report.guarded_works +=
+            assessment.works.iter().filter(|work| !work.terminating && work.labels.marks.is_marked()).count();
         report.warnings.extend(assessment.warnings());
         report.takeover.add(&assessment);
         for finding in &assessment.findings {
@@ -150,7 +156,7 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
             }
         }
     }
-    out.report(args.output, &report, |out| print_summary(&report, findings, out))?;
+    out.report(args.output, &report, |out| print_summary(&report, findings, args.hand_back, out))?;
     let unchecked = all - report.bindings;
     ensure!(
         unchecked == 0,
@@ -158,7 +164,7 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
         count(unchecked, "binding")
     );
     ensure!(all > 0 || report.not_looked_at.is_empty(), "nothing could be checked, for want of permissions");
-    Ok(Verdict::clean_if(findings == 0 && (!args.hand_back || report.displaced.is_empty())))
+    Ok(Verdict::clean_if(findings == 0 && (!args.hand_back || report.guarded_works == 0)))
 }
 
 async fn work_diff(survey: &Survey, assessment: &Assessment, key: &Key, secrets: Secrets) -> Result<Vec<String>> {
@@ -184,7 +190,27 @@ fn print_entry(entry: &Entry, out: &mut Out) {
     print_diff(out, "    ", diff);
 }
 
-fn print_summary(report: &Report, findings: usize, out: &mut Out) {
+fn print_displaced(report: &Report, is_hand_back: bool, out: &mut Out) {
+    if !report.displaced.is_empty() {
+        let displaced = count(report.displaced.len(), "displaced object");
+        out.styled(BOLD, format_args!("{displaced}. Before a hand-back, run the controller with --layout=kubefleet:"));
+    } else if is_hand_back && report.guarded_works > 0 {
+        out.styled(BOLD, format_args!("A hand-over has yet to release {}.", count(report.guarded_works, "Work")));
+    }
+    for displaced in &report.displaced {
+        out.line(format_args!("  {}", displaced.describe()));
+        displaced
+            .cautions()
+            .filter(|_| is_hand_back)
+            .for_each(|caution| out.styled(WARN, format_args!("    {caution}")));
+    }
+    for HandOverReport { binding, detail, next, .. } in &report.hand_overs {
+        out.styled(if next.is_some() { BAD } else { PLAIN }, format_args!("Binding {binding}: {detail}"));
+        next.iter().for_each(|next| out.line(format_args!("    {next}")));
+    }
+}
+
+fn print_summary(report: &Report, findings: usize, is_hand_back: bool, out: &mut Out) {
     let checked = format!("{} and {}", count(report.bindings, "binding"), count(report.works, "Work"));
     match findings {
         0 => out.styled(GOOD, format_args!("Checked {checked}: no findings.")),
@@ -199,14 +225,7 @@ fn print_summary(report: &Report, findings: usize, out: &mut Out) {
     out.line(format_args!("  Works:       {create_works} created, {update_works} updated, {delete_works} deleted"));
     out.line(format_args!("  statuses:    {change_statuses} changed, {reword_statuses} only reworded"));
     out.line(format_args!("  finalizers:  {update_finalizers}"));
-    if !report.displaced.is_empty() {
-        let displaced = count(report.displaced.len(), "displaced object");
-        out.styled(
-            BOLD,
-            format_args!("{displaced}. Before a hand-back, run with --layout=kubefleet and roll out a revision:"),
-        );
-        report.displaced.iter().for_each(|displaced| out.line(format_args!("  {}", displaced.describe())));
-    }
+    print_displaced(report, is_hand_back, out);
     report.warnings.iter().for_each(|warning| out.line(format_args!("Warning: {warning}")));
     if !report.not_looked_at.is_empty() {
         out.line(format_args!("Not looked at: {}", report.not_looked_at.join(", ")));

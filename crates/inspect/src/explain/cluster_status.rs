@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use workgen_api::{BindingState, BindingStatus, Condition, ConditionStatus, ConditionType, Reason};
 use workgen_core::{
-    Binding, Decision, Key, Outcome, Plan, ReportedProblems, Work,
+    Binding, Decision, Key, Outcome, Plan, ReportedProblems, Work, WriteCause,
     audit::{Assessment, Finding, FindingKind},
 };
 
@@ -12,7 +12,7 @@ use super::{
     issue::{changed, created},
     problems::{Problem, ProblemKind},
 };
-use crate::secrets::Secrets;
+use crate::{displaced::HandOverReport, secrets::Secrets};
 
 /// From the worst to the best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -118,6 +118,8 @@ pub struct ClusterStatus {
     pub cause: String,
     /// Since when it has been at this stage.
     pub since: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hand_over: Option<HandOverReport>,
     #[serde(skip)]
     pub held_since: Option<Timestamp>,
     /// Its failure will not pass by itself.
@@ -203,6 +205,7 @@ impl ClusterStatus {
             unscheduled: spec.state == BindingState::Unscheduled,
             cause,
             since,
+            hand_over: HandOverReport::of(assessment).filter(|_| is_first_hand),
             held_since: held_back.and_then(changed),
             is_lasting,
             is_behind: false,
@@ -293,7 +296,11 @@ fn by_plan(binding: &Binding, plan: &Plan) -> Option<(Stage, String)> {
         .into_iter()
         .filter_map(|type_| binding.current(type_));
     let stated = stated.find(|condition| condition.status == ConditionStatus::False);
-    let pending = plan.writes.iter().map(|write| &write.key).chain(plan.deletes.iter().map(|work| &work.key)).next();
+    let writes = plan.writes.iter().filter(|write| write.cause != WriteCause::Marks);
+    let pending = writes.map(|write| &write.key).chain(plan.deletes.iter().map(|work| &work.key)).next();
+    if let Some(progress) = plan.hand_over.as_ref().filter(|_| plan.holds_status()) {
+        return Some((Stage::Applying, progress.to_string()));
+    }
     match (&plan.outcome, pending, stated) {
         (Some(Outcome::Failed(failure)), ..) => Some((stage_of(failure.kind.reason()), failure.message.clone())),
         (Some(Outcome::Waiting(why)), ..) => Some((Stage::Syncing, why.clone())),

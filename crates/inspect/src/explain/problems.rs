@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::Serialize;
-use workgen_api::{FailedPlacement, FieldDifference, ResourceId};
-use workgen_core::{ObjectId, ReportedProblems, Work};
+use workgen_api::{Condition, FailedPlacement, FieldDifference, ResourceId};
+use workgen_core::{Claim, ObjectId, ReportedProblems, Work};
 
 use super::issue::changed;
 use crate::{
@@ -45,6 +45,9 @@ pub struct Problem {
     /// The condition that failed, which ranks failures: not applied comes before not available.
     #[serde(skip)]
     pub condition: String,
+    /// What to do, where this failure has a remedy of its own.
+    #[serde(skip)]
+    pub next: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -58,9 +61,24 @@ pub struct Group {
     pub clusters: BTreeSet<String>,
 }
 
-fn object_id(id: &ResourceId) -> ObjectId {
-    let ResourceId { group, version, kind, namespace, name, .. } = id.clone();
-    ObjectId { group, version, kind, namespace, name }
+/// An object can still belong to the Work that held it before its member left the fleet. If the member names that Work,
+/// the controller moves the manifest there. It names none under `allowCoOwnership` or `whenToTakeOver: Never`.
+fn remedy_for_unnamed_owner(id: &ObjectId, failure: &Condition) -> Option<String> {
+    let remedy = match &*failure.reason {
+        Claim::REASON if failure.message.contains("AppliedWork") && Claim::owner_in(&failure.message).is_none() => {
+            "If it is an AppliedWork of this placement, as after a member has rejoined, remove that ownerReference: the \
+             member then takes the object over as it is"
+        }
+        "NotTakenOver" => {
+            "The strategy lets the member take nothing over. To adopt the object as it is, even from an AppliedWork \
+             that a rejoined member has kept, set whenToTakeOver to IfNoDiff or Always"
+        }
+        _ => return None,
+    };
+    let kind = [&*id.kind.to_lowercase(), &id.group].join(".");
+    let namespace = if id.namespace.is_empty() { String::new() } else { format!(" -n {}", id.namespace) };
+    let show = format!("kubectl get {} {}{namespace}", kind.trim_end_matches('.'), id.name);
+    Some(format!("See its owner on the member: {show} -o jsonpath='{{.metadata.ownerReferences}}'. {remedy}."))
 }
 
 impl Problem {
@@ -72,16 +90,18 @@ impl Problem {
             since,
             fields: Vec::new(),
             condition: String::new(),
+            next: None,
         }
     }
 
     fn failure(failed: &FailedPlacement, secrets: Secrets) -> Self {
-        let (id, condition) = (object_id(&failed.id), &failed.condition);
+        let (id, condition) = (ObjectId::reported(&failed.id), &failed.condition);
         let message = if id.is_secret() && !secrets.shown { WITHHELD.into() } else { condition.message.clone() };
         let cause = format!("{}=False ({}) {message}", condition.type_, condition.reason);
         Self {
             object: id.to_string(),
             condition: condition.type_.clone(),
+            next: remedy_for_unnamed_owner(&id, condition),
             ..Self::of_binding(cause.trim_end(), changed(condition))
         }
     }
@@ -93,7 +113,7 @@ impl Problem {
         since: &str,
         secrets: Secrets,
     ) -> Self {
-        let (id, mut fields) = (object_id(id), fields.to_vec());
+        let (id, mut fields) = (ObjectId::reported(id), fields.to_vec());
         if id.is_secret() && !secrets.shown {
             let values = fields.iter_mut().flat_map(|field| [&mut field.value_in_hub, &mut field.value_in_member]);
             values.filter(|value| !value.is_empty()).for_each(|value| *value = MASK.into());
@@ -103,7 +123,7 @@ impl Problem {
             [] => "it differs".into(),
             _ => format!("it differs at {}", some_of(&fields.iter().map(|field| &field.path).collect::<Vec<_>>(), 4)),
         };
-        Self { kind, object: id.to_string(), cause, since: since.parse().ok(), fields, condition: String::new() }
+        Self { kind, object: id.to_string(), fields, ..Self::of_binding(&cause, since.parse().ok()) }
     }
 
     /// Only what the member has said of the Work as it is now.

@@ -7,7 +7,10 @@ use super::{
     issue::{Issue, State, changed},
     story::Story,
 };
-use crate::text::{count, some_of};
+use crate::{
+    displaced::HandOverReport,
+    text::{count, some_of},
+};
 
 impl Story<'_> {
     /// The clusters that are to keep the placement. What fails on the others holds nothing up.
@@ -27,6 +30,8 @@ impl Story<'_> {
 
     pub(super) fn cluster_issue(&self, status: &ClusterStatus, alike: usize) -> Issue {
         let (stage, next) = status.stage.words();
+        let own_remedy = status.problems.iter().find(|problem| problem.describe() == status.cause);
+        let next = own_remedy.and_then(|problem| problem.next.as_deref()).unwrap_or(next);
         let others = if alike > 0 { format!(" and {alike} more") } else { String::new() };
         let state = if status.stage.is_failure() { State::Failed } else { State::RollingOut };
         let cause = format!("{stage} on {}{others}: {}", status.cluster, status.cause);
@@ -87,6 +92,7 @@ impl Story<'_> {
         }
         issues.extend(self.clusters.iter().flat_map(mismatch_issues));
         issues.extend(self.clusters.iter().flat_map(ignored_override_issues));
+        issues.extend(self.clusters.iter().filter_map(hand_over_issue));
         if issues.is_empty() {
             issues.extend(self.disagreement());
         }
@@ -178,6 +184,12 @@ fn mismatch_issues(status: &ClusterStatus) -> impl Iterator<Item = Issue> {
         );
         issue.on(&status.cluster).lasting(!status.is_behind)
     })
+}
+
+fn hand_over_issue(status: &ClusterStatus) -> Option<Issue> {
+    let HandOverReport { detail, next, .. } = status.hand_over.as_ref()?;
+    let issue = Issue::new(State::Degraded, format!("on {}: {detail}", status.cluster), None, next.as_ref()?);
+    Some(issue.on(&status.cluster).lasting(true))
 }
 
 fn ignored_override_issues(status: &ClusterStatus) -> impl Iterator<Item = Issue> {

@@ -90,6 +90,10 @@ pub fn placement(report: &PlacementReport, command: &str, out: &mut Out) {
         lasted(*since, report.now)
     ));
     further_issues(&report.issues, report.now, out);
+    let hand_overs = report.clusters.iter().filter_map(|status| Some((&status.cluster, status.hand_over.as_ref()?)));
+    for (cluster, hand_over) in hand_overs.filter(|(_, hand_over)| hand_over.is_running).take(MOST_ISSUES) {
+        out.line(format_args!("On {cluster}: {}", hand_over.detail));
+    }
     if *total > 0 {
         out.line("");
         print_stages(report, out);
@@ -183,6 +187,9 @@ pub fn cluster(report: &ClusterReport, out: &mut Out) {
     list(out, "Objects", &report.objects, |object, out| out.line(format_args!("  {object}")));
     list(out, "Displaced, so that they are not recreated", &report.displaced, |displaced, out| {
         out.line(format_args!("  {}", displaced.describe()))
+    });
+    list(out, "Hand-over", report.status.hand_over.as_slice(), |hand_over, out| {
+        out.line(format_args!("  {}", hand_over.detail))
     });
     list(out, "The member reports", &report.problems, |problem, out| print_problem(problem, report.now, out));
     out.line("");
