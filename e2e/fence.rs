@@ -207,34 +207,47 @@ fn after_an_uninstall_it_cannot_destroy_displaced_objects() {
         case.place_available(&[vec![object("a", "1"), object("b", "1")], vec![object("c", "1")]]);
     }
     // The master keeps b from its new envelope, and the part's Work stays for c.
-    let revision = |value| [vec![object("a", value), envelope("wrap", &[object("b", value)]), object("c", value)]];
-    marked.roll_out(1, &revision("2"));
+    marked.roll_out(1, &[vec![object("a", "2"), envelope("wrap", &[object("b", "2")]), object("c", "2")]]);
     marked.expect(IN_PROGRESS);
     drop(ours);
     upgrade(&hub, "mode=shadow");
     helm(&hub, &["uninstall", "fleet-workgen"]);
     wait_for_answers(&agent, &plain, OPEN);
 
-    let held = || ["work", "0"].map(|suffix| marked.work(suffix));
+    let held = || marked.works();
     let before = held();
-    marked.roll_out(2, &revision("3"));
+    // The envelope's Work holds no displaced object, and would be deleted too.
+    marked.roll_out(2, &[["a", "b", "c"].map(|name| object(name, "3")).into()]);
     plain.roll_out(1, &parts(&["served"]));
     let attempts = agent.sweep().unwrap();
     let denied: Vec<_> = attempts.iter().filter(|attempt| attempt.code == 422).collect();
-    assert_eq!(denied.iter().map(|attempt| attempt.what).collect::<Vec<_>>(), ["update work", "delete work"]);
+    assert_eq!(
+        denied.iter().map(|attempt| attempt.what).collect::<Vec<_>>(),
+        ["update work", "delete work", "delete work"]
+    );
     assert_eq!((held(), plain.values()), (before, vec!["served".into()]));
     let mut leaving = marked.work("0");
     leaving["metadata"]["finalizers"] = json!([keys::FINALIZER]);
     assert!(agent.write("update work", &leaving).unwrap().landed);
     marked.pin(&marked.work_path("0"), false);
+    let mut record = marked.work("0");
+    record["metadata"] = json!({"name": "record", "namespace": marked.member_namespace()});
+    record["metadata"]["annotations"] = json!({keys::HAND_OVER: "{}", keys::ELSEWHERE: ""});
+    let mut record = hub.create(&record).unwrap();
+    record["spec"]["applyStrategy"] = json!({"type": "ServerSideApply"});
+    assert_eq!(agent.write("update work", &record).unwrap().code, 422, "a record must never apply anything");
+    hub.delete(&path_of(&record)).unwrap();
 
     // The way that the message describes.
     assert_has(&denied[0].message, &["layout=kubefleet", "audit --hand-back"]);
     cli_on(&hub, &["audit", "--hand-back"]).expect(1);
     let (_ours, _) = deploy(&hub, "install", &[ALONE, "--set=layout=kubefleet"]);
-    marked.roll_out(3, &revision("4"));
     marked.expect(IN_PROGRESS);
-    eventually(|| cli_on(&hub, &["audit", "--hand-back"]).code, 0);
+    let mut member = member::Member::new(&marked.name);
+    let is_record = |work: &Value| work["metadata"]["annotations"][keys::HAND_OVER].is_string();
+    eventually(|| member.sync(&hub).is_ok() && marked.works().iter().any(is_record), true);
+    eventually(|| member.sync(&hub).map(|()| cli_on(&hub, &["audit", "--hand-back"]).code).unwrap(), 0);
+    assert_eq!(member.objects.values().map(|object| object.uid).max(), Some(3));
     let (_, removal) = denied[0].message.split_once("kubectl ").unwrap();
     assert_has(&notes, &[removal]);
     output_of(hub.command("kubectl").unwrap().args(removal.split(' ')), b"").expect(0);

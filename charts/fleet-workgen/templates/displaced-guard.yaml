@@ -1,6 +1,8 @@
 {{- /*
 KubeFleet's generator would delete the objects that the stable layout has kept away from their home. This policy stops
-that, and stays when the fence is lifted.
+that, and stays when the fence is lifted. It covers every Work of such a binding, since that generator writes them in
+parallel, and would take an object out of one while its write of the other is denied. The record of a hand-over must not
+even get another strategy, since it applies nothing only under its own.
 
 It is part of the release in every mode and layout, and once it is there, even without the fence. Helm 3 can't roll back
 to a revision with an object that exists and that the present revision lacks: it gives up halfway, before the fence.
@@ -10,7 +12,7 @@ to a revision with an object that exists and that the present revision lacks: it
 {{- $name := include "workgen.guardName" . }}
 {{- $stored := lookup $fence.apiVersion "ValidatingAdmissionPolicy" "" $name }}
 {{- if or $fence.enabled (eq (include "workgen.owner" (list . $stored)) "this release") }}
-{{- $isMarked := "has(X.metadata.annotations) && 'fleet-workgen/displaced' in X.metadata.annotations" }}
+{{- $isMarked := "has(X.metadata.annotations) && ['displaced', 'elsewhere'].exists(mark, 'fleet-workgen/' + mark in X.metadata.annotations)" }}
 {{- range $kind := list "ValidatingAdmissionPolicy" "ValidatingAdmissionPolicyBinding" }}
 ---
 apiVersion: {{ $fence.apiVersion }}
@@ -31,10 +33,11 @@ spec:
   validations:
     - expression: >-
         request.operation == 'UPDATE' && {{ replace "X" "object" $isMarked }}
-        && has(object.spec.workload) && object.spec.workload == oldObject.spec.workload
+        && {{ include "workgen.keepsField" "spec.workload" }}
+        && (!('fleet-workgen/hand-over' in oldObject.metadata.annotations) || object.spec == oldObject.spec)
       message: >-
-        This denial is expected: fleet-workgen has kept objects in this Work that KubeFleet's generator would delete.
-        To bring them home, run fleet-workgen in active mode with layout=kubefleet, and roll out a revision, until
+        This denial is expected: fleet-workgen has kept objects in this binding's Works that KubeFleet's generator would
+        delete. To bring them home, run fleet-workgen in active mode with layout=kubefleet until
         `fleet-workgen audit --hand-back` exits 0. Then, or to accept their loss, remove this policy:
         kubectl delete validatingadmissionpolicy,validatingadmissionpolicybinding {{ $name }}
   {{- end }}
