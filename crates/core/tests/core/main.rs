@@ -3,6 +3,7 @@
 
 mod fleet;
 mod layout;
+mod model;
 mod plan;
 mod properties;
 mod rendering;
