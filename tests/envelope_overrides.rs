@@ -45,7 +45,9 @@ fn works_of_the_wrapper_way_are_held_until_the_flag_is_set() {
         assert_has(&cli_on(&rig, &["explain", name]).expect(0).stdout, &[WRAPPER]);
     }
     rig.generator.wait_for_log(WRAPPER);
-    cli_on(&rig, &["audit", WRAPPER]).expect(0);
+    let report = cli_on(&rig, &["audit", WRAPPER, "-o", "json"]).expect(1).json();
+    let [ignored] = &report["findings"].as_array().unwrap()[..] else { panic!("{report}") };
+    assert_eq!((&ignored["kind"], &ignored["binding"]), (&json!("override"), &json!(names[2])));
     for flags in [&[][..], &["--envelope-overrides=entries"]] {
         let report = cli_on(&rig, &[&["audit", "-o", "json"], flags].concat()).expect(1).json();
         let findings = report["findings"].as_array().unwrap();

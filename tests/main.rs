@@ -7,6 +7,7 @@ mod deletion;
 mod envelope_overrides;
 mod failover;
 mod faults;
+mod hand_over;
 mod layout;
 mod limits;
 mod observability;

@@ -91,3 +91,26 @@ pub fn sum(metrics: &str, prefix: &str) -> f64 {
     assert!(series.peek().is_some(), "there is no series {prefix}");
     series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
 }
+
+/// Starts a generator again and again, and kills each after one write of a Work, whose reply it never gets. Returns how
+/// many there were once `is_done`, which is asked all the time.
+pub fn crash_after_each_write(hub: &Hub, flags: &[&str], mut is_done: impl FnMut() -> bool) -> usize {
+    let proxy = Proxy::start(hub).unwrap();
+    let on_writes = |fault| Rule::new("POST PUT DELETE", &["/works"], fault);
+    let mut crashes = 0;
+    loop {
+        let first = proxy.add(on_writes(Fault::LoseReply).times(1));
+        let _others = proxy.add(on_writes(Fault::Cut));
+        let mut generator = Generator::start(hub, &proxy.kubeconfig, flags);
+        let has_written = || {
+            let is_lost = |line: &str| line.contains(r#"kind="Work",code="0""#);
+            ensure!(generator.metrics().lines().any(is_lost) || first.hits().is_empty() && is_done());
+            Ok(!first.hits().is_empty())
+        };
+        if !wait_until("a write, or the end", has_written).unwrap() {
+            return crashes;
+        }
+        generator.process.kill();
+        crashes += 1;
+    }
+}
