@@ -4,6 +4,7 @@
 
 mod adoption;
 mod fleet;
+mod layout;
 mod members;
 mod placements;
 mod samples;
