@@ -1,17 +1,12 @@
 //! CRDs generated from our types, for hubs without KubeFleet.
 
 use schemars::{JsonSchema, generate::SchemaSettings};
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
     BindingSpec, BindingStatus, ConditionType, Kind, OverrideSnapshotSpec, ResourceSnapshotSpec, VERSION, WorkSpec,
     WorkStatus, cluster::MemberClusterSpec, keys, snapshot::ResourceSnapshotStatus,
 };
-
-#[derive(Debug, Serialize, JsonSchema)]
-#[schemars(extend("x-kubernetes-embedded-resource" = true, "x-kubernetes-preserve-unknown-fields" = true))]
-pub(crate) struct EmbeddedObject {}
 
 /// The CustomResourceDefinition of a kind.
 pub fn definition(kind: Kind) -> Value {

@@ -11,6 +11,7 @@ mod cluster;
 mod condition;
 pub mod crd;
 mod decode;
+mod embedded;
 pub mod keys;
 mod kind;
 mod meta;

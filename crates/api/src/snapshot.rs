@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::{Condition, crd::EmbeddedObject};
+use crate::{Condition, embedded::EmbeddedObject};
 
 /// Any object of which only the spec is wanted.
 #[derive(Debug, Deserialize)]

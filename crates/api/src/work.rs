@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::{ApplyStrategy, Condition, FieldDifference, Metadata, Rest, crd::EmbeddedObject};
+use crate::{ApplyStrategy, Condition, FieldDifference, Metadata, Rest, embedded::EmbeddedObject};
 
 /// A Work, with its manifests borrowed from the text that it was read from.
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -10,43 +10,20 @@
 //!
 //! Internal to `fleet-workgen`: the supported interface is the binary and the chart.
 
-mod admin;
-mod assess;
-mod backoff;
-mod caches;
+mod cache;
 mod client;
-mod events;
-mod fence;
-mod freshness;
-mod heavy;
-mod index;
-mod inputs;
-mod lease;
-mod listen;
-mod metrics;
-mod pause;
-mod preflight;
-mod queue;
-mod reader;
-mod reconcile;
+mod error;
 mod run;
-mod shadow;
-mod side_thread;
-mod snapshots;
-mod source;
-mod state;
 mod survey;
-mod watch;
-mod workers;
 
+pub use cache::{snapshots::DEFAULT_CACHE_BYTES, source::Dump};
 pub use client::{ApiError, RateLimit};
-pub use fence::{Fence, FenceState, PauseState};
-pub use lease::LeaseTimes;
-pub use listen::BindAddress;
-pub use pause::PauseOptions;
-pub use preflight::StartError;
-pub use reader::{Reader, Scope, Unread};
-pub use run::{Mode, Options, run};
-pub use snapshots::DEFAULT_CACHE_BYTES;
-pub use source::Dump;
-pub use survey::{LastWriter, Survey};
+pub use error::StartError;
+pub use run::{Mode, Options, lease::LeaseTimes, listen::BindAddress, pause::PauseOptions, run};
+pub use survey::{
+    LastWriter, Survey,
+    fence::{Fence, FenceState, PauseState},
+    reader::{Reader, Scope, Unread},
+};
+
+const LEASE_NAME: &str = "fleet-workgen";

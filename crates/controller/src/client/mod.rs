@@ -3,10 +3,12 @@
 //! kube's typed calls buffer whole lists, fail a list for one bad object and log its body, so we use its client
 //! only for connections and credentials.
 
+pub mod backoff;
 mod connection;
 mod error;
 mod limiter;
 mod list;
+pub mod preflight;
 mod request;
 
 use std::{sync::Arc, time::Duration};
@@ -26,7 +28,7 @@ pub use self::{
     list::Selection,
     request::{Collection, Request},
 };
-use crate::{backoff, metrics::Metrics};
+use crate::run::metrics::Metrics;
 
 pub const DEADLINE: Duration = Duration::from_secs(20);
 

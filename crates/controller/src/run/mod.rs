@@ -1,5 +1,17 @@
 //! The life of the process: check the hub, fill the caches, then lead, stand by or shadow until told to stop.
 
+pub mod admin;
+pub mod events;
+pub mod lease;
+pub mod listen;
+pub mod metrics;
+pub mod pause;
+pub mod queue;
+pub mod reconcile;
+pub mod shadow;
+pub mod side_thread;
+pub mod workers;
+
 use std::{sync::Arc, time::Duration};
 
 use tokio::{
@@ -11,22 +23,20 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 use workgen_core::Policy;
 
-use crate::{
-    BindAddress, RateLimit, StartError,
+use self::{
     admin::Admin,
-    backoff, caches,
-    client::{self, Api},
     events::Events,
     lease::{Elector, LeaseTimes},
     metrics::Metrics,
-    pause::{self, PauseOptions},
-    preflight::Preflight,
+    pause::PauseOptions,
     reconcile::Writer,
     shadow::Shadow,
     side_thread::SideThread,
-    source::Source,
-    state::State,
-    workers,
+};
+use crate::{
+    BindAddress, RateLimit, StartError,
+    cache::{State, fill, source::Source},
+    client::{self, Api, backoff, preflight::Preflight},
 };
 
 /// How long the passes under way may take to finish at shutdown.
@@ -124,7 +134,7 @@ async fn start(
     let state = Arc::new(State::new(options.policy.clone(), source, options.snapshot_cache_bytes, metrics));
     admin.state.get_or_init(|| state.clone());
     preflight.permissions(&served, writes, lease_namespace).await?;
-    tasks.spawn(caches::keep_filled(api.clone(), state.clone(), served));
+    tasks.spawn(fill::keep_filled(api.clone(), state.clone(), served));
     state.trusted().await;
     Ok((api, state))
 }

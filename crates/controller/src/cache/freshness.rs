@@ -12,10 +12,12 @@ use workgen_api::{Kind, keys};
 use workgen_core::{Binding, Key, Revision, SnapshotMeta};
 
 use crate::{
+    cache::{
+        State,
+        index::{Head, Origin},
+        source::{Read, Source},
+    },
     client::{ApiError, Selection},
-    index::{Head, Origin},
-    source::{Read, Source},
-    state::State,
 };
 
 /// In a rollout, the bindings that come within this time share one read of each snapshot.

@@ -73,7 +73,7 @@ impl Index {
         spec: Option<Spec>,
     ) -> Result<(), DecodeError> {
         let (mut key, version) = (head.key(), head.version()?);
-        self.hear(kind, &key, version.resource_version, Some(json).filter(|_| origin != Origin::Listed).map(Some));
+        self.on_event(kind, &key, version.resource_version, Some(json).filter(|_| origin != Origin::Listed).map(Some));
         if !self.table_mut(kind).admit(&key, version, origin) {
             return Ok(());
         }
@@ -110,14 +110,14 @@ impl Index {
     }
 
     /// `outcome` is the object after the write, unless that can't serve as a witness.
-    fn hear(&mut self, kind: Kind, key: &Key, version: u64, outcome: Option<Option<&str>>) {
+    fn on_event(&mut self, kind: Kind, key: &Key, version: u64, outcome: Option<Option<&str>>) {
         if version > self.newest_version {
             self.newest_version = version;
             self.witness = outcome.map(|json| Witness {
                 kind,
                 key: key.clone(),
                 version,
-                json: json.map(|json| Witness::gist(kind, json)),
+                json: json.map(|json| Witness::summary(kind, json)),
             });
         }
     }
@@ -126,7 +126,7 @@ impl Index {
     pub fn remove(&mut self, kind: Kind, json: &str) -> Result<(), DecodeError> {
         let head = Head::of(json)?;
         let version = head.version()?.resource_version;
-        self.hear(kind, &head.key(), version, Some(None));
+        self.on_event(kind, &head.key(), version, Some(None));
         let old = self.table_mut(kind).remove(&head.key(), version);
         self.changed(kind, &head.key(), old.as_ref(), None);
         Ok(())
@@ -169,7 +169,7 @@ impl Index {
     }
 
     pub fn finish_list(&mut self, kind: Kind, resource_version: u64) {
-        self.hear(kind, &Key::new("", ""), resource_version, None);
+        self.on_event(kind, &Key::new("", ""), resource_version, None);
         for (key, old) in self.table_mut(kind).finish_list(resource_version) {
             self.changed(kind, &key, Some(&old), None);
         }

@@ -10,36 +10,9 @@ use workgen_api::{CLUSTER_GROUP, Kind, PLACEMENT_GROUP, VERSION};
 use workgen_core::json::to_json;
 
 use crate::{
+    LEASE_NAME, StartError,
     client::{Api, ApiError, Collection, Request},
-    lease,
-    listen::ListenError,
 };
-
-#[derive(Debug, thiserror::Error)]
-pub enum StartError {
-    #[error("can't set up a client for the hub: {0}")]
-    Client(String),
-    #[error("can't reach the hub at {url}: {cause}")]
-    Unreachable { url: String, cause: ApiError },
-    #[error("the hub at {0} does not accept our credentials (401 Unauthorized)")]
-    Unauthorized(String),
-    #[error(
-        "the hub has none of KubeFleet's CRDs. Install KubeFleet, or for a hub without it: fleet-workgen crds | \
-         kubectl apply -f -"
-    )]
-    NoCrds,
-    /// Our CRDs are not offered here: applied over KubeFleet's, they would stop `v1` being served.
-    #[error("the hub lacks the CRDs {0} in version {VERSION}. Install them from where its other KubeFleet CRDs came")]
-    MissingCrds(String),
-    #[error("missing permissions on the hub: {0}. The chart's roles grant all that is needed")]
-    MissingPermissions(String),
-    #[error("can't list {kind}: {cause}")]
-    List { kind: String, cause: ApiError },
-    #[error("can't start a thread: {0}")]
-    Thread(#[from] std::io::Error),
-    #[error(transparent)]
-    Listen(#[from] ListenError),
-}
 
 pub struct Preflight<'a> {
     pub api: &'a Api,
@@ -167,7 +140,7 @@ fn needs<'a>(served: &[Kind], writes: bool, lease_namespace: Option<&'a str>) ->
     needs.extend(writes.then(|| Need { optional: true, ..need("create", "events.k8s.io", "events") }));
     if let Some(namespace) = lease_namespace {
         let on_lease = |verb, name| Need { namespace, name, ..need(verb, "coordination.k8s.io", "leases") };
-        needs.extend([on_lease("get", lease::NAME), on_lease("create", ""), on_lease("update", lease::NAME)]);
+        needs.extend([on_lease("get", LEASE_NAME), on_lease("create", ""), on_lease("update", LEASE_NAME)]);
     }
     needs
 }

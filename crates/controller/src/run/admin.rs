@@ -12,9 +12,11 @@ use tokio::net::TcpListener;
 use tracing::info;
 
 use crate::{
-    listen::{BindAddress, ListenError, accept},
-    metrics::Metrics,
-    state::State,
+    cache::State,
+    run::{
+        listen::{BindAddress, ListenError, accept},
+        metrics::Metrics,
+    },
 };
 
 /// Answers from the start, before there is any state to report.

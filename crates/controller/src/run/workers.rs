@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, field::Empty, info_span};
 use workgen_core::{Key, step::PassOutcome};
 
-use crate::state::State;
+use crate::cache::State;
 
 /// What a process does with a binding: write, or only compare.
 pub trait Handler: Send + Sync + 'static {

@@ -12,10 +12,8 @@ use tracing::{info, warn};
 use workgen_api::{DecodeError, Kind};
 
 use crate::{
-    backoff,
-    client::{Api, ApiError, Class, Selection, next_chunk},
-    index::Origin,
-    state::State,
+    cache::{State, index::Origin},
+    client::{Api, ApiError, Class, Selection, backoff, next_chunk},
 };
 
 /// We ask the server to end each watch after this long. One that then neither speaks nor ends is dead.
@@ -42,7 +40,7 @@ impl Watch {
             // The server ends a watch on time. Any other end may be that of the server.
             let is_on_time = started.elapsed().as_secs().abs_diff(WATCH_SECONDS) <= 5;
             if listed && result.as_ref().map_or_else(ApiError::is_ambiguous, |()| !is_on_time) {
-                self.state.doubt();
+                self.state.suspect_restore();
             }
             match result {
                 Ok(()) if !listed => {

@@ -1,3 +1,8 @@
+//! What the read-only commands fetch.
+
+pub mod fence;
+pub mod reader;
+
 use std::{
     cell::Cell,
     collections::{BTreeMap, BTreeSet},
@@ -15,10 +20,12 @@ use workgen_core::{
 
 use crate::{
     ApiError, DEFAULT_CACHE_BYTES, Dump, Reader, StartError, Unread,
-    index::Origin,
-    inputs::LoadError,
-    source::{Read, Source},
-    state::State,
+    cache::{
+        State,
+        index::Origin,
+        inputs::LoadError,
+        source::{Read, Source},
+    },
 };
 
 fn usable<T>(loaded: Result<T, LoadError>) -> Result<Option<T>, ApiError> {

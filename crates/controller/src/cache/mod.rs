@@ -1,19 +1,34 @@
+//! What we know of the hub, and how it is kept true.
+
+mod assess;
+pub mod fill;
+pub mod freshness;
+pub mod index;
+pub mod inputs;
+pub mod render_pool;
+pub mod snapshots;
+pub mod source;
+pub mod watch;
+
 use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
-use tokio::sync::watch;
 use workgen_api::Kind;
 use workgen_core::{Key, Policy};
 
 use crate::{
+    cache::{
+        freshness::LiveReads,
+        index::{Index, Witness},
+        render_pool::RenderPool,
+        snapshots::Snapshots,
+        source::{Read, Source},
+    },
     client::ApiError,
-    freshness::LiveReads,
-    heavy::Heavy,
-    index::{Index, Witness},
-    metrics::{Metrics, Sample},
-    queue::{Lane, Queue},
-    snapshots::Snapshots,
-    source::{Read, Source},
+    run::{
+        metrics::{Metrics, Sample},
+        queue::{Lane, Queue},
+    },
 };
 
 /// What a process keeps, whether it leads or stands by.
@@ -23,10 +38,10 @@ pub struct State {
     pub queue: Queue,
     pub source: Source,
     pub snapshots: Arc<Snapshots>,
-    pub heavy: Heavy,
+    pub render_pool: RenderPool,
     pub live_reads: LiveReads,
     pub metrics: Arc<Metrics>,
-    trust: watch::Sender<Trust>,
+    trust: tokio::sync::watch::Sender<Trust>,
 }
 
 /// Whether the caches may be acted on.
@@ -48,10 +63,10 @@ impl State {
             queue: Queue::default(),
             source,
             snapshots: Arc::new(Snapshots::new(cache_bytes)),
-            heavy: Heavy::default(),
+            render_pool: RenderPool::default(),
             live_reads: LiveReads::default(),
             metrics,
-            trust: watch::Sender::default(),
+            trust: tokio::sync::watch::Sender::default(),
         }
     }
 
@@ -129,7 +144,7 @@ impl State {
         self.trust.borrow().is_filled
     }
 
-    pub fn doubt(&self) {
+    pub fn suspect_restore(&self) {
         let witness = self.read(|index| index.witness.clone());
         self.trust.send_modify(|trust| trust.doubt = trust.doubt.take().or(Some(witness)));
     }

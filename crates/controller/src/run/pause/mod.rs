@@ -26,7 +26,7 @@ use tokio::{
 use tracing::{debug, info};
 
 use self::certificate::Certificate;
-use crate::{
+use crate::run::{
     listen::{BindAddress, ListenError, accept},
     metrics::{Metrics, PauseAnswer},
 };

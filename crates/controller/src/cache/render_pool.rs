@@ -12,7 +12,7 @@ const LIGHT_BYTES: usize = 256 << 10;
 const QUICK_BYTES: usize = 2 << 20;
 const BUDGET_KIB: usize = 16 << 10;
 
-pub struct Heavy {
+pub struct RenderPool {
     budget: Arc<Semaphore>,
     thread: Semaphore,
 }
@@ -20,13 +20,13 @@ pub struct Heavy {
 /// Bytes of the budget, which go back when this is dropped.
 pub type Reservation = Option<OwnedSemaphorePermit>;
 
-impl Default for Heavy {
+impl Default for RenderPool {
     fn default() -> Self {
         Self { budget: Arc::new(Semaphore::new(BUDGET_KIB)), thread: Semaphore::new(1) }
     }
 }
 
-impl Heavy {
+impl RenderPool {
     /// What is larger than the whole budget waits until it is alone.
     pub async fn reserve(&self, bytes: usize) -> Reservation {
         if bytes < LIGHT_BYTES {

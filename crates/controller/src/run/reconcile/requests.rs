@@ -11,9 +11,11 @@ use workgen_core::{
 
 use super::Writer;
 use crate::{
+    cache::{
+        index::{Head, Index, Origin},
+        source::Read,
+    },
     client::{ApiError, Class, Collection, Request, Selection},
-    index::{Head, Index, Origin},
-    source::Read,
 };
 
 pub(super) const KIB_IN_FLIGHT: u32 = 6 << 10;

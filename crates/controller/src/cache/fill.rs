@@ -15,11 +15,8 @@ use tracing::{debug, info, warn};
 use workgen_api::Kind;
 
 use crate::{
-    backoff,
-    client::{Api, ApiError, Class, Selection},
-    index::Witness,
-    state::State,
-    watch::Watch,
+    cache::{State, index::Witness, watch::Watch},
+    client::{Api, ApiError, Class, Selection, backoff},
 };
 
 /// How often we compare versions without a reason, in case a restore has broken no watch.
@@ -79,7 +76,7 @@ async fn is_in_history(api: &Api, witness: &Witness) -> Result<Option<bool>, Api
     let collection = Selection { namespace: witness.key.namespace(), ..Selection::all(witness.kind) }.collection();
     match api.list_one(&collection, witness.key.name(), Some(witness.version)).await {
         Err(error) if error.class() == Class::Expired => Ok(None),
-        then => Ok(Some(witness.is_borne_out_by(then?.as_deref()))),
+        then => Ok(Some(witness.is_confirmed_by(then?.as_deref()))),
     }
 }
 

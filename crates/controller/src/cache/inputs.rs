@@ -9,12 +9,14 @@ use workgen_core::{
 };
 
 use crate::{
+    cache::{
+        State,
+        index::{Head, SnapshotRefs},
+        render_pool::Reservation,
+        snapshots::Body,
+        source::Read,
+    },
     client::ApiError,
-    heavy::Reservation,
-    index::{Head, SnapshotRefs},
-    snapshots::Body,
-    source::Read,
-    state::State,
 };
 
 #[derive(Clone, Debug)]
@@ -36,11 +38,11 @@ impl State {
         match self.inputs(binding, refs).await {
             Ok(inputs) => {
                 let bytes = inputs.rendering_weight(cluster, &self.policy);
-                let reservation = self.heavy.reserve(bytes).await;
+                let reservation = self.render_pool.reserve(bytes).await;
                 let (binding, cluster, policy, cache) =
                     (binding.clone(), cluster.clone(), self.policy.clone(), self.snapshots.clone());
                 let rendering =
-                    self.heavy.run(bytes, move || render(&binding, &inputs, &cluster, &policy, &*cache)).await?;
+                    self.render_pool.run(bytes, move || render(&binding, &inputs, &cluster, &policy, &*cache)).await?;
                 Ok(Some((rendering, reservation)))
             }
             Err(LoadError::Failed(failure)) => Ok(Some((failure.into(), None))),
@@ -95,7 +97,8 @@ impl State {
         };
         let json = json.filter(is_expected).ok_or(LoadError::Changed)?;
         let key = meta.key.clone();
-        let decoded = self.heavy.run(json.len(), move || decode(kind, &key, &json)).await.map_err(LoadError::Read)?;
+        let decoded =
+            self.render_pool.run(json.len(), move || decode(kind, &key, &json)).await.map_err(LoadError::Read)?;
         Ok(decoded.unwrap_or_else(|cause| (Body::Undecodable(cause), 0)))
     }
 }

@@ -11,9 +11,11 @@ use workgen_core::{
 };
 
 use crate::{
+    cache::{
+        State,
+        index::{Interest, View},
+    },
     client::ApiError,
-    index::{Interest, View},
-    state::State,
 };
 
 impl State {

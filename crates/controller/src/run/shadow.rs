@@ -13,9 +13,9 @@ use workgen_core::{
 };
 
 use crate::{
-    backoff,
-    state::State,
-    workers::{Handler, label_span},
+    cache::State,
+    client::backoff,
+    run::workers::{Handler, label_span},
 };
 
 pub struct Shadow {

@@ -13,9 +13,10 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 use workgen_core::json::to_json;
 
-use crate::client::{Api, ApiError, Class, Collection, WriteDeadline};
-
-pub const NAME: &str = "fleet-workgen";
+use crate::{
+    LEASE_NAME,
+    client::{Api, ApiError, Class, Collection, WriteDeadline},
+};
 
 #[derive(Clone, Copy, Debug)]
 pub struct LeaseTimes {
@@ -174,7 +175,7 @@ impl Elector {
     fn claimed(&self, current: Option<Lease>) -> Lease {
         let existed = current.is_some();
         let mut lease = current.unwrap_or_default();
-        lease.metadata.name = Some(NAME.into());
+        lease.metadata.name = Some(LEASE_NAME.into());
         let spec = lease.spec.get_or_insert_default();
         let now = Some(MicroTime(Timestamp::now()));
         if spec.holder_identity.replace(self.identity.clone()).as_ref() != Some(&self.identity) {
@@ -186,13 +187,14 @@ impl Elector {
     }
 
     async fn read(&mut self) -> Result<Option<Lease>, ApiError> {
-        self.api.find(self.leases.get(NAME)).await?.map(|json| self.observe(&json)).transpose()
+        self.api.find(self.leases.get(LEASE_NAME)).await?.map(|json| self.observe(&json)).transpose()
     }
 
     /// Carries the resourceVersion that was read. `false` means that someone else wrote first.
     async fn write(&mut self, lease: Lease) -> Result<bool, ApiError> {
         let (exists, body) = (lease.metadata.resource_version.is_some(), to_json(&lease));
-        match self.api.call(if exists { self.leases.update(NAME, body) } else { self.leases.create(body) }).await {
+        match self.api.call(if exists { self.leases.update(LEASE_NAME, body) } else { self.leases.create(body) }).await
+        {
             Ok(json) => self.observe(&json).map(|_| true),
             Err(error) if error.class() == Class::Conflict => Ok(false),
             Err(error) if error.class() == Class::NotFound && exists => Ok(false),

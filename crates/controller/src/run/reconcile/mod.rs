@@ -18,12 +18,16 @@ use workgen_core::{
 };
 
 use crate::{
+    cache::{
+        State,
+        index::{Index, Interest, StoredBinding, View},
+        render_pool::Reservation,
+    },
     client::Api,
-    events::Events,
-    heavy::Reservation,
-    index::{Index, Interest, StoredBinding, View},
-    state::State,
-    workers::{Handler, label_span},
+    run::{
+        events::Events,
+        workers::{Handler, label_span},
+    },
 };
 
 /// Longer than any wait between two attempts, so that a lasting lock-out never seems to end.

@@ -12,7 +12,7 @@ use kube::core::{
 use serde::Deserialize;
 use workgen_api::{ConditionType, Kind};
 
-use crate::metrics::PauseAnswer;
+use crate::run::metrics::PauseAnswer;
 
 /// How long a worker sleeps. It then costs the hub a request or two, and sleeps again.
 const RETRY_AFTER_SECONDS: u32 = 600;

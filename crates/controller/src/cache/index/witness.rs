@@ -8,19 +8,19 @@ pub struct Witness {
     pub kind: Kind,
     pub key: Key,
     pub version: u64,
-    /// The [gist](Self::gist) of the object after that write, or `None` if it was a deletion.
+    /// The [summary](Self::summary) of the object after that write, or `None` if it was a deletion.
     pub json: Option<String>,
 }
 
 impl Witness {
     /// A binding whole, and of another object its text up to the spec, which may be large.
-    pub(super) fn gist(kind: Kind, json: &str) -> String {
+    pub(super) fn summary(kind: Kind, json: &str) -> String {
         let end = (!kind.is_binding()).then(|| memchr::memmem::find(json.as_bytes(), br#"},"spec":{"#)).flatten();
         json[..end.map_or(json.len(), |end| end + 1)].into()
     }
 
     /// `then` is the object as the hub says that it was at our witness's version.
-    pub fn is_borne_out_by(&self, then: Option<&str>) -> bool {
+    pub fn is_confirmed_by(&self, then: Option<&str>) -> bool {
         let facts = |json: &str| {
             let spec = self.kind.is_binding().then(|| Binding::decode(json).ok().map(|binding| binding.spec));
             (Metadata::of(json), spec)

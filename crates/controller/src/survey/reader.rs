@@ -10,8 +10,7 @@ use workgen_api::{Kind, Resource, VERSION, keys};
 
 use crate::{
     Fence, StartError,
-    client::{Api, Class, Collection},
-    preflight::Preflight,
+    client::{Api, Class, Collection, preflight::Preflight},
 };
 
 /// What a command asks about. All of it may be left open.

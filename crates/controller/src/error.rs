@@ -1,0 +1,29 @@
+use workgen_api::VERSION;
+
+use crate::{client::ApiError, run::listen::ListenError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("can't set up a client for the hub: {0}")]
+    Client(String),
+    #[error("can't reach the hub at {url}: {cause}")]
+    Unreachable { url: String, cause: ApiError },
+    #[error("the hub at {0} does not accept our credentials (401 Unauthorized)")]
+    Unauthorized(String),
+    #[error(
+        "the hub has none of KubeFleet's CRDs. Install KubeFleet, or for a hub without it: fleet-workgen crds | \
+         kubectl apply -f -"
+    )]
+    NoCrds,
+    /// Our CRDs are not offered here: applied over KubeFleet's, they would stop `v1` being served.
+    #[error("the hub lacks the CRDs {0} in version {VERSION}. Install them from where its other KubeFleet CRDs came")]
+    MissingCrds(String),
+    #[error("missing permissions on the hub: {0}. The chart's roles grant all that is needed")]
+    MissingPermissions(String),
+    #[error("can't list {kind}: {cause}")]
+    List { kind: String, cause: ApiError },
+    #[error("can't start a thread: {0}")]
+    Thread(#[from] std::io::Error),
+    #[error(transparent)]
+    Listen(#[from] ListenError),
+}
