@@ -12,98 +12,98 @@ use workgen_core::{
 
 use crate::{
     cache::{
-        State,
+        Cache,
+        freshness::verify_inputs,
         index::{Interest, View},
+        inputs::render,
     },
     client::ApiError,
 };
 
-impl State {
-    /// With `listen`, the binding is woken when anything that the assessment rests on changes.
-    pub(crate) async fn assess(&self, key: &Key, listen: bool) -> Result<Assessment, ApiError> {
-        let (works, found) = self.update(None, |index| {
-            let mut found =
-                index.binding(key).map(|stored| stored.open().map(|binding| (index.view(&binding), binding)));
-            match found.as_mut().filter(|_| listen) {
-                Some(Ok((view, binding))) => {
-                    view.interests.push(Interest::placement(&binding.placement_key()));
-                    index.set_interests(key, &view.interests);
-                }
-                _ => index.set_interests(key, &[]),
+/// With `listen`, the binding is woken when anything that the assessment rests on changes.
+pub async fn assess(cache: &Cache, key: &Key, listen: bool) -> Result<Assessment, ApiError> {
+    let (works, found) = cache.update(None, |index| {
+        let mut found = index.binding(key).map(|stored| stored.open().map(|binding| (index.view(&binding), binding)));
+        match found.as_mut().filter(|_| listen) {
+            Some(Ok((view, binding))) => {
+                view.interests.push(Interest::placement(&binding.placement_key()));
+                index.set_interests(key, &view.interests);
             }
-            (index.works_of(key), found)
-        });
-        let (view, binding) = match found {
-            None => return Ok(Assessment::of_absent(key, works)),
-            Some(Err(cause)) => return Ok(Assessment::of_undecodable(key, &cause, works)),
-            Some(Ok(found)) => found,
-        };
-        let subject = Subject { binding: &binding, cluster: view.cluster.as_ref(), works: &works };
-        let policy = self.policy.as_shown_by(&works);
-        let decision = |rendering: Option<&Rendering>| self.read(|index| decide(subject, rendering, index, &policy));
-        let (mut rendering, mut move_findings) = (None, Vec::new());
-        if let (Decision::NeedsRendering(_) | Decision::Gated, Some(cluster)) = (decision(None), &view.cluster) {
-            let own = rendering.insert(self.render_now(&binding, cluster).await?);
-            // Our index may lag behind the rollout controller's, so only a live read can say that a snapshot is missing.
-            let is_failed = matches!(decision(Some(own)), Decision::Serve(plan) if matches!(plan.outcome, Some(Outcome::Failed(_))));
-            if is_failed && own.works.as_ref().is_err_and(|failure| failure.kind == FailureKind::Missing) {
-                self.verify_inputs(&binding, view.spec_version, false).await?;
-                *own = self.render_now(&binding, cluster).await?;
-            }
-            move_findings = self.move_findings(&binding, own, &view);
-            for newer in self.at_newer_revisions(&binding, &view) {
-                let rendering = self.render_now(&newer, cluster).await?;
-                move_findings.extend(self.move_findings(&newer, &rendering, &view));
-            }
+            _ => index.set_interests(key, &[]),
         }
-        let decision = decision(rendering.as_ref());
-        let displaced = self.read(|index| displaced(&binding, rendering.as_ref(), &works, index));
-        let mut assessment = Assessment::new(binding, view.cluster, works, rendering, decision, Timestamp::now());
-        assessment.findings.extend(move_findings);
-        assessment.displaced = displaced;
-        if let Some(plan) = assessment.plan().filter(|plan| listen && !plan.blockers.is_empty()) {
-            let blockers = plan.blockers.iter().map(|work| Interest::object(Kind::Work, &work.key));
-            let interests: Vec<_> = view.interests.iter().copied().chain(blockers).collect();
-            self.update(None, |index| index.set_interests(key, &interests));
+        (index.works_of(key), found)
+    });
+    let (view, binding) = match found {
+        None => return Ok(Assessment::of_absent(key, works)),
+        Some(Err(cause)) => return Ok(Assessment::of_undecodable(key, &cause, works)),
+        Some(Ok(found)) => found,
+    };
+    let subject = Subject { binding: &binding, cluster: view.cluster.as_ref(), works: &works };
+    let policy = cache.policy.as_shown_by(&works);
+    let decision = |rendering: Option<&Rendering>| cache.read(|index| decide(subject, rendering, index, &policy));
+    let (mut rendering, mut move_findings) = (None, Vec::new());
+    if let (Decision::NeedsRendering(_) | Decision::Gated, Some(cluster)) = (decision(None), &view.cluster) {
+        let own = rendering.insert(render_now(cache, &binding, cluster).await?);
+        // Our index may lag behind the rollout controller's, so only a live read can say that a snapshot is missing.
+        let is_failed =
+            matches!(decision(Some(own)), Decision::Serve(plan) if matches!(plan.outcome, Some(Outcome::Failed(_))));
+        if is_failed && own.works.as_ref().is_err_and(|failure| failure.kind == FailureKind::Missing) {
+            verify_inputs(cache, &binding, view.spec_version, false).await?;
+            *own = render_now(cache, &binding, cluster).await?;
         }
-        Ok(assessment)
-    }
-
-    async fn render_now(&self, binding: &Binding, cluster: &Arc<Cluster>) -> Result<Rendering, ApiError> {
-        // Each round finds one snapshot gone or replaced.
-        for _ in 0..8 {
-            let refs = self.read(|index| index.view(binding).snapshots);
-            if let Some((rendering, _)) = self.render(binding, &refs, cluster).await? {
-                return Ok(rendering);
-            }
+        move_findings = moves_of(cache, &binding, own, &view);
+        for newer in at_newer_revisions(cache, &binding, &view) {
+            let rendering = render_now(cache, &newer, cluster).await?;
+            move_findings.extend(moves_of(cache, &newer, &rendering, &view));
         }
-        Err(ApiError::Transport(format!("the snapshots of {} keep changing", binding.key)))
     }
+    let decision = decision(rendering.as_ref());
+    let displaced = cache.read(|index| displaced(&binding, rendering.as_ref(), &works, index));
+    let mut assessment = Assessment::new(binding, view.cluster, works, rendering, decision, Timestamp::now());
+    assessment.findings.extend(move_findings);
+    assessment.displaced = displaced;
+    if let Some(plan) = assessment.plan().filter(|plan| listen && !plan.blockers.is_empty()) {
+        let blockers = plan.blockers.iter().map(|work| Interest::object(Kind::Work, &work.key));
+        let interests: Vec<_> = view.interests.iter().copied().chain(blockers).collect();
+        cache.update(None, |index| index.set_interests(key, &interests));
+    }
+    Ok(assessment)
+}
 
-    fn move_findings(&self, binding: &Binding, rendering: &Rendering, view: &View) -> Vec<Finding> {
-        let Ok(wanted) = &rendering.works else { return Vec::new() };
-        let found = self.read(|index| moves(binding, wanted, &view.works, index, &self.policy));
-        found.iter().map(|found| Finding::of_move(found, &binding.spec.resource_snapshot_name)).collect()
+async fn render_now(cache: &Cache, binding: &Binding, cluster: &Arc<Cluster>) -> Result<Rendering, ApiError> {
+    // Each round finds one snapshot gone or replaced.
+    for _ in 0..8 {
+        let refs = cache.read(|index| index.view(binding).snapshots);
+        if let Some((rendering, _)) = render(cache, binding, &refs, cluster).await? {
+            return Ok(rendering);
+        }
     }
+    Err(ApiError::Transport(format!("the snapshots of {} keep changing", binding.key)))
+}
 
-    /// The binding as the rollout controller would point it at each newer revision.
-    fn at_newer_revisions(&self, binding: &Binding, view: &View) -> Vec<Binding> {
-        let own = view.snapshots.master.as_ref().and_then(|master| master.revision().ok()).map(|id| id.index);
-        let stamped = || view.works.iter().filter_map(|work| work.labels.stamps.index.as_deref()?.parse().ok()).max();
-        let Some(index) = own.or_else(stamped) else { return Vec::new() };
-        let placement = binding.placement_key();
-        let masters = self.read(|known| known.masters(&placement, index.saturating_add(1)));
-        // Which overrides it will list isn't known yet. Its present ones are the best guess, unless they are pruned.
-        let keep_overrides = view.snapshots.overrides.iter().all(Option::is_some);
-        let at = |name: &str| {
-            let mut newer = binding.clone();
-            newer.spec.resource_snapshot_name = name.into();
-            if !keep_overrides {
-                newer.spec.cluster_resource_override_snapshots.clear();
-                newer.spec.resource_override_snapshots.clear();
-            }
-            newer
-        };
-        masters.iter().map(|master| at(master.key.name())).collect()
-    }
+fn moves_of(cache: &Cache, binding: &Binding, rendering: &Rendering, view: &View) -> Vec<Finding> {
+    let Ok(wanted) = &rendering.works else { return Vec::new() };
+    let found = cache.read(|index| moves(binding, wanted, &view.works, index, &cache.policy));
+    found.iter().map(|found| Finding::of_move(found, &binding.spec.resource_snapshot_name)).collect()
+}
+
+/// The binding as the rollout controller would point it at each newer revision.
+fn at_newer_revisions(cache: &Cache, binding: &Binding, view: &View) -> Vec<Binding> {
+    let own = view.snapshots.master.as_ref().and_then(|master| master.revision().ok()).map(|id| id.index);
+    let stamped = || view.works.iter().filter_map(|work| work.labels.stamps.index.as_deref()?.parse().ok()).max();
+    let Some(index) = own.or_else(stamped) else { return Vec::new() };
+    let placement = binding.placement_key();
+    let masters = cache.read(|known| known.masters(&placement, index.saturating_add(1)));
+    // Which overrides it will list isn't known yet. Its present ones are the best guess, unless they are pruned.
+    let keep_overrides = view.snapshots.overrides.iter().all(Option::is_some);
+    let at = |name: &str| {
+        let mut newer = binding.clone();
+        newer.spec.resource_snapshot_name = name.into();
+        if !keep_overrides {
+            newer.spec.cluster_resource_override_snapshots.clear();
+            newer.spec.resource_override_snapshots.clear();
+        }
+        newer
+    };
+    masters.iter().map(|master| at(master.key.name())).collect()
 }

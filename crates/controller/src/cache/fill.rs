@@ -15,51 +15,51 @@ use tracing::{debug, info, warn};
 use workgen_api::Kind;
 
 use crate::{
-    cache::{State, index::Witness, watch::Watch},
+    cache::{Cache, index::Witness, watch::Watch},
     client::{Api, ApiError, Class, Selection, backoff},
 };
 
 /// How often we compare versions without a reason, in case a restore has broken no watch.
 const ROUTINE_CHECK: Duration = Duration::from_secs(20);
 
-pub async fn keep_filled(api: Api, state: Arc<State>, kinds: Vec<Kind>) {
+pub async fn keep_filled(api: Api, cache: Arc<Cache>, kinds: Vec<Kind>) {
     // The server's cache may be old, which the watches make up for. After a restore it may be of another history.
     let mut from_cache = true;
     loop {
         let (started, mut watches) = (Instant::now(), JoinSet::new());
         let lists = kinds.iter().map(|&kind| {
             let (synced, listed) = oneshot::channel();
-            watches.spawn(Watch { api: api.clone(), state: state.clone(), kind }.run(from_cache, synced));
+            watches.spawn(Watch { api: api.clone(), cache: cache.clone(), kind }.run(from_cache, synced));
             listed
         });
         futures::future::join_all(lists).await;
-        state.set_filled();
-        let (bindings, works) = state.read(|index| (index.bindings().count(), index.count(Kind::Work)));
+        cache.set_filled();
+        let (bindings, works) = cache.read(|index| (index.bindings().count(), index.count(Kind::Work)));
         info!(bindings, works, milliseconds = started.elapsed().as_millis() as u64, "caches are in sync");
 
-        let why = until_untrustworthy(&api.unthrottled(), &state).await;
+        let why = until_untrustworthy(&api.unthrottled(), &cache).await;
         warn!("dropping every cache and listing again: {why}");
         watches.shutdown().await;
-        state.forget_all();
+        cache.forget_all();
         from_cache = false;
     }
 }
 
-async fn until_untrustworthy(api: &Api, state: &State) -> &'static str {
+async fn until_untrustworthy(api: &Api, cache: &Cache) -> &'static str {
     const RESTORED: &str = "the hub has gone back in time, as after a restore of etcd";
     loop {
         tokio::select! {
-            witness = state.doubted() => {
+            witness = cache.doubted() => {
                 let Some(witness) = witness else { return "the hub may have been restored" };
                 match persistently(|| is_in_history(api, &witness)).await {
-                    Some(true) => state.trust_up_to(witness.version),
+                    Some(true) => cache.trust_up_to(witness.version),
                     Some(false) => return RESTORED,
                     None => return "a watch broke, and the hub can no longer show that it was not restored",
                 }
             }
             () = sleep(ROUTINE_CHECK) => {
-                state.read(|index| state.live_reads.prune(|kind| index.watermark(kind)));
-                let known = state.read(|index| Kind::ALL.map(|kind| index.watermark(kind)).into_iter().fold(index.newest_version, u64::max));
+                cache.read(|index| cache.live_reads.prune(|kind| index.watermark(kind)));
+                let known = cache.read(|index| Kind::ALL.map(|kind| index.watermark(kind)).into_iter().fold(index.newest_version, u64::max));
                 if api.present_version().await.is_ok_and(|present| present < known) {
                     return RESTORED;
                 }

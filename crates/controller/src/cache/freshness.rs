@@ -13,7 +13,7 @@ use workgen_core::{Binding, Key, Revision, SnapshotMeta};
 
 use crate::{
     cache::{
-        State,
+        Cache,
         index::{Head, Origin},
         source::{Read, Source},
     },
@@ -55,77 +55,75 @@ impl LiveReads {
     }
 }
 
-impl State {
-    pub async fn verify_inputs(&self, binding: &Binding, spec_version: u64, labels: bool) -> Result<(), ApiError> {
-        if matches!(self.source, Source::Dump(_)) {
-            return Ok(());
-        }
-        let (by, master) = (&binding.key, binding.master_snapshot());
-        let cluster = labels.then(|| (Kind::MemberCluster, Key::new("", &binding.spec.target_cluster)));
-        let inputs = binding.override_snapshots().chain([(master.snapshot_kind(), master.clone())]).chain(cluster);
-        let verify = async |(kind, key): (Kind, Key)| {
-            let read = async { self.reread(Some(by), kind, &key, Read::Metadata).await.map(drop) };
-            self.unless_covered(by, kind, &key, spec_version, read).await
-        };
-        try_join_all(inputs.map(verify)).await?;
-        self.verify_parts(by, &master, spec_version).await
+pub async fn verify_inputs(cache: &Cache, binding: &Binding, spec_version: u64, labels: bool) -> Result<(), ApiError> {
+    if matches!(cache.source, Source::Dump(_)) {
+        return Ok(());
     }
+    let (by, master) = (&binding.key, binding.master_snapshot());
+    let cluster = labels.then(|| (Kind::MemberCluster, Key::new("", &binding.spec.target_cluster)));
+    let inputs = binding.override_snapshots().chain([(master.snapshot_kind(), master.clone())]).chain(cluster);
+    let verify = async |(kind, key): (Kind, Key)| {
+        let read = async { cache.reread(Some(by), kind, &key, Read::Metadata).await.map(drop) };
+        unless_covered(cache, by, kind, &key, spec_version, read).await
+    };
+    try_join_all(inputs.map(verify)).await?;
+    verify_parts(cache, by, &master, spec_version).await
+}
 
-    /// The parts that the index has may be too few, or be those of an earlier master of the same name.
-    async fn verify_parts(&self, by: &Key, master: &Key, spec_version: u64) -> Result<(), ApiError> {
-        let kind = master.snapshot_kind();
-        let found = self.read(|index| {
-            let (meta, version) = (index.snapshot(kind, master)?, index.version_of(kind, master)?);
-            let parts = index.snapshots_of(&meta.revision_in_parts()?);
-            let is_whole = Revision::assemble(&meta, &parts).is_ok();
-            Some((meta, if is_whole { version.resource_version } else { spec_version }, parts))
-        });
-        let Some((meta, needed, known)) = found else { return Ok(()) };
-        self.unless_covered(by, kind, &Key::new("parts of", &meta.uid), needed, self.relist_parts(by, &meta, known))
-            .await
-    }
+/// The parts that the index has may be too few, or be those of an earlier master of the same name.
+async fn verify_parts(cache: &Cache, by: &Key, master: &Key, spec_version: u64) -> Result<(), ApiError> {
+    let kind = master.snapshot_kind();
+    let found = cache.read(|index| {
+        let (meta, version) = (index.snapshot(kind, master)?, index.version_of(kind, master)?);
+        let parts = index.snapshots_of(&meta.revision_in_parts()?);
+        let is_whole = Revision::assemble(&meta, &parts).is_ok();
+        Some((meta, if is_whole { version.resource_version } else { spec_version }, parts))
+    });
+    let Some((meta, needed, known)) = found else { return Ok(()) };
+    unless_covered(cache, by, kind, &Key::new("parts of", &meta.uid), needed, relist_parts(cache, by, &meta, known))
+        .await
+}
 
-    async fn relist_parts(
-        &self,
-        by: &Key,
-        master: &SnapshotMeta,
-        mut unlisted: Vec<Arc<SnapshotMeta>>,
-    ) -> Result<(), ApiError> {
-        let (kind, Ok(id)) = (master.key.snapshot_kind(), master.revision()) else { return Ok(()) };
-        let selection =
-            Selection { kind, namespace: master.key.namespace(), label: Some((keys::PLACEMENT, id.placement.name())) };
-        let each = |json: &str| {
-            unlisted.retain(|part| Head::of(json).is_ok_and(|head| head.uid != part.uid));
-            // What has no readable metadata is no part.
-            let _ = self.update(Some(by), |index| index.ingest(kind, json, Origin::Direct));
-        };
-        self.source.list(selection, each).await?;
-        unlisted.iter().for_each(|part| self.update(Some(by), |index| index.tombstone(kind, &part.key, &part.uid)));
-        Ok(())
-    }
+async fn relist_parts(
+    cache: &Cache,
+    by: &Key,
+    master: &SnapshotMeta,
+    mut unlisted: Vec<Arc<SnapshotMeta>>,
+) -> Result<(), ApiError> {
+    let (kind, Ok(id)) = (master.key.snapshot_kind(), master.revision()) else { return Ok(()) };
+    let selection =
+        Selection { kind, namespace: master.key.namespace(), label: Some((keys::PLACEMENT, id.placement.name())) };
+    let each = |json: &str| {
+        unlisted.retain(|part| Head::of(json).is_ok_and(|head| head.uid != part.uid));
+        // What has no readable metadata is no part.
+        let _ = cache.update(Some(by), |index| index.ingest(kind, json, Origin::Direct));
+    };
+    cache.source.list(selection, each).await?;
+    unlisted.iter().for_each(|part| cache.update(Some(by), |index| index.tombstone(kind, &part.key, &part.uid)));
+    Ok(())
+}
 
-    async fn unless_covered(
-        &self,
-        by: &Key,
-        kind: Kind,
-        key: &Key,
-        version: u64,
-        read: impl Future<Output = Result<(), ApiError>>,
-    ) -> Result<(), ApiError> {
-        if self.read(|index| index.watermark(kind)) >= version {
-            return Ok(());
-        }
-        let shared = self.live_reads.of(kind, key);
-        let mut last = shared.lock().await;
-        if last.covers >= version {
-            return Ok(());
-        }
-        if let Some((at, _)) = last.made.as_ref().filter(|(_, binding)| binding != by) {
-            sleep_until(*at + SPACING).await;
-        }
-        let covers = self.read(|index| index.newest_version);
-        read.await?;
-        *last = LiveRead { covers, made: Some((Instant::now(), by.clone())) };
-        Ok(())
+async fn unless_covered(
+    cache: &Cache,
+    by: &Key,
+    kind: Kind,
+    key: &Key,
+    version: u64,
+    read: impl Future<Output = Result<(), ApiError>>,
+) -> Result<(), ApiError> {
+    if cache.read(|index| index.watermark(kind)) >= version {
+        return Ok(());
     }
+    let shared = cache.live_reads.of(kind, key);
+    let mut last = shared.lock().await;
+    if last.covers >= version {
+        return Ok(());
+    }
+    if let Some((at, _)) = last.made.as_ref().filter(|(_, binding)| binding != by) {
+        sleep_until(*at + SPACING).await;
+    }
+    let covers = cache.read(|index| index.newest_version);
+    read.await?;
+    *last = LiveRead { covers, made: Some((Instant::now(), by.clone())) };
+    Ok(())
 }

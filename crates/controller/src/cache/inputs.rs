@@ -5,12 +5,12 @@ use std::sync::Arc;
 use workgen_api::{DecodeError, Kind};
 use workgen_core::{
     Binding, Cluster, Failure, FailureKind, Inputs, Key, PartBody, Rendering, Revision, SnapshotMeta,
-    overrides::Override, render,
+    overrides::Override,
 };
 
 use crate::{
     cache::{
-        State,
+        Cache,
         index::{Head, SnapshotRefs},
         render_pool::Reservation,
         snapshots::Body,
@@ -27,80 +27,79 @@ pub enum LoadError {
     Changed,
 }
 
-impl State {
-    /// `None` if a snapshot has changed, so that a new view is needed.
-    pub async fn render(
-        &self,
-        binding: &Binding,
-        refs: &SnapshotRefs,
-        cluster: &Arc<Cluster>,
-    ) -> Result<Option<(Rendering, Reservation)>, ApiError> {
-        match self.inputs(binding, refs).await {
-            Ok(inputs) => {
-                let bytes = inputs.rendering_weight(cluster, &self.policy);
-                let reservation = self.render_pool.reserve(bytes).await;
-                let (binding, cluster, policy, cache) =
-                    (binding.clone(), cluster.clone(), self.policy.clone(), self.snapshots.clone());
-                let rendering =
-                    self.render_pool.run(bytes, move || render(&binding, &inputs, &cluster, &policy, &*cache)).await?;
-                Ok(Some((rendering, reservation)))
-            }
-            Err(LoadError::Failed(failure)) => Ok(Some((failure.into(), None))),
-            Err(LoadError::Changed) => Ok(None),
-            Err(LoadError::Read(error)) => Err(error),
+/// `None` if a snapshot has changed, so that a new view is needed.
+pub async fn render(
+    cache: &Cache,
+    binding: &Binding,
+    refs: &SnapshotRefs,
+    cluster: &Arc<Cluster>,
+) -> Result<Option<(Rendering, Reservation)>, ApiError> {
+    match inputs_of(cache, binding, refs).await {
+        Ok(inputs) => {
+            let bytes = inputs.rendering_weight(cluster, &cache.policy);
+            let reservation = cache.render_pool.reserve(bytes).await;
+            let (binding, cluster, policy, patched) =
+                (binding.clone(), cluster.clone(), cache.policy.clone(), cache.snapshots.clone());
+            let rendering = cache
+                .render_pool
+                .run(bytes, move || workgen_core::render(&binding, &inputs, &cluster, &policy, &*patched))
+                .await?;
+            Ok(Some((rendering, reservation)))
         }
+        Err(LoadError::Failed(failure)) => Ok(Some((failure.into(), None))),
+        Err(LoadError::Changed) => Ok(None),
+        Err(LoadError::Read(error)) => Err(error),
     }
+}
 
-    async fn inputs(&self, binding: &Binding, refs: &SnapshotRefs) -> Result<Inputs, LoadError> {
-        let (revision, overrides) = resolve(binding, refs).map_err(LoadError::Failed)?;
-        self.load(revision, overrides).await
-    }
+async fn inputs_of(cache: &Cache, binding: &Binding, refs: &SnapshotRefs) -> Result<Inputs, LoadError> {
+    let (revision, overrides) = resolve(binding, refs).map_err(LoadError::Failed)?;
+    load(cache, revision, overrides).await
+}
 
-    pub async fn load(&self, revision: Revision, overrides: Vec<Arc<SnapshotMeta>>) -> Result<Inputs, LoadError> {
-        let mut inputs = Inputs { revision, bodies: Vec::new(), overrides: Vec::new() };
-        for part in &inputs.revision.parts {
-            let Body::Part(body) = self.body(part.meta.key.snapshot_kind(), &part.meta).await? else {
-                return Err(LoadError::Changed);
-            };
-            inputs.bodies.push(body);
-        }
-        for meta in overrides {
-            inputs.overrides.push(self.override_body(&meta).await?);
-        }
-        Ok(inputs)
-    }
-
-    pub async fn override_body(&self, meta: &SnapshotMeta) -> Result<Arc<Override>, LoadError> {
-        let Body::Override(body) = self.body(meta.key.override_kind(), meta).await? else {
+pub async fn load(cache: &Cache, revision: Revision, overrides: Vec<Arc<SnapshotMeta>>) -> Result<Inputs, LoadError> {
+    let mut inputs = Inputs { revision, bodies: Vec::new(), overrides: Vec::new() };
+    for part in &inputs.revision.parts {
+        let Body::Part(body) = body(cache, part.meta.key.snapshot_kind(), &part.meta).await? else {
             return Err(LoadError::Changed);
         };
-        Ok(body)
+        inputs.bodies.push(body);
     }
+    for meta in overrides {
+        inputs.overrides.push(override_body(cache, &meta).await?);
+    }
+    Ok(inputs)
+}
 
-    async fn body(&self, kind: Kind, meta: &SnapshotMeta) -> Result<Body, LoadError> {
-        match self.snapshots.get_or_fetch(meta, self.fetch(kind, meta)).await? {
-            Body::Undecodable(cause) => {
-                let message = format!("{kind} {} can't be decoded ({cause})", meta.key);
-                Err(LoadError::Failed(FailureKind::Undecodable.because(message)))
-            }
-            body => Ok(body),
+pub async fn override_body(cache: &Cache, meta: &SnapshotMeta) -> Result<Arc<Override>, LoadError> {
+    let Body::Override(body) = body(cache, meta.key.override_kind(), meta).await? else {
+        return Err(LoadError::Changed);
+    };
+    Ok(body)
+}
+
+async fn body(cache: &Cache, kind: Kind, meta: &SnapshotMeta) -> Result<Body, LoadError> {
+    match cache.snapshots.get_or_fetch(meta, fetch(cache, kind, meta)).await? {
+        Body::Undecodable(cause) => {
+            let message = format!("{kind} {} can't be decoded ({cause})", meta.key);
+            Err(LoadError::Failed(FailureKind::Undecodable.because(message)))
         }
+        body => Ok(body),
     }
+}
 
-    /// Also returns about how many bytes the body takes.
-    async fn fetch(&self, kind: Kind, meta: &SnapshotMeta) -> Result<(Body, usize), LoadError> {
-        let covers = self.read(|index| index.newest_version);
-        let json = self.reread(None, kind, &meta.key, Read::Whole).await.map_err(LoadError::Read)?;
-        self.live_reads.note(kind, &meta.key, covers);
-        let is_expected = |json: &String| {
-            Head::of(json).is_ok_and(|head| (head.uid, head.generation) == (&meta.uid, meta.generation))
-        };
-        let json = json.filter(is_expected).ok_or(LoadError::Changed)?;
-        let key = meta.key.clone();
-        let decoded =
-            self.render_pool.run(json.len(), move || decode(kind, &key, &json)).await.map_err(LoadError::Read)?;
-        Ok(decoded.unwrap_or_else(|cause| (Body::Undecodable(cause), 0)))
-    }
+/// Also returns about how many bytes the body takes.
+async fn fetch(cache: &Cache, kind: Kind, meta: &SnapshotMeta) -> Result<(Body, usize), LoadError> {
+    let covers = cache.read(|index| index.newest_version);
+    let json = cache.reread(None, kind, &meta.key, Read::Whole).await.map_err(LoadError::Read)?;
+    cache.live_reads.note(kind, &meta.key, covers);
+    let is_expected =
+        |json: &String| Head::of(json).is_ok_and(|head| (head.uid, head.generation) == (&meta.uid, meta.generation));
+    let json = json.filter(is_expected).ok_or(LoadError::Changed)?;
+    let key = meta.key.clone();
+    let decoded =
+        cache.render_pool.run(json.len(), move || decode(kind, &key, &json)).await.map_err(LoadError::Read)?;
+    Ok(decoded.unwrap_or_else(|cause| (Body::Undecodable(cause), 0)))
 }
 
 fn decode(kind: Kind, key: &Key, json: &str) -> Result<(Body, usize), DecodeError> {

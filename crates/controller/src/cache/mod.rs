@@ -1,6 +1,6 @@
 //! What we know of the hub, and how it is kept true.
 
-mod assess;
+pub mod assess;
 pub mod fill;
 pub mod freshness;
 pub mod index;
@@ -10,7 +10,7 @@ pub mod snapshots;
 pub mod source;
 pub mod watch;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use parking_lot::Mutex;
 use workgen_api::Kind;
@@ -25,23 +25,23 @@ use crate::{
         source::{Read, Source},
     },
     client::ApiError,
-    run::{
-        metrics::{Metrics, Sample},
-        queue::{Lane, Queue},
-    },
 };
 
-/// What a process keeps, whether it leads or stands by.
-pub struct State {
+/// Told of each binding that a change concerns, with what stands for its placement.
+type Wake = Box<dyn Fn(Key, u64) + Send + Sync>;
+
+/// The hub's objects, as the controller and the commands hold them.
+pub struct Cache {
     pub policy: Policy,
     index: Mutex<Index>,
-    pub queue: Queue,
     pub source: Source,
     pub snapshots: Arc<Snapshots>,
     pub render_pool: RenderPool,
     pub live_reads: LiveReads,
-    pub metrics: Arc<Metrics>,
+    /// Whether each kind's watch is open, once it has been tried.
+    pub watches: Mutex<BTreeMap<Kind, bool>>,
     trust: tokio::sync::watch::Sender<Trust>,
+    wake: Wake,
 }
 
 /// Whether the caches may be acted on.
@@ -54,18 +54,18 @@ struct Trust {
     doubt: Option<Option<Witness>>,
 }
 
-impl State {
-    pub fn new(policy: Policy, source: Source, cache_bytes: u64, metrics: Arc<Metrics>) -> Self {
+impl Cache {
+    pub fn new(policy: Policy, source: Source, snapshot_bytes: u64, wake: Wake) -> Self {
         let index = Mutex::new(Index::new(policy.clone()));
         Self {
             policy,
             index,
-            queue: Queue::default(),
             source,
-            snapshots: Arc::new(Snapshots::new(cache_bytes)),
+            snapshots: Arc::new(Snapshots::new(snapshot_bytes)),
             render_pool: RenderPool::default(),
             live_reads: LiveReads::default(),
-            metrics,
+            watches: Mutex::default(),
+            wake,
             trust: tokio::sync::watch::Sender::default(),
         }
     }
@@ -74,12 +74,13 @@ impl State {
         look(&self.index.lock())
     }
 
-    /// Changes the index and queues the bindings that this concerns, but for the one whose own pass is at work.
+    /// Changes the index and wakes the bindings that this concerns, but for the one whose own pass is at work.
     pub fn update<T>(&self, by: Option<&Key>, change: impl FnOnce(&mut Index) -> T) -> T {
         let mut index = self.index.lock();
         let result = change(&mut index);
         for key in index.take_woken().into_iter().filter(|key| Some(key) != by) {
-            self.queue.push(key.clone(), lane(&index, &key));
+            let placement = index.placement_of(&key);
+            (self.wake)(key, placement);
         }
         result
     }
@@ -96,44 +97,6 @@ impl State {
         let json = self.source.get(kind, key, read).await?;
         let ingested = self.update(by, |index| index.ingest_read(kind, key, before, json.as_deref()));
         ingested.map(|()| json).map_err(|error| ApiError::transport(&error))
-    }
-
-    pub fn wake(&self, key: Key) {
-        let lane = lane(&self.index.lock(), &key);
-        self.queue.push(key, lane);
-    }
-
-    /// Opens the queue with every binding in it, those that plainly need a pass ahead.
-    pub fn start_sweep(&self) {
-        let index = self.index.lock();
-        self.queue.open();
-        let mut bindings: Vec<_> = index.bindings().collect();
-        // By placement, so that each snapshot is fetched once.
-        bindings.sort_unstable_by_key(|(_, binding)| binding.placement);
-        for (key, binding) in bindings {
-            self.queue.push(
-                key.clone(),
-                if binding.has_work_to_do { Lane::Placement(binding.placement) } else { Lane::Sweep },
-            );
-        }
-        index.absent_owners().for_each(|owner| self.queue.push(owner.clone(), Lane::Sweep));
-    }
-
-    /// Gauges are counted at each scrape, so that they cost nothing in between and can't drift.
-    pub fn sample(&self) -> Sample {
-        let (depth, index) = (self.queue.depth(), self.index.lock());
-        let mut bindings = HashMap::new();
-        index.bindings().for_each(|(_, binding)| *bindings.entry(binding.conditions).or_default() += 1);
-        Sample {
-            waiting: depth.waiting,
-            running: depth.running,
-            longest_wait: depth.oldest.map(|since| since.elapsed()).unwrap_or_default(),
-            snapshot_bytes: self.snapshots.cached_bytes(),
-            objects: Kind::ALL.map(|kind| index.count(kind)),
-            displaced: index.live_works().map(|work| u64::from(work.labels.marks.displaced)).sum(),
-            hand_overs: index.live_works().filter(|work| work.hand_over.is_some()).count(),
-            bindings,
-        }
     }
 
     pub fn set_filled(&self) {
@@ -161,7 +124,6 @@ impl State {
     }
 
     pub fn forget_all(&self) {
-        self.queue.close();
         *self.index.lock() = Index::new(self.policy.clone());
         self.snapshots.clear();
         self.live_reads.prune(|_| u64::MAX);
@@ -191,8 +153,4 @@ impl State {
     pub async fn dropped(&self, epoch: u32) {
         self.until(|trust| trust.epoch != epoch).await;
     }
-}
-
-fn lane(index: &Index, key: &Key) -> Lane {
-    Lane::Placement(index.binding(key).map_or(0, |binding| binding.placement))
 }

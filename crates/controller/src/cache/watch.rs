@@ -12,7 +12,7 @@ use tracing::{info, warn};
 use workgen_api::{DecodeError, Kind};
 
 use crate::{
-    cache::{State, index::Origin},
+    cache::{Cache, index::Origin},
     client::{Api, ApiError, Class, Selection, backoff, next_chunk},
 };
 
@@ -23,7 +23,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
 pub struct Watch {
     pub api: Api,
-    pub state: Arc<State>,
+    pub cache: Arc<Cache>,
     pub kind: Kind,
 }
 
@@ -32,7 +32,7 @@ impl Watch {
         let (mut synced, mut listed, mut failures) = (Some(synced), false, 0);
         loop {
             if listed {
-                self.state.undoubted().await;
+                self.cache.undoubted().await;
             }
             let started = Instant::now();
             let result =
@@ -40,7 +40,7 @@ impl Watch {
             // The server ends a watch on time. Any other end may be that of the server.
             let is_on_time = started.elapsed().as_secs().abs_diff(WATCH_SECONDS) <= 5;
             if listed && result.as_ref().map_or_else(ApiError::is_ambiguous, |()| !is_on_time) {
-                self.state.suspect_restore();
+                self.cache.suspect_restore();
             }
             match result {
                 Ok(()) if !listed => {
@@ -51,7 +51,7 @@ impl Watch {
                 Ok(()) => sleep(Duration::from_millis(250).saturating_sub(started.elapsed())).await,
                 Err(error) => {
                     failures += 1;
-                    self.state.metrics.set_watch_up(self.kind, false);
+                    self.cache.watches.lock().insert(self.kind, false);
                     if error.class() == Class::Expired {
                         info!(kind = %self.kind, "listing again: {error}");
                         listed = false;
@@ -65,20 +65,20 @@ impl Watch {
     }
 
     async fn list(&self, from_cache: bool) -> Result<(), ApiError> {
-        let (state, kind) = (&self.state, self.kind);
-        state.update(None, |index| index.begin_list(kind));
-        let each = |json: &str| self.note(state.update(None, |index| index.ingest(kind, json, Origin::Listed)));
+        let (cache, kind) = (&self.cache, self.kind);
+        cache.update(None, |index| index.begin_list(kind));
+        let each = |json: &str| self.note(cache.update(None, |index| index.ingest(kind, json, Origin::Listed)));
         let version =
             self.api.list_at(&Selection::all(kind).collection(), Default::default(), from_cache, each).await?;
-        state.update(None, |index| index.finish_list(kind, version));
+        cache.update(None, |index| index.finish_list(kind, version));
         Ok(())
     }
 
     async fn watch(&self, failures: &mut u32) -> Result<(), ApiError> {
-        let from = self.state.read(|index| index.watermark(self.kind));
+        let from = self.cache.read(|index| index.watermark(self.kind));
         let request = Selection::all(self.kind).collection().watch(from, WATCH_SECONDS as u32);
         let mut body = self.api.open(request, SILENCE).await?;
-        self.state.metrics.set_watch_up(self.kind, true);
+        self.cache.watches.lock().insert(self.kind, true);
 
         let mut line = Vec::new();
         while let Some(chunk) = next_chunk(&mut body, SILENCE).await? {
@@ -99,9 +99,9 @@ impl Watch {
         let kind = self.kind;
         let (type_, json) = split_event(line).ok_or_else(|| ApiError::Transport("a watch event is not JSON".into()))?;
         self.note(match type_ {
-            "ADDED" | "MODIFIED" => self.state.update(None, |index| index.ingest(kind, json, Origin::Watched)),
-            "DELETED" => self.state.update(None, |index| index.remove(kind, json)),
-            "BOOKMARK" => self.state.update(None, |index| index.bookmark(kind, json)),
+            "ADDED" | "MODIFIED" => self.cache.update(None, |index| index.ingest(kind, json, Origin::Watched)),
+            "DELETED" => self.cache.update(None, |index| index.remove(kind, json)),
+            "BOOKMARK" => self.cache.update(None, |index| index.bookmark(kind, json)),
             _ => return Err(ApiError::in_watch(json)),
         });
         Ok(())

@@ -5,6 +5,7 @@
 
 pub mod backoff;
 mod connection;
+mod counts;
 mod error;
 mod limiter;
 mod list;
@@ -21,14 +22,14 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep, timeout};
 
-use self::connection::Connection;
+use self::{connection::Connection, counts::RequestLabels};
 pub use self::{
+    counts::RequestCounts,
     error::{ApiError, Class},
     limiter::RateLimit,
     list::Selection,
     request::{Collection, Request},
 };
-use crate::run::metrics::Metrics;
 
 pub const DEADLINE: Duration = Duration::from_secs(20);
 
@@ -39,7 +40,7 @@ const REPEATS: u32 = 4;
 pub struct Api {
     client: Arc<Connection>,
     limiter: Option<Arc<limiter::Limiter>>,
-    metrics: Arc<Metrics>,
+    counts: RequestCounts,
     write_deadline: Option<WriteDeadline>,
     repeats: u32,
 }
@@ -65,9 +66,9 @@ impl WriteDeadline {
 
 impl Api {
     /// The error says why no client can be set up.
-    pub fn new(config: kube::Config, limit: Option<RateLimit>, metrics: Arc<Metrics>) -> Result<Self, String> {
+    pub fn new(config: kube::Config, limit: Option<RateLimit>, counts: RequestCounts) -> Result<Self, String> {
         let limiter = limit.map(|limit| Arc::new(limiter::Limiter::new(limit)));
-        Ok(Self { client: Arc::new(Connection::new(config)?), limiter, metrics, write_deadline: None, repeats: 0 })
+        Ok(Self { client: Arc::new(Connection::new(config)?), limiter, counts, write_deadline: None, repeats: 0 })
     }
 
     /// The same connections, for requests that must never queue behind others.
@@ -143,7 +144,7 @@ impl Api {
 
     async fn send(&self, Request { verb, kind, http }: Request) -> Result<Body, ApiError> {
         let response = self.client.send(http?.map(Body::from)).await;
-        self.metrics.count_request(verb, kind, response.as_ref().map_or(0, |reply| reply.status().as_u16()));
+        self.count(verb, kind, response.as_ref().map_or(0, |reply| reply.status().as_u16()));
         let (head, body) = response?.into_parts();
         if head.status.is_success() {
             return Ok(body);
@@ -152,8 +153,12 @@ impl Api {
         Err(ApiError::answered(head.status.as_u16(), &read_text(body, 0).await.unwrap_or_default(), retry_after))
     }
 
+    fn count(&self, verb: &'static str, kind: &'static str, code: u16) {
+        self.counts.get_or_create(&RequestLabels { verb, kind, code }).inc();
+    }
+
     fn timed_out(&self, verb: &'static str, kind: &'static str) -> ApiError {
-        self.metrics.count_request(verb, kind, 0);
+        self.count(verb, kind, 0);
         ApiError::TimedOut
     }
 }

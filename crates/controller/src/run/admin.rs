@@ -11,19 +11,17 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::TcpListener;
 use tracing::info;
 
-use crate::{
-    cache::State,
-    run::{
-        listen::{BindAddress, ListenError, accept},
-        metrics::Metrics,
-    },
+use crate::run::{
+    controller::Controller,
+    listen::{BindAddress, ListenError, accept},
+    metrics::Metrics,
 };
 
 /// Answers from the start, before there is any state to report.
 #[derive(Clone)]
 pub struct Admin {
     pub metrics: Arc<Metrics>,
-    pub state: Arc<OnceLock<Arc<State>>>,
+    pub controller: Arc<OnceLock<Arc<Controller>>>,
 }
 
 #[derive(Clone, Copy)]
@@ -63,12 +61,12 @@ impl Admin {
     fn answer(&self, path: &str, routes: Routes) -> Response<String> {
         const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
         const TEXT: &str = "text/plain; charset=utf-8";
-        let state = self.state.get().map(Arc::as_ref);
+        let controller = self.controller.get().map(Arc::as_ref);
         let (status, content_type, body) = match path {
             "/metrics" if routes.metrics => {
-                (StatusCode::OK, OPEN_METRICS, self.metrics.scrape(state.map(State::sample)))
+                (StatusCode::OK, OPEN_METRICS, self.metrics.scrape(controller.map(Controller::sample)))
             }
-            "/readyz" if routes.probes && !state.is_some_and(State::is_ready) => {
+            "/readyz" if routes.probes && !controller.is_some_and(|controller| controller.cache.is_ready()) => {
                 (StatusCode::SERVICE_UNAVAILABLE, TEXT, "the caches are not in sync yet\n".into())
             }
             "/healthz" | "/readyz" if routes.probes => (StatusCode::OK, TEXT, "ok\n".into()),

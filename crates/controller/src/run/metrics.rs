@@ -1,6 +1,10 @@
 //! Every label takes its values from a fixed set: none names a binding, placement or cluster.
 
-use std::{collections::HashMap, sync::atomic::AtomicU64, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::atomic::AtomicU64,
+    time::Duration,
+};
 
 use prometheus_client::{
     encoding::text::encode,
@@ -15,14 +19,9 @@ use prometheus_client::{
 use workgen_api::{ConditionStatus, ConditionType, Kind, Reason};
 use workgen_core::{audit::FindingKind, step::PassOutcome};
 
-type Labelled<const N: usize, M> = Family<[(&'static str, &'static str); N], M>;
+use crate::client::RequestCounts;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, prometheus_client::encoding::EncodeLabelSet)]
-struct Request {
-    verb: &'static str,
-    kind: &'static str,
-    code: u16,
-}
+type Labelled<const N: usize, M> = Family<[(&'static str, &'static str); N], M>;
 
 /// The state of each of our conditions on a binding. A reason that isn't ours is `None`.
 type Conditions = [Option<(ConditionStatus, Option<Reason>)>; 5];
@@ -61,6 +60,7 @@ pub struct Sample {
     pub displaced: u64,
     pub hand_overs: usize,
     pub objects: [usize; Kind::ALL.len()],
+    pub watches: BTreeMap<Kind, bool>,
     pub bindings: HashMap<Conditions, i64>,
 }
 
@@ -72,7 +72,7 @@ pub struct Metrics {
     queue_depth: Gauge,
     queue_age: Gauge<f64, AtomicU64>,
     passes_running: Gauge,
-    requests: Family<Request, Counter>,
+    pub requests: RequestCounts,
     pub conflicts: Counter,
     pub second_writer_changes: Counter,
     pause_answers: Labelled<1, Counter>,
@@ -150,10 +150,6 @@ impl Default for Metrics {
 }
 
 impl Metrics {
-    pub fn count_request(&self, verb: &'static str, kind: &'static str, code: u16) {
-        self.requests.get_or_create(&Request { verb, kind, code }).inc();
-    }
-
     pub fn count_pass(&self, outcome: PassOutcome, seconds: f64) {
         self.passes.get_or_create(&[("outcome", outcome.as_str())]).inc();
         self.pass_duration.observe(seconds);
@@ -161,10 +157,6 @@ impl Metrics {
 
     pub fn count_pause_answer(&self, answer: PauseAnswer) {
         self.pause_answers.get_or_create(&answer.label()).inc();
-    }
-
-    pub fn set_watch_up(&self, kind: Kind, up: bool) {
-        self.watch_up.get_or_create(&[("kind", kind.name())]).set(up.into());
     }
 
     pub fn add_findings(&self, kind: FindingKind, change: i64) {
@@ -190,6 +182,9 @@ impl Metrics {
     fn count_objects(&self, sample: &Sample) {
         for (kind, count) in Kind::ALL.into_iter().zip(sample.objects) {
             self.cache_objects.get_or_create(&[("kind", kind.name())]).set(count as i64);
+        }
+        for (kind, is_open) in &sample.watches {
+            self.watch_up.get_or_create(&[("kind", kind.name())]).set(i64::from(*is_open));
         }
         self.bindings.clear();
         let known = Reason::ALL.iter().map(|reason| (reason.meaning().0, (reason.meaning().1, Some(*reason)), 0));

@@ -1,6 +1,7 @@
 //! The life of the process: check the hub, fill the caches, then lead, stand by or shadow until told to stop.
 
 pub mod admin;
+pub mod controller;
 pub mod events;
 pub mod lease;
 pub mod listen;
@@ -25,6 +26,7 @@ use workgen_core::Policy;
 
 use self::{
     admin::Admin,
+    controller::Controller,
     events::Events,
     lease::{Elector, LeaseTimes},
     metrics::Metrics,
@@ -35,7 +37,7 @@ use self::{
 };
 use crate::{
     BindAddress, RateLimit, StartError,
-    cache::{State, fill, source::Source},
+    cache::{fill, source::Source},
     client::{self, Api, backoff, preflight::Preflight},
 };
 
@@ -71,14 +73,14 @@ pub async fn run(mut config: kube::Config, options: Options, stop: CancellationT
     let Some(started) = stop.run_until_cancelled(start(&config, &options, metrics, &side, &mut tasks)).await else {
         return Ok(());
     };
-    let (api, state) = started?;
-    let process = Process { api, state, identity: identity(), concurrency: options.concurrency, stop };
+    let (api, controller) = started?;
+    let process = Process { api, controller, identity: identity(), concurrency: options.concurrency, stop };
     match &options.mode {
         Mode::Elected { namespace, times } => {
             // Connections belong to the runtime that makes them, so the Lease has a client of its own.
             let api = {
                 let _inside = side.handle.enter();
-                Api::new(config, None, process.state.metrics.clone()).map_err(StartError::Client)?
+                Api::new(config, None, process.controller.metrics.requests.clone()).map_err(StartError::Client)?
             };
             let namespace = namespace.as_deref().unwrap_or(process.api.default_namespace());
             process.contend(Elector::new(api, namespace, process.identity.clone(), *times), &side).await;
@@ -88,8 +90,8 @@ pub async fn run(mut config: kube::Config, options: Options, stop: CancellationT
             info!("shadowing: nothing will be written");
             let shadow = || {
                 workers::serve(
-                    &process.state,
-                    Shadow::new(process.state.clone(), *grace),
+                    &process.controller,
+                    Shadow::new(process.controller.clone(), *grace),
                     process.concurrency,
                     &process.stop,
                 )
@@ -116,9 +118,9 @@ async fn start(
     metrics: Arc<Metrics>,
     side: &SideThread,
     tasks: &mut JoinSet<()>,
-) -> Result<(Api, Arc<State>), StartError> {
-    let api = Api::new(config.clone(), options.rate_limit, metrics.clone()).map_err(StartError::Client)?;
-    let admin = Admin { metrics: metrics.clone(), state: Arc::default() };
+) -> Result<(Api, Arc<Controller>), StartError> {
+    let api = Api::new(config.clone(), options.rate_limit, metrics.requests.clone()).map_err(StartError::Client)?;
+    let admin = Admin { metrics: metrics.clone(), controller: Arc::default() };
     let listening =
         side.handle.spawn(admin.clone().start(options.metrics_address.clone(), options.probe_address.clone()));
     listening.await.map_err(std::io::Error::from)??;
@@ -131,12 +133,12 @@ async fn start(
         Mode::Shadow { .. } => (false, None),
     };
     let source = Source::Live { api: api.clone(), served: served.clone() };
-    let state = Arc::new(State::new(options.policy.clone(), source, options.snapshot_cache_bytes, metrics));
-    admin.state.get_or_init(|| state.clone());
+    let controller = Arc::new(Controller::new(options.policy.clone(), source, options.snapshot_cache_bytes, metrics));
+    admin.controller.get_or_init(|| controller.clone());
     preflight.permissions(&served, writes, lease_namespace).await?;
-    tasks.spawn(fill::keep_filled(api.clone(), state.clone(), served));
-    state.trusted().await;
-    Ok((api, state))
+    tasks.spawn(fill::keep_filled(api.clone(), controller.cache.clone(), served));
+    controller.cache.trusted().await;
+    Ok((api, controller))
 }
 
 /// The pod's name, and a part that tells a restarted process from the one before.
@@ -147,7 +149,7 @@ fn identity() -> String {
 
 struct Process {
     api: Api,
-    state: Arc<State>,
+    controller: Arc<Controller>,
     identity: String,
     concurrency: usize,
     stop: CancellationToken,
@@ -170,10 +172,10 @@ impl Process {
                 Ok(()) = terms.changed() => {}
                 () = serve => {}
             }
-            self.state.queue.close();
-            self.state.update(None, |index| index.notice_second_writers(None));
-            self.state.metrics.leader.set(0);
-            self.state.metrics.mismatched_works.set(0);
+            self.controller.queue.close();
+            self.controller.cache.update(None, |index| index.notice_second_writers(None));
+            self.controller.metrics.leader.set(0);
+            self.controller.metrics.mismatched_works.set(0);
         }
         release.cancel();
         // It ends by itself, within the deadline of one attempt.
@@ -182,10 +184,10 @@ impl Process {
 
     /// What `serve` remembers of the hub goes when the caches do.
     async fn anew_after_each_restore<F: Future<Output = ()>>(&self, serve: impl Fn() -> F) {
-        while let Some(epoch) = self.stop.run_until_cancelled(self.state.trusted()).await {
+        while let Some(epoch) = self.stop.run_until_cancelled(self.controller.cache.trusted()).await {
             tokio::select! {
                 biased;
-                () = self.state.dropped(epoch) => {}
+                () = self.controller.cache.dropped(epoch) => self.controller.queue.close(),
                 () = serve() => return,
             }
         }
@@ -193,7 +195,7 @@ impl Process {
 
     async fn lead(&self, api: Api) {
         info!(identity = self.identity, "leading");
-        self.state.metrics.leader.set(1);
+        self.controller.metrics.leader.set(1);
         let write = || async {
             if let Some(handover) = self.stop.run_until_cancelled(self.handover_version()).await {
                 self.write(api.clone(), handover).await;
@@ -216,14 +218,14 @@ impl Process {
     }
 
     async fn write(&self, api: Api, handover: u64) {
-        self.state.metrics.mismatched_works.set(0);
-        self.state.update(None, |index| index.notice_second_writers(Some(handover)));
+        self.controller.metrics.mismatched_works.set(0);
+        self.controller.cache.update(None, |index| index.notice_second_writers(Some(handover)));
         let (events, send_events) = Events::new(api.clone(), self.identity.clone());
-        let writer = Writer::new(self.state.clone(), api, events, handover);
+        let writer = Writer::new(self.controller.clone(), api, events, handover);
         let mut sender = JoinSet::new();
         sender.spawn(send_events);
         let serve = async {
-            workers::serve(&self.state, writer, self.concurrency, &self.stop).await;
+            workers::serve(&self.controller, writer, self.concurrency, &self.stop).await;
             // A backlog of Events must not delay the handover.
             let _ = timeout(Duration::from_millis(300), sender.join_next()).await;
         };

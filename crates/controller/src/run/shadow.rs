@@ -13,13 +13,16 @@ use workgen_core::{
 };
 
 use crate::{
-    cache::State,
+    cache::assess::assess,
     client::backoff,
-    run::workers::{Handler, label_span},
+    run::{
+        controller::Controller,
+        workers::{Handler, label_span},
+    },
 };
 
 pub struct Shadow {
-    state: Arc<State>,
+    controller: Arc<Controller>,
     /// A difference that is younger may be another generator's work in flight.
     grace: Duration,
     observations: Mutex<HashMap<Key, Vec<Observation>>>,
@@ -33,14 +36,14 @@ struct Observation {
 }
 
 impl Shadow {
-    pub fn new(state: Arc<State>, grace: Duration) -> Self {
-        Self { state, grace, observations: Mutex::default() }
+    pub fn new(controller: Arc<Controller>, grace: Duration) -> Self {
+        Self { controller, grace, observations: Mutex::default() }
     }
 
     fn count(&self, kind: FindingKind, change: i64) {
-        self.state.metrics.add_findings(kind, change);
+        self.controller.metrics.add_findings(kind, change);
         if kind == FindingKind::Mismatched {
-            self.state.metrics.mismatched_works.inc_by(change);
+            self.controller.metrics.mismatched_works.inc_by(change);
         }
     }
 
@@ -94,8 +97,8 @@ impl Drop for Shadow {
 
 impl Handler for Shadow {
     async fn pass(&self, key: &Key, _queued: Instant) -> (PassOutcome, Option<Instant>) {
-        self.state.trusted().await;
-        let assessment = match self.state.assess(key, true).await {
+        self.controller.cache.trusted().await;
+        let assessment = match assess(&self.controller.cache, key, true).await {
             Ok(assessment) => assessment,
             Err(error) => {
                 warn!("the comparison failed and will be repeated: {error}");

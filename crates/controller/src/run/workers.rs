@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, field::Empty, info_span};
 use workgen_core::{Key, step::PassOutcome};
 
-use crate::cache::State;
+use crate::run::controller::Controller;
 
 /// What a process does with a binding: write, or only compare.
 pub trait Handler: Send + Sync + 'static {
@@ -18,15 +18,15 @@ pub trait Handler: Send + Sync + 'static {
 }
 
 /// Serves the queue until `stop`, then lets the passes under way finish. Dropping it cuts them off.
-pub async fn serve(state: &Arc<State>, handler: impl Handler, concurrency: usize, stop: &CancellationToken) {
+pub async fn serve(controller: &Arc<Controller>, handler: impl Handler, concurrency: usize, stop: &CancellationToken) {
     let handler = Arc::new(handler);
     let (later, requests) = mpsc::unbounded();
     let mut workers = JoinSet::new();
-    state.start_sweep();
+    controller.start_sweep();
     for _ in 0..concurrency {
-        workers.spawn(work(state.clone(), handler.clone(), later.clone(), stop.clone()));
+        workers.spawn(work(controller.clone(), handler.clone(), later.clone(), stop.clone()));
     }
-    let timers = scheduler(requests).for_each(|key| async { state.wake(key) });
+    let timers = scheduler(requests).for_each(|key| async { controller.wake(key) });
     tokio::select! {
         _ = workers.join_all() => {}
         () = timers => {}
@@ -34,17 +34,17 @@ pub async fn serve(state: &Arc<State>, handler: impl Handler, concurrency: usize
 }
 
 async fn work(
-    state: Arc<State>,
+    controller: Arc<Controller>,
     handler: Arc<impl Handler>,
     later: mpsc::UnboundedSender<ScheduleRequest<Key>>,
     stop: CancellationToken,
 ) {
-    while let Some((key, queued)) = stop.run_until_cancelled(state.queue.pop()).await {
+    while let Some((key, queued)) = stop.run_until_cancelled(controller.queue.pop()).await {
         let started = Instant::now();
         let span = info_span!("pass", binding = %key, placement = Empty, cluster = Empty);
         let (outcome, again) = handler.pass(&key, queued).instrument(span).await;
-        state.metrics.count_pass(outcome, started.elapsed().as_secs_f64());
-        state.queue.done(&key);
+        controller.metrics.count_pass(outcome, started.elapsed().as_secs_f64());
+        controller.queue.done(&key);
         if let Some(run_at) = again {
             // Fails only once the timers have been dropped, with the rest of this term.
             let _ = later.unbounded_send(ScheduleRequest { message: key, run_at });

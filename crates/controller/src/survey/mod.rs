@@ -21,9 +21,10 @@ use workgen_core::{
 use crate::{
     ApiError, DEFAULT_CACHE_BYTES, Dump, Reader, StartError, Unread,
     cache::{
-        State,
+        Cache,
+        assess::assess,
         index::Origin,
-        inputs::LoadError,
+        inputs::{LoadError, load, override_body},
         source::{Read, Source},
     },
 };
@@ -37,7 +38,7 @@ fn usable<T>(loaded: Result<T, LoadError>) -> Result<Option<T>, ApiError> {
 
 /// A hub, or a dump of one, read once into the controller's own index. It never writes.
 pub struct Survey {
-    state: State,
+    cache: Cache,
     writers: Mutex<BTreeMap<String, LastWriter>>,
     /// By kind, why it was not read, or not all of it.
     pub unread: BTreeMap<&'static str, Unread>,
@@ -68,7 +69,7 @@ impl Survey {
         survey.unread = reader.unread();
         let is_readable =
             |kind: &&Kind| survey.unread.get(kind.name()).is_none_or(|why| matches!(why, Unread::OnlyIn(_)));
-        survey.state.source = Source::Live {
+        survey.cache.source = Source::Live {
             api: reader.api.clone(),
             served: reader.served.iter().filter(is_readable).copied().collect(),
         };
@@ -83,13 +84,13 @@ impl Survey {
     }
 
     fn new(source: Source, policy: Policy) -> Self {
-        let state = State::new(policy, source, DEFAULT_CACHE_BYTES, Arc::default());
-        Self { state, writers: Mutex::default(), unread: BTreeMap::new() }
+        let cache = Cache::new(policy, source, DEFAULT_CACHE_BYTES, Box::new(|_, _| ()));
+        Self { cache, writers: Mutex::default(), unread: BTreeMap::new() }
     }
 
     fn ingest(&self, kind: Kind, json: &str) {
         // Neither a server nor the reader of files gives an object without readable metadata.
-        let _ = self.state.update(None, |index| index.ingest(kind, json, Origin::Listed));
+        let _ = self.cache.update(None, |index| index.ingest(kind, json, Origin::Listed));
         if kind.is_binding() {
             self.note_writer(json);
         }
@@ -125,44 +126,44 @@ impl Survey {
     }
 
     pub fn policy(&self) -> &Policy {
-        &self.state.policy
+        &self.cache.policy
     }
 
     /// Placement by placement, so that each snapshot is fetched once.
     pub fn binding_keys(&self) -> Vec<Key> {
         let mut bindings: Vec<_> =
-            self.state.read(|index| index.bindings().map(|(key, binding)| (binding.placement, key.clone())).collect());
+            self.cache.read(|index| index.bindings().map(|(key, binding)| (binding.placement, key.clone())).collect());
         bindings.sort_unstable();
         bindings.into_iter().map(|(_, key)| key).collect()
     }
 
     /// Bindings that are gone, and that Works still name.
     pub fn absent_owners(&self) -> Vec<Key> {
-        self.state.read(|index| index.absent_owners().cloned().collect())
+        self.cache.read(|index| index.absent_owners().cloned().collect())
     }
 
     pub fn binding(&self, key: &Key) -> Option<Result<Binding, DecodeError>> {
-        self.state.read(|index| index.binding(key).map(|stored| stored.open()))
+        self.cache.read(|index| index.binding(key).map(|stored| stored.open()))
     }
 
     /// Known even of a binding that can't be decoded.
     pub fn placement_of(&self, binding: &Key) -> Option<String> {
-        self.state.read(|index| index.binding(binding).map(|stored| stored.placement_name()))
+        self.cache.read(|index| index.binding(binding).map(|stored| stored.placement_name()))
     }
 
     pub fn cluster(&self, name: &str) -> Option<Arc<workgen_core::Cluster>> {
-        self.state.read(|index| index.cluster(name))
+        self.cache.read(|index| index.cluster(name))
     }
 
     /// A placement's master snapshots, oldest first.
     pub fn masters(&self, placement: &Key) -> Vec<Arc<SnapshotMeta>> {
-        self.state.read(|index| index.masters(placement, 0))
+        self.cache.read(|index| index.masters(placement, 0))
     }
 
     /// The placements that have a revision.
     pub fn placements_with_snapshots(&self) -> BTreeSet<Key> {
         let kinds = [Kind::ClusterResourceSnapshot, Kind::ResourceSnapshot];
-        self.state.read(|index| {
+        self.cache.read(|index| {
             kinds
                 .into_iter()
                 .flat_map(|kind| index.snapshots(kind))
@@ -173,13 +174,13 @@ impl Survey {
 
     /// `None` if it is gone, or can't be decoded.
     pub async fn override_body(&self, key: &Key) -> Result<Option<Arc<Override>>, ApiError> {
-        let Some(meta) = self.state.read(|index| index.snapshot(key.override_kind(), key)) else { return Ok(None) };
-        usable(self.state.override_body(&meta).await)
+        let Some(meta) = self.cache.read(|index| index.snapshot(key.override_kind(), key)) else { return Ok(None) };
+        usable(override_body(&self.cache, &meta).await)
     }
 
     /// A revision without overrides. `None` if it is incomplete, or can't be used.
     pub async fn revision(&self, master: &Key) -> Result<Option<Inputs>, ApiError> {
-        let assembled = self.state.read(|index| {
+        let assembled = self.cache.read(|index| {
             let master = index.snapshot(master.snapshot_kind(), master)?;
             Revision::assemble(
                 &master,
@@ -188,28 +189,28 @@ impl Survey {
             .ok()
         });
         let Some(revision) = assembled else { return Ok(None) };
-        usable(self.state.load(revision, Vec::new()).await)
+        usable(load(&self.cache, revision, Vec::new()).await)
     }
 
     pub fn plan(&self, binding: &Binding, rendering: &Rendering, policy: &Policy) -> Plan {
-        self.state.read(|index| plan(binding, rendering, &index.works_of(&binding.key), index, policy))
+        self.cache.read(|index| plan(binding, rendering, &index.works_of(&binding.key), index, policy))
     }
 
     pub async fn assess(&self, binding: &Key) -> Result<Assessment, ApiError> {
-        self.state.assess(binding, false).await
+        assess(&self.cache, binding, false).await
     }
 
     /// Reads a binding and its Works again. The lists of a busy hub are not of one moment.
     pub async fn refresh(&self, binding: &Key, works: impl IntoIterator<Item = Key>) -> Result<(), ApiError> {
         let objects = works.into_iter().map(|key| (Kind::Work, key)).chain([(binding.binding_kind(), binding.clone())]);
         for (kind, key) in objects {
-            self.state.reread(None, kind, &key, Read::Whole).await?;
+            self.cache.reread(None, kind, &key, Read::Whole).await?;
         }
         Ok(())
     }
 
     /// A Work with its manifests, as JSON.
     pub async fn whole_work(&self, key: &Key) -> Result<Option<String>, ApiError> {
-        self.state.source.get(Kind::Work, key, Read::Whole).await
+        self.cache.source.get(Kind::Work, key, Read::Whole).await
     }
 }

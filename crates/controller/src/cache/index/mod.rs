@@ -103,6 +103,11 @@ impl Index {
         }
     }
 
+    /// What stands for a binding's placement. Those that are gone share one.
+    pub fn placement_of(&self, binding: &Key) -> u64 {
+        self.binding(binding).map_or(0, |binding| binding.placement)
+    }
+
     pub fn bindings(&self) -> impl Iterator<Item = (&Key, &Arc<StoredBinding>)> {
         let objects = self.table(Kind::ClusterResourceBinding).iter().chain(self.table(Kind::ResourceBinding).iter());
         objects

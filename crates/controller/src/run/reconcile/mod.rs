@@ -19,12 +19,14 @@ use workgen_core::{
 
 use crate::{
     cache::{
-        State,
+        freshness::verify_inputs,
         index::{Index, Interest, StoredBinding, View},
+        inputs::render,
         render_pool::Reservation,
     },
     client::Api,
     run::{
+        controller::Controller,
         events::Events,
         workers::{Handler, label_span},
     },
@@ -35,7 +37,7 @@ const LOCK_OUT: Duration = Duration::from_secs(60);
 
 /// What lasts for one term as the leader.
 pub struct Writer {
-    state: Arc<State>,
+    controller: Arc<Controller>,
     api: Api,
     events: Events,
     /// Until a watch has reached this resourceVersion, it may lack the last leader's writes.
@@ -64,8 +66,9 @@ impl Handler for Writer {
         // The pass keeps its rendering to its end, and so the bytes that were reserved for that.
         let (mut pass, mut opened, mut held) = (Pass::new(*memory), None, None);
         let (outcome, again) = loop {
-            self.state.trusted().await;
-            let (action, view) = self.state.update(Some(key), |index| self.decide(index, key, &mut pass, &mut opened));
+            self.controller.cache.trusted().await;
+            let (action, view) =
+                self.controller.cache.update(Some(key), |index| self.decide(index, key, &mut pass, &mut opened));
             self.announce(key, opened.as_ref(), &mut pass, queued);
             if let Action::Done { outcome, again } = action {
                 break (outcome, again);
@@ -77,7 +80,7 @@ impl Handler for Writer {
             self.announce(key, opened.as_ref(), &mut pass, queued);
         };
         let memory = pass.memory;
-        self.state.metrics.mismatched_works.inc_by(i64::from(memory.mismatched) - i64::from(mismatched_before));
+        self.controller.metrics.mismatched_works.inc_by(i64::from(memory.mismatched) - i64::from(mismatched_before));
         if opened.is_some() || again.is_some() {
             self.memories.lock().insert(key.clone(), Box::new(memory));
         }
@@ -87,10 +90,10 @@ impl Handler for Writer {
 }
 
 impl Writer {
-    pub fn new(state: Arc<State>, api: Api, events: Events, handover: u64) -> Self {
+    pub fn new(controller: Arc<Controller>, api: Api, events: Events, handover: u64) -> Self {
         let bytes_in_flight = Semaphore::new(requests::KIB_IN_FLIGHT as usize);
         Self {
-            state,
+            controller,
             api,
             events,
             handover,
@@ -126,7 +129,7 @@ impl Writer {
             may_lack_writes: index.watermark(Kind::Work).min(index.watermark(key.binding_kind())) < self.handover,
             is_locked_out: self.last_refused.lock().is_some_and(|at| at.elapsed() < LOCK_OUT),
             hub: &*index,
-            policy: &self.state.policy,
+            policy: &self.controller.cache.policy,
         };
         let action = pass.next(&known, now());
         if let (Action::HandOver(write), Found::Binding(binding)) = (&action, found)
@@ -135,7 +138,7 @@ impl Writer {
             index.claim_turn(binding);
         }
         for notice in index.take_second_writers(key) {
-            self.state.metrics.second_writer_changes.inc();
+            self.controller.metrics.second_writer_changes.inc();
             pass.announce_once(notice);
         }
         let blockers = pass.memory.blockers.iter().filter(|_| opened.is_some()).flat_map(|(work, owner)| {
@@ -169,14 +172,18 @@ impl Writer {
             (Action::ConfirmBinding, Some(binding)) => self.confirm(binding).await.map(|()| Reply::BindingConfirmed),
             (Action::Render(cluster), Some(binding)) => {
                 *held = None;
-                let Some((rendering, reservation)) = self.state.render(binding, &view.snapshots, cluster).await? else {
+                let Some((rendering, reservation)) =
+                    render(&self.controller.cache, binding, &view.snapshots, cluster).await?
+                else {
                     return Ok(Reply::Outdated);
                 };
                 *held = reservation;
                 Ok(Reply::Rendered(rendering))
             }
             (Action::VerifyInputs { labels }, Some(binding)) => {
-                self.state.verify_inputs(binding, view.spec_version, *labels).await.map(|()| Reply::InputsVerified)
+                verify_inputs(&self.controller.cache, binding, view.spec_version, *labels)
+                    .await
+                    .map(|()| Reply::InputsVerified)
             }
             (Action::AddFinalizer, Some(binding)) => {
                 self.add_finalizer(binding).await.map(|()| Reply::FinalizerAdded { binding_uid: binding.uid() })
@@ -188,7 +195,7 @@ impl Writer {
             (Action::HandOver(write), Some(binding)) => {
                 let written = self.write_for_hand_over(binding, write).await;
                 if write.takes_the_turn() {
-                    self.state.update(Some(key), |index| index.release_claim(binding));
+                    self.controller.cache.update(Some(key), |index| index.release_claim(binding));
                 }
                 written.map(|()| Reply::HandedOver(write))
             }
@@ -205,7 +212,8 @@ impl Writer {
     async fn with_interim_status<T>(&self, key: &Key, pass: &Pass, action: impl Future<Output = T>) -> T {
         let Some(due) = pass.interim_due() else { return action.await };
         let interim = async {
-            let Some(Ok(binding)) = self.state.read(|index| index.binding(key).map(|stored| stored.open())) else {
+            let Some(Ok(binding)) = self.controller.cache.read(|index| index.binding(key).map(|stored| stored.open()))
+            else {
                 return;
             };
             if let Some(status) = pass.interim_status(&binding, now())
@@ -230,12 +238,12 @@ impl Writer {
                 (Announcement::Event(_), None) => {}
                 (Announcement::Warning(message), _) => warn!("{message}"),
                 (Announcement::Synchronized { wrote_manifests }, _) => {
-                    self.state.metrics.change_to_work.observe(queued.elapsed().as_secs_f64());
+                    self.controller.metrics.change_to_work.observe(queued.elapsed().as_secs_f64());
                     if let Some(Opened { binding: Ok(binding), .. }) = opened.filter(|_| wrote_manifests) {
                         info!(revision = binding.spec.resource_snapshot_name, "wrote the revision's Works");
                     }
                 }
-                (Announcement::Conflict, _) => drop(self.state.metrics.conflicts.inc()),
+                (Announcement::Conflict, _) => drop(self.controller.metrics.conflicts.inc()),
             }
         }
     }

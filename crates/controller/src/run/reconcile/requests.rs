@@ -44,11 +44,11 @@ fn overtaken() -> ApiError {
 
 impl Writer {
     fn record(&self, by: &Key, change: impl FnOnce(&mut Index) -> Result<(), DecodeError>) -> Result<(), ApiError> {
-        self.state.update(Some(by), change).map_err(unreadable_reply)
+        self.controller.cache.update(Some(by), change).map_err(unreadable_reply)
     }
 
     fn tombstone(&self, by: &Key, kind: Kind, key: &Key, uid: &str) {
-        self.state.update(Some(by), |index| index.tombstone(kind, key, uid));
+        self.controller.cache.update(Some(by), |index| index.tombstone(kind, key, uid));
     }
 
     pub(super) async fn add_finalizer(&self, binding: &Binding) -> Result<(), ApiError> {
@@ -87,11 +87,11 @@ impl Writer {
     }
 
     pub(super) async fn reread_binding(&self, key: &Key) -> Result<(), ApiError> {
-        self.state.reread(Some(key), key.binding_kind(), key, Read::Whole).await.map(drop)
+        self.controller.cache.reread(Some(key), key.binding_kind(), key, Read::Whole).await.map(drop)
     }
 
     pub(super) async fn reread_work(&self, by: &Key, key: &Key) -> Result<Option<String>, ApiError> {
-        self.state.reread(Some(by), Kind::Work, key, Read::Whole).await
+        self.controller.cache.reread(Some(by), Kind::Work, key, Read::Whole).await
     }
 
     /// Brings the index in line with a live list of the binding's Works in its member namespace.
@@ -101,7 +101,7 @@ impl Writer {
             // No Work can have this owner or be there.
             return Ok(());
         }
-        let mut unlisted = self.state.read(|index| index.works_of(key));
+        let mut unlisted = self.controller.cache.read(|index| index.works_of(key));
         let mut recorded = Ok(());
         let selection =
             Selection { kind: Kind::Work, namespace: &namespace, label: Some((keys::OWNER_NAME, key.name())) };
@@ -137,7 +137,7 @@ impl Writer {
         let json = self.api.call(request).await?;
         debug!(work = %write.key, cause = ?write.cause, "wrote a Work");
         let head = Head::of(&json).map_err(unreadable_reply)?;
-        let spec = write.resulting_spec(binding, &self.state.policy.guard);
+        let spec = write.resulting_spec(binding, &self.controller.cache.policy.guard);
         self.record(&binding.key, |index| index.ingest_written(&head, &json, spec))?;
         let raised_generation = write.existing.as_ref().is_none_or(|existing| head.generation > existing.generation);
         Ok(Reply::WorkWritten { write, uid: head.uid.into(), raised_generation })
@@ -200,7 +200,7 @@ impl Writer {
         if now.uid() == binding.uid() && now.generation() < binding.generation() || is_same_generation && !is_same_spec
         {
             // In one history, a generation never falls, and names one spec.
-            self.state.distrust();
+            self.controller.cache.distrust();
         }
         if is_same_generation && is_same_spec && now.has_finalizer() { Ok(()) } else { Err(overtaken()) }
     }

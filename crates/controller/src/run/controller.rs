@@ -1,0 +1,70 @@
+use std::{collections::HashMap, sync::Arc};
+
+use workgen_api::Kind;
+use workgen_core::{Key, Policy};
+
+use crate::{
+    cache::{Cache, index::Index, source::Source},
+    run::{
+        metrics::{Metrics, Sample},
+        queue::{Lane, Queue},
+    },
+};
+
+/// What a running process keeps, whether it leads or stands by: the cache, and the queue that its changes feed.
+pub struct Controller {
+    pub cache: Arc<Cache>,
+    pub queue: Arc<Queue>,
+    pub metrics: Arc<Metrics>,
+}
+
+impl Controller {
+    pub fn new(policy: Policy, source: Source, snapshot_bytes: u64, metrics: Arc<Metrics>) -> Self {
+        let queue = Arc::new(Queue::default());
+        let fed = queue.clone();
+        let wake = move |binding, placement| fed.push(binding, Lane::Placement(placement));
+        Self { cache: Arc::new(Cache::new(policy, source, snapshot_bytes, Box::new(wake))), queue, metrics }
+    }
+
+    pub fn wake(&self, binding: Key) {
+        let placement = self.cache.read(|index| index.placement_of(&binding));
+        self.queue.push(binding, Lane::Placement(placement));
+    }
+
+    /// Opens the queue with every binding in it, those that plainly need a pass ahead.
+    pub fn start_sweep(&self) {
+        self.cache.read(|index| {
+            self.queue.open();
+            let mut bindings: Vec<_> = index.bindings().collect();
+            // By placement, so that each snapshot is fetched once.
+            bindings.sort_unstable_by_key(|(_, binding)| binding.placement);
+            for (key, binding) in bindings {
+                let lane = if binding.has_work_to_do { Lane::Placement(binding.placement) } else { Lane::Sweep };
+                self.queue.push(key.clone(), lane);
+            }
+            index.absent_owners().for_each(|owner| self.queue.push(owner.clone(), Lane::Sweep));
+        });
+    }
+
+    /// Gauges are counted at each scrape, so that they cost nothing in between and can't drift.
+    pub fn sample(&self) -> Sample {
+        self.cache.read(|index| self.sample_of(index))
+    }
+
+    fn sample_of(&self, index: &Index) -> Sample {
+        let depth = self.queue.depth();
+        let mut bindings = HashMap::new();
+        index.bindings().for_each(|(_, binding)| *bindings.entry(binding.conditions).or_default() += 1);
+        Sample {
+            waiting: depth.waiting,
+            running: depth.running,
+            longest_wait: depth.oldest.map(|since| since.elapsed()).unwrap_or_default(),
+            snapshot_bytes: self.cache.snapshots.cached_bytes(),
+            objects: Kind::ALL.map(|kind| index.count(kind)),
+            watches: self.cache.watches.lock().clone(),
+            displaced: index.live_works().map(|work| u64::from(work.labels.marks.displaced)).sum(),
+            hand_overs: index.live_works().filter(|work| work.hand_over.is_some()).count(),
+            bindings,
+        }
+    }
+}
