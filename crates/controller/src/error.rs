@@ -1,4 +1,4 @@
-use workgen_api::VERSION;
+use workgen_api::{Kind, VERSION};
 
 use crate::{client::ApiError, run::listen::ListenError};
 
@@ -18,6 +18,9 @@ pub enum StartError {
     /// Our CRDs are not offered here: applied over KubeFleet's, they would stop `v1` being served.
     #[error("the hub lacks the CRDs {0} in version {VERSION}. Install them from where its other KubeFleet CRDs came")]
     MissingCrds(String),
+    /// The one error that can come after the start. A restart then serves without the kind, or names it as missing.
+    #[error("the hub no longer serves {}.{}, so its CRD has been removed", .0.plural(), .0.group())]
+    KindGone(Kind),
     #[error("missing permissions on the hub: {0}. The chart's roles grant all that is needed")]
     MissingPermissions(String),
     #[error("can't list {kind}: {cause}")]

@@ -1,94 +1,81 @@
-//! Fills the caches, and fills them anew when the hub has gone back in time.
-//!
-//! After etcd is restored from a backup, resourceVersions repeat, and a watch that resumes misses the difference. A
-//! restore stops the API server, so every watch that breaks puts the caches in doubt, and nothing is written until the
-//! hub has shown that its history still holds the newest write that we know of.
+//! Fills the caches, and fills them anew when they can no longer be trusted.
 
 use std::{sync::Arc, time::Duration};
 
+use futures::future::join_all;
 use tokio::{
     sync::oneshot,
     task::JoinSet,
     time::{Instant, sleep},
 };
-use tracing::{debug, info, warn};
+use tracing::{info, warn};
 use workgen_api::Kind;
 
 use crate::{
-    cache::{Cache, index::Witness, watch::Watch},
-    client::{Api, ApiError, Class, Selection, backoff},
+    cache::{
+        Cache, history,
+        restore::{Event, Loss, State},
+        watch::{Start, Watch},
+    },
+    client::Api,
 };
 
-/// How often we compare versions without a reason, in case a restore has broken no watch.
-const ROUTINE_CHECK: Duration = Duration::from_secs(20);
-
 pub async fn keep_filled(api: Api, cache: Arc<Cache>, kinds: Vec<Kind>) {
-    // The server's cache may be old, which the watches make up for. After a restore it may be of another history.
-    let mut from_cache = true;
-    loop {
-        let (started, mut watches) = (Instant::now(), JoinSet::new());
-        let lists = kinds.iter().map(|&kind| {
-            let (synced, listed) = oneshot::channel();
-            watches.spawn(Watch { api: api.clone(), cache: cache.clone(), kind }.run(from_cache, synced));
-            listed
+    // The time before the first list is no freeze.
+    cache.on_event(Event::Recovered);
+    let tick = async {
+        loop {
+            sleep(Duration::from_secs(1)).await;
+            cache.on_event(Event::Tick);
+        }
+    };
+    let fill = async {
+        let mut start = Start::ListFromServersCache;
+        loop {
+            let mut watches = start_watches(&api, &cache, &kinds, start);
+            history::watch_over(&api.unthrottled(), &cache).await;
+            watches.shutdown().await;
+            start = recover(&cache);
+        }
+    };
+    tokio::join!(tick, fill);
+}
+
+fn start_watches(api: &Api, cache: &Arc<Cache>, kinds: &[Kind], start: Start) -> JoinSet<()> {
+    let (started, mut tasks, mut lists) = (Instant::now(), JoinSet::new(), Vec::new());
+    for &kind in kinds {
+        let (done, listed) = oneshot::channel();
+        tasks.spawn(Watch { api: api.clone(), cache: cache.clone(), kind }.run(start, done));
+        lists.push(listed);
+    }
+    if start != Start::Resume {
+        let cache = cache.clone();
+        tasks.spawn(async move {
+            if join_all(lists).await.iter().all(Result::is_ok) {
+                cache.trust.set_filled();
+                let (bindings, works) = cache.read(|index| (index.bindings().count(), index.count(Kind::Work)));
+                info!(bindings, works, milliseconds = started.elapsed().as_millis() as u64, "caches are in sync");
+            }
         });
-        futures::future::join_all(lists).await;
-        cache.set_filled();
-        let (bindings, works) = cache.read(|index| (index.bindings().count(), index.count(Kind::Work)));
-        info!(bindings, works, milliseconds = started.elapsed().as_millis() as u64, "caches are in sync");
-
-        let why = until_untrustworthy(&api.unthrottled(), &cache).await;
-        warn!("dropping every cache and listing again: {why}");
-        watches.shutdown().await;
-        cache.forget_all();
-        from_cache = false;
     }
+    tasks
 }
 
-async fn until_untrustworthy(api: &Api, cache: &Cache) -> &'static str {
-    const RESTORED: &str = "the hub has gone back in time, as after a restore of etcd";
-    loop {
-        tokio::select! {
-            witness = cache.doubted() => {
-                let Some(witness) = witness else { return "the hub may have been restored" };
-                match persistently(|| is_in_history(api, &witness)).await {
-                    Some(true) => cache.trust_up_to(witness.version),
-                    Some(false) => return RESTORED,
-                    None => return "a watch broke, and the hub can no longer show that it was not restored",
-                }
-            }
-            () = sleep(ROUTINE_CHECK) => {
-                cache.read(|index| cache.live_reads.prune(|kind| index.watermark(kind)));
-                let known = cache.read(|index| Kind::ALL.map(|kind| index.watermark(kind)).into_iter().fold(index.newest_version, u64::max));
-                if api.present_version().await.is_ok_and(|present| present < known) {
-                    return RESTORED;
-                }
-            }
+/// Carries out the verdict, and says how the watches go on.
+fn recover(cache: &Cache) -> Start {
+    let (verdict, is_filled) = cache.trust.look(|standing| (standing.detector.state.clone(), standing.is_filled));
+    let start = match verdict {
+        State::Rewinding { to } if is_filled => {
+            cache.update(None, |index| index.rewind(to));
+            Start::Resume
         }
-    }
-}
-
-/// `None` if that part of the history has been compacted.
-async fn is_in_history(api: &Api, witness: &Witness) -> Result<Option<bool>, ApiError> {
-    if api.present_version().await? < witness.version {
-        return Ok(Some(false));
-    }
-    let collection = Selection { namespace: witness.key.namespace(), ..Selection::all(witness.kind) }.collection();
-    match api.list_one(&collection, witness.key.name(), Some(witness.version)).await {
-        Err(error) if error.class() == Class::Expired => Ok(None),
-        then => Ok(Some(witness.is_confirmed_by(then?.as_deref()))),
-    }
-}
-
-/// The watches have said already that the hub is out of reach.
-async fn persistently<T, F: Future<Output = Result<T, ApiError>>>(ask: impl Fn() -> F) -> T {
-    let mut failures = 0;
-    loop {
-        match ask().await {
-            Ok(answer) => return answer,
-            Err(error) => debug!("can't check the hub's history: {error}"),
+        verdict => {
+            let why = if let State::Lost(loss) = verdict { loss } else { Loss::Unproven };
+            warn!("dropping every cache and listing again: {why}");
+            cache.forget_all();
+            Start::List
         }
-        failures += 1;
-        sleep(backoff::delay(failures, Duration::from_secs(2))).await;
-    }
+    };
+    cache.on_event(Event::Recovered);
+    start
 }

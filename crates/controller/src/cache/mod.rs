@@ -3,26 +3,34 @@
 pub mod assess;
 pub mod fill;
 pub mod freshness;
+mod history;
 pub mod index;
 pub mod inputs;
+pub mod kinds;
 pub mod render_pool;
+pub mod restore;
 pub mod snapshots;
 pub mod source;
+pub mod trust;
 pub mod watch;
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use parking_lot::Mutex;
+use tokio::time::Instant;
 use workgen_api::Kind;
 use workgen_core::{Key, Policy};
 
 use crate::{
     cache::{
         freshness::LiveReads,
-        index::{Index, Witness},
+        index::Index,
         render_pool::RenderPool,
+        restore::Event,
         snapshots::Snapshots,
         source::{Read, Source},
+        trust::Trust,
+        watch::WatchHealth,
     },
     client::ApiError,
 };
@@ -38,20 +46,10 @@ pub struct Cache {
     pub snapshots: Arc<Snapshots>,
     pub render_pool: RenderPool,
     pub live_reads: LiveReads,
-    /// Whether each kind's watch is open, once it has been tried.
-    pub watches: Mutex<BTreeMap<Kind, bool>>,
-    trust: tokio::sync::watch::Sender<Trust>,
+    /// How each kind's watch fares, once it has been tried.
+    pub watches: Mutex<BTreeMap<Kind, WatchHealth>>,
+    pub trust: Trust,
     wake: Wake,
-}
-
-/// Whether the caches may be acted on.
-#[derive(Default)]
-struct Trust {
-    /// Counts how often they were dropped.
-    epoch: u32,
-    is_filled: bool,
-    /// Set from when a watch breaks until the hub is known not to have been restored, with the witness of that moment.
-    doubt: Option<Option<Witness>>,
 }
 
 impl Cache {
@@ -66,7 +64,7 @@ impl Cache {
             live_reads: LiveReads::default(),
             watches: Mutex::default(),
             wake,
-            trust: tokio::sync::watch::Sender::default(),
+            trust: Trust::default(),
         }
     }
 
@@ -99,58 +97,38 @@ impl Cache {
         ingested.map(|()| json).map_err(|error| ApiError::transport(&error))
     }
 
-    pub fn set_filled(&self) {
-        self.trust.send_modify(|trust| trust.is_filled = true);
+    /// Tells the restore detection.
+    pub fn on_event(&self, event: Event) {
+        self.trust.on(event, || self.read(Index::knowledge));
     }
 
-    pub fn is_ready(&self) -> bool {
-        self.trust.borrow().is_filled
-    }
-
-    pub fn suspect_restore(&self) {
-        let witness = self.read(|index| index.witness.clone());
-        self.trust.send_modify(|trust| trust.doubt = trust.doubt.take().or(Some(witness)));
-    }
-
-    /// For when a reply has proved the caches wrong.
-    pub fn distrust(&self) {
-        self.trust.send_modify(|trust| trust.doubt = Some(None));
-    }
-
-    /// What came after this version may be another history, so the watches resume from there.
-    pub fn trust_up_to(&self, version: u64) {
-        self.update(None, |index| index.rewind(version));
-        self.trust.send_modify(|trust| drop(trust.doubt.take_if(|witness| witness.is_some())));
-    }
-
-    pub fn forget_all(&self) {
+    fn forget_all(&self) {
         *self.index.lock() = Index::new(self.policy.clone());
         self.snapshots.clear();
         self.live_reads.prune(|_| u64::MAX);
-        self.trust.send_modify(|trust| *trust = Trust { epoch: trust.epoch + 1, ..Trust::default() });
+        self.trust.set_dropped();
     }
 
-    /// Waits for a state of trust, and returns its epoch and witness.
-    async fn until(&self, holds: impl FnMut(&Trust) -> bool) -> (u32, Option<Witness>) {
-        // The sender is ours, so the wait can't fail.
-        let mut changes = self.trust.subscribe();
-        changes.wait_for(holds).await.map(|trust| (trust.epoch, trust.doubt.clone().flatten())).unwrap_or_default()
+    /// After a freeze, any task may run before the one that ticks.
+    fn notice_freeze(&self) {
+        if self.trust.look(|standing| standing.detector.was_frozen(Instant::now())) {
+            self.on_event(Event::Tick);
+        }
     }
 
-    pub async fn doubted(&self) -> Option<Witness> {
-        self.until(|trust| trust.doubt.is_some()).await.1
-    }
-
-    pub async fn undoubted(&self) {
-        self.until(|trust| trust.doubt.is_none()).await;
+    /// Waits until the hub's history is not in doubt.
+    async fn unsuspected(&self) {
+        self.notice_freeze();
+        self.trust.until(|standing| standing.is_unsuspected().then_some(())).await;
     }
 
     /// Waits until the caches may be acted on, and returns their epoch.
     pub async fn trusted(&self) -> u32 {
-        self.until(|trust| trust.is_filled && trust.doubt.is_none()).await.0
+        self.notice_freeze();
+        self.trust.until(|standing| (standing.is_filled && standing.is_unsuspected()).then_some(standing.epoch)).await
     }
 
     pub async fn dropped(&self, epoch: u32) {
-        self.until(|trust| trust.epoch != epoch).await;
+        self.trust.until(|standing| (standing.epoch != epoch).then_some(())).await;
     }
 }

@@ -6,13 +6,13 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::{
     sync::oneshot,
-    time::{Instant, sleep},
+    time::{Instant, sleep, sleep_until},
 };
 use tracing::{info, warn};
 use workgen_api::{DecodeError, Kind};
 
 use crate::{
-    cache::{Cache, index::Origin},
+    cache::{Cache, index::Origin, restore::Event},
     client::{Api, ApiError, Class, Selection, backoff, next_chunk},
 };
 
@@ -20,6 +20,38 @@ use crate::{
 const WATCH_SECONDS: u64 = 30;
 const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS + 10);
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
+/// A watch that has been open for so long works, even if nothing has happened.
+const PROVEN_AFTER: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Start {
+    /// That cache may be old, which the watch makes up for. After a restore it may be of another history.
+    ListFromServersCache,
+    List,
+    Resume,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct WatchHealth {
+    opened: Option<Instant>,
+    /// Since when no watch of this kind has worked.
+    failing_since: Option<Instant>,
+}
+
+impl WatchHealth {
+    pub fn is_open(self) -> bool {
+        self.opened.is_some()
+    }
+
+    fn is_proven(self, now: Instant) -> bool {
+        self.opened.is_some_and(|opened| now - opened >= PROVEN_AFTER)
+    }
+
+    /// `None` if it works.
+    pub fn down_for(self, now: Instant) -> Option<Duration> {
+        if self.is_proven(now) { None } else { self.failing_since.map(|since| now - since) }
+    }
+}
 
 pub struct Watch {
     pub api: Api,
@@ -28,40 +60,59 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub async fn run(self, from_cache: bool, synced: oneshot::Sender<()>) {
-        let (mut synced, mut listed, mut failures) = (Some(synced), false, 0);
+    /// `first_list` is told when the first list is complete.
+    pub async fn run(self, start: Start, first_list: oneshot::Sender<()>) {
+        let (mut first_list, mut is_listed, mut failures) = (Some(first_list), start == Start::Resume, 0);
         loop {
-            if listed {
-                self.cache.undoubted().await;
+            self.cache.unsuspected().await;
+            let result = if is_listed {
+                self.watch_once(&mut failures).await
+            } else {
+                self.list(start == Start::ListFromServersCache && first_list.is_some()).await
+            };
+            let Err(error) = result else {
+                is_listed = true;
+                first_list.take().map(|first_list| first_list.send(()));
+                continue;
+            };
+            self.change_health(|health| {
+                health.opened = None;
+                health.failing_since.get_or_insert_with(Instant::now);
+            });
+            failures += 1;
+            if error.class() == Class::Expired {
+                info!(kind = %self.kind, "listing again: {error}");
+                is_listed = false;
+            } else if failures > 1 && u32::is_power_of_two(failures) {
+                // One failure alone is routine, as behind a load balancer that closes idle connections.
+                warn!(kind = %self.kind, failures, "can't {}: {error}", if is_listed { "watch" } else { "list" });
             }
-            let started = Instant::now();
-            let result =
-                if listed { self.watch(&mut failures).await } else { self.list(from_cache && synced.is_some()).await };
-            // The server ends a watch on time. Any other end may be that of the server.
-            let is_on_time = started.elapsed().as_secs().abs_diff(WATCH_SECONDS) <= 5;
-            if listed && result.as_ref().map_or_else(ApiError::is_ambiguous, |()| !is_on_time) {
-                self.cache.suspect_restore();
-            }
-            match result {
-                Ok(()) if !listed => {
-                    listed = true;
-                    synced.take().map(|synced| synced.send(()));
-                }
-                // A server that ends every watch at once must not be hammered.
-                Ok(()) => sleep(Duration::from_millis(250).saturating_sub(started.elapsed())).await,
-                Err(error) => {
-                    failures += 1;
-                    self.cache.watches.lock().insert(self.kind, false);
-                    if error.class() == Class::Expired {
-                        info!(kind = %self.kind, "listing again: {error}");
-                        listed = false;
-                    } else if u32::is_power_of_two(failures) {
-                        warn!(kind = %self.kind, failures, "can't {}: {error}", if listed { "watch" } else { "list" });
-                    }
-                    sleep(backoff::delay(failures, LONGEST_WAIT).max(error.retry_after().unwrap_or_default())).await;
-                }
-            }
+            sleep(backoff::delay(failures, LONGEST_WAIT).max(error.retry_after().unwrap_or_default())).await;
         }
+    }
+
+    fn change_health(&self, change: impl FnOnce(&mut WatchHealth)) {
+        change(self.cache.watches.lock().entry(self.kind).or_default());
+    }
+
+    async fn watch_once(&self, failures: &mut u32) -> Result<(), ApiError> {
+        let started = Instant::now();
+        let result = self.read_events(failures).await;
+        let now = Instant::now();
+        self.change_health(|health| {
+            if health.is_proven(now) || *failures == 0 {
+                health.failing_since = None;
+                *failures = 0;
+            }
+        });
+        // The server ends a watch on time. Any other end may be that of the server.
+        let is_on_time = (WATCH_SECONDS..WATCH_SECONDS + 2).contains(&(now - started).as_secs());
+        if result.as_ref().map_or_else(ApiError::is_ambiguous, |()| !is_on_time) {
+            self.cache.on_event(Event::LostTouch { since: now });
+        }
+        // A server that ends every watch at once must not be hammered.
+        sleep_until(started + Duration::from_millis(250)).await;
+        result
     }
 
     async fn list(&self, from_cache: bool) -> Result<(), ApiError> {
@@ -74,14 +125,15 @@ impl Watch {
         Ok(())
     }
 
-    async fn watch(&self, failures: &mut u32) -> Result<(), ApiError> {
+    async fn read_events(&self, failures: &mut u32) -> Result<(), ApiError> {
         let from = self.cache.read(|index| index.watermark(self.kind));
         let request = Selection::all(self.kind).collection().watch(from, WATCH_SECONDS as u32);
         let mut body = self.api.open(request, SILENCE).await?;
-        self.cache.watches.lock().insert(self.kind, true);
+        self.change_health(|health| health.opened = Some(Instant::now()));
 
         let mut line = Vec::new();
         while let Some(chunk) = next_chunk(&mut body, SILENCE).await? {
+            self.cache.unsuspected().await;
             let mut rest = &chunk[..];
             while let Some(end) = memchr::memchr(b'\n', rest) {
                 line.extend_from_slice(&rest[..end]);

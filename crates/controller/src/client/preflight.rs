@@ -30,6 +30,20 @@ struct Need<'a> {
     optional: bool,
 }
 
+/// Those of our kinds that the hub serves.
+pub async fn discover(api: &Api) -> Result<Vec<Kind>, ApiError> {
+    let mut served = Vec::new();
+    for group in [PLACEMENT_GROUP, CLUSTER_GROUP] {
+        let listed = match api.call_for(Request::discovery(&format!("/apis/{group}/{VERSION}"))).await {
+            Err(error) if error.code() == Some(404) => APIResourceList::default(),
+            other => other?,
+        };
+        let resources = listed.resources.iter();
+        served.extend(resources.filter_map(|r| Kind::ALL.into_iter().find(|kind| r.name == kind.plural())));
+    }
+    Ok(served)
+}
+
 impl Preflight<'_> {
     fn failed(&self, cause: ApiError) -> StartError {
         match cause.code() {
@@ -39,15 +53,7 @@ impl Preflight<'_> {
     }
 
     pub async fn served_kinds(&self) -> Result<Vec<Kind>, StartError> {
-        let mut served = Vec::new();
-        for group in [PLACEMENT_GROUP, CLUSTER_GROUP] {
-            let listed = match self.api.call_for(Request::discovery(&format!("/apis/{group}/{VERSION}"))).await {
-                Err(error) if error.code() == Some(404) => APIResourceList::default(),
-                other => other.map_err(|error| self.failed(error))?,
-            };
-            let resources = listed.resources.iter();
-            served.extend(resources.filter_map(|r| Kind::ALL.into_iter().find(|kind| r.name == kind.plural())));
-        }
+        let served = discover(self.api).await.map_err(|error| self.failed(error))?;
         let is_needed = |kind: &Kind| match kind {
             Kind::ResourceBinding | Kind::ResourceOverrideSnapshot => false,
             Kind::ResourceSnapshot => served.contains(&Kind::ResourceBinding),

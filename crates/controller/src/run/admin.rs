@@ -1,9 +1,6 @@
 //! `/metrics`, `/healthz` and `/readyz`.
 
-use std::{
-    convert::Infallible,
-    sync::{Arc, OnceLock},
-};
+use std::{convert::Infallible, sync::Arc};
 
 use http::{Response, StatusCode, header};
 use hyper::{server::conn::http1, service::service_fn};
@@ -12,7 +9,7 @@ use tokio::net::TcpListener;
 use tracing::info;
 
 use crate::run::{
-    controller::Controller,
+    health::Health,
     listen::{BindAddress, ListenError, accept},
     metrics::Metrics,
 };
@@ -21,7 +18,7 @@ use crate::run::{
 #[derive(Clone)]
 pub struct Admin {
     pub metrics: Arc<Metrics>,
-    pub controller: Arc<OnceLock<Arc<Controller>>>,
+    pub health: Arc<Health>,
 }
 
 #[derive(Clone, Copy)]
@@ -61,15 +58,16 @@ impl Admin {
     fn answer(&self, path: &str, routes: Routes) -> Response<String> {
         const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
         const TEXT: &str = "text/plain; charset=utf-8";
-        let controller = self.controller.get().map(Arc::as_ref);
         let (status, content_type, body) = match path {
             "/metrics" if routes.metrics => {
-                (StatusCode::OK, OPEN_METRICS, self.metrics.scrape(controller.map(Controller::sample)))
+                let sample = self.health.controller.get().map(|controller| controller.sample());
+                (StatusCode::OK, OPEN_METRICS, self.metrics.scrape(self.health.check(), sample))
             }
-            "/readyz" if routes.probes && !controller.is_some_and(|controller| controller.cache.is_ready()) => {
-                (StatusCode::SERVICE_UNAVAILABLE, TEXT, "the caches are not in sync yet\n".into())
-            }
-            "/healthz" | "/readyz" if routes.probes => (StatusCode::OK, TEXT, "ok\n".into()),
+            "/readyz" if routes.probes => match self.health.check() {
+                Ok(()) => (StatusCode::OK, TEXT, "ok\n".into()),
+                Err(why) => (StatusCode::SERVICE_UNAVAILABLE, TEXT, format!("{why}\n")),
+            },
+            "/healthz" if routes.probes => (StatusCode::OK, TEXT, "ok\n".into()),
             _ => (StatusCode::NOT_FOUND, TEXT, "not found\n".into()),
         };
         let mut response = Response::new(body);

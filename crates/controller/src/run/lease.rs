@@ -1,7 +1,13 @@
 //! Leader election. A Lease has run out only when we ourselves have seen it unchanged for its whole duration, so no
 //! other clock is trusted.
 
-use std::time::Duration;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
@@ -44,14 +50,16 @@ pub struct Elector {
     identity: String,
     times: LeaseTimes,
     write_deadline: WriteDeadline,
+    /// Set while we neither hold the Lease nor know that another does.
+    fails: Arc<AtomicBool>,
     /// The Lease as last seen, and since when it has been so.
     seen: Option<(Lease, Instant)>,
 }
 
 impl Elector {
-    pub fn new(api: Api, namespace: &str, identity: String, times: LeaseTimes) -> Self {
+    pub fn new(api: Api, namespace: &str, identity: String, times: LeaseTimes, fails: Arc<AtomicBool>) -> Self {
         let leases = Collection::built_in::<Lease>(Some(namespace));
-        Self { api, leases, identity, times, write_deadline: WriteDeadline::closed(), seen: None }
+        Self { api, leases, identity, times, write_deadline: WriteDeadline::closed(), fails, seen: None }
     }
 
     /// Takes and holds the Lease again and again until `release`, and publishes each term's write deadline.
@@ -76,7 +84,9 @@ impl Elector {
         let mut last_holder = String::new();
         loop {
             let started = Instant::now();
-            match self.attempt().await {
+            let attempt = self.attempt().await;
+            self.fails.store(attempt.is_err(), Relaxed);
+            match attempt {
                 Ok(true) => return,
                 Ok(false) if self.holder() != last_holder => {
                     last_holder = self.holder().into();
@@ -101,7 +111,7 @@ impl Elector {
             };
             tokio::select! {
                 biased;
-                () = sleep_until(deadline) => return,
+                () = sleep_until(deadline) => return self.fails.store(true, Relaxed),
                 renewed = renew => match renewed {
                     Ok(true) => {}
                     Ok(false) => return self.write_deadline.set(Instant::now()),

@@ -19,7 +19,7 @@ use prometheus_client::{
 use workgen_api::{ConditionStatus, ConditionType, Kind, Reason};
 use workgen_core::{audit::FindingKind, step::PassOutcome};
 
-use crate::client::RequestCounts;
+use crate::{client::RequestCounts, run::health::NotServing};
 
 type Labelled<const N: usize, M> = Family<[(&'static str, &'static str); N], M>;
 
@@ -84,6 +84,8 @@ pub struct Metrics {
     snapshot_cache_bytes: Gauge,
     watch_up: Labelled<1, Gauge>,
     pub leader: Gauge,
+    ready: Gauge,
+    not_serving: Labelled<1, Gauge>,
     shadow_findings: Labelled<1, Gauge>,
 }
 
@@ -132,6 +134,8 @@ impl Default for Metrics {
             snapshot_cache_bytes: add(r, "snapshot_cache_bytes", "Size of the cached snapshot bodies"),
             watch_up: add(r, "watch_up", "1 while the watch of a kind is open"),
             leader: add(r, "leader", "1 while this process is the writer"),
+            ready: add(r, "ready", "1 while this process does its job, as the leader, a standby or a shadow"),
+            not_serving: add(r, "not_serving", "1 for the reason why this process is not ready"),
             shadow_findings: add(r, "shadow_findings", "Lasting differences that shadow mode sees"),
             registry,
         };
@@ -163,7 +167,12 @@ impl Metrics {
         self.shadow_findings.get_or_create(&[("finding", kind.as_str())]).inc_by(change);
     }
 
-    pub fn scrape(&self, sample: Option<Sample>) -> String {
+    pub fn scrape(&self, health: Result<(), NotServing>, sample: Option<Sample>) -> String {
+        self.ready.set(health.is_ok().into());
+        for reason in NotServing::ALL.map(NotServing::label) {
+            let holds = health.is_err_and(|why| why.label() == reason);
+            self.not_serving.get_or_create(&[("reason", reason)]).set(holds.into());
+        }
         if let Some(sample) = sample {
             self.queue_depth.set(sample.waiting as i64);
             self.passes_running.set(sample.running as i64);

@@ -3,46 +3,35 @@
 pub mod admin;
 pub mod controller;
 pub mod events;
+pub mod health;
 pub mod lease;
 pub mod listen;
 pub mod metrics;
 pub mod pause;
+mod process;
 pub mod queue;
 pub mod reconcile;
 pub mod shadow;
 pub mod side_thread;
 pub mod workers;
 
-use std::{sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
-use tokio::{
-    sync::watch,
-    task::JoinSet,
-    time::{sleep, timeout},
-};
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
-use tracing::{info, warn};
+use tracing::info;
+use workgen_api::Kind;
 use workgen_core::Policy;
 
 use self::{
-    admin::Admin,
-    controller::Controller,
-    events::Events,
-    lease::{Elector, LeaseTimes},
-    metrics::Metrics,
-    pause::PauseOptions,
-    reconcile::Writer,
-    shadow::Shadow,
+    admin::Admin, controller::Controller, lease::LeaseTimes, metrics::Metrics, pause::PauseOptions, process::Process,
     side_thread::SideThread,
 };
 use crate::{
     BindAddress, RateLimit, StartError,
-    cache::{fill, source::Source},
-    client::{self, Api, backoff, preflight::Preflight},
+    cache::{fill, kinds, source::Source},
+    client::{Api, preflight::Preflight},
 };
-
-/// How long the passes under way may take to finish at shutdown.
-const DRAIN: Duration = client::DEADLINE.saturating_add(Duration::from_secs(1));
 
 pub struct Options {
     pub mode: Mode,
@@ -67,36 +56,24 @@ pub enum Mode {
 pub async fn run(mut config: kube::Config, options: Options, stop: CancellationToken) -> Result<(), StartError> {
     // Compressing a large list costs the API server more than sending it does.
     config.disable_compression = true;
-    let (side, mut tasks) = (SideThread::start()?, JoinSet::new());
-    let metrics = Arc::new(Metrics::default());
-    let _pause = start_pause(options.pause.clone(), metrics.clone()).await?;
-    let Some(started) = stop.run_until_cancelled(start(&config, &options, metrics, &side, &mut tasks)).await else {
-        return Ok(());
-    };
-    let (api, controller) = started?;
-    let process = Process { api, controller, identity: identity(), concurrency: options.concurrency, stop };
-    match &options.mode {
-        Mode::Elected { namespace, times } => {
-            // Connections belong to the runtime that makes them, so the Lease has a client of its own.
-            let api = {
-                let _inside = side.handle.enter();
-                Api::new(config, None, process.controller.metrics.requests.clone()).map_err(StartError::Client)?
-            };
-            let namespace = namespace.as_deref().unwrap_or(process.api.default_namespace());
-            process.contend(Elector::new(api, namespace, process.identity.clone(), *times), &side).await;
-        }
-        Mode::Alone => process.lead(process.api.clone()).await,
-        Mode::Shadow { grace } => {
-            info!("shadowing: nothing will be written");
-            let shadow = || {
-                workers::serve(
-                    &process.controller,
-                    Shadow::new(process.controller.clone(), *grace),
-                    process.concurrency,
-                    &process.stop,
-                )
-            };
-            process.stop.run_until_cancelled(process.anew_after_each_restore(shadow)).await;
+    let side = SideThread::start()?;
+    let admin = Admin { metrics: Arc::default(), health: Arc::default() };
+    let _pause = start_pause(options.pause.clone(), admin.metrics.clone()).await?;
+    let Some(started) = stop.run_until_cancelled(start(&config, &options, &admin, &side)).await else { return Ok(()) };
+    let (api, controller, served) = started?;
+    let mut filling = JoinSet::new();
+    filling.spawn(fill::keep_filled(api.clone(), controller.cache.clone(), served.clone()));
+
+    let process = Process::new(api.clone(), controller.clone(), options.concurrency, stop.clone());
+    let mut serving = pin!(process.serve(config, &options.mode, &admin.health, &side));
+    let unthrottled = api.unthrottled();
+    tokio::select! {
+        served = &mut serving => served?,
+        gone = kinds::until_one_is_gone(&unthrottled, &controller.cache, &served) => {
+            // As at a signal, the passes under way finish and the Lease is released.
+            stop.cancel();
+            serving.await?;
+            return Err(StartError::KindGone(gone));
         }
     }
     info!("stopped");
@@ -111,16 +88,16 @@ async fn start_pause(options: Option<PauseOptions>, metrics: Arc<Metrics>) -> Re
     Ok(Some(thread))
 }
 
-/// Returns once the caches are in sync.
+/// Starts the probes and checks the hub. Also returns the kinds that it serves.
 async fn start(
     config: &kube::Config,
     options: &Options,
-    metrics: Arc<Metrics>,
+    admin: &Admin,
     side: &SideThread,
-    tasks: &mut JoinSet<()>,
-) -> Result<(Api, Arc<Controller>), StartError> {
-    let api = Api::new(config.clone(), options.rate_limit, metrics.requests.clone()).map_err(StartError::Client)?;
-    let admin = Admin { metrics: metrics.clone(), controller: Arc::default() };
+) -> Result<(Api, Arc<Controller>, Vec<Kind>), StartError> {
+    let api =
+        Api::new(config.clone(), options.rate_limit, admin.metrics.requests.clone()).map_err(StartError::Client)?;
+    side.handle.spawn(admin.health.clone().log_changes());
     let listening =
         side.handle.spawn(admin.clone().start(options.metrics_address.clone(), options.probe_address.clone()));
     listening.await.map_err(std::io::Error::from)??;
@@ -132,110 +109,9 @@ async fn start(
         Mode::Alone => (true, None),
         Mode::Shadow { .. } => (false, None),
     };
-    let source = Source::Live { api: api.clone(), served: served.clone() };
-    let controller = Arc::new(Controller::new(options.policy.clone(), source, options.snapshot_cache_bytes, metrics));
-    admin.controller.get_or_init(|| controller.clone());
     preflight.permissions(&served, writes, lease_namespace).await?;
-    tasks.spawn(fill::keep_filled(api.clone(), controller.cache.clone(), served));
-    controller.cache.trusted().await;
-    Ok((api, controller))
-}
-
-/// The pod's name, and a part that tells a restarted process from the one before.
-fn identity() -> String {
-    let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "fleet-workgen".into());
-    format!("{}_{:016x}", &host[..host.floor_char_boundary(100)], fastrand::u64(..))
-}
-
-struct Process {
-    api: Api,
-    controller: Arc<Controller>,
-    identity: String,
-    concurrency: usize,
-    stop: CancellationToken,
-}
-
-impl Process {
-    async fn contend(&self, elector: Elector, side: &SideThread) {
-        let (term, mut terms) = watch::channel(None);
-        let release = CancellationToken::new();
-        let campaign = side.handle.spawn(elector.campaign(term, release.clone()));
-        while !self.stop.is_cancelled() {
-            let deadline = terms.borrow_and_update().clone();
-            let serve = async {
-                match deadline {
-                    Some(deadline) => self.lead(self.api.with_write_deadline(deadline)).await,
-                    None => self.stop.cancelled().await,
-                }
-            };
-            tokio::select! {
-                Ok(()) = terms.changed() => {}
-                () = serve => {}
-            }
-            self.controller.queue.close();
-            self.controller.cache.update(None, |index| index.notice_second_writers(None));
-            self.controller.metrics.leader.set(0);
-            self.controller.metrics.mismatched_works.set(0);
-        }
-        release.cancel();
-        // It ends by itself, within the deadline of one attempt.
-        let _ = campaign.await;
-    }
-
-    /// What `serve` remembers of the hub goes when the caches do.
-    async fn anew_after_each_restore<F: Future<Output = ()>>(&self, serve: impl Fn() -> F) {
-        while let Some(epoch) = self.stop.run_until_cancelled(self.controller.cache.trusted()).await {
-            tokio::select! {
-                biased;
-                () = self.controller.cache.dropped(epoch) => self.controller.queue.close(),
-                () = serve() => return,
-            }
-        }
-    }
-
-    async fn lead(&self, api: Api) {
-        info!(identity = self.identity, "leading");
-        self.controller.metrics.leader.set(1);
-        let write = || async {
-            if let Some(handover) = self.stop.run_until_cancelled(self.handover_version()).await {
-                self.write(api.clone(), handover).await;
-            }
-        };
-        self.anew_after_each_restore(write).await;
-    }
-
-    /// The resourceVersion that our watches must reach before they are sure to show the last leader's writes.
-    async fn handover_version(&self) -> u64 {
-        let mut failures = 0;
-        loop {
-            match self.api.present_version().await {
-                Ok(version) => return version,
-                Err(error) => warn!("can't list Works: {error}"),
-            }
-            failures += 1;
-            sleep(backoff::delay(failures, Duration::from_secs(2))).await;
-        }
-    }
-
-    async fn write(&self, api: Api, handover: u64) {
-        self.controller.metrics.mismatched_works.set(0);
-        self.controller.cache.update(None, |index| index.notice_second_writers(Some(handover)));
-        let (events, send_events) = Events::new(api.clone(), self.identity.clone());
-        let writer = Writer::new(self.controller.clone(), api, events, handover);
-        let mut sender = JoinSet::new();
-        sender.spawn(send_events);
-        let serve = async {
-            workers::serve(&self.controller, writer, self.concurrency, &self.stop).await;
-            // A backlog of Events must not delay the handover.
-            let _ = timeout(Duration::from_millis(300), sender.join_next()).await;
-        };
-        let give_up = async {
-            self.stop.cancelled().await;
-            sleep(DRAIN).await;
-        };
-        tokio::select! {
-            () = serve => {}
-            () = give_up => warn!("gave up waiting for the passes under way"),
-        }
-    }
+    let source = Source::Live { api: api.clone(), served: served.clone() };
+    let controller =
+        Controller::new(options.policy.clone(), source, options.snapshot_cache_bytes, admin.metrics.clone());
+    Ok((api, admin.health.controller.get_or_init(|| Arc::new(controller)).clone(), served))
 }

@@ -73,7 +73,10 @@ impl Index {
         spec: Option<Spec>,
     ) -> Result<(), DecodeError> {
         let (mut key, version) = (head.key(), head.version()?);
-        self.on_event(kind, &key, version.resource_version, Some(json).filter(|_| origin != Origin::Listed).map(Some));
+        self.reach(version.resource_version);
+        if self.witness.as_ref().is_none_or(|witness| witness.version < version.resource_version) {
+            self.witness = Some(Witness::new(kind, &key, version.resource_version, json));
+        }
         if !self.table_mut(kind).admit(&key, version, origin) {
             return Ok(());
         }
@@ -109,24 +112,15 @@ impl Index {
         Ok(())
     }
 
-    /// `outcome` is the object after the write, unless that can't serve as a witness.
-    fn on_event(&mut self, kind: Kind, key: &Key, version: u64, outcome: Option<Option<&str>>) {
-        if version > self.newest_version {
-            self.newest_version = version;
-            self.witness = outcome.map(|json| Witness {
-                kind,
-                key: key.clone(),
-                version,
-                json: json.map(|json| Witness::summary(kind, json)),
-            });
-        }
+    fn reach(&mut self, version: u64) {
+        self.newest_version = self.newest_version.max(version);
     }
 
     /// The watch reports this object's deletion.
     pub fn remove(&mut self, kind: Kind, json: &str) -> Result<(), DecodeError> {
         let head = Head::of(json)?;
         let version = head.version()?.resource_version;
-        self.on_event(kind, &head.key(), version, Some(None));
+        self.reach(version);
         let old = self.table_mut(kind).remove(&head.key(), version);
         self.changed(kind, &head.key(), old.as_ref(), None);
         Ok(())
@@ -144,7 +138,6 @@ impl Index {
 
     fn tombstone_uid(&mut self, kind: Kind, key: &Key, uid: u64) {
         let old = self.table_mut(kind).tombstone(key, uid);
-        self.witness.take_if(|_| old.is_some());
         self.changed(kind, key, old.as_ref(), None);
     }
 
@@ -169,7 +162,7 @@ impl Index {
     }
 
     pub fn finish_list(&mut self, kind: Kind, resource_version: u64) {
-        self.on_event(kind, &Key::new("", ""), resource_version, None);
+        self.reach(resource_version);
         for (key, old) in self.table_mut(kind).finish_list(resource_version) {
             self.changed(kind, &key, Some(&old), None);
         }

@@ -23,7 +23,7 @@ pub use self::{
     stored::StoredBinding,
     table::{Origin, Version},
     view::{SnapshotRefs, View},
-    witness::Witness,
+    witness::{Knowledge, Witness},
 };
 use self::{interests::Interests, second_writer::SecondWriters, table::Table, turns::Turns};
 
@@ -44,8 +44,7 @@ pub struct Index {
     turns: Turns,
     /// The highest resourceVersion of any object or list that we have heard of.
     pub newest_version: u64,
-    /// `None` while our newest knowledge is of an absence that no event has told of, as after a list.
-    pub witness: Option<Witness>,
+    witness: Option<Witness>,
     second_writers: SecondWriters,
     /// Bindings that the changes so far concern.
     woken: Vec<Key>,

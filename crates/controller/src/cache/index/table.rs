@@ -58,6 +58,10 @@ impl<T> Table<T> {
         self.slots.iter().filter_map(|(key, slot)| Some((key, slot.object.as_ref()?)))
     }
 
+    pub fn has_tombstones(&self) -> bool {
+        self.slots.values().any(|slot| slot.object.is_none())
+    }
+
     pub fn watermark(&self) -> u64 {
         self.watermark
     }

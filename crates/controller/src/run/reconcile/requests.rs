@@ -13,6 +13,7 @@ use super::Writer;
 use crate::{
     cache::{
         index::{Head, Index, Origin},
+        restore::Event,
         source::Read,
     },
     client::{ApiError, Class, Collection, Request, Selection},
@@ -200,7 +201,7 @@ impl Writer {
         if now.uid() == binding.uid() && now.generation() < binding.generation() || is_same_generation && !is_same_spec
         {
             // In one history, a generation never falls, and names one spec.
-            self.controller.cache.distrust();
+            self.controller.cache.on_event(Event::Contradicted);
         }
         if is_same_generation && is_same_spec && now.has_finalizer() { Ok(()) } else { Err(overtaken()) }
     }
