@@ -1,5 +1,5 @@
 //! Who wrote what is ours, by an object's `managedFields`. The server gives each field that a write changes to the
-//! writer's field manager, which is the start of its User-Agent.
+//! writer's field manager. We name ours in each write, since a proxy may drop the User-Agent that it defaults to.
 
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};

@@ -8,6 +8,7 @@ use workgen_api::{Kind, Resource, VERSION};
 use workgen_core::{
     Key,
     validate::{is_name, is_namespace},
+    writers::OUR_MANAGER,
 };
 
 use super::ApiError;
@@ -40,6 +41,10 @@ impl Request {
         }
         self
     }
+}
+
+fn as_our_manager() -> PostParams {
+    PostParams { field_manager: Some(OUR_MANAGER.into()), ..PostParams::default() }
 }
 
 /// A kind's objects in one namespace, or in all if that is empty.
@@ -99,15 +104,15 @@ impl Collection {
     }
 
     pub fn create(&self, body: impl Into<Vec<u8>>) -> Request {
-        self.request("create", self.builder.create(&PostParams::default(), body.into()))
+        self.request("create", self.builder.create(&as_our_manager(), body.into()))
     }
 
     pub fn update(&self, name: &str, body: impl Into<Vec<u8>>) -> Request {
-        self.request("update", self.builder.replace(name, &PostParams::default(), body.into()))
+        self.request("update", self.builder.replace(name, &as_our_manager(), body.into()))
     }
 
     pub fn update_status(&self, name: &str, body: impl Into<Vec<u8>>) -> Request {
-        self.request("update", self.builder.replace_subresource("status", name, &PostParams::default(), body.into()))
+        self.request("update", self.builder.replace_subresource("status", name, &as_our_manager(), body.into()))
     }
 
     /// Deletes the object only as we know it: of this UID and, if given, resourceVersion.
