@@ -21,13 +21,15 @@ pub struct SnapshotMeta {
     /// KubeFleet has made a newer snapshot of the same source.
     pub superseded: bool,
     pub created: Option<jiff::Timestamp>,
+    /// The name of the override that it is a snapshot of.
+    pub parent_override: Option<String>,
     placement: Option<String>,
     index: Option<String>,
     count: Option<String>,
     subindex: Option<String>,
 }
 
-/// Covers all that rendering depends on, which `superseded` and `created` are not.
+/// Covers all that rendering depends on, which `superseded`, `created` and `parent_override` are not.
 impl Hash for SnapshotMeta {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         (&self.key, &self.uid, self.generation, &self.placement, &self.index, &self.count, &self.subindex).hash(hasher);
@@ -62,6 +64,7 @@ impl SnapshotMeta {
             generation: metadata.generation,
             superseded: metadata.labels.get(keys::IS_LATEST).is_some_and(|value| value == "false"),
             created: metadata.created().and_then(|time| time.parse().ok()),
+            parent_override: metadata.labels.remove(keys::PARENT_OVERRIDE),
             placement: metadata.labels.remove(keys::PLACEMENT),
             index: metadata.labels.remove(keys::RESOURCE_INDEX),
             count: metadata.annotations.remove(keys::PART_COUNT),

@@ -2,72 +2,104 @@
 //!
 //! Each kind has a watch of its own, which may lag behind that of the bindings. A watch that has come as far as the spec
 //! is proof enough. Otherwise the input is read live, and that read serves every binding that we knew of when it began.
+//! A binding costs at most one read for each kind of input.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use futures::future::try_join_all;
-use parking_lot::Mutex;
+use futures::future::try_join4;
+use kube::api::ListParams;
 use tokio::time::{Instant, sleep_until};
 use workgen_api::{Kind, keys};
-use workgen_core::{Binding, Key, Revision, SnapshotMeta};
+use workgen_core::{Binding, Key, Revision, SnapshotMeta, fingerprint};
 
 use crate::{
     cache::{
         Cache,
         index::{Head, Origin},
+        live_reads::LiveRead,
         source::{Read, Source},
     },
-    client::{ApiError, Selection},
+    client::ApiError,
 };
 
 /// In a rollout, the bindings that come within this time share one read of each snapshot.
 const SPACING: Duration = Duration::from_millis(250);
-
-type Shared = Arc<tokio::sync::Mutex<LiveRead>>;
-
-#[derive(Default)]
-pub struct LiveReads(Mutex<HashMap<(Kind, Key), Shared>>);
-
-/// The last live read of one input.
-#[derive(Default)]
-struct LiveRead {
-    /// It began after all that has this resourceVersion or a lower one was written.
-    covers: u64,
-    /// When it ended, and for which binding it was made.
-    made: Option<(Instant, Key)>,
-}
-
-impl LiveReads {
-    fn of(&self, kind: Kind, key: &Key) -> Shared {
-        self.0.lock().entry((kind, key.clone())).or_default().clone()
-    }
-
-    /// Takes note of a read that was made for another purpose.
-    pub fn note(&self, kind: Kind, key: &Key, covers: u64) {
-        if let Ok(mut read) = self.of(kind, key).try_lock() {
-            read.covers = read.covers.max(covers);
-        }
-    }
-
-    /// Forgets the reads that the watches have caught up with.
-    pub fn prune(&self, watermark: impl Fn(Kind) -> u64) {
-        self.0.lock().retain(|(kind, _), read| read.try_lock().map_or(1, |read| read.covers) > watermark(*kind));
-    }
-}
+/// KubeFleet keeps ten snapshots of an override, so one page holds those of all that a binding is likely to list.
+const OVERRIDES_PAGE: u32 = 250;
 
 pub async fn verify_inputs(cache: &Cache, binding: &Binding, spec_version: u64, labels: bool) -> Result<(), ApiError> {
     if matches!(cache.source, Source::Dump(_)) {
         return Ok(());
     }
     let (by, master) = (&binding.key, binding.master_snapshot());
-    let cluster = labels.then(|| (Kind::MemberCluster, Key::new("", &binding.spec.target_cluster)));
-    let inputs = binding.override_snapshots().chain([(master.snapshot_kind(), master.clone())]).chain(cluster);
-    let verify = async |(kind, key): (Kind, Key)| {
-        let read = async { cache.reread(Some(by), kind, &key, Read::Metadata).await.map(drop) };
-        unless_covered(cache, by, kind, &key, spec_version, read).await
+    let cluster = async {
+        let key = Key::new("", &binding.spec.target_cluster);
+        if labels { verify_one(cache, by, Kind::MemberCluster, &key, spec_version).await } else { Ok(()) }
     };
-    try_join_all(inputs.map(verify)).await?;
-    verify_parts(cache, by, &master, spec_version).await
+    let revision = async {
+        verify_one(cache, by, master.snapshot_kind(), &master, spec_version).await?;
+        verify_parts(cache, by, &master, spec_version).await
+    };
+    let overrides = |kind| verify_overrides(cache, binding, kind, spec_version);
+    let (cluster_scoped, namespaced) =
+        (overrides(Kind::ClusterResourceOverrideSnapshot), overrides(Kind::ResourceOverrideSnapshot));
+    try_join4(cluster, revision, cluster_scoped, namespaced).await.map(drop)
+}
+
+async fn verify_one(cache: &Cache, by: &Key, kind: Kind, key: &Key, spec_version: u64) -> Result<(), ApiError> {
+    let read = async { cache.reread(Some(by), kind, key, Read::Metadata).await.map(drop) };
+    unless_covered(cache, by, kind, key, spec_version, read).await
+}
+
+async fn verify_overrides(cache: &Cache, binding: &Binding, kind: Kind, spec_version: u64) -> Result<(), ApiError> {
+    let unverified: Vec<Key> = binding
+        .override_snapshots()
+        .filter(|(its_kind, key)| *its_kind == kind && !cache.live_reads.covers(kind, key, spec_version))
+        .map(|(_, key)| key)
+        .collect();
+    match unverified.as_slice() {
+        [] => Ok(()),
+        [key] => verify_one(cache, &binding.key, kind, key, spec_version).await,
+        keys => {
+            let together = Key::new("several", &fingerprint(&keys).to_string());
+            let read = relist_overrides(cache, &binding.key, kind, keys);
+            unless_covered(cache, &binding.key, kind, &together, spec_version, read).await
+        }
+    }
+}
+
+/// No selector takes several names, so this lists all snapshots of the overrides that these are of.
+async fn relist_overrides(cache: &Cache, by: &Key, kind: Kind, keys: &[Key]) -> Result<(), ApiError> {
+    let known: Vec<_> = cache.read(|index| keys.iter().map(|key| index.snapshot(kind, key)).collect());
+    let parents: Option<BTreeSet<_>> = known.iter().map(|meta| meta.as_ref()?.parent_override.as_deref()).collect();
+    let label_selector =
+        parents.map(|parents| format!("{} in ({})", keys::PARENT_OVERRIDE, Vec::from_iter(parents).join(",")));
+    let params = ListParams { label_selector, limit: Some(OVERRIDES_PAGE), ..ListParams::default() };
+    let known: Vec<_> = known.into_iter().flatten().collect();
+    // One that the list lacks is gone, or has been made anew, perhaps with another label.
+    for unlisted in relist(cache, by, kind, "", params, known).await? {
+        cache.reread(Some(by), kind, &unlisted.key, Read::Metadata).await?;
+    }
+    Ok(())
+}
+
+/// Takes a live list into the index, and returns those of `known` that it lacks.
+async fn relist(
+    cache: &Cache,
+    by: &Key,
+    kind: Kind,
+    namespace: &str,
+    params: ListParams,
+    mut known: Vec<Arc<SnapshotMeta>>,
+) -> Result<Vec<Arc<SnapshotMeta>>, ApiError> {
+    let each = |json: &str| {
+        // What has no readable metadata is no input.
+        let Ok(head) = Head::of(json) else { return };
+        known.retain(|meta| meta.uid != head.uid);
+        let _ = cache.update(Some(by), |index| index.ingest(kind, json, Origin::Direct));
+    };
+    cache.source.list(kind, namespace, params, each).await?;
+    Ok(known)
 }
 
 /// The parts that the index has may be too few, or be those of an earlier master of the same name.
@@ -88,18 +120,13 @@ async fn relist_parts(
     cache: &Cache,
     by: &Key,
     master: &SnapshotMeta,
-    mut unlisted: Vec<Arc<SnapshotMeta>>,
+    known: Vec<Arc<SnapshotMeta>>,
 ) -> Result<(), ApiError> {
     let (kind, Ok(id)) = (master.key.snapshot_kind(), master.revision()) else { return Ok(()) };
-    let selection =
-        Selection { kind, namespace: master.key.namespace(), label: Some((keys::PLACEMENT, id.placement.name())) };
-    let each = |json: &str| {
-        unlisted.retain(|part| Head::of(json).is_ok_and(|head| head.uid != part.uid));
-        // What has no readable metadata is no part.
-        let _ = cache.update(Some(by), |index| index.ingest(kind, json, Origin::Direct));
-    };
-    cache.source.list(selection, each).await?;
-    unlisted.iter().for_each(|part| cache.update(Some(by), |index| index.tombstone(kind, &part.key, &part.uid)));
+    let params = ListParams::default().labels(&format!("{}={}", keys::PLACEMENT, id.placement.name()));
+    for unlisted in relist(cache, by, kind, master.key.namespace(), params, known).await? {
+        cache.update(Some(by), |index| index.tombstone(kind, &unlisted.key, &unlisted.uid));
+    }
     Ok(())
 }
 

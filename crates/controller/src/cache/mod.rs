@@ -7,6 +7,7 @@ mod history;
 pub mod index;
 pub mod inputs;
 pub mod kinds;
+mod live_reads;
 pub mod render_pool;
 pub mod restore;
 pub mod snapshots;
@@ -23,8 +24,8 @@ use workgen_core::{Key, Policy};
 
 use crate::{
     cache::{
-        freshness::LiveReads,
         index::Index,
+        live_reads::LiveReads,
         render_pool::RenderPool,
         restore::Event,
         snapshots::Snapshots,
@@ -45,7 +46,7 @@ pub struct Cache {
     pub source: Source,
     pub snapshots: Arc<Snapshots>,
     pub render_pool: RenderPool,
-    pub live_reads: LiveReads,
+    live_reads: LiveReads,
     /// How each kind's watch fares, once it has been tried.
     pub watches: Mutex<BTreeMap<Kind, WatchHealth>>,
     pub trust: Trust,

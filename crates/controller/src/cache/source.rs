@@ -1,9 +1,10 @@
 use std::{collections::BTreeMap, sync::Arc};
 
+use kube::api::ListParams;
 use workgen_api::Kind;
 use workgen_core::Key;
 
-use crate::client::{Api, ApiError, Collection, Selection};
+use crate::client::{Api, ApiError, Collection};
 
 /// A hub's objects as JSON, each with a UID and a numeric resourceVersion.
 pub type Dump = BTreeMap<(Kind, Key), String>;
@@ -37,9 +38,18 @@ impl Source {
         }
     }
 
-    pub async fn list(&self, selection: Selection<'_>, each: impl FnMut(&str)) -> Result<(), ApiError> {
+    /// Lists a kind's metadata in one namespace, or in all if that is empty.
+    pub async fn list(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        params: ListParams,
+        each: impl FnMut(&str),
+    ) -> Result<(), ApiError> {
         match self {
-            Self::Live { api, served } if served.contains(&selection.kind) => api.list(selection, each).await.map(drop),
+            Self::Live { api, served } if served.contains(&kind) => {
+                api.list_at(&Collection::of(kind, namespace).metadata_only(true), params, false, each).await.map(drop)
+            }
             // A dump is in the index whole.
             _ => Ok(()),
         }

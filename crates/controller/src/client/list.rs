@@ -71,7 +71,8 @@ impl Api {
         mut from_cache: bool,
         mut each: impl FnMut(&str),
     ) -> Result<u64, ApiError> {
-        let (mut limit, mut largest, mut next) = (FIRST_PAGE, 1, String::new());
+        let mut limit = params.limit.map_or(FIRST_PAGE, |first_page| first_page as usize);
+        let (mut largest, mut next) = (1, String::new());
         loop {
             let request = collection.list(&ListParams {
                 limit: Some(limit as u32),
