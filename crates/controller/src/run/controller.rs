@@ -58,6 +58,7 @@ impl Controller {
         Sample {
             waiting: depth.waiting,
             running: depth.running,
+            overdue: depth.overdue,
             longest_wait: depth.oldest.map(|since| since.elapsed()).unwrap_or_default(),
             snapshot_bytes: self.cache.snapshots.cached_bytes(),
             objects: Kind::ALL.map(|kind| index.count(kind)),

@@ -13,6 +13,7 @@ use prometheus_client::{
         family::Family,
         gauge::Gauge,
         histogram::{Histogram, exponential_buckets},
+        info::Info,
     },
     registry::{Metric, Registry},
 };
@@ -55,6 +56,7 @@ impl PauseAnswer {
 pub struct Sample {
     pub waiting: usize,
     pub running: usize,
+    pub overdue: usize,
     pub longest_wait: Duration,
     pub snapshot_bytes: u64,
     pub displaced: u64,
@@ -72,6 +74,7 @@ pub struct Metrics {
     queue_depth: Gauge,
     queue_age: Gauge<f64, AtomicU64>,
     passes_running: Gauge,
+    bindings_overdue: Gauge,
     pub requests: RequestCounts,
     pub conflicts: Counter,
     pub second_writer_changes: Counter,
@@ -97,12 +100,16 @@ impl Default for Metrics {
             metric
         }
         fn add_seconds(registry: &mut Registry, name: &str, help: &str) -> Histogram {
-            let metric = Histogram::new(exponential_buckets(0.001, 2.0, 19));
+            // From 1 ms to over two hours.
+            let metric = Histogram::new(exponential_buckets(0.001, 2.0, 24));
             registry.register(name, help, metric.clone());
             metric
         }
-        let mut registry = Registry::with_prefix("workgen");
-        let r = &mut registry;
+        let mut registry = Registry::default();
+        #[cfg(target_os = "linux")]
+        registry.register_collector(Box::new(super::process_metrics::ProcessMetrics));
+        let r = registry.sub_registry_with_prefix("workgen");
+        r.register("build", "The version of this program", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
         let metrics = Self {
             passes: add(r, "passes", "Passes over a binding, by outcome"),
             pass_duration: add_seconds(r, "pass_duration_seconds", "How long a pass takes"),
@@ -114,6 +121,7 @@ impl Default for Metrics {
             queue_depth: add(r, "queue_depth", "Bindings that wait for a pass"),
             queue_age: add(r, "queue_oldest_seconds", "How long the oldest binding in the queue has waited"),
             passes_running: add(r, "passes_running", "Passes under way"),
+            bindings_overdue: add(r, "bindings_overdue", "Bindings whose passes have hung or failed for over a minute"),
             requests: add(r, "api_requests", "Requests to the API server. Code 0 is no answer"),
             conflicts: add(r, "conflicts", "Writes that lost to another writer and were decided again"),
             second_writer_changes: add(
@@ -176,6 +184,7 @@ impl Metrics {
         if let Some(sample) = sample {
             self.queue_depth.set(sample.waiting as i64);
             self.passes_running.set(sample.running as i64);
+            self.bindings_overdue.set(sample.overdue as i64);
             self.queue_age.set(sample.longest_wait.as_secs_f64());
             self.snapshot_cache_bytes.set(sample.snapshot_bytes as i64);
             self.displaced_objects.set(sample.displaced as i64);

@@ -9,6 +9,8 @@ pub mod listen;
 pub mod metrics;
 pub mod pause;
 mod process;
+#[cfg(target_os = "linux")]
+mod process_metrics;
 pub mod queue;
 pub mod reconcile;
 pub mod shadow;

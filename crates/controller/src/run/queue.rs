@@ -3,17 +3,22 @@
 //! Placements take turns, and one that had nothing waiting goes first, so that a large rollout delays no other
 //! change. The start-up sweep gets what time is left.
 
-use std::collections::{HashMap, VecDeque};
+use std::{
+    collections::{HashMap, VecDeque},
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
-use workgen_core::Key;
+use workgen_core::{Key, step::PassOutcome};
 
 /// Bindings of one placement in a row, which share its snapshots while they are in the cache.
 const TURN: u32 = 8;
 /// Under constant load, one pick in so many still goes to the placements taking turns, and to the sweep.
 const TURNS_SHARE: u32 = 4;
 const SWEEP_SHARE: u32 = 32;
+/// A binding is overdue when so long after a pass took it up, no pass has got through.
+const OVERDUE_AFTER: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lane {
@@ -33,6 +38,8 @@ struct Lines {
     waiting: HashMap<Key, (Lane, Instant)>,
     /// With the wake-up, if any, that came during the pass.
     running: HashMap<Key, Option<(Lane, Instant)>>,
+    /// Those in a pass, and those whose last pass ended with a failed request, each with the start of the first such pass.
+    unserved: HashMap<Key, Instant>,
     placements: HashMap<u64, VecDeque<Key>>,
     newcomers: VecDeque<u64>,
     turns: VecDeque<u64>,
@@ -41,10 +48,12 @@ struct Lines {
     picks: u32,
 }
 
+#[derive(Default)]
 pub struct Depth {
     pub waiting: usize,
     pub running: usize,
     pub oldest: Option<Instant>,
+    pub overdue: usize,
 }
 
 impl Queue {
@@ -74,18 +83,23 @@ impl Queue {
     }
 
     /// Needs no notification: the caller is about to pop again.
-    pub fn done(&self, key: &Key) {
+    pub fn done(&self, key: &Key, outcome: PassOutcome) {
         if let Some(lines) = self.lines.lock().as_mut() {
+            if outcome != PassOutcome::Error {
+                lines.unserved.remove(key);
+            }
             lines.done(key);
         }
     }
 
     pub fn depth(&self) -> Depth {
         let lines = self.lines.lock();
+        let Some(lines) = lines.as_ref() else { return Depth::default() };
         Depth {
-            waiting: lines.as_ref().map_or(0, |lines| lines.waiting.len()),
-            running: lines.as_ref().map_or(0, |lines| lines.running.len()),
-            oldest: lines.as_ref().and_then(|lines| lines.waiting.values().map(|(_, since)| *since).min()),
+            waiting: lines.waiting.len(),
+            running: lines.running.len(),
+            oldest: lines.waiting.values().map(|(_, since)| *since).min(),
+            overdue: lines.unserved.values().filter(|since| since.elapsed() >= OVERDUE_AFTER).count(),
         }
     }
 }
@@ -129,6 +143,7 @@ impl Lines {
             self.sweep = VecDeque::new();
         }
         self.running.insert(key.clone(), None);
+        self.unserved.entry(key.clone()).or_insert_with(Instant::now);
         Some((key, since))
     }
 
@@ -202,6 +217,19 @@ mod tests {
         assert!(lines.pop().is_none());
         lines.done(&Key::new("", "a"));
         assert_eq!(pop(&mut lines, 9), ["a"]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_binding_is_overdue_until_a_pass_gets_through() {
+        let (queue, key) = (Queue::default(), Key::new("", "a"));
+        queue.open();
+        for (outcome, overdue) in [(PassOutcome::Error, 0), (PassOutcome::Error, 1), (PassOutcome::Failed, 0)] {
+            queue.push(key.clone(), Lane::Placement(1));
+            queue.pop().await;
+            tokio::time::sleep(OVERDUE_AFTER / 2).await;
+            queue.done(&key, outcome);
+            assert_eq!(queue.depth().overdue, overdue);
+        }
     }
 
     #[test]

@@ -44,7 +44,7 @@ async fn work(
         let span = info_span!("pass", binding = %key, placement = Empty, cluster = Empty);
         let (outcome, again) = handler.pass(&key, queued).instrument(span).await;
         controller.metrics.count_pass(outcome, started.elapsed().as_secs_f64());
-        controller.queue.done(&key);
+        controller.queue.done(&key, outcome);
         if let Some(run_at) = again {
             // Fails only once the timers have been dropped, with the rest of this term.
             let _ = later.unbounded_send(ScheduleRequest { message: key, run_at });
