@@ -53,6 +53,12 @@ impl Connection {
         Ok(Self { config, token_file, current })
     }
 
+    #[cfg(test)]
+    pub fn over(client: kube::Client) -> Self {
+        let current = Mutex::new(Credentials { client, bearer: None, since: Instant::now(), refused: false });
+        Self { config: kube::Config::new(http::Uri::default()), token_file: None, current }
+    }
+
     /// A client for kube's own calls, with the credentials of this moment.
     pub fn plain_client(&self) -> Result<kube::Client, String> {
         let Credentials { client, bearer, .. } = self.current.lock().clone();

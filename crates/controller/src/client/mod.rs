@@ -11,6 +11,8 @@ mod limiter;
 mod list;
 pub mod preflight;
 mod request;
+#[cfg(test)]
+pub mod scripted;
 
 use std::{sync::Arc, time::Duration};
 

@@ -152,3 +152,34 @@ impl Stall {
         [retry, interim, self.strategy_due].into_iter().flatten().min()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_passing_fault_shows_as_unknown_after_five_seconds_and_as_a_failure_after_a_minute() {
+        let since = Instant::now();
+        let (mut stall, mut instant, mut shown) = (None, since, Vec::new());
+        while instant - since <= FAILED_AFTER {
+            let fault = Fault { class: Class::Passing, message: "500".into(), retry_after: None, is_ambiguous: true };
+            let refusal = Refusal { work: Key::new("a", "b"), uid: None, was_strategy_only: false, fault };
+            let now = Now { instant, wall: jiff::Timestamp::UNIX_EPOCH, jitter: 0.5 };
+            let next = Stall::after(stall, since, refusal, 0, now);
+            shown.push((instant - since, next.outcome(instant)));
+            instant = next.next_look(instant).unwrap();
+            stall = Some(Box::new(next));
+        }
+        assert!(shown.len() < 20, "{} attempts", shown.len());
+        assert_eq!(shown.last().unwrap().0, FAILED_AFTER);
+        for (age, outcome) in shown {
+            match outcome {
+                None => assert!(age < INTERIM_AFTER),
+                Some(Outcome::Failed(failure)) => {
+                    assert!(age == FAILED_AFTER && failure.message.contains("for a minute"))
+                }
+                Some(_) => assert!((INTERIM_AFTER..FAILED_AFTER).contains(&age)),
+            }
+        }
+    }
+}

@@ -1,6 +1,9 @@
 //! Leader election. A Lease has run out only when we ourselves have seen it unchanged for its whole duration, so no
 //! other clock is trusted.
 
+#[cfg(test)]
+mod tests;
+
 use std::{
     sync::{
         Arc,

@@ -4,6 +4,9 @@
 //! is proof enough. Otherwise the input is read live, and that read serves every binding that we knew of when it began.
 //! A binding costs at most one read for each kind of input.
 
+#[cfg(test)]
+mod tests;
+
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use futures::future::try_join4;
