@@ -25,7 +25,7 @@ pub fn hub_with(options: HubOptions) -> Hub {
 }
 
 pub fn hub_of(versions: Versions) -> Hub {
-    hub_with(HubOptions { crds: crds(), versions, ..Default::default() })
+    hub_with(HubOptions { versions, ..Default::default() })
 }
 
 pub fn try_helm(hub: &Hub, arguments: &[&str]) -> Ran {

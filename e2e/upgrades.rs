@@ -74,7 +74,7 @@ fn what_an_uninstall_leaves_does_not_stop_an_install_elsewhere() {
 fn an_upgrade_replaces_the_mutating_policy_with_the_pause() {
     let server_flags =
         &["--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true"];
-    let hub = hub_with(HubOptions { crds: crds(), server_flags, ..Default::default() });
+    let hub = hub_with(HubOptions { server_flags, ..Default::default() });
     let mutating = || hub.list("/apis/admissionregistration.k8s.io/v1beta1/mutatingadmissionpolicies").unwrap().len();
     let guard = || hub.get(&format!("{POLICIES}/fleet-workgen-displaced")).unwrap()["metadata"]["uid"].take();
     helm(&hub, &["install", "fleet-workgen", "e2e/released-chart"]);

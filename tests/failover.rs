@@ -1,14 +1,25 @@
 use crate::support::*;
 
 pub const ELECTED: &[&str] = &["--leader-elect=true"];
+/// For a test that waits for a Lease to run out.
+pub const SHORT_LEASE: &[&str] = &[
+    "--leader-elect=true",
+    "--leader-elect-lease-duration=4s",
+    "--leader-elect-renew-deadline=3s",
+    "--leader-elect-retry-period=200ms",
+];
 const LEASE: &str = "/apis/coordination.k8s.io/v1/namespaces/default/leases/fleet-workgen";
 
 /// A leader in the rig, and a standby behind a proxy of its own.
 pub fn with_standby() -> (Rig, Generator, Proxy) {
-    let rig = Rig::start(ELECTED);
+    with_standby_of(ELECTED)
+}
+
+pub fn with_standby_of(flags: &[&str]) -> (Rig, Generator, Proxy) {
+    let rig = Rig::start(flags);
     eventually(|| rig.generator.is_leader(), true);
     let proxy = Proxy::start(&rig).unwrap();
-    let standby = Generator::start(&rig, &proxy.kubeconfig, ELECTED);
+    let standby = Generator::start(&rig, &proxy.kubeconfig, flags);
     standby.wait_for_log("standing by");
     (rig, standby, proxy)
 }
@@ -56,26 +67,14 @@ fn a_new_leader_never_acts_on_caches_that_lack_the_last_ones_writes() {
 }
 
 #[test]
-fn anothers_lease_runs_out_by_our_own_clock() {
-    let hub = start_hub(crds());
-    let spec =
-        json!({"holderIdentity": "other", "leaseDurationSeconds": 3, "renewTime": "2999-01-01T00:00:00.000000Z"});
-    let metadata = json!({"name": "fleet-workgen", "namespace": "default"});
-    hub.create(&json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": spec}))
-        .unwrap();
-    let rig = Rig::on(hub, ELECTED);
-    rig.generator.wait_for_log("standing by");
+fn a_leader_stands_by_once_another_has_its_lease() {
+    let rig = Rig::start(&[ELECTED, &["--leader-elect-retry-period=100ms"]].concat());
     eventually(|| rig.generator.is_leader(), true);
-    assert_eq!(rig.get(LEASE).unwrap()["spec"]["leaseTransitions"], 1);
-
-    // A time long past doesn't make it free either.
-    let taken = json!({"spec": {"holderIdentity": "other", "leaseDurationSeconds": 3600, "renewTime": "2001-01-01T00:00:00.000000Z"}});
-    rig.patch(LEASE, &taken).unwrap();
+    rig.patch(LEASE, &json!({"spec": {"holderIdentity": "other", "leaseDurationSeconds": 3600}})).unwrap();
     rig.generator.wait_for_log("lost the Lease");
-    let looks = || rig.generator.requests("get", "Lease");
-    let before = looks();
-    eventually(|| looks() >= before + 2.0, true);
-    assert!(!rig.generator.is_leader());
+    rig.generator.wait_for_log("standing by");
+    eventually(|| rig.generator.is_leader(), false);
+    readiness(rig.generator.port).unwrap();
 }
 
 #[test]

@@ -7,8 +7,23 @@ fn ready_comes_only_once_the_caches_are_in_sync() {
     let mut generator = Generator::spawn(shared(), &proxy.kubeconfig, &["--shadow"]);
     held.wait_for_hits(1).unwrap();
     assert_eq!(["/healthz", "/readyz"].map(|path| http_get(generator.port, path).unwrap().0), [200, 503]);
+    assert_eq!(generator.metric("workgen_not_serving{reason=\"listing\"}"), 1.0);
     drop(held);
     generator.wait_ready();
+}
+
+#[test]
+fn the_log_the_readiness_and_a_metric_say_when_the_hub_is_out_of_reach() {
+    let rig = Rig::start(&[]);
+    let cut = rig.proxy.add(Rule::new("", &[], Fault::Cut));
+    Case::on(&rig.hub, Scope::Cluster);
+    rig.generator.wait_for_log("not serving: the hub is out of reach");
+    assert_has(&readiness(rig.generator.port).unwrap_err().to_string(), &["out of reach"]);
+    let series = ["workgen_ready", "workgen_not_serving{reason=\"hub_unreachable\"}"];
+    assert_eq!(series.map(|series| rig.generator.metric(series)), [0.0, 1.0]);
+    drop(cut);
+    rig.generator.wait_for_log("serving again");
+    rig.settle();
 }
 
 #[test]
@@ -22,6 +37,8 @@ fn metrics_logs_and_events_tell_what_happened() {
     broken.expect(OVERRIDE_FAILED);
     for (series, value) in [
         ("workgen_leader", 1.0),
+        ("workgen_ready", 1.0),
+        ("workgen_build_info{version=", 1.0),
         ("workgen_conflicts_total", 1.0),
         ("workgen_passes_total{outcome=\"error\"}", 0.0),
         ("workgen_change_to_work_seconds_count", 1.0),

@@ -48,3 +48,16 @@ fn a_failover_the_rollout_controller_and_a_member_raise_no_alarm() {
     case.expect(IN_PROGRESS);
     assert_eq!((standby.metric(CHANGES), case.events()), (0.0, vec![]));
 }
+
+#[test]
+fn a_proxy_that_drops_the_user_agent_raises_no_alarm() {
+    let rig = Rig::start(&[]);
+    let _dropped = rig.proxy.add(Rule::new("POST PUT", &[], Fault::DropUserAgent));
+    let case = rig.case(Scope::Cluster);
+    case.place_available(&parts(&["a"]));
+    case.roll_out(1, &parts(&["b"]));
+    let binding = case.expect(IN_PROGRESS);
+    rig.settle();
+    assert_has(&binding["metadata"]["managedFields"].to_string(), &[r#""manager":"fleet-workgen""#]);
+    assert_eq!((rig.generator.metric(CHANGES), case.events()), (0.0, vec![]));
+}

@@ -1,4 +1,7 @@
-use crate::{failover::with_standby, support::*};
+use crate::{
+    failover::{SHORT_LEASE, with_standby_of},
+    support::*,
+};
 
 #[test]
 fn api_server_restart() {
@@ -32,7 +35,7 @@ fn sigkill_between_two_writes() {
 
 #[test]
 fn leader_cut_off_from_the_server() {
-    let (rig, standby, _proxy) = with_standby();
+    let (rig, standby, _proxy) = with_standby_of(SHORT_LEASE);
     let case = rig.case(Scope::Cluster);
     let cut = rig.proxy.add(Rule::new("", &["/leases"], Fault::Hold));
     eventually(
@@ -45,6 +48,7 @@ fn leader_cut_off_from_the_server() {
         true,
     );
     case.place(&parts(&["a"]));
+    assert_has(&readiness(rig.generator.port).unwrap_err().to_string(), &["the Lease"]);
     drop(cut);
     rig.generator.wait_for_log("standing by");
     assert_eq!(rig.generator.requests("update", "ClusterResourceBinding"), 0.0);

@@ -57,6 +57,34 @@ fn when_the_hubs_versions_have_caught_up() {
 }
 
 #[test]
+fn while_the_generator_is_frozen_and_the_last_write_was_a_deletion() {
+    let hub = Hub::start(&HubOptions { crds: crds(), without_watch_cache: true, ..Default::default() }).unwrap();
+    let mut rig = Rig::on(hub, &[]);
+    let case = Case::on(&rig.hub, Scope::Cluster);
+    case.place_available(&parts(&["a"]));
+    rig.hub.back_up_etcd().unwrap();
+    case.roll_out(1, &parts(&["lost"]));
+    case.expect(IN_PROGRESS);
+    let snapshots = || rig.generator.metric("workgen_cache_objects{kind=\"ClusterResourceSnapshot\"");
+    let passing = case.publish(2, &parts(&["passing"])).remove(0);
+    eventually(snapshots, 3.0);
+    rig.hub.delete(&path_of(&passing)).unwrap();
+    eventually(snapshots, 2.0);
+
+    let lost = version(&rig.hub);
+    rig.generator.process.signal("STOP").unwrap();
+    rig.hub.restore_etcd().unwrap();
+    while version(&rig.hub) <= lost + 10 {
+        rig.hub.create(&namespace(&unique_name())).unwrap();
+    }
+    rig.generator.process.signal("CONT").unwrap();
+    rig.generator.wait_for_log(RELISTED);
+    case.report(Report::ApplyFailed);
+    case.expect(NOT_APPLIED);
+    assert_eq!(case.values(), ["a"]);
+}
+
+#[test]
 fn a_watch_that_merely_breaks_costs_no_list() {
     let rig = Rig::start(&[]);
     let case = rig.case(Scope::Cluster);

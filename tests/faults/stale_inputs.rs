@@ -47,6 +47,28 @@ fn a_placement_recreated_under_its_name_ships_its_own_manifests() {
 }
 
 #[test]
+fn a_paced_rollout_reads_each_kind_of_input_once() {
+    let rig = Rig::start(&[]);
+    let case = rig.case(Scope::Cluster);
+    let listed = ["a", "b", "c", "d"].map(|name| {
+        let patch = json!([{"op": "add", "path": format!("/data/{name}"), "value": name}]);
+        let mut snapshot = on_env(config_map_override(&format!("{name}-0"), "c0", patch), "prod");
+        snapshot["metadata"]["labels"][keys::PARENT_OVERRIDE] = name.into();
+        rig.create(&snapshot).unwrap();
+        listing(&snapshot)["resourceOverrideSnapshots"][0].take()
+    });
+    case.publish(0, &parts(&["a"]));
+    case.bind(json!({"resourceOverrideSnapshots": listed}));
+    case.expect(OVERRIDDEN_IN_PROGRESS);
+    let _held = rig.proxy.add(Rule::new("WATCH", &["overridesnapshots"], Fault::Hold));
+    let reads = || ["get", "list"].map(|verb| rig.generator.requests(verb, "ResourceOverrideSnapshot"));
+    let [gets, lists] = reads();
+    case.roll_out(1, &parts(&["b"]));
+    case.expect(OVERRIDDEN_IN_PROGRESS);
+    assert_eq!((reads(), case.values()), ([gets, lists + 1.0], vec!["b".into()]));
+}
+
+#[test]
 fn bindings_share_their_reads_and_pruning_costs_none() {
     const BINDINGS: usize = 50;
     let rig = Rig::start(&["--snapshot-cache-bytes=100000"]);

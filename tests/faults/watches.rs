@@ -41,14 +41,44 @@ fn gone_410_with_deletions_during_the_gap() {
     rig.generator.wait_for_log("listing again");
 }
 
+/// Lists of a kind that no check and no pass reads.
+fn lists(generator: &Generator) -> f64 {
+    generator.requests("list", "ResourceSnapshot")
+}
+
 #[test]
-fn silent_watch() {
-    let rig = Rig::start(&[]);
-    let case = rig.case(Scope::Cluster);
-    case.place(&parts(&["a"]));
-    let _for_good = rig.proxy.add(Rule::new("WATCH", &["/works"], Fault::Hold).times(1));
-    case.report(Report::Available);
-    case.expect(AVAILABLE);
+fn a_refused_watch_leaves_the_others_their_caches() {
+    let hub = start_hub(crds());
+    let proxy = Proxy::start(&hub).unwrap();
+    let refused = proxy.add(Rule::new("WATCH", &["/clusterresourcesnapshots"], Fault::Answer(503)));
+    let generator = Generator::start(&hub, &proxy.kubeconfig, &[]);
+    refused.wait_for_hits(4).unwrap();
+    Case::on(&hub, Scope::Cluster).place_available(&parts(&["a"]));
+    assert_eq!((lists(&generator), generator.metric("workgen_watch_up")), (1.0, 7.0));
+    generator.wait_for_log("can't watch");
+}
+
+#[test]
+fn idle_connections_that_are_closed_cost_no_list() {
+    let hub = start_hub(crds());
+    let proxy = Proxy::start(&hub).unwrap();
+    let closed = proxy.add(Rule::new("WATCH", &[], Fault::CutAfter(1)));
+    let generator = Generator::start(&hub, &proxy.kubeconfig, &[]);
+    closed.wait_for_hits(3 * Kind::ALL.len()).unwrap();
+    Case::on(&hub, Scope::Cluster).place_available(&parts(&["a"]));
+    assert_eq!(lists(&generator), 1.0);
+}
+
+#[test]
+fn a_deleted_crd_ends_the_process_and_the_next_serves_without_it() {
+    let mut rig = Rig::start(&[]);
+    rig.create(&config_map_override("only", "c0", json!([{"op": "remove", "path": "/data"}]))).unwrap();
+    let name = format!("resourceoverridesnapshots.{}", workgen_api::PLACEMENT_GROUP);
+    rig.delete(&format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}")).unwrap();
+    assert_eq!(rig.generator.process.wait().unwrap().code(), Some(2));
+    assert_has(&rig.generator.process.log(), &[&format!("no longer serves {name}")]);
+    rig.restart(&[]);
+    rig.settle();
 }
 
 #[test]

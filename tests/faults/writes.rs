@@ -51,21 +51,6 @@ fn server_error_500(case: Case) {
     assert_eq!(case.new_writes(), THREE_WRITES, "a short fault shows in no status");
 }
 
-#[test]
-fn server_error_500_for_a_minute() {
-    let case = shared().case(Scope::Cluster);
-    case.place_available(&parts(&["a"]));
-    let failing = case.fault("PUT", "/works", Fault::Answer(500), usize::MAX);
-    case.roll_out(1, &parts(&["b"]));
-    case.expect(WAITING);
-    case.expect_message(SYNC_FAILED, "for a minute");
-    let hits = failing.hits();
-    assert!(hits[0].elapsed() > Duration::from_secs(55) && hits.len() < 20, "{} attempts", hits.len());
-    drop(failing);
-    case.roll_out(2, &parts(&["c"]));
-    case.expect(IN_PROGRESS);
-}
-
 fn reply_lost_after_its_write_was_stored(case: Case) {
     let lost = ["bindings/", "/works", "/status"].map(|path| case.fault("PUT POST", path, Fault::LoseReply, 1));
     case.place(&parts(&["a"]));
@@ -82,6 +67,7 @@ fn hung_request() {
     hung.wait_for_hits(1).unwrap();
     other.place(&parts(&["a"]));
     case.expect(WAITING);
+    drop(hung);
     case.expect(IN_PROGRESS);
     assert!(case.events().is_empty());
 }

@@ -6,7 +6,7 @@ use std::{
         Arc,
         atomic::{AtomicUsize, Ordering::SeqCst},
     },
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Result, bail, ensure};
@@ -45,6 +45,9 @@ pub enum Fault {
     Cut,
     /// Swallows a watch's events until the rule ends, then says that its resourceVersion has expired.
     Expire,
+    /// Cuts a watch that has been open for so many seconds, as a load balancer cuts an idle connection.
+    CutAfter(u64),
+    DropUserAgent,
 }
 
 #[derive(Clone, Debug)]
@@ -174,6 +177,7 @@ async fn forward(shared: Arc<Shared>, request: Request<Incoming>) -> Result<Resp
         Some((Fault::Throttle(seconds), _)) => return status(429, Some(seconds)),
         Some((Fault::Cut, _)) => bail!("cut"),
         Some((Fault::Hold, active)) => active.ended.cancelled().await,
+        Some((Fault::DropUserAgent, _)) => drop(head.headers.remove("user-agent")),
         _ => {}
     }
     for name in ["authorization", "host"] {
@@ -185,13 +189,22 @@ async fn forward(shared: Arc<Shared>, request: Request<Incoming>) -> Result<Resp
         head.headers.remove("accept");
     }
     let (head, body) = shared.upstream.0.send(Request::from_parts(head, body.into())).await?.into_parts();
-    if struck.is_some_and(|active| active.rule.fault == Fault::LoseReply) {
-        body.collect().await?;
-        bail!("lost");
-    }
-    let body =
-        if is_watch { watch_events(shared, uri, body) } else { body.map_err(anyhow::Error::from).boxed_unsync() };
+    let body = match struck.map(|active| active.rule.fault) {
+        Some(Fault::LoseReply) => {
+            body.collect().await?;
+            bail!("lost");
+        }
+        Some(Fault::CutAfter(seconds)) => cut_after(seconds, body),
+        _ if is_watch => watch_events(shared, uri, body),
+        _ => body.map_err(anyhow::Error::from).boxed_unsync(),
+    };
     Ok(Response::from_parts(head, body))
+}
+
+fn cut_after(seconds: u64, body: kube::client::Body) -> Body {
+    let frames = body.into_data_stream().map_ok(Frame::data).map_err(anyhow::Error::from);
+    let until_cut = frames.take_until(tokio::time::sleep(Duration::from_secs(seconds)));
+    BodyExt::boxed_unsync(StreamBody::new(until_cut.chain(stream::once(async { bail!("cut") }))))
 }
 
 /// Rules act on watches that are already open, at their next event.
