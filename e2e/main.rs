@@ -18,11 +18,15 @@ use support::*;
 const CHART: &str = "charts/fleet-workgen";
 const IMAGE: &str = "--set=image.repository=fleet-workgen";
 
-/// `helm template`, which needs no hub and is given none.
-fn template_with(versions: Versions, arguments: &[&str]) -> Ran {
+/// For commands that need no hub. It is given none.
+fn offline_helm(versions: Versions) -> std::process::Command {
     let mut helm = std::process::Command::new(tool_of(versions, "helm").unwrap());
     helm.env_clear().env("KUBECONFIG", "/dev/null").current_dir(repository());
-    output_of(helm.args(["template", "fleet-workgen", CHART]).args(arguments), b"")
+    helm
+}
+
+fn template_with(versions: Versions, arguments: &[&str]) -> Ran {
+    output_of(offline_helm(versions).args(["template", "fleet-workgen", CHART]).args(arguments), b"")
 }
 
 fn template(arguments: &[&str]) -> Ran {

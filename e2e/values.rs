@@ -1,4 +1,4 @@
-use crate::{IMAGE, arguments_of, of_kind, rendered, support::*, template, template_with};
+use crate::{CHART, IMAGE, arguments_of, of_kind, offline_helm, rendered, support::*, template, template_with};
 
 fn kinds(objects: &[Value]) -> Vec<&str> {
     let mut kinds: Vec<_> = objects.iter().map(|object| object["kind"].as_str().unwrap()).collect();
@@ -34,6 +34,9 @@ fn mistakes_are_refused() {
         ("fence.pause.secretName=mine", "fence.pause.caBundle"),
         ("fence.pause.secretName=mine,fence.pause.certManager.enabled=true", "only one of"),
         ("fence.pause.url=http://plain", "url"),
+        ("image.digest=latest", "digest"),
+        ("prometheusRule.enabled=true,metrics.enabled=false", "prometheusRule.enabled needs metrics.enabled"),
+        ("prometheusRule.enabled=true,prometheusRule.disabledAlerts={WorkgenDwon}", "WorkgenDwon"),
     ] {
         assert_has(&template(&[IMAGE, "--set", value]).expect(1).stderr, &[named]);
     }
@@ -135,4 +138,58 @@ fn cert_manager_issues_the_certificate_and_injects_its_ca() {
     let objects = rendered(&["--set=fence.pause.certManager.enabled=true,fence.pause.certManager.issuerRef.name=ours"]);
     assert!(!kinds(&objects).contains(&"Issuer"));
     assert_eq!(of_kind(&objects, "Certificate")["spec"]["issuerRef"], json!({"name": "ours"}));
+}
+
+#[test]
+fn names_labels_and_the_environment_can_be_set() {
+    for (argument, name) in
+        [("--set=nameOverride=short", "fleet-workgen-short"), ("--set=fullnameOverride=whole", "whole")]
+    {
+        let objects = rendered(&[argument]);
+        assert!(objects.iter().all(|object| object["metadata"]["name"].as_str().unwrap().starts_with(name)));
+        assert_eq!(of_kind(&objects, "ClusterRoleBinding")["subjects"][0]["name"], name);
+    }
+    let objects = rendered(&[
+        "--set=commonLabels.team=a,podLabels.team=b,serviceAccount.annotations.role=c,crds.install=true",
+        "--set=extraEnv[0].name=NO_PROXY,extraEnv[0].value=d",
+    ]);
+    assert!(objects.iter().all(|object| object["metadata"]["labels"]["team"] == "a"));
+    assert_eq!(of_kind(&objects, "ServiceAccount")["metadata"]["annotations"], json!({"role": "c"}));
+    let deployment = &of_kind(&objects, "Deployment")["spec"];
+    assert_eq!(deployment["selector"], of_kind(&rendered(&[]), "Deployment")["spec"]["selector"]);
+    assert_eq!(deployment["template"]["metadata"]["labels"]["team"], "b");
+    assert_eq!(deployment["template"]["spec"]["containers"][0]["env"], json!([{"name": "NO_PROXY", "value": "d"}]));
+}
+
+#[test]
+fn a_digest_pins_the_image() {
+    let digest = format!("sha256:{}", "0".repeat(64));
+    for (tag, image) in [("", "fleet-workgen"), ("1.2.3", "fleet-workgen:1.2.3")] {
+        let objects = rendered(&[&format!("--set=image.digest={digest},image.tag={tag}")]);
+        let container = &of_kind(&objects, "Deployment")["spec"]["template"]["spec"]["containers"][0];
+        assert_eq!(container["image"], format!("{image}@{digest}"));
+    }
+}
+
+#[test]
+fn it_works_as_a_subchart() {
+    let parent = tempfile::tempdir().unwrap();
+    let dependency =
+        json!({"name": "fleet-workgen", "version": "*", "alias": "workgen", "condition": "workgen.enabled"});
+    let chart = json!({"apiVersion": "v2", "name": "platform", "version": "1.0.0", "dependencies": [dependency]});
+    std::fs::write(parent.path().join("Chart.yaml"), chart.to_string()).unwrap();
+    std::fs::create_dir(parent.path().join("charts")).unwrap();
+    std::os::unix::fs::symlink(repository().join(CHART), parent.path().join("charts/fleet-workgen")).unwrap();
+    let values = "--set=global.a=b,workgen.enabled=true,workgen.image.repository=x,workgen.prometheusRule.enabled=true";
+    for versions in [Versions::Oldest, Versions::Newest] {
+        let rendering = offline_helm(versions)
+            .args(["template", "all"])
+            .arg(parent.path())
+            .args([values, "--kube-version=1.34.0"])
+            .output();
+        let objects: Vec<Value> =
+            serde_saphyr::from_str_multiple(&Ran::from(rendering.unwrap()).expect(0).stdout).unwrap();
+        assert_eq!(of_kind(&objects, "Deployment")["metadata"]["name"], "all-workgen");
+        assert_eq!(kinds(&objects), kinds(&rendered(&["--set=prometheusRule.enabled=true"])));
+    }
 }

@@ -34,10 +34,21 @@ image:
   repository: ""
   # The chart's appVersion if empty.
   tag: ""
+  # Pins the image, as sha256:...
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
 replicaCount: 2
+
+# In place of the chart's name, in names and selectors. Set it at the install only: a Deployment's selector can't change.
+nameOverride: ""
+# In place of the name that the release's objects get.
+fullnameOverride: ""
+# On every object, and on the pods.
+commonLabels: {}
+serviceAccount:
+  annotations: {}
 
 # Each is the `fleet-workgen run` flag of that name.
 onMismatch: report
@@ -53,6 +64,8 @@ shadowGraceSeconds: 30
 logFormat: json
 logLevel: info
 extraArgs: []
+# The container's env, as for a proxy.
+extraEnv: []
 
 leaderElection:
   # Without it there can be only one replica.
@@ -106,6 +119,8 @@ serviceMonitor:
   labels: {}
 prometheusRule:
   enabled: false
+  # The names of alerts to leave out.
+  disabledAlerts: []
   labels: {}
 grafanaDashboard:
   enabled: false

@@ -6,6 +6,7 @@
 {{- if ne (include "workgen.owner" (list $ $stored)) "another release" }}
 {{- /* Removing a CRD would delete every Work, and with them the members' workloads. */}}
 {{- $_ := set $crd.metadata "annotations" (include "workgen.keep" $ | fromYaml) }}
+{{- with $.Values.commonLabels }}{{ $_ := set $crd.metadata "labels" . }}{{ end }}
 ---
 {{ toYaml $crd }}
 {{- end }}

@@ -29,8 +29,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "workgen.labels" . | nindent 8 }}
-        {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
+        {{- include "workgen.labelsWith" (list . .Values.podLabels) | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -39,12 +38,12 @@ spec:
       # Covers a request's deadline, and releasing the Lease after it.
       terminationGracePeriodSeconds: 30
       securityContext:
-        {{- $context := dig "podSecurityContext" (dict "runAsUser" 65532 "runAsGroup" 65532) .Values.AsMap }}
+        {{- $context := ternary .Values.podSecurityContext (dict "runAsUser" 65532 "runAsGroup" 65532) (hasKey .Values "podSecurityContext") }}
         {{- $restricted := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
         {{- mergeOverwrite $restricted ($context | default dict) | toYaml | nindent 8 }}
       containers:
         - name: workgen
-          image: "{{ required "image.repository is required when the chart is not from a release: build an image with `just image`" .Values.image.repository }}:{{ include "workgen.imageTag" . }}"
+          image: {{ include "workgen.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - run
@@ -85,6 +84,9 @@ spec:
             - {{ printf "--context=%s" . | quote }}
             {{- end }}
             {{- with .Values.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
+          {{- with .Values.extraEnv }}
+          env: {{- toYaml . | nindent 12 }}
+          {{- end }}
           ports:
             - name: probes
               containerPort: {{ .Values.probes.port }}

@@ -3,6 +3,9 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "workgen.metadata" (list .) | nindent 2 }}
+  {{- with (.Values.serviceAccount).annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
