@@ -2,6 +2,7 @@
 //! as the installed Deployment says, with its ServiceAccount's token.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "these are tests")]
 
+mod alerts;
 mod fence;
 mod lifecycle;
 mod monitoring;

@@ -11,18 +11,14 @@ fn queries(value: &Value, into: &mut Vec<String>) {
 fn metrics_in(query: &str) -> Vec<(&str, Vec<&str>)> {
     let grouped = query.split(" by (").skip(1).flat_map(|rest| rest.split(')').next().unwrap().split(", "));
     let grouped: Vec<_> = grouped.collect();
-    let metric = |(at, _)| {
-        let (name, rest) = query[at..].split_once('{').unwrap();
-        let matched = rest.split('}').next().unwrap().split(", ");
-        (
-            name,
-            matched
-                .chain(grouped.iter().copied())
-                .filter(|label| !label.starts_with("job") && *label != "pod")
-                .collect(),
-        )
+    let metric = |(at, _): (usize, _)| {
+        let name = query[..at].rsplit(['(', ' ']).next().unwrap();
+        let matched = query[at + 1..].split('}').next().unwrap().split(", ");
+        // Prometheus adds these.
+        let is_ours = |label: &&str| !["job", "namespace", "pod"].iter().any(|added| label.starts_with(added));
+        (name, matched.chain(grouped.iter().copied()).filter(is_ours).collect())
     };
-    query.match_indices("workgen_").map(metric).collect()
+    query.match_indices("{job=").map(metric).collect()
 }
 
 #[test]
@@ -58,7 +54,7 @@ fn the_dashboard_and_the_alerts_use_only_metrics_that_exist() {
     }
     assert!(found.len() > 20);
 
-    let rig = Rig::start(&[]);
+    let rig = Rig::start(&["--leader-elect=true"]);
     rig.settle();
     let exposed = rig.generator.metrics();
     for query in &found {
@@ -68,10 +64,10 @@ fn the_dashboard_and_the_alerts_use_only_metrics_that_exist() {
             let series: String = exposed.lines().filter(|line| line.split(['{', ' ']).next() == Some(name)).collect();
             assert!(!series.is_empty(), "{name} of {query}");
             for label in labels {
-                let (label, values) = label.split_once('=').unwrap_or((label, ""));
+                let (label, values) = label.split_once(['=', '!']).unwrap_or((label, ""));
                 assert_has(&series, &[&format!("{label}=\"")]);
                 // Error codes have a series only once they have occurred.
-                let values = values.trim_matches(['~', '"']).split('|').filter(|_| label != "code");
+                let values = values.trim_matches(['=', '~', '"']).split('|').filter(|_| label != "code");
                 values.for_each(|value| assert_has(&series, &[value]));
             }
         }

@@ -1,5 +1,5 @@
-{{- if and .Values.serviceMonitor.enabled (not .Values.metrics.enabled) }}
-{{- fail "serviceMonitor.enabled needs metrics.enabled" }}
+{{- range list "serviceMonitor" "prometheusRule" }}
+{{- if and (get $.Values .).enabled (not $.Values.metrics.enabled) }}{{ fail (printf "%s.enabled needs metrics.enabled" .) }}{{ end }}
 {{- end }}
 {{- if .Values.metrics.enabled }}
 apiVersion: v1
@@ -25,20 +25,6 @@ spec:
       {{- include "workgen.selector" . | nindent 6 }}
   endpoints:
     - {port: metrics, interval: {{ .Values.serviceMonitor.interval }}}
-{{- end }}
-{{- if .Values.prometheusRule.enabled }}
----
-apiVersion: monitoring.coreos.com/v1
-kind: PrometheusRule
-metadata:
-  {{- include "workgen.metadata" (list . .Values.prometheusRule.labels) | nindent 2 }}
-spec:
-  groups:
-    {{- range $group := list "any" .Values.mode }}
-    - name: fleet-workgen-{{ $group }}
-      rules:
-        {{- get ($.Files.Get "files/alerts.yaml" | replace "$job" (include "workgen.name" $) | fromYaml) $group | toYaml | nindent 8 }}
-    {{- end }}
 {{- end }}
 {{- if .Values.grafanaDashboard.enabled }}
 ---

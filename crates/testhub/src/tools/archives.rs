@@ -9,6 +9,7 @@ use super::Versions;
 
 const ENVTEST: &str = "https://github.com/kubernetes-sigs/controller-tools/releases/download";
 const ETCD: &str = "https://github.com/etcd-io/etcd/releases/download/v3.5.21";
+const PROMETHEUS: &str = "https://github.com/prometheus/prometheus/releases/download/v2.53.0";
 const HELM: &str = "https://get.helm.sh";
 
 pub struct Archive {
@@ -50,6 +51,11 @@ pub fn official(versions: Versions, program: &str) -> Result<Archive> {
     };
     Ok(match program {
         "helm" => Archive { url: format!("{HELM}/helm-{helm}-{platform}.tar.gz"), sha512: None, programs: &["helm"] },
+        "promtool" => Archive {
+            url: format!("{PROMETHEUS}/prometheus-2.53.0.{platform}.tar.gz"),
+            sha512: None,
+            programs: &["promtool"],
+        },
         "kube-controller-manager" => {
             bail!("no archive has {program}; install micromamba, or put it in KUBEBUILDER_ASSETS")
         }
@@ -80,8 +86,11 @@ impl Archive {
             Some(sum) => (sum.clone(), hex::encode(Sha512::digest(&bytes))),
             None => {
                 let (folder, file) = self.url.rsplit_once('/').unwrap_or_default();
-                let sums =
-                    if folder == ETCD { format!("{ETCD}/SHA256SUMS") } else { format!("{}.sha256sum", self.url) };
+                let sums = match folder {
+                    ETCD => format!("{ETCD}/SHA256SUMS"),
+                    PROMETHEUS => format!("{PROMETHEUS}/sha256sums.txt"),
+                    _ => format!("{}.sha256sum", self.url),
+                };
                 let sums = String::from_utf8(download(&sums)?)?;
                 let published = sums.lines().find(|line| line.ends_with(file)).unwrap_or("");
                 (published.split_whitespace().next().unwrap_or("").into(), hex::encode(Sha256::digest(&bytes)))

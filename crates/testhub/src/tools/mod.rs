@@ -1,4 +1,4 @@
-//! Finds etcd, kube-apiserver, kubectl and helm, and fetches them if need be.
+//! Finds etcd, kube-apiserver, kubectl, helm and promtool, and fetches them if need be.
 
 mod archives;
 
@@ -47,7 +47,11 @@ pub fn tool_of(versions: Versions, name: &str) -> Result<PathBuf> {
     if let Some(path) = given.filter(|path| versions == Versions::Newest && path.is_file()) {
         return Ok(path);
     }
-    let cache = cache_folder()?.join(versions.folder_name());
+    let (folder, packages) = match name {
+        "promtool" => ("prometheus", &["prometheus"][..]),
+        _ => (versions.folder_name(), versions.conda_packages()),
+    };
+    let cache = cache_folder()?.join(folder);
     fs::create_dir_all(&cache)?;
     // Several test programs may start at once.
     let lock = fs::File::create(cache.join("lock"))?;
@@ -60,7 +64,7 @@ pub fn tool_of(versions: Versions, name: &str) -> Result<PathBuf> {
     };
     if find().is_none() {
         eprintln!("fetching {name} into {}", cache.display());
-        let installed = package_manager().map(|manager| install_with(&manager, &conda, versions));
+        let installed = package_manager().map(|manager| install_with(&manager, &conda, packages));
         if let Some(Err(error)) = &installed {
             eprintln!("{error:#}; trying the official archives");
         }
@@ -86,13 +90,13 @@ fn package_manager() -> Option<PathBuf> {
     ["micromamba", "mamba", "conda"].into_iter().find_map(on_path)
 }
 
-fn install_with(manager: &Path, prefix: &Path, versions: Versions) -> Result<()> {
+fn install_with(manager: &Path, prefix: &Path, packages: &[&str]) -> Result<()> {
     if prefix.exists() {
         fs::remove_dir_all(prefix)?;
     }
     let mut create = Command::new(manager);
     create.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"]);
-    let output = create.arg(prefix).args(versions.conda_packages()).output()?;
+    let output = create.arg(prefix).args(packages).output()?;
     ensure!(output.status.success(), "{} failed: {}", manager.display(), String::from_utf8_lossy(&output.stderr));
     Ok(())
 }
