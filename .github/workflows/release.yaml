@@ -23,10 +23,29 @@ jobs:
           tar -czf "fleet-workgen-$GITHUB_REF_NAME-linux-${{ matrix.arch }}.tar.gz" LICENSE -C "dist/${{ matrix.arch }}" fleet-workgen
       - uses: actions/upload-artifact@v4
         with:
-          name: ${{ matrix.arch }}
+          name: linux-${{ matrix.arch }}
+          path: "*.tar.gz"
+  macos:
+    strategy:
+      matrix:
+        include:
+          - {arch: amd64, target: x86_64-apple-darwin}
+          - {arch: arm64, target: aarch64-apple-darwin}
+    runs-on: macos-15
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - name: Build the binary, for the commands that people run on their own machines
+        run: |
+          rustup toolchain install 1.95 --profile minimal --target ${{ matrix.target }}
+          cargo +1.95 build --release --locked -p fleet-workgen --target ${{ matrix.target }}
+          tar -czf "fleet-workgen-$GITHUB_REF_NAME-darwin-${{ matrix.arch }}.tar.gz" LICENSE -C "target/${{ matrix.target }}/release" fleet-workgen
+      - uses: actions/upload-artifact@v4
+        with:
+          name: darwin-${{ matrix.arch }}
           path: "*.tar.gz"
   publish:
-    needs: binary
+    needs: [binary, macos]
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     permissions:
@@ -50,14 +69,17 @@ jobs:
           : "${IMAGE:?set the repository variable IMAGE}"
           for arch in amd64 arm64; do
             mkdir -p "binaries/linux_$arch"
-            tar -xzf dist/*-"$arch".tar.gz -C "binaries/linux_$arch" fleet-workgen
+            tar -xzf dist/*-linux-"$arch".tar.gz -C "binaries/linux_$arch" fleet-workgen
           done
           docker login "${IMAGE%%/*}" --username "$USER_NAME" --password-stdin <<< "$PASSWORD"
+          helm registry login "${IMAGE%%/*}" --username "$USER_NAME" --password-stdin <<< "$PASSWORD"
           docker buildx build --platform linux/amd64,linux/arm64 --build-context built=binaries \
             --build-arg BINARY=prebuilt --tag "$IMAGE:${GITHUB_REF_NAME#v}" --push .
       - name: Package the chart with that image, and publish all
         run: |
           yq --inplace '.image.repository = strenv(IMAGE)' charts/fleet-workgen/values.yaml
           helm package charts/fleet-workgen --version "${GITHUB_REF_NAME#v}" --app-version "${GITHUB_REF_NAME#v}" -d dist
+          helm push dist/*.tgz "oci://${IMAGE%/*}/charts"
           (cd dist && sha256sum -- *.tar.gz *.tgz > SHA256SUMS)
-          gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes dist/*
+          case "$GITHUB_REF_NAME" in *-*) prerelease=true ;; *) prerelease=false ;; esac
+          gh release create "$GITHUB_REF_NAME" --prerelease="$prerelease" --verify-tag --generate-notes dist/*
