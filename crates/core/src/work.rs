@@ -79,9 +79,27 @@ fn listed_object(manifest: &str, guard: &Guard) -> (Token, bool) {
     (Token::new(split_api_version(&api_version).0, &kind, &namespace, &name), guard.covers(&kind))
 }
 
+/// The Work with no manifests, which are nearly all of it. `None` unless they end just where their size says.
+fn without_manifests(json: &str, load: Load) -> Option<String> {
+    const OPENING: &[u8] = br#""workload":{"manifests":["#;
+    let start = memchr::memmem::find(json.as_bytes(), OPENING)? + OPENING.len();
+    let commas = load.count.checked_sub(1)?;
+    let rest = json.get(start + load.bytes + commas..)?;
+    (rest == "]}}}" || rest.starts_with(r#"]}},"status":"#)).then(|| [&json[..start], rest].concat())
+}
+
 impl Work {
-    /// Fails only if even the metadata is unreadable. `known` spares the digest of a spec that was seen before.
+    /// Fails only if even the metadata is unreadable. `known` spares reading the manifests of a spec that was seen before.
     pub fn decode(json: &str, guard: &Guard, known: Option<Spec>) -> Result<Self, DecodeError> {
+        if let Some(short) = known.as_ref().and_then(|spec| without_manifests(json, spec.load))
+            && let Ok(work @ Self { undecodable: None, .. }) = Self::decode_whole(&short, guard, known.clone())
+        {
+            return Ok(work);
+        }
+        Self::decode_whole(json, guard, known)
+    }
+
+    fn decode_whole(json: &str, guard: &Guard, known: Option<Spec>) -> Result<Self, DecodeError> {
         let (mut object, mut undecodable) = match decode::<WorkObject>(json) {
             Ok(object) => (object, None),
             Err(error) => (WorkObject { metadata: Metadata::of(json)?, ..Default::default() }, Some(Box::new(error))),
@@ -207,6 +225,32 @@ impl WorkLabels {
             label(keys::ENVELOPE_NAME, &envelope.name);
             if envelope.kind != EnvelopeKind::ClusterResourceEnvelope {
                 label(keys::ENVELOPE_NAMESPACE, &envelope.namespace);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Policy;
+
+    #[test]
+    fn a_known_size_that_is_wrong_changes_nothing() {
+        let manifests =
+            r#"{"apiVersion":"v1","spec":{"a":{"b":[1]}},"status":{}},{"apiVersion":"v1","a":{"b":{"c":[]}}}"#;
+        let applied = r#"{"type":"Applied","status":"True","observedGeneration":1,"reason":"R","message":""}"#;
+        let guard = Policy::default().guard;
+        for status in [String::new(), format!(r#","status":{{"conditions":[{applied}]}}"#)] {
+            let json = format!(
+                r#"{{"metadata":{{"generation":1}},"spec":{{"workload":{{"manifests":[{manifests}]}}}}{status}}}"#
+            );
+            let whole = Work::decode(&json, &guard, None).unwrap();
+            assert!(whole.undecodable.is_none() && without_manifests(&json, whole.spec.load).is_some());
+            for bytes in 0..json.len() {
+                let known = Spec { load: Load { bytes, count: 2 }, ..whole.spec.clone() };
+                let read = Work::decode(&json, &guard, Some(known)).unwrap();
+                assert_eq!(format!("{:?}", Work { spec: whole.spec.clone(), ..read }), format!("{whole:?}"));
             }
         }
     }
