@@ -23,7 +23,9 @@ use crate::{
 /// With `listen`, the binding is woken when anything that the assessment rests on changes.
 pub async fn assess(cache: &Cache, key: &Key, listen: bool) -> Result<Assessment, ApiError> {
     let (works, found) = cache.update(None, |index| {
-        let mut found = index.binding(key).map(|stored| stored.open().map(|binding| (index.view(&binding), binding)));
+        let mut found = index
+            .binding(key)
+            .map(|stored| stored.open().map(|binding| (index.view(&binding), Arc::unwrap_or_clone(binding))));
         match found.as_mut().filter(|_| listen) {
             Some(Ok((view, binding))) => {
                 view.interests.push(Interest::placement(&binding.placement_key()));

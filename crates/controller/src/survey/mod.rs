@@ -143,7 +143,7 @@ impl Survey {
     }
 
     pub fn binding(&self, key: &Key) -> Option<Result<Binding, DecodeError>> {
-        self.cache.read(|index| index.binding(key).map(|stored| stored.open()))
+        self.cache.read(|index| index.binding(key).map(|stored| stored.open().map(Arc::unwrap_or_clone)))
     }
 
     /// Known even of a binding that can't be decoded.

@@ -53,7 +53,7 @@ impl Index {
 
     /// Takes the reply to our write of a Work, whose spec we know without reading it.
     pub fn ingest_written(&mut self, head: &Head, json: &str, spec: Spec) -> Result<(), DecodeError> {
-        self.store(Kind::Work, head, json, Origin::Direct, Some(spec.clone()))?;
+        self.store(Kind::Work, head, json, Origin::Written, Some(spec.clone()))?;
         // The watch may have been quicker than the reply.
         if let Some(Object::Work(work)) = self.table_mut(Kind::Work).get_mut(&head.key())
             && (&*work.uid, work.generation) == (head.uid, head.generation)
@@ -86,7 +86,9 @@ impl Index {
                 let same_spec =
                     self.binding(&key).filter(|old| (&*old.uid, old.spec_seen.0) == (head.uid, head.generation));
                 binding.spec_seen = same_spec.map_or((head.generation, version.resource_version), |old| old.spec_seen);
-                Object::Binding(Arc::new(binding))
+                let binding = Arc::new(binding);
+                self.open_bindings.add(&binding, json);
+                Object::Binding(binding)
             }
             Kind::Work => {
                 let same_spec = |old: &Arc<Work>| {
@@ -105,7 +107,9 @@ impl Index {
             _ => Object::Snapshot(Arc::new(SnapshotMeta::new(Metadata::of(json)?))),
         };
         let old = self.table_mut(kind).put(key.clone(), version, origin, object.clone());
-        if let Some(old) = &old {
+        if let Some(old) = &old
+            && origin != Origin::Written
+        {
             self.check_writer(&key, old, &object, version.resource_version, json);
         }
         self.changed(kind, &key, old.as_ref(), Some(&object));

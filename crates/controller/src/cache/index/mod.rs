@@ -25,7 +25,7 @@ pub use self::{
     view::{SnapshotRefs, View},
     witness::{Knowledge, Witness},
 };
-use self::{interests::Interests, second_writer::SecondWriters, table::Table, turns::Turns};
+use self::{interests::Interests, second_writer::SecondWriters, stored::OpenBindings, table::Table, turns::Turns};
 
 #[derive(Clone)]
 enum Object {
@@ -42,6 +42,7 @@ pub struct Index {
     snapshots_by_revision: BTreeMap<RevisionId, Vec<Key>>,
     interests: Interests,
     turns: Turns,
+    open_bindings: OpenBindings,
     /// The highest resourceVersion of any object or list that we have heard of.
     pub newest_version: u64,
     witness: Option<Witness>,
@@ -59,6 +60,7 @@ impl Index {
             snapshots_by_revision: BTreeMap::new(),
             interests: Interests::default(),
             turns: Turns::default(),
+            open_bindings: OpenBindings::default(),
             second_writers: SecondWriters::default(),
             newest_version: 0,
             witness: None,

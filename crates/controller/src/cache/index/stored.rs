@@ -1,4 +1,10 @@
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Weak},
+};
+
 use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended_with_dict};
+use parking_lot::Mutex;
 use workgen_api::{ConditionStatus, ConditionType, DecodeError, Metadata, Reason, keys};
 use workgen_core::{Binding, Disposition, Key, Policy, fingerprint, json::to_json};
 
@@ -16,11 +22,42 @@ const COMMON: &[u8] = concat!(
 )
 .as_bytes();
 
-/// A binding at rest. As compressed text it takes a fraction of the memory, and a pass opens it in microseconds.
+/// How many of the newest versions of bindings stay open, and up to which size of their JSON.
+const OPEN_VERSIONS: usize = 64;
+const OPEN_BYTES: usize = 16 << 10;
+
+#[derive(Debug)]
+enum Body {
+    Open(Arc<Binding>),
+    /// It takes a fraction of the memory, and a pass opens it in microseconds.
+    Compressed(Box<[u8]>),
+    /// Why, and its placement's name.
+    Undecodable(Box<(DecodeError, String)>),
+}
+
+/// The bindings that are open. One that has just changed is about to be read, and most likely to change again.
+#[derive(Default)]
+pub(super) struct OpenBindings(VecDeque<Weak<StoredBinding>>);
+
+impl OpenBindings {
+    pub fn add(&mut self, binding: &Arc<StoredBinding>, json: &str) {
+        if json.len() > OPEN_BYTES {
+            return binding.compress();
+        }
+        self.0.push_back(Arc::downgrade(binding));
+        // A version that has been replaced meanwhile is never compressed at all.
+        if self.0.len() > OPEN_VERSIONS
+            && let Some(oldest) = self.0.pop_front().and_then(|oldest| oldest.upgrade())
+        {
+            oldest.compress();
+        }
+    }
+}
+
+/// A binding in the index.
 #[derive(Debug)]
 pub struct StoredBinding {
-    /// Or why it can't be decoded, and its placement's name.
-    json: Result<Box<[u8]>, Box<(DecodeError, String)>>,
+    body: Mutex<Body>,
     pub uid: Box<str>,
     /// Stands for its placement, which is what takes turns in the queue.
     pub placement: u64,
@@ -43,7 +80,7 @@ impl StoredBinding {
                 let placement = metadata.labels.remove(keys::PLACEMENT).unwrap_or_default();
                 let uid = metadata.uid.into();
                 return Self {
-                    json: Err((error, placement).into()),
+                    body: Body::Undecodable((error, placement).into()).into(),
                     uid,
                     placement: 0,
                     has_work_to_do: false,
@@ -62,7 +99,6 @@ impl StoredBinding {
             Disposition::Gated | Disposition::Ignore => false,
         };
         Self {
-            json: Ok(compress_prepend_size_with_dict(to_json(&binding.object).as_bytes(), COMMON).as_slice().into()),
             uid: binding.uid().into(),
             placement: fingerprint(&(key.namespace(), binding.placement())),
             has_work_to_do,
@@ -72,20 +108,34 @@ impl StoredBinding {
                 found.map(|c| (c.status, &c.reason, &c.message, c.observed_generation, &c.last_transition_time))
             })),
             conditions,
+            body: Body::Open(Arc::new(binding)).into(),
+        }
+    }
+
+    fn compress(&self) {
+        let mut body = self.body.lock();
+        if let Body::Open(binding) = &*body {
+            let compressed = compress_prepend_size_with_dict(to_json(&binding.object).as_bytes(), COMMON);
+            *body = Body::Compressed(compressed.as_slice().into());
         }
     }
 
     pub fn placement_name(&self) -> String {
-        match &self.json {
-            Ok(_) => self.open().map(|binding| binding.placement().into()).unwrap_or_default(),
-            Err(error) => error.1.clone(),
+        if let Body::Undecodable(undecodable) = &*self.body.lock() {
+            return undecodable.1.clone();
         }
+        self.open().map(|binding| binding.placement().into()).unwrap_or_default()
     }
 
-    pub fn open(&self) -> Result<Binding, DecodeError> {
-        let compressed = self.json.as_ref().map_err(|error| error.0.clone())?;
-        // These are our own bytes. Were they damaged, the empty text would fail to decode.
-        let json = decompress_size_prepended_with_dict(compressed, COMMON).unwrap_or_default();
-        Binding::decode(str::from_utf8(&json).unwrap_or(""))
+    pub fn open(&self) -> Result<Arc<Binding>, DecodeError> {
+        match &*self.body.lock() {
+            Body::Open(binding) => Ok(binding.clone()),
+            Body::Compressed(compressed) => {
+                // These are our own bytes. Were they damaged, the empty text would fail to decode.
+                let json = decompress_size_prepended_with_dict(compressed, COMMON).unwrap_or_default();
+                Binding::decode(str::from_utf8(&json).unwrap_or("")).map(Arc::new)
+            }
+            Body::Undecodable(undecodable) => Err(undecodable.0.clone()),
+        }
     }
 }

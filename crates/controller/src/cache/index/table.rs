@@ -9,8 +9,10 @@ use workgen_core::Key;
 pub enum Origin {
     Listed,
     Watched,
-    /// The reply to a write or a live read, which may be ahead of the watch or behind it.
+    /// The reply to a live read, which may be ahead of the watch or behind it.
     Direct,
+    /// The same for a write of ours.
+    Written,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,7 +80,7 @@ impl<T> Table<T> {
     pub fn admit(&mut self, key: &Key, version: Version, origin: Origin) -> bool {
         match origin {
             Origin::Watched => self.advance(version.resource_version),
-            Origin::Direct if version.resource_version <= self.watermark => return false,
+            Origin::Direct | Origin::Written if version.resource_version <= self.watermark => return false,
             _ => {}
         }
         let Some(slot) = self.slots.get_mut(key) else { return true };

@@ -52,7 +52,7 @@ pub struct Writer {
 /// A binding of the index, parsed once for as long as it stays the same.
 struct Opened {
     stored: Arc<StoredBinding>,
-    binding: Result<Binding, DecodeError>,
+    binding: Result<Arc<Binding>, DecodeError>,
 }
 
 fn now() -> Now {
@@ -73,7 +73,7 @@ impl Handler for Writer {
             if let Action::Done { outcome, again } = action {
                 break (outcome, again);
             }
-            let binding = opened.as_ref().and_then(|opened| opened.binding.as_ref().ok());
+            let binding = opened.as_ref().and_then(|opened| opened.binding.as_deref().ok());
             let result =
                 self.with_interim_status(key, &pass, self.carry_out(&action, key, binding, &view, &mut held)).await;
             pass.record(&action, binding, result, now());
@@ -233,7 +233,7 @@ impl Writer {
         for announcement in pass.announcements.drain(..) {
             match (announcement, opened) {
                 (Announcement::Event(notice), Some(Opened { stored, binding })) => {
-                    self.events.emit(key, &stored.uid, binding.as_ref().map_or(0, Binding::generation), &notice);
+                    self.events.emit(key, &stored.uid, binding.as_deref().map_or(0, Binding::generation), &notice);
                 }
                 (Announcement::Event(_), None) => {}
                 (Announcement::Warning(message), _) => warn!("{message}"),

@@ -84,7 +84,7 @@ impl Writer {
                 *self.last_refused.lock() = Some(tokio::time::Instant::now());
             }
         })?;
-        self.record(&binding.key, |index| index.ingest(binding.key.binding_kind(), &json, Origin::Direct))
+        self.record(&binding.key, |index| index.ingest(binding.key.binding_kind(), &json, Origin::Written))
     }
 
     pub(super) async fn reread_binding(&self, key: &Key) -> Result<(), ApiError> {
