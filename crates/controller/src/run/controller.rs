@@ -32,9 +32,9 @@ impl Controller {
     }
 
     /// Opens the queue with every binding in it, those that plainly need a pass ahead.
-    pub fn start_sweep(&self) {
+    pub fn start_sweep(&self, workers: usize) {
         self.cache.read(|index| {
-            self.queue.open();
+            self.queue.open(workers);
             let mut bindings: Vec<_> = index.bindings().collect();
             // By placement, so that each snapshot is fetched once.
             bindings.sort_unstable_by_key(|(_, binding)| binding.placement);

@@ -1,7 +1,8 @@
 //! One queue for all bindings. Each waits at most once, and is in at most one pass.
 //!
 //! Placements take turns, and one that had nothing waiting goes first, so that a large rollout delays no other
-//! change. The start-up sweep gets what time is left.
+//! change. The last free worker is kept for a placement that has no pass under way, since a rollout's passes can be
+//! long. The start-up sweep gets what time is left.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -17,6 +18,8 @@ const TURN: u32 = 8;
 /// Under constant load, one pick in so many still goes to the placements taking turns, and to the sweep.
 const TURNS_SHARE: u32 = 4;
 const SWEEP_SHARE: u32 = 32;
+/// With fewer workers, none is kept free.
+const WORKERS_TO_SPARE_ONE: usize = 4;
 /// A binding is overdue when so long after a pass took it up, no pass has got through.
 const OVERDUE_AFTER: Duration = Duration::from_secs(60);
 
@@ -36,8 +39,8 @@ pub struct Queue {
 #[derive(Default)]
 struct Lines {
     waiting: HashMap<Key, (Lane, Instant)>,
-    /// With the wake-up, if any, that came during the pass.
-    running: HashMap<Key, Option<(Lane, Instant)>>,
+    running: HashMap<Key, Running>,
+    workers: usize,
     /// Those in a pass, and those whose last pass ended with a failed request, each with the start of the first such pass.
     unserved: HashMap<Key, Instant>,
     placements: HashMap<u64, VecDeque<Key>>,
@@ -46,6 +49,12 @@ struct Lines {
     served_this_turn: u32,
     sweep: VecDeque<Key>,
     picks: u32,
+}
+
+struct Running {
+    lane: Lane,
+    /// The wake-up, if any, that came during the pass.
+    again: Option<(Lane, Instant)>,
 }
 
 #[derive(Default)]
@@ -57,8 +66,8 @@ pub struct Depth {
 }
 
 impl Queue {
-    pub fn open(&self) {
-        *self.lines.lock() = Some(Lines::default());
+    pub fn open(&self, workers: usize) {
+        *self.lines.lock() = Some(Lines { workers, ..Lines::default() });
     }
 
     pub fn close(&self) {
@@ -107,8 +116,8 @@ impl Queue {
 impl Lines {
     /// Says whether one more binding is waiting now.
     fn push(&mut self, key: Key, lane: Lane, now: Instant) -> bool {
-        if let Some(again) = self.running.get_mut(&key) {
-            again.get_or_insert((lane, now));
+        if let Some(running) = self.running.get_mut(&key) {
+            running.again.get_or_insert((lane, now));
             return false;
         }
         let before = self.waiting.get(&key).map(|(lane, _)| *lane);
@@ -129,26 +138,38 @@ impl Lines {
     }
 
     fn pop(&mut self) -> Option<(Key, Instant)> {
-        let pick = self.picks.wrapping_add(1);
-        let key = (pick.is_multiple_of(SWEEP_SHARE).then(|| self.pop_sweep()).flatten())
-            .or_else(|| pick.is_multiple_of(TURNS_SHARE).then(|| self.pop_turn()).flatten())
-            .or_else(|| self.pop_newcomer())
-            .or_else(|| self.pop_turn())
-            .or_else(|| self.pop_sweep())?;
-        self.picks = pick;
-        let (_, since) = self.waiting.remove(&key)?;
+        let is_last_worker = self.workers >= WORKERS_TO_SPARE_ONE && self.running.len() + 1 >= self.workers;
+        let key = if is_last_worker { self.pop_idle_placement() } else { self.pop_in_turn() }?;
+        let (lane, since) = self.waiting.remove(&key)?;
         if self.waiting.is_empty() {
             // Gives back what a sweep or a large rollout took.
             self.waiting.shrink_to(1024);
             self.sweep = VecDeque::new();
         }
-        self.running.insert(key.clone(), None);
+        self.running.insert(key.clone(), Running { lane, again: None });
         self.unserved.entry(key.clone()).or_insert_with(Instant::now);
         Some((key, since))
     }
 
-    fn pop_newcomer(&mut self) -> Option<Key> {
-        let placement = self.newcomers.pop_front()?;
+    fn pop_in_turn(&mut self) -> Option<Key> {
+        let pick = self.picks.wrapping_add(1);
+        let key = (pick.is_multiple_of(SWEEP_SHARE).then(|| self.pop_sweep()).flatten())
+            .or_else(|| pick.is_multiple_of(TURNS_SHARE).then(|| self.pop_turn()).flatten())
+            .or_else(|| self.pop_newcomer(0))
+            .or_else(|| self.pop_turn())
+            .or_else(|| self.pop_sweep())?;
+        self.picks = pick;
+        Some(key)
+    }
+
+    fn pop_idle_placement(&mut self) -> Option<Key> {
+        let is_idle =
+            |placement: &u64| self.running.values().all(|running| running.lane != Lane::Placement(*placement));
+        self.pop_newcomer(self.newcomers.iter().position(is_idle)?)
+    }
+
+    fn pop_newcomer(&mut self, position: usize) -> Option<Key> {
+        let placement = self.newcomers.remove(position)?;
         let (key, more) = self.pop_from(placement)?;
         self.turns.extend(more.then_some(placement));
         Some(key)
@@ -181,7 +202,7 @@ impl Lines {
     }
 
     fn done(&mut self, key: &Key) {
-        if let Some(Some((lane, since))) = self.running.remove(key) {
+        if let Some((lane, since)) = self.running.remove(key).and_then(|running| running.again) {
             self.push(key.clone(), lane, since);
         }
     }
@@ -222,7 +243,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_binding_is_overdue_until_a_pass_gets_through() {
         let (queue, key) = (Queue::default(), Key::new("", "a"));
-        queue.open();
+        queue.open(1);
         for (outcome, overdue) in [(PassOutcome::Error, 0), (PassOutcome::Error, 1), (PassOutcome::Failed, 0)] {
             queue.push(key.clone(), Lane::Placement(1));
             queue.pop().await;
@@ -239,6 +260,18 @@ mod tests {
         pop(&mut lines, 200);
         push(&mut lines, "small", Lane::Placement(99));
         assert!(pop(&mut lines, 2).contains(&"small".to_owned()));
+    }
+
+    #[test]
+    fn a_rollout_leaves_one_worker_for_other_placements() {
+        let mut lines = Lines { workers: 4, ..Lines::default() };
+        (0..9).for_each(|n| push(&mut lines, &format!("big-{n}"), Lane::Placement(1)));
+        assert_eq!(pop(&mut lines, 9).len(), 3);
+        push(&mut lines, "small", Lane::Placement(2));
+        assert_eq!(pop(&mut lines, 1), ["small"]);
+        lines.done(&Key::new("", "small"));
+        lines.done(&Key::new("", "big-0"));
+        assert_eq!(pop(&mut lines, 9), ["big-3"]);
     }
 
     #[test]

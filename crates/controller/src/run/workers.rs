@@ -22,7 +22,7 @@ pub async fn serve(controller: &Arc<Controller>, handler: impl Handler, concurre
     let handler = Arc::new(handler);
     let (later, requests) = mpsc::unbounded();
     let mut workers = JoinSet::new();
-    controller.start_sweep();
+    controller.start_sweep(concurrency);
     for _ in 0..concurrency {
         workers.spawn(work(controller.clone(), handler.clone(), later.clone(), stop.clone()));
     }

@@ -20,6 +20,8 @@ use crate::{
 };
 
 pub(super) const KIB_IN_FLIGHT: u32 = 6 << 10;
+/// A smaller Work is not counted, and so never waits behind large ones.
+const SMALL_KIB: usize = 64;
 /// What we set aside for a Work whose size we learn only by reading it.
 const UNKNOWN_KIB: usize = 512;
 /// A write of a hand-over holds up to two Works that it has read, and one that it sends.
@@ -123,8 +125,8 @@ impl Writer {
 
     pub(super) async fn write_work<'a>(&self, binding: &Binding, write: &'a Write) -> Result<Reply<'a>, ApiError> {
         let kib = if write.needs_stored_manifests() { UNKNOWN_KIB } else { write.manifest_bytes() >> 10 };
-        // The semaphore is never closed.
-        let _share = self.bytes_in_flight.acquire_many(kib.min(KIB_IN_FLIGHT as usize) as u32).await;
+        let share = kib.min(KIB_IN_FLIGHT as usize) as u32;
+        let _share = if kib < SMALL_KIB { None } else { self.bytes_in_flight.acquire_many(share).await.ok() };
         let stored = match &write.existing {
             Some(existing) if write.needs_stored_manifests() => {
                 Some(self.read_unchanged(&binding.key, existing).await?)
