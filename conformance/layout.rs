@@ -123,7 +123,14 @@ fn a_hand_back_keeps_every_uid_through_a_crash_at_each_step(version: Version) {
     expect_displaced(&fleet, &app, 3);
 
     fleet.follow("helm upgrade fleet-workgen charts/fleet-workgen -n fleet-system --reuse-values --set replicaCount=0");
-    let statuses = |fleet: &Fleet| fleet.bindings(app.name).iter().map(|b| b["status"].clone()).collect::<Vec<_>>();
+    // A message may name the Work that an object is in, and so changes with it.
+    let verdicts = |binding: &Value| -> Vec<_> {
+        let conditions = binding["status"]["conditions"].as_array().unwrap().iter();
+        conditions
+            .map(|condition| ["type", "status", "lastTransitionTime"].map(|field| condition[field].clone()))
+            .collect()
+    };
+    let statuses = |fleet: &Fleet| fleet.bindings(app.name).iter().map(verdicts).collect::<Vec<_>>();
     let (available, flags) = (statuses(&fleet), ["--layout=kubefleet", version.flag()]);
     let is_home = || {
         assert_eq!(statuses(&fleet), available);
