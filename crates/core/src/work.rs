@@ -239,7 +239,7 @@ mod tests {
     fn a_known_size_that_is_wrong_changes_nothing() {
         let manifests =
             r#"{"apiVersion":"v1","spec":{"a":{"b":[1]}},"status":{}},{"apiVersion":"v1","a":{"b":{"c":[]}}}"#;
-        let applied = r#"{"type":"Applied","status":"True","observedGeneration":1,"reason":"R","message":""}"#;
+        let applied = r#"{"type":"Applied","status":"True","observedGeneration":1,"reason":"R","message":"","lastTransitionTime":""}"#;
         let guard = Policy::default().guard;
         for status in [String::new(), format!(r#","status":{{"conditions":[{applied}]}}"#)] {
             let json = format!(

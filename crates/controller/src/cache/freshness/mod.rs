@@ -79,9 +79,11 @@ async fn relist_overrides(cache: &Cache, by: &Key, kind: Kind, keys: &[Key]) -> 
         parents.map(|parents| format!("{} in ({})", keys::PARENT_OVERRIDE, Vec::from_iter(parents).join(",")));
     let params = ListParams { label_selector, limit: Some(OVERRIDES_PAGE), ..ListParams::default() };
     let known: Vec<_> = known.into_iter().flatten().collect();
-    // One that the list lacks is gone, or has been made anew, perhaps with another label.
     for unlisted in relist(cache, by, kind, "", params, known).await? {
-        cache.reread(Some(by), kind, &unlisted.key, Read::Metadata).await?;
+        // Unless the list had its successor, it is gone or has another label now.
+        if cache.read(|index| index.snapshot(kind, &unlisted.key)).is_some_and(|meta| meta.uid == unlisted.uid) {
+            cache.reread(Some(by), kind, &unlisted.key, Read::Metadata).await?;
+        }
     }
     Ok(())
 }
