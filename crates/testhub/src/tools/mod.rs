@@ -1,6 +1,7 @@
 //! Finds etcd, kube-apiserver, kubectl, helm and promtool, and fetches them if need be.
 
 mod archives;
+mod debian;
 
 use std::{
     env, fs,
@@ -47,11 +48,7 @@ pub fn tool_of(versions: Versions, name: &str) -> Result<PathBuf> {
     if let Some(path) = given.filter(|path| versions == Versions::Newest && path.is_file()) {
         return Ok(path);
     }
-    let (folder, packages) = match name {
-        "promtool" => ("prometheus", &["prometheus"][..]),
-        _ => (versions.folder_name(), versions.conda_packages()),
-    };
-    let cache = cache_folder()?.join(folder);
+    let cache = cache_folder()?.join(versions.folder_name());
     fs::create_dir_all(&cache)?;
     // Several test programs may start at once.
     let lock = fs::File::create(cache.join("lock"))?;
@@ -64,13 +61,19 @@ pub fn tool_of(versions: Versions, name: &str) -> Result<PathBuf> {
     };
     if find().is_none() {
         eprintln!("fetching {name} into {}", cache.display());
-        let installed = package_manager().map(|manager| install_with(&manager, &conda, packages));
+        let installed = match name {
+            // conda-forge's build of Prometheus leaves it out.
+            "promtool" => on_path("apt-get").map(|_| debian::unpack_promtool(&archives)),
+            _ => package_manager().map(|manager| {
+                install_with(&manager, &conda, versions)?;
+                Ok(fs::write(&complete, "")?)
+            }),
+        };
         if let Some(Err(error)) = &installed {
             eprintln!("{error:#}; trying the official archives");
         }
-        match installed {
-            Some(Ok(())) => fs::write(&complete, "")?,
-            _ => archives::official(versions, name)?.fetch(&archives)?,
+        if !matches!(installed, Some(Ok(()))) {
+            archives::official(versions, name)?.fetch(&archives)?;
         }
     }
     find().with_context(|| format!("{name} is not in {}", cache.display()))
@@ -84,19 +87,21 @@ fn cache_folder() -> Result<PathBuf> {
     Ok(caches.context("set WORKGEN_TOOLS to a folder for the hub's programs")?.join("fleet-workgen"))
 }
 
+fn on_path(name: &str) -> Option<PathBuf> {
+    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|file| file.is_file())
+}
+
 fn package_manager() -> Option<PathBuf> {
-    let path = env::var_os("PATH")?;
-    let on_path = |name| env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.is_file());
     ["micromamba", "mamba", "conda"].into_iter().find_map(on_path)
 }
 
-fn install_with(manager: &Path, prefix: &Path, packages: &[&str]) -> Result<()> {
+fn install_with(manager: &Path, prefix: &Path, versions: Versions) -> Result<()> {
     if prefix.exists() {
         fs::remove_dir_all(prefix)?;
     }
     let mut create = Command::new(manager);
     create.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"]);
-    let output = create.arg(prefix).args(packages).output()?;
+    let output = create.arg(prefix).args(versions.conda_packages()).output()?;
     ensure!(output.status.success(), "{} failed: {}", manager.display(), String::from_utf8_lossy(&output.stderr));
     Ok(())
 }
