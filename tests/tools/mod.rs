@@ -4,6 +4,7 @@ mod audit;
 mod documented;
 mod explain;
 mod input;
+mod links;
 mod preview;
 mod render;
 mod shadow;

@@ -15,6 +15,9 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::{commands::*, output::Out};
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A work generator for KubeFleet hubs, with tools to see what each cluster will get and why a placement is stuck.
 #[derive(Parser)]
 #[command(name = "fleet-workgen", version, after_help = EXIT_CODES)]
