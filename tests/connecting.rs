@@ -3,6 +3,7 @@
 use std::{fs, path::PathBuf, process::Command};
 
 use workgen_testhub::network::Server;
+use base64::{Engine, prelude::BASE64_STANDARD};
 
 use crate::support::*;
 
@@ -56,6 +57,52 @@ fn proxies_are_chosen_as_kubectl_chooses_them() {
     }
     let refused = explain(&named, &[("HTTPS_PROXY", &format!("ftp://user:hunter2@{address}"))]);
     assert!(refused.contains("scheme") && !refused.contains("hunter2"), "{refused}");
+}
+
+#[test]
+fn missing_files_and_empty_strings_count_for_nothing() {
+    let config = kubeconfig(shared(), |cluster, user| {
+        for field in ["certificate-authority", "certificate-authority-data"] {
+            cluster[field] = cluster[field].as_str().unwrap_or("").into();
+        }
+        for field in ["client-certificate", "client-certificate-data", "client-key", "client-key-data", "tokenFile"] {
+            user[field] = "".into();
+        }
+    });
+    assert_has(&explain(&format!("/absent/config:{}:", config.display()).into(), &[]), &[REACHED]);
+}
+
+#[test]
+fn a_kubeconfig_that_fails_never_gives_way_to_the_pods_own_cluster() {
+    let in_a_pod = [("KUBERNETES_SERVICE_HOST", "127.0.0.1"), ("KUBERNETES_SERVICE_PORT", "1")];
+    let no_scheme = kubeconfig(shared(), |cluster, _| cluster["server"] = "127.0.0.1:6443".into());
+    assert_has(&explain(&no_scheme, &in_a_pod), &["needs a scheme"]);
+    assert_has(&explain(&"/absent/config".into(), &in_a_pod), &["KUBECONFIG names no file"]);
+}
+
+#[test]
+fn a_certificate_that_only_kubectl_takes_gets_its_remedy() {
+    let made = rcgen::generate_simple_self_signed(["user".into()]).unwrap();
+    let (key, certificate) = (made.signing_key.serialize_pem(), made.cert.pem());
+    let wrapped = |text: &str| {
+        let mut encoded = BASE64_STANDARD.encode(text);
+        encoded.insert(76, '\n');
+        encoded
+    };
+    let as_user = |certificate: String| {
+        let user = json!({"client-certificate-data": certificate, "client-key-data": BASE64_STANDARD.encode(&key)});
+        explain(&kubeconfig(shared(), |_, given| *given = user), &[])
+    };
+    assert_has(&as_user(wrapped(&certificate)), &["base64 -w0"]);
+    let authority = kubeconfig(shared(), |cluster, _| cluster["certificate-authority-data"] = wrapped(&certificate).into());
+    assert_has(&explain(&authority, &[]), &["base64 -w0"]);
+
+    // The version is the first field of what is signed, and counts from 0.
+    let mut der = made.cert.der().to_vec();
+    let version = der.windows(5).position(|field| field == [0xa0, 3, 2, 1, 2]).unwrap() + 4;
+    der[version] = 0;
+    let pem = format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", BASE64_STANDARD.encode(der));
+    assert_has(&as_user(BASE64_STANDARD.encode(pem)), &["version 1", "extendedKeyUsage"]);
 }
 
 #[test]

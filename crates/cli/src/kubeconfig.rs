@@ -1,10 +1,12 @@
 //! Which hub to talk to, and through which proxy, as kubectl would decide it.
 
-use std::{net::IpAddr, path::PathBuf};
+use std::{net::IpAddr, path::{Path, PathBuf}};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use http::Uri;
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError, LoadDataError};
+use secrecy::ExposeSecret;
+use workgen_controller::WRAPPED_BASE64;
 
 #[derive(clap::Args)]
 pub struct HubFlags {
@@ -18,16 +20,34 @@ pub struct HubFlags {
 
 impl HubFlags {
     pub async fn config(&self) -> Result<kube::Config> {
-        let is_inferred = self.kubeconfig.is_none() && self.context.is_none();
-        let config = match self.load().await {
-            Err(error) if is_inferred => kube::Config::incluster().map_err(|_| error),
-            loaded => loaded,
-        };
-        config.context("can't find a hub to connect to (see --kubeconfig and --context)")
+        self.find_config().await.context("can't find a hub to connect to (see --kubeconfig and --context)")
     }
 
-    async fn load(&self) -> Result<kube::Config> {
-        let file = self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from).map_err(first_line)?;
+    async fn find_config(&self) -> Result<kube::Config> {
+        let file = self.read()?;
+        // A kubeconfig that fails must not give way to the pod's own cluster, which may be another hub.
+        if self.kubeconfig.is_none() && self.context.is_none() && file.contexts.is_empty() && file.clusters.is_empty() {
+            let is_named = std::env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty());
+            ensure!(!is_named, "KUBECONFIG names no file that has a cluster");
+            return kube::Config::incluster().map_err(|_| anyhow!("there is no ~/.kube/config, and this is no pod"));
+        }
+        self.load(file).await
+    }
+
+    fn read(&self) -> Result<Kubeconfig> {
+        let paths = match &self.kubeconfig {
+            Some(path) => vec![path.clone()],
+            None => default_paths().into_iter().filter(|path| path.try_exists().unwrap_or(true)).collect(),
+        };
+        let merge = |merged: Kubeconfig, path: &PathBuf| {
+            let mut file = Kubeconfig::read_from(path)?;
+            unset_empty_fields(&mut file, path);
+            merged.merge(file)
+        };
+        paths.iter().try_fold(Kubeconfig::default(), merge).map_err(first_line)
+    }
+
+    async fn load(&self, file: Kubeconfig) -> Result<kube::Config> {
         let own_proxy = self.proxy_url_in(&file);
         let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
         let mut config = kube::Config::from_custom_kubeconfig(file, &options).await.map_err(|error| {
@@ -36,6 +56,11 @@ impl HubFlags {
             }
             first_line(error)
         })?;
+        let server = &config.cluster_url;
+        ensure!(
+            server.scheme().is_some() && server.host().is_some(),
+            "the kubeconfig's server needs a scheme: write it as https://HOST:PORT"
+        );
         let from_environment = config.proxy_url.take().filter(|_| takes_environments_proxy(&config.cluster_url));
         // The kubeconfig's own proxy is used whatever NO_PROXY says.
         let proxy = own_proxy.or(from_environment.map(|url| url.to_string()));
@@ -49,6 +74,32 @@ impl HubFlags {
         let context = file.contexts.iter().find(|named| named.name == *name)?.context.as_ref()?;
         let cluster = file.clusters.iter().find(|named| named.name == context.cluster)?.cluster.as_ref()?;
         cluster.proxy_url.clone().filter(|url| !url.is_empty())
+    }
+}
+
+fn default_paths() -> Vec<PathBuf> {
+    match std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty()) {
+        Some(paths) => std::env::split_paths(&paths).collect(),
+        None => std::env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
+    }
+}
+
+/// To kubectl an empty string is an absent field. kube has by now made an empty path the kubeconfig's own folder.
+fn unset_empty_fields(file: &mut Kubeconfig, path: &Path) {
+    let unset_path = |field: &mut Option<String>| drop(field.take_if(|given| Some(Path::new(given)) == path.parent()));
+    let unset = |field: &mut Option<String>| drop(field.take_if(|given| given.is_empty()));
+    unset(&mut file.current_context);
+    for cluster in file.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()) {
+        unset_path(&mut cluster.certificate_authority);
+        unset(&mut cluster.certificate_authority_data);
+        unset(&mut cluster.tls_server_name);
+    }
+    for user in file.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()) {
+        [&mut user.client_certificate, &mut user.client_key, &mut user.token_file].into_iter().for_each(unset_path);
+        unset(&mut user.client_certificate_data);
+        for secret in [&mut user.client_key_data, &mut user.token] {
+            secret.take_if(|given| given.expose_secret().is_empty());
+        }
     }
 }
 
@@ -81,5 +132,9 @@ fn restart_without_empty_no_proxy_entries() {
 
 /// The lines after it would quote the kubeconfig, credentials and all.
 fn first_line(error: KubeconfigError) -> anyhow::Error {
-    anyhow!("{}", error.to_string().lines().next().unwrap_or(""))
+    let remedy = match error {
+        KubeconfigError::LoadCertificateAuthority(LoadDataError::DecodeBase64(_)) => WRAPPED_BASE64,
+        _ => "",
+    };
+    anyhow!("{}{remedy}", error.to_string().lines().next().unwrap_or(""))
 }

@@ -17,7 +17,7 @@ mod run;
 mod survey;
 
 pub use cache::{snapshots::DEFAULT_CACHE_BYTES, source::Dump};
-pub use client::{ApiError, RateLimit};
+pub use client::{ApiError, RateLimit, WRAPPED_BASE64};
 pub use error::StartError;
 pub use run::{Mode, Options, lease::LeaseTimes, listen::BindAddress, pause::PauseOptions, run};
 pub use survey::{

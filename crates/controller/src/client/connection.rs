@@ -18,6 +18,9 @@ use super::ApiError;
 const LEAST_AGE: Duration = Duration::from_secs(2);
 const TOKEN_FILE_AGE: Duration = Duration::from_secs(60);
 
+/// The end of a message about a kubeconfig's field.
+pub const WRAPPED_BASE64: &str = ". If its base64 is wrapped, put it on one line, as `base64 -w0` does";
+
 pub(super) struct Connection {
     config: kube::Config,
     /// We read it ourselves, because kube would send the newline at its end.
@@ -145,6 +148,14 @@ fn describe(error: &kube::Error, config: &kube::Config) -> String {
         }
         (None, _) => {
             let innermost = causes().last().map(ToString::to_string).unwrap_or_default();
+            if causes().any(|cause| cause.to_string().contains("base64")) {
+                return format!("the kubeconfig's client certificate or key can't be decoded{WRAPPED_BASE64}");
+            }
+            if innermost.contains("UnsupportedCertVersion") {
+                return "the client certificate is of X.509 version 1, and only version 3 is supported. Sign it again \
+                        with an extension, such as extendedKeyUsage=clientAuth"
+                    .into();
+            }
             let proxy = config.proxy_url.as_ref().and_then(|url| url.host());
             innermost + &proxy.map(|host| format!(" (through the proxy {host})")).unwrap_or_default()
         }

@@ -26,6 +26,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use self::{connection::Connection, counts::RequestLabels};
 pub use self::{
+    connection::WRAPPED_BASE64,
     counts::RequestCounts,
     error::{ApiError, Class},
     limiter::RateLimit,
