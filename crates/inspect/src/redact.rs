@@ -6,7 +6,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use workgen_core::{Cluster, overrides::fill_text};
 
-use crate::secrets::{WITHHELD, for_each_value, is_safe};
+use crate::secrets::{WITHHELD, for_each_value, is_safe, is_secret};
 
 /// The fields in which a patch may set a Secret's value.
 const CARRIERS: [&str; 3] = ["data", "stringData", "annotations"];
@@ -106,10 +106,12 @@ impl Redactor {
 
     /// A patch that may reach a Secret may reach other objects too, whose values must then change with it.
     fn redact_within(&self, value: &mut Value, is_in_carrier: bool) {
-        if value["kind"] == "Secret" && value.get("apiVersion").is_some() {
+        if is_secret(value) {
             return for_each_value(value, &[], &mut |value, _| self.replace(value));
         }
-        if value["kind"] == "Secret" || value["identifier"]["kind"] == "Secret" {
+        let is_listed_in_a_status =
+            ["condition", "observedDrifts", "observedDiffs"].iter().any(|field| value.get(field).is_some());
+        if value["kind"] == "Secret" && is_listed_in_a_status || value["identifier"]["kind"] == "Secret" {
             return self.redact_report(value);
         }
         match value {
@@ -143,5 +145,22 @@ impl Redactor {
             }
             _ => {}
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_reference_to_a_secret_stays_as_it_is() {
+        let link = json!({"kind": "Link", "spec": {"service": {"apiVersion": "v1", "kind": "Secret", "name": "db"}}});
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, "data": {"k": "dg=="}});
+        let mut snapshot = json!({"spec": {"selectedResources": [link, secret]}});
+        Redactor::new(1).redact(&mut snapshot);
+        assert_eq!(snapshot["spec"]["selectedResources"][0], link);
+        assert_ne!(snapshot["spec"]["selectedResources"][1]["data"]["k"], "dg==");
     }
 }

@@ -45,9 +45,14 @@ pub(crate) fn for_each_value(value: &mut Value, path: &[&str], visit: &mut impl 
     }
 }
 
+/// A reference to a Secret has its kind too, but its name at the top, and nothing that could hold a value.
+pub(crate) fn is_secret(value: &Value) -> bool {
+    value["kind"] == "Secret" && ["metadata", "data", "stringData"].iter().any(|field| value.get(field).is_some())
+}
+
 fn mask_within(value: &mut Value, before: Option<&Value>) {
     // A patch may have changed the kind.
-    if value["kind"] == "Secret" || before.is_some_and(|before| before["kind"] == "Secret") {
+    if is_secret(value) || before.is_some_and(is_secret) {
         return for_each_value(value, &[], &mut |value, path| {
             let earlier = before.and_then(|before| path.iter().try_fold(before, |parent, name| parent.get(name)));
             *value = if earlier.is_some_and(|earlier| earlier != value) { MASK_CHANGED } else { MASK }.into();
@@ -59,5 +64,23 @@ fn mask_within(value: &mut Value, before: Option<&Value>) {
             fields.iter_mut().for_each(|(name, field)| mask_within(field, before.and_then(|before| before.get(name))))
         }
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_reference_to_a_secret_is_shown_and_a_secret_is_not() {
+        let secrets = Secrets { shown: false };
+        for reference in [json!({"kind": "Secret", "name": "a"}), json!({"apiVersion": "v1", "kind": "Secret", "name": "a"})] {
+            let holder = json!({"kind": "Gateway", "spec": {"refs": [reference]}});
+            assert_eq!(secrets.mask(&holder, None), holder);
+        }
+        let nested = json!({"items": [{"kind": "Secret", "data": {"k": "v"}}]});
+        assert_eq!(secrets.mask(&nested, None)["items"][0]["data"]["k"], MASK);
     }
 }
