@@ -41,10 +41,14 @@ pub fn some_of(names: &[impl AsRef<str>], most: usize) -> String {
     shown.join(", ") + &more
 }
 
-/// Cut to what a line or two can show. The JSON has it whole.
+/// Cut to what a few lines can show. A member's message has its cause last, so the middle goes. The JSON has it whole.
 pub fn shortened(text: &str) -> String {
-    const MOST: usize = 260;
-    if text.len() > MOST { format!("{}...", &text[..text.floor_char_boundary(MOST)]) } else { text.into() }
+    const HEAD: usize = 200;
+    const TAIL: usize = 200;
+    if text.len() <= HEAD + TAIL {
+        return text.into();
+    }
+    format!("{} ... {}", &text[..text.floor_char_boundary(HEAD)], &text[text.ceil_char_boundary(text.len() - TAIL)..])
 }
 
 /// Such as `45s`, `21m`, `3h` or `12d`.

@@ -11,6 +11,7 @@ mod members;
 pub mod overrides;
 pub mod placement;
 pub mod problems;
+mod remedy;
 mod rollout;
 mod scheduling;
 mod staged;

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::Serialize;
-use workgen_api::{Condition, FailedPlacement, FieldDifference, ResourceId};
-use workgen_core::{Claim, ObjectId, ReportedProblems, Work};
+use workgen_api::{FailedPlacement, FieldDifference, ResourceId};
+use workgen_core::{ObjectId, ReportedProblems, Work};
 
-use super::issue::changed;
+use super::{issue::changed, remedy::remedy};
 use crate::{
     secrets::{MASK, Secrets, WITHHELD},
     text::some_of,
@@ -61,26 +61,6 @@ pub struct Group {
     pub clusters: BTreeSet<String>,
 }
 
-/// An object can still belong to the Work that held it before its member left the fleet. If the member names that Work,
-/// the controller moves the manifest there. It names none under `allowCoOwnership` or `whenToTakeOver: Never`.
-fn remedy_for_unnamed_owner(id: &ObjectId, failure: &Condition) -> Option<String> {
-    let remedy = match &*failure.reason {
-        Claim::REASON if failure.message.contains("AppliedWork") && Claim::owner_in(&failure.message).is_none() => {
-            "If it is an AppliedWork of this placement, as after a member has rejoined, remove that ownerReference: the \
-             member then takes the object over as it is"
-        }
-        "NotTakenOver" => {
-            "The strategy lets the member take nothing over. To adopt the object as it is, even from an AppliedWork \
-             that a rejoined member has kept, set whenToTakeOver to IfNoDiff or Always"
-        }
-        _ => return None,
-    };
-    let kind = [&*id.kind.to_lowercase(), &id.group].join(".");
-    let namespace = if id.namespace.is_empty() { String::new() } else { format!(" -n {}", id.namespace) };
-    let show = format!("kubectl get {} {}{namespace}", kind.trim_end_matches('.'), id.name);
-    Some(format!("See its owner on the member: {show} -o jsonpath='{{.metadata.ownerReferences}}'. {remedy}."))
-}
-
 impl Problem {
     pub fn of_binding(cause: &str, since: Option<Timestamp>) -> Self {
         Self {
@@ -101,7 +81,7 @@ impl Problem {
         Self {
             object: id.to_string(),
             condition: condition.type_.clone(),
-            next: remedy_for_unnamed_owner(&id, condition),
+            next: remedy(&id, condition),
             ..Self::of_binding(cause.trim_end(), changed(condition))
         }
     }
