@@ -67,6 +67,9 @@ extraArgs: []
 # The container's env, as for a proxy.
 extraEnv: []
 
+# Lets every authenticated user read the Lease, from which the commands learn the controller's settings.
+publicSettings: true
+
 leaderElection:
   # Without it there can be only one replica.
   enabled: true

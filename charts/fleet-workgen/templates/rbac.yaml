@@ -45,7 +45,7 @@ metadata:
   labels: {{- include "workgen.labels" . | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
 {{ include "workgen.subjects" . }}
-{{- if and (eq .Values.mode "active") .Values.leaderElection.enabled }}
+{{- if eq .Values.mode "active" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -60,7 +60,7 @@ rules:
     verbs: [create]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [fleet-workgen]
+    resourceNames: [fleet-workgen{{ if not .Values.leaderElection.enabled }}-unelected{{ end }}]
     verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -71,4 +71,27 @@ metadata:
   labels: {{- include "workgen.labels" . | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
 {{ include "workgen.subjects" . }}
+{{- if ne (toString .Values.publicSettings) "false" }}
+---
+# The commands read the controller's settings from its Lease.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-settings
+  labels: {{- include "workgen.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [fleet-workgen, fleet-workgen-unelected]
+    verbs: [get, list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}-settings
+  labels: {{- include "workgen.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-settings}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+{{- end }}
 {{- end }}

@@ -12,6 +12,7 @@ fleet_keys! {
     SUBINDEX = "subindex-of-resource-snapshot";
     IS_LATEST = "is-latest-snapshot";
     PARENT_OVERRIDE = "parent-resource-override";
+    CHANGE_DETECTED = "next-resource-snapshot-candidate-detection-time";
     MEMBER_NAME = "member-name";
     OWNER_NAME = "parent-resource-binding";
     OWNER_NAMESPACE = "parent-placement-namespace";
@@ -38,6 +39,9 @@ pub const HAND_OVER: &str = "fleet-workgen/hand-over";
 
 /// As the snapshot name on a Work: a person asks for the Work to be written again.
 pub const REPAIR: &str = "repair";
+
+/// On the controller's Lease: its settings, as JSON.
+pub const SETTINGS: &str = "fleet-workgen/settings";
 
 pub const MEMBER_NAMESPACE_PREFIX: &str = "fleet-member-";
 

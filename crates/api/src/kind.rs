@@ -107,9 +107,15 @@ impl Resource {
         Self { kind: "ResourceOverride" },
     ];
 
+    /// A member agent writes its heartbeats here, and the hub agent copies them to the MemberCluster.
+    pub const INTERNAL_MEMBER: Self = Self { kind: "InternalMemberCluster" };
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        [Self::INTERNAL_MEMBER].into_iter().chain(Self::RELATED).chain(Kind::ALL.map(Self::from))
+    }
+
     pub fn of(api_version: &str, kind: &str) -> Option<Self> {
-        let mut all = Self::RELATED.into_iter().chain(Kind::ALL.map(Self::from));
-        all.find(|known| known.kind == kind && known.group() == split_api_version(api_version).0)
+        Self::all().find(|known| known.kind == kind && known.group() == split_api_version(api_version).0)
     }
 
     /// The kind without the `Cluster` that tells it from its namespaced twin.
@@ -118,7 +124,7 @@ impl Resource {
     }
 
     pub fn group(self) -> &'static str {
-        if self == Kind::MemberCluster.into() { CLUSTER_GROUP } else { PLACEMENT_GROUP }
+        if self.kind.ends_with("MemberCluster") { CLUSTER_GROUP } else { PLACEMENT_GROUP }
     }
 
     pub fn plural(self) -> String {
@@ -126,7 +132,7 @@ impl Resource {
     }
 
     pub fn is_namespaced(self) -> bool {
-        !self.kind.contains("Cluster")
+        self == Self::INTERNAL_MEMBER || !self.kind.contains("Cluster")
     }
 }
 

@@ -1,6 +1,6 @@
 use serde::{Deserialize, de::IgnoredAny};
 
-use crate::{ClusterSelector, ResourceSelector};
+use crate::{ApplyStrategy, ClusterSelector, ResourceSelector};
 
 /// What the commands need of a ClusterResourcePlacement or ResourcePlacement.
 #[derive(Debug, Default, Deserialize)]
@@ -11,6 +11,7 @@ pub struct PlacementSpec {
     pub policy: PlacementPolicy,
     #[serde(default)]
     pub strategy: RolloutStrategy,
+    pub revision_history_limit: Option<usize>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -19,6 +20,7 @@ pub struct RolloutStrategy {
     #[serde(rename = "type")]
     pub type_: String,
     pub rolling_update: RollingUpdate,
+    pub apply_strategy: Option<ApplyStrategy>,
 }
 
 #[derive(Debug, Default, Deserialize)]

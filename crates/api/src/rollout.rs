@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::{Condition, Metadata};
+use crate::{ApplyStrategy, Condition, Metadata, NamespacedName};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -26,8 +26,13 @@ lenient! {
     Conditions { conditions: Vec<Condition> }
     SchedulingStatus { conditions: Vec<Condition>, target_clusters: Vec<SchedulingDecision> }
     SchedulingDecision { cluster_name: String, selected: bool, reason: String }
-    RunSpec { placement_name: String, resource_snapshot_index: String, state: String }
-    RunStatus { conditions: Vec<Condition>, resource_snapshot_index_used: String, stages_status: Vec<StageStatus> }
+    RunSpec { placement_name: String, resource_snapshot_index: String, staged_rollout_strategy_name: String, state: String }
+    RunStatus {
+        conditions: Vec<Condition>,
+        resource_snapshot_index_used: String,
+        applied_strategy: Option<ApplyStrategy>,
+        stages_status: Vec<StageStatus>,
+    }
     StageStatus {
         stage_name: String,
         conditions: Vec<Condition>,
@@ -35,10 +40,14 @@ lenient! {
         before_stage_task_status: Vec<StageTask>,
         after_stage_task_status: Vec<StageTask>,
     }
-    StageCluster { cluster_name: String }
+    StageCluster {
+        cluster_name: String,
+        cluster_resource_override_snapshots: Vec<String>,
+        resource_override_snapshots: Vec<NamespacedName>,
+    }
     /// A timed wait, or an approval.
     StageTask { approval_request_name: String, conditions: Vec<Condition> }
-    MemberSpec { heartbeat_period_seconds: Option<i64> }
+    MemberSpec { heartbeat_period_seconds: Option<i64>, taints: Vec<Unread> }
     MemberStatus { conditions: Vec<Condition>, agent_status: Vec<AgentStatus> }
     AgentStatus { #[serde(rename = "type")] type_: String, conditions: Vec<Condition>, last_received_heartbeat: Option<String> }
 }

@@ -48,6 +48,17 @@ pub struct ServerSideApplyConfig {
 }
 
 impl ApplyStrategy {
+    /// With KubeFleet's defaults filled in, so that strategies that do the same are equal.
+    pub fn in_effect(given: Option<&Self>) -> Self {
+        let mut strategy = given.cloned().unwrap_or_default();
+        strategy.type_.get_or_insert_with(|| "ClientSideApply".into());
+        strategy.comparison_option.get_or_insert_with(|| "PartialComparison".into());
+        strategy.when_to_apply.get_or_insert_with(|| "Always".into());
+        strategy.when_to_take_over.get_or_insert_with(|| "Always".into());
+        strategy.server_side_apply_config.get_or_insert_default();
+        strategy
+    }
+
     pub fn is_report_diff(&self) -> bool {
         self.type_.as_deref() == Some("ReportDiff")
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{ArgAction, ValueEnum};
 use workgen_core::{
-    DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, EnvelopeOverrides, Guard, Layout, OnMismatch, Policy,
+    DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, EnvelopeOverrides, Guard, Layout, OnMismatch, Policy, Settings,
 };
 use workgen_inspect::secrets::Secrets;
 
@@ -24,7 +24,7 @@ enum MismatchChoice {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum LayoutChoice {
+pub enum LayoutChoice {
     /// The one that holds it already, so that it is never recreated
     Stable,
     /// The one of its part or envelope, as KubeFleet has it; displaced objects are handed over to it
@@ -33,23 +33,32 @@ enum LayoutChoice {
 
 #[derive(clap::Args)]
 pub struct PolicyFlags {
-    /// What to do when a Work has the right stamps but other manifests
-    #[arg(long, value_enum, default_value = "report", value_name = "ACTION")]
-    on_mismatch: MismatchChoice,
-    /// Serve a Bound binding only once RolloutStarted is set for its current generation
-    #[arg(long, value_name = "BOOL", default_value = "true", default_missing_value = "true", num_args = 0..=1, action = ArgAction::Set)]
-    rollout_gate: bool,
-    /// Which Work an object goes into
-    #[arg(long, value_enum, default_value = "stable", value_name = "LAYOUT")]
-    layout: LayoutChoice,
-    /// Kinds that may pass between Works only with consent; * for all, empty for none
-    #[arg(long, value_name = "KINDS", default_value = DEFAULT_GUARDED_KINDS)]
-    guard_moves: Guard,
-    /// The largest Work to write, in bytes of JSON
-    #[arg(long, value_name = "BYTES", default_value_t = DEFAULT_MAX_WORK_BYTES, value_parser = positive)]
-    max_work_bytes: usize,
+    /// What to do when a Work has the right stamps but other manifests [default: report]
+    #[arg(long, value_enum, value_name = "ACTION")]
+    on_mismatch: Option<MismatchChoice>,
+    /// Serve a Bound binding only once RolloutStarted is set for its current generation [default: true]
+    #[arg(long, value_name = "BOOL", default_missing_value = "true", num_args = 0..=1, action = ArgAction::Set)]
+    rollout_gate: Option<bool>,
+    /// Which Work an object goes into [default: stable]
+    #[arg(long, value_enum, value_name = "LAYOUT")]
+    layout: Option<LayoutChoice>,
     #[command(flatten)]
-    envelopes: EnvelopeFlag,
+    rendering: RenderingFlags,
+}
+
+#[derive(clap::Args)]
+pub struct RenderingFlags {
+    #[arg(long, value_name = "KINDS", help = format!(
+        "Kinds that may pass between Works only with consent; * for all, empty for none [default: {DEFAULT_GUARDED_KINDS}]"
+    ))]
+    guard_moves: Option<Guard>,
+    #[arg(long, value_name = "BYTES", value_parser = positive, help = format!(
+        "The largest Work to write, in bytes of JSON [default: {DEFAULT_MAX_WORK_BYTES}]"
+    ))]
+    max_work_bytes: Option<usize>,
+    /// What overrides see of an envelope [default: entries, but Works that only wrapper explains are left as they are]
+    #[arg(long, value_enum, value_name = "WAY")]
+    envelope_overrides: Option<EnvelopeChoice>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -60,19 +69,26 @@ enum EnvelopeChoice {
     Wrapper,
 }
 
-#[derive(clap::Args)]
-pub struct EnvelopeFlag {
-    /// What overrides see of an envelope [default: entries, but Works that only wrapper explains are left as they are]
-    #[arg(long, value_enum, value_name = "WAY")]
-    envelope_overrides: Option<EnvelopeChoice>,
+impl RenderingFlags {
+    pub fn settings(&self) -> Settings {
+        Settings {
+            guard_moves: self.guard_moves.clone(),
+            max_work_bytes: self.max_work_bytes,
+            envelope_overrides: self.envelope_overrides.map(|choice| match choice {
+                EnvelopeChoice::Entries => EnvelopeOverrides::Entries,
+                EnvelopeChoice::Wrapper => EnvelopeOverrides::Wrapper,
+            }),
+            ..Settings::default()
+        }
+    }
 }
 
-impl EnvelopeFlag {
-    pub fn way(&self) -> Option<EnvelopeOverrides> {
-        self.envelope_overrides.map(|choice| match choice {
-            EnvelopeChoice::Entries => EnvelopeOverrides::Entries,
-            EnvelopeChoice::Wrapper => EnvelopeOverrides::Wrapper,
-        })
+impl LayoutChoice {
+    pub fn layout(self) -> Layout {
+        match self {
+            Self::Stable => Layout::Stable,
+            Self::Kubefleet => Layout::KubeFleet,
+        }
     }
 }
 
@@ -87,20 +103,21 @@ pub fn duration(text: &str) -> Result<Duration, &'static str> {
 
 impl PolicyFlags {
     pub fn policy(&self) -> Policy {
-        Policy {
+        self.over(None)
+    }
+
+    /// A flag wins over what the controller has published.
+    pub fn over(&self, published: Option<&Settings>) -> Policy {
+        let given = Settings {
             rollout_gate: self.rollout_gate,
-            on_mismatch: match self.on_mismatch {
+            on_mismatch: self.on_mismatch.map(|choice| match choice {
                 MismatchChoice::Report => OnMismatch::Report,
                 MismatchChoice::Repair => OnMismatch::Repair,
-            },
-            layout: match self.layout {
-                LayoutChoice::Stable => Layout::Stable,
-                LayoutChoice::Kubefleet => Layout::KubeFleet,
-            },
-            guard: self.guard_moves.clone(),
-            max_work_bytes: self.max_work_bytes,
-            envelope_overrides: self.envelopes.way(),
-        }
+            }),
+            layout: self.layout.map(LayoutChoice::layout),
+            ..self.rendering.settings()
+        };
+        given.over(published.cloned().unwrap_or_default().over(Policy::default()))
     }
 }
 

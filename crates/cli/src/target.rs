@@ -54,6 +54,7 @@ impl TargetFlags {
             placement: name.map(String::from),
             namespace: namespace.map(String::from),
             cluster: self.cluster.clone(),
+            labels: None,
         };
         Ok(Target { scope, is_namespaced })
     }

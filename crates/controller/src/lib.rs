@@ -23,7 +23,10 @@ pub use run::{Mode, Options, lease::LeaseTimes, listen::BindAddress, pause::Paus
 pub use survey::{
     LastWriter, Survey,
     fence::{Fence, FenceState, PauseState},
+    leadership::Leadership,
+    objects::ServedKind,
     reader::{Reader, Scope, Unread},
 };
 
 const LEASE_NAME: &str = "fleet-workgen";
+const UNELECTED_LEASE_NAME: &str = "fleet-workgen-unelected";

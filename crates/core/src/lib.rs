@@ -34,6 +34,7 @@ mod render;
 mod report;
 mod revision;
 pub mod selector;
+mod settings;
 mod stamps;
 mod status;
 pub mod step;
@@ -57,6 +58,7 @@ pub use policy::{DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, EnvelopeOverride
 pub use render::{Cluster, Inputs, PatchCache, PatchKey, Rendering, WantedWork, render, render_with};
 pub use report::{Claim, Report, ReportedProblems};
 pub use revision::{Part, PartBody, Revision, RevisionId, SnapshotMeta};
+pub use settings::Settings;
 pub use stamps::Stamps;
 pub use status::{Progress, summarize};
 pub use work::{Finalizers, Spec, Work, WorkLabels};

@@ -1,5 +1,7 @@
 use std::{convert::Infallible, str::FromStr, sync::Arc};
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Work, hand_over::Purpose};
 
 pub const DEFAULT_GUARDED_KINDS: &str =
@@ -47,14 +49,16 @@ impl Policy {
 }
 
 /// What to do with a Work whose stamps are right and whose manifests are not.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum OnMismatch {
     Report,
     Repair,
 }
 
 /// Which Work an object goes into.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Layout {
     /// The one that holds it already.
     Stable,
@@ -63,7 +67,8 @@ pub enum Layout {
 }
 
 /// What overrides see of an envelope.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum EnvelopeOverrides {
     /// Each entry, and never the envelope. KubeFleet does this since v0.3.1 was released.
     #[default]
@@ -90,7 +95,7 @@ impl EnvelopeOverrides {
 }
 
 /// The kinds that must not pass from one Work to another without consent.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Guard(Vec<String>);
 
 impl Guard {

@@ -21,6 +21,8 @@ pub struct SnapshotMeta {
     /// KubeFleet has made a newer snapshot of the same source.
     pub superseded: bool,
     pub created: Option<jiff::Timestamp>,
+    /// When KubeFleet saw a change that it has put off making the next snapshot of.
+    pub change_detected: Option<jiff::Timestamp>,
     /// The name of the override that it is a snapshot of.
     pub parent_override: Option<String>,
     placement: Option<String>,
@@ -29,7 +31,7 @@ pub struct SnapshotMeta {
     subindex: Option<String>,
 }
 
-/// Covers all that rendering depends on, which `superseded`, `created` and `parent_override` are not.
+/// Covers all that rendering depends on, which `superseded`, the times and `parent_override` are not.
 impl Hash for SnapshotMeta {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         (&self.key, &self.uid, self.generation, &self.placement, &self.index, &self.count, &self.subindex).hash(hasher);
@@ -64,6 +66,7 @@ impl SnapshotMeta {
             generation: metadata.generation,
             superseded: metadata.labels.get(keys::IS_LATEST).is_some_and(|value| value == "false"),
             created: metadata.created().and_then(|time| time.parse().ok()),
+            change_detected: metadata.annotations.get(keys::CHANGE_DETECTED).and_then(|time| time.parse().ok()),
             parent_override: metadata.labels.remove(keys::PARENT_OVERRIDE),
             placement: metadata.labels.remove(keys::PLACEMENT),
             index: metadata.labels.remove(keys::RESOURCE_INDEX),

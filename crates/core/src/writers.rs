@@ -15,6 +15,8 @@ struct Entry<'a> {
     manager: String,
     #[serde(default)]
     time: &'a str,
+    #[serde(default)]
+    subresource: &'a str,
     #[serde(rename = "fieldsV1", borrow)]
     fields: Option<&'a RawValue>,
 }
@@ -108,4 +110,11 @@ pub fn last_writer(binding: &str) -> Option<(String, String)> {
     let messages = ConditionType::OURS.map(|type_| condition_path(type_, "message"));
     let writers = Entry::all(binding).into_iter().filter(|entry| entry.owns_any(&messages));
     writers.max_by_key(|entry| entry.time).map(|entry| (entry.manager, entry.time.into()))
+}
+
+/// When a manager of this field, or of any if the path is empty, last changed the object other than by its status.
+pub fn last_change(json: &str, path: &[&str]) -> Option<jiff::Timestamp> {
+    let paths = [path.iter().map(|field| format!("f:{field}")).collect()];
+    let changes = Entry::all(json).into_iter().filter(|entry| entry.subresource != "status" && entry.owns_any(&paths));
+    changes.filter_map(|entry| entry.time.parse().ok()).max()
 }

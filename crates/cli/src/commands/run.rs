@@ -106,7 +106,7 @@ pub async fn run(args: Args) -> anyhow::Result<Verdict> {
         mode: match (args.shadow, args.leader_elect) {
             (true, _) => Mode::Shadow { grace: Duration::from_secs(args.shadow_grace_seconds.into()) },
             (false, true) => Mode::Elected { namespace: args.leader_election_namespace, times },
-            (false, false) => Mode::Alone,
+            (false, false) => Mode::Alone { namespace: args.leader_election_namespace },
         },
         policy: args.policy.policy(),
         concurrency: args.concurrency,

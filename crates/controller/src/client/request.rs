@@ -1,7 +1,7 @@
 //! Requests, built by kube and labelled for the request metric.
 
 use kube::{
-    api::{DeleteParams, GetParams, ListParams, PostParams, Preconditions, WatchParams},
+    api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions, WatchParams},
     core::{Request as Builder, request::Error},
 };
 use workgen_api::{Kind, Resource, VERSION};
@@ -10,6 +10,7 @@ use workgen_core::{
     validate::{is_name, is_namespace},
     writers::OUR_MANAGER,
 };
+use serde_json::Value;
 
 use super::ApiError;
 
@@ -42,6 +43,8 @@ impl Request {
         self
     }
 }
+
+const COMMANDS_MANAGER: &str = "fleet-workgen-cli";
 
 fn as_our_manager() -> PostParams {
     PostParams { field_manager: Some(OUR_MANAGER.into()), ..PostParams::default() }
@@ -113,6 +116,12 @@ impl Collection {
 
     pub fn update_status(&self, name: &str, body: impl Into<Vec<u8>>) -> Request {
         self.request("update", self.builder.replace_subresource("status", name, &as_our_manager(), body.into()))
+    }
+
+    /// For a command that a person runs, so it is not under the controller's field manager.
+    pub fn merge_patch(&self, name: &str, patch: &Value) -> Request {
+        let params = PatchParams { field_manager: Some(COMMANDS_MANAGER.into()), ..PatchParams::default() };
+        self.request("patch", self.builder.patch(name, &params, &Patch::Merge(patch)))
     }
 
     /// Deletes the object only as we know it: of this UID and, if given, resourceVersion.

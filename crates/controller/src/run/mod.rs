@@ -49,8 +49,8 @@ pub struct Options {
 pub enum Mode {
     /// Writes while it holds the Lease in this namespace, by default the client's own.
     Elected { namespace: Option<String>, times: LeaseTimes },
-    /// Writes from the start.
-    Alone,
+    /// Writes from the start, and publishes its settings in this namespace.
+    Alone { namespace: Option<String> },
     /// Never writes, and reports the differences that last this long.
     Shadow { grace: Duration },
 }
@@ -108,7 +108,7 @@ async fn start(
     let served = preflight.served_kinds().await?;
     let (writes, lease_namespace) = match &options.mode {
         Mode::Elected { namespace, .. } => (true, Some(namespace.as_deref().unwrap_or(api.default_namespace()))),
-        Mode::Alone => (true, None),
+        Mode::Alone { .. } => (true, None),
         Mode::Shadow { .. } => (false, None),
     };
     preflight.permissions(&served, writes, lease_namespace).await?;

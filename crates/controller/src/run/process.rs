@@ -9,12 +9,13 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
+use workgen_core::Settings;
 
 use crate::{
     Mode, StartError,
     client::{self, Api, backoff},
     run::{
-        controller::Controller, events::Events, health::Health, lease::Elector, reconcile::Writer, shadow::Shadow,
+        controller::Controller, events::Events, health::Health, lease::{Elector, unelected}, reconcile::Writer, shadow::Shadow,
         side_thread::SideThread, workers,
     },
 };
@@ -52,6 +53,7 @@ impl Process {
         if self.stop.run_until_cancelled(self.controller.cache.trusted()).await.is_none() {
             return Ok(());
         }
+        let settings = Settings::of(&self.controller.cache.policy);
         match mode {
             Mode::Elected { namespace, times } => {
                 // Connections belong to the runtime that makes them, so the Lease has a client of its own.
@@ -60,10 +62,16 @@ impl Process {
                     Api::new(config, None, self.controller.metrics.requests.clone()).map_err(StartError::Client)?
                 };
                 let namespace = namespace.as_deref().unwrap_or(self.api.default_namespace());
-                let elector = Elector::new(api, namespace, self.identity.clone(), *times, health.lease_fails.clone());
+                let elector = Elector::new(api, namespace, self.identity.clone(), *times, settings, health.lease_fails.clone());
                 self.contend(elector, side).await;
             }
-            Mode::Alone => self.lead(self.api.clone()).await,
+            Mode::Alone { namespace } => {
+                let namespace = namespace.as_deref().unwrap_or(self.api.default_namespace());
+                if let Err(error) = unelected::publish(&self.api.unthrottled().repeating(), namespace, &settings).await {
+                    warn!("can't publish the settings, so the commands must be given the same flags: {error}");
+                }
+                self.lead(self.api.clone()).await;
+            }
             Mode::Shadow { grace } => self.shadow(*grace).await,
         }
         Ok(())

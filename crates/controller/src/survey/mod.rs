@@ -1,6 +1,8 @@
 //! What the read-only commands fetch.
 
 pub mod fence;
+pub mod leadership;
+pub mod objects;
 pub mod reader;
 
 use std::{
@@ -14,7 +16,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use workgen_api::{DecodeError, Kind};
 use workgen_core::{
-    Binding, Inputs, Key, Plan, Policy, Rendering, Revision, SnapshotMeta, audit::Assessment, overrides::Override,
+    Binding, EnvelopeOverrides, Inputs, Key, Plan, Policy, Rendering, Revision, SnapshotMeta, audit::Assessment, overrides::Override,
     plan, writers::last_writer,
 };
 
@@ -127,6 +129,30 @@ impl Survey {
 
     pub fn policy(&self) -> &Policy {
         &self.cache.policy
+    }
+
+    /// Adopts and returns the way with envelopes that the Works show, if an override reaches any envelope.
+    pub async fn learn_way_with_envelopes(&mut self) -> Result<Option<EnvelopeOverrides>, ApiError> {
+        let mut way = None;
+        self.cache.policy.envelope_overrides = Some(EnvelopeOverrides::Entries);
+        for key in self.binding_keys() {
+            let has_envelope = self.cache.read(|index| index.works_of(&key).iter().any(|work| work.labels.envelope.is_some()));
+            let has_overrides = |binding: Binding| binding.override_snapshots().next().is_some();
+            if !has_envelope || !self.binding(&key).and_then(Result::ok).is_some_and(has_overrides) {
+                continue;
+            }
+            let assessment = self.assess(&key).await?;
+            if assessment.plan().is_some_and(|plan| plan.explained_by.is_some()) {
+                way = Some(EnvelopeOverrides::Wrapper);
+                break;
+            }
+            let ways_differ = assessment.rendering.is_some_and(|rendering| rendering.other_way.is_some());
+            if ways_differ && assessment.findings.is_empty() {
+                way = Some(EnvelopeOverrides::Entries);
+            }
+        }
+        self.cache.policy.envelope_overrides = way;
+        Ok(way)
     }
 
     /// Placement by placement, so that each snapshot is fetched once.

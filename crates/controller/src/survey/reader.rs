@@ -6,11 +6,12 @@ use futures::{Stream, StreamExt, stream::select_all};
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, PartialObjectMeta};
 use kube_runtime::{WatchStreamExt, watcher};
 use parking_lot::Mutex;
-use workgen_api::{Kind, Resource, VERSION, keys};
+use workgen_api::{CLUSTER_GROUP, Kind, Resource, VERSION, keys};
+use workgen_core::Key;
 
 use crate::{
     Fence, StartError,
-    client::{Api, Class, Collection, preflight::Preflight},
+    client::{Api, ApiError, Class, Collection, preflight::Preflight},
 };
 
 /// What a command asks about. All of it may be left open.
@@ -20,6 +21,8 @@ pub struct Scope {
     /// That of a ResourcePlacement.
     pub namespace: Option<String>,
     pub cluster: Option<String>,
+    /// A label selector for placements.
+    pub labels: Option<String>,
 }
 
 /// A list that succeeded.
@@ -59,6 +62,9 @@ impl Reader {
         let Scope { placement, namespace, .. } = &self.scope;
         let (mut labels, mut params) = (Vec::new(), ListParams::default());
         let is_shared = resource.family().contains("Override") || resource == Kind::MemberCluster.into();
+        if resource == Resource::INTERNAL_MEMBER {
+            return Some(Query { resource, namespace: String::new(), params });
+        }
         match (resource.family(), placement) {
             _ if namespace.is_some() && !resource.is_namespaced() && !is_shared => return None,
             ("ResourcePlacement", Some(name)) => params = params.fields(&format!("metadata.name={name}")),
@@ -69,6 +75,7 @@ impl Reader {
         }
         match (resource.family(), namespace) {
             ("Work", Some(namespace)) => labels.push(format!("{}={namespace}", keys::OWNER_NAMESPACE)),
+            ("ResourcePlacement", _) => labels.extend(self.scope.labels.clone()),
             ("SchedulingPolicySnapshot", _) => labels.push(format!("{}!=false", keys::IS_LATEST)),
             _ => {}
         }
@@ -88,6 +95,7 @@ impl Reader {
         // A user with rights in one namespace gets that one.
         let mut fallback = match resource.kind {
             "Work" => self.scope.cluster.as_deref().map(keys::member_namespace),
+            "InternalMemberCluster" => None,
             _ => (resource.is_namespaced() && query.namespace.is_empty())
                 .then(|| self.api.default_namespace().to_owned()),
         };
@@ -126,6 +134,12 @@ impl Reader {
         !matches!(self.api.find(Collection::at("Namespace", "/api/v1/namespaces".into()).get(name)).await, Ok(None))
     }
 
+    /// With another stamp a Work is out of date, so the controller writes it again.
+    pub async fn request_repair(&self, work: &Key) -> Result<(), ApiError> {
+        let patch = serde_json::json!({"metadata": {"annotations": {keys::STAMP_SNAPSHOT: keys::REPAIR}}});
+        self.api.call(Collection::of(Kind::Work, work.namespace()).merge_patch(work.name(), &patch)).await.map(drop)
+    }
+
     pub async fn fence(&self) -> Fence {
         Fence::read(&self.api).await
     }
@@ -156,6 +170,8 @@ impl Reader {
                 .map(move |_| resource)
                 .boxed()
         };
-        Ok(select_all(self.queries.lock().clone().into_iter().map(watch)))
+        // Heartbeats come all the time, so they are left to whoever looks again by a timer.
+        let queries = self.queries.lock().clone().into_iter().filter(|query| query.resource.group() != CLUSTER_GROUP);
+        Ok(select_all(queries.map(watch)))
     }
 }

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use globset::Glob;
 use serde::Serialize;
-use workgen_core::{DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, Guard, Policy, validate::is_namespace};
+use workgen_core::{Policy, validate::is_namespace};
 use workgen_inspect::preview::{
     Options, PlacementPreview, Repository,
     changes::{self, Danger},
@@ -19,7 +19,7 @@ use workgen_inspect::preview::{
 
 use crate::{
     Verdict,
-    flags::{EnvelopeFlag, SecretsFlag, positive},
+    flags::{RenderingFlags, SecretsFlag},
     input,
     output::{self, Out},
 };
@@ -65,14 +65,8 @@ pub struct Args {
     /// Only warn of unknown fields in KubeFleet's kinds, which a newer KubeFleet may have
     #[arg(long)]
     allow_unknown_fields: bool,
-    /// The kinds that the controller guards
-    #[arg(long, value_name = "KINDS", default_value = DEFAULT_GUARDED_KINDS)]
-    guard_moves: Guard,
-    /// The largest Work that the controller writes, in bytes of JSON
-    #[arg(long, value_name = "BYTES", default_value_t = DEFAULT_MAX_WORK_BYTES, value_parser = positive)]
-    max_work_bytes: usize,
     #[command(flatten)]
-    envelopes: EnvelopeFlag,
+    rendering: RenderingFlags,
     #[command(flatten)]
     secrets: SecretsFlag,
 }
@@ -150,15 +144,13 @@ fn read(args: &Args, paths: &[PathBuf], options: &Options, diagnostics: &mut Dia
 fn make_report(args: &Args, out: &mut Out, diagnostics: &mut Diagnostics) -> Result<Report> {
     let is_piped = |paths: &[PathBuf]| paths.iter().any(|path| path.as_os_str() == "-");
     ensure!(!is_piped(&args.files) || !is_piped(&args.base), "standard input can be -f or --base, and not both");
-    let (guard, max_work_bytes, envelope_overrides) =
-        (args.guard_moves.clone(), args.max_work_bytes, args.envelopes.way());
     let options = Options {
         namespace: args.namespace.clone(),
         placement: args.placement.clone(),
         cluster: args.cluster.clone(),
         strict: args.strict,
         unknown_fields: if args.allow_unknown_fields { Severity::Warning } else { Severity::Error },
-        policy: Policy { guard, max_work_bytes, envelope_overrides, ..Policy::default() },
+        policy: args.rendering.settings().over(Policy::default()),
     };
     // What was wrong before the change is not this change's fault.
     let of_base = &mut Diagnostics::default();

@@ -3,6 +3,7 @@
 
 #[cfg(test)]
 mod tests;
+pub mod unelected;
 
 use std::{
     sync::{
@@ -20,7 +21,8 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
-use workgen_core::json::to_json;
+use workgen_api::keys;
+use workgen_core::{Settings, json::to_json};
 
 use crate::{
     LEASE_NAME,
@@ -52,6 +54,8 @@ pub struct Elector {
     leases: Collection,
     identity: String,
     times: LeaseTimes,
+    /// The leader publishes them on the Lease.
+    settings: Settings,
     write_deadline: WriteDeadline,
     /// Set while we neither hold the Lease nor know that another does.
     fails: Arc<AtomicBool>,
@@ -60,9 +64,9 @@ pub struct Elector {
 }
 
 impl Elector {
-    pub fn new(api: Api, namespace: &str, identity: String, times: LeaseTimes, fails: Arc<AtomicBool>) -> Self {
+    pub fn new(api: Api, namespace: &str, identity: String, times: LeaseTimes, settings: Settings, fails: Arc<AtomicBool>) -> Self {
         let leases = Collection::built_in::<Lease>(Some(namespace));
-        Self { api, leases, identity, times, write_deadline: WriteDeadline::closed(), fails, seen: None }
+        Self { api, leases, identity, times, settings, write_deadline: WriteDeadline::closed(), fails, seen: None }
     }
 
     /// Takes and holds the Lease again and again until `release`, and publishes each term's write deadline.
@@ -189,6 +193,7 @@ impl Elector {
         let existed = current.is_some();
         let mut lease = current.unwrap_or_default();
         lease.metadata.name = Some(LEASE_NAME.into());
+        lease.metadata.annotations.get_or_insert_default().insert(keys::SETTINGS.into(), to_json(&self.settings));
         let spec = lease.spec.get_or_insert_default();
         let now = Some(MicroTime(Timestamp::now()));
         if spec.holder_identity.replace(self.identity.clone()).as_ref() != Some(&self.identity) {
