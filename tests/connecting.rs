@@ -2,8 +2,8 @@
 
 use std::{fs, path::PathBuf, process::Command};
 
-use workgen_testhub::network::Server;
 use base64::{Engine, prelude::BASE64_STANDARD};
+use workgen_testhub::network::Server;
 
 use crate::support::*;
 
@@ -94,7 +94,8 @@ fn a_certificate_that_only_kubectl_takes_gets_its_remedy() {
         explain(&kubeconfig(shared(), |_, given| *given = user), &[])
     };
     assert_has(&as_user(wrapped(&certificate)), &["base64 -w0"]);
-    let authority = kubeconfig(shared(), |cluster, _| cluster["certificate-authority-data"] = wrapped(&certificate).into());
+    let authority =
+        kubeconfig(shared(), |cluster, _| cluster["certificate-authority-data"] = wrapped(&certificate).into());
     assert_has(&explain(&authority, &[]), &["base64 -w0"]);
 
     // The version is the first field of what is signed, and counts from 0.

@@ -43,6 +43,10 @@ pub const REPAIR: &str = "repair";
 /// On the controller's Lease: its settings, as JSON.
 pub const SETTINGS: &str = "fleet-workgen/settings";
 
+/// Who may run a command that writes in a namespace of KubeFleet's.
+pub const GUARD_RAIL: &str = "KubeFleet's guard rail admits only ServiceAccounts, system:masters, kubeadm:cluster-admins \
+                              and its whitelisted users";
+
 pub const MEMBER_NAMESPACE_PREFIX: &str = "fleet-member-";
 
 pub fn member_namespace(cluster: &str) -> String {

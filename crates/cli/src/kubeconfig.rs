@@ -1,6 +1,9 @@
 //! Which hub to talk to, and through which proxy, as kubectl would decide it.
 
-use std::{net::IpAddr, path::{Path, PathBuf}};
+use std::{
+    net::IpAddr,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use http::Uri;

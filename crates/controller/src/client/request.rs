@@ -4,13 +4,13 @@ use kube::{
     api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions, WatchParams},
     core::{Request as Builder, request::Error},
 };
+use serde_json::Value;
 use workgen_api::{Kind, Resource, VERSION};
 use workgen_core::{
     Key,
     validate::{is_name, is_namespace},
     writers::OUR_MANAGER,
 };
-use serde_json::Value;
 
 use super::ApiError;
 

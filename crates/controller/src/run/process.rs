@@ -15,8 +15,14 @@ use crate::{
     Mode, StartError,
     client::{self, Api, backoff},
     run::{
-        controller::Controller, events::Events, health::Health, lease::{Elector, unelected}, reconcile::Writer, shadow::Shadow,
-        side_thread::SideThread, workers,
+        controller::Controller,
+        events::Events,
+        health::Health,
+        lease::{Elector, unelected},
+        reconcile::Writer,
+        shadow::Shadow,
+        side_thread::SideThread,
+        workers,
     },
 };
 
@@ -62,12 +68,14 @@ impl Process {
                     Api::new(config, None, self.controller.metrics.requests.clone()).map_err(StartError::Client)?
                 };
                 let namespace = namespace.as_deref().unwrap_or(self.api.default_namespace());
-                let elector = Elector::new(api, namespace, self.identity.clone(), *times, settings, health.lease_fails.clone());
+                let elector =
+                    Elector::new(api, namespace, self.identity.clone(), *times, settings, health.lease_fails.clone());
                 self.contend(elector, side).await;
             }
             Mode::Alone { namespace } => {
                 let namespace = namespace.as_deref().unwrap_or(self.api.default_namespace());
-                if let Err(error) = unelected::publish(&self.api.unthrottled().repeating(), namespace, &settings).await {
+                if let Err(error) = unelected::publish(&self.api.unthrottled().repeating(), namespace, &settings).await
+                {
                     warn!("can't publish the settings, so the commands must be given the same flags: {error}");
                 }
                 self.lead(self.api.clone()).await;

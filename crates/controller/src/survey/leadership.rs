@@ -53,6 +53,9 @@ impl Reader {
             };
         }
         let none = Leadership { is_led: Some(false), ..Leadership::default() };
-        Ok(leases.iter().max_by_key(|lease| renewed(lease)).map_or(none, |lease| Leadership::of(lease, Timestamp::now())))
+        Ok(leases
+            .iter()
+            .max_by_key(|lease| renewed(lease))
+            .map_or(none, |lease| Leadership::of(lease, Timestamp::now())))
     }
 }

@@ -16,8 +16,8 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use workgen_api::{DecodeError, Kind};
 use workgen_core::{
-    Binding, EnvelopeOverrides, Inputs, Key, Plan, Policy, Rendering, Revision, SnapshotMeta, audit::Assessment, overrides::Override,
-    plan, writers::last_writer,
+    Binding, EnvelopeOverrides, Inputs, Key, Plan, Policy, Rendering, Revision, SnapshotMeta, audit::Assessment,
+    overrides::Override, plan, writers::last_writer,
 };
 
 use crate::{
@@ -136,7 +136,8 @@ impl Survey {
         let mut way = None;
         self.cache.policy.envelope_overrides = Some(EnvelopeOverrides::Entries);
         for key in self.binding_keys() {
-            let has_envelope = self.cache.read(|index| index.works_of(&key).iter().any(|work| work.labels.envelope.is_some()));
+            let has_envelope =
+                self.cache.read(|index| index.works_of(&key).iter().any(|work| work.labels.envelope.is_some()));
             let has_overrides = |binding: Binding| binding.override_snapshots().next().is_some();
             if !has_envelope || !self.binding(&key).and_then(Result::ok).is_some_and(has_overrides) {
                 continue;

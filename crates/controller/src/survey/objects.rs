@@ -60,7 +60,12 @@ impl Reader {
     }
 
     /// The one of this name, or all if that is empty. `None` if the user may not read them.
-    pub async fn objects(&self, kind: &ServedKind, namespace: &str, name: &str) -> Result<Option<Vec<Value>>, ApiError> {
+    pub async fn objects(
+        &self,
+        kind: &ServedKind,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<Vec<Value>>, ApiError> {
         // Names come from others' specs, and must not reach another path.
         let is_segment = |text: &str| !text.contains(['/', '%', '?', '#']) && ![".", ".."].contains(&text);
         if !is_segment(namespace) || !is_segment(name) {

@@ -64,7 +64,14 @@ pub struct Elector {
 }
 
 impl Elector {
-    pub fn new(api: Api, namespace: &str, identity: String, times: LeaseTimes, settings: Settings, fails: Arc<AtomicBool>) -> Self {
+    pub fn new(
+        api: Api,
+        namespace: &str,
+        identity: String,
+        times: LeaseTimes,
+        settings: Settings,
+        fails: Arc<AtomicBool>,
+    ) -> Self {
         let leases = Collection::built_in::<Lease>(Some(namespace));
         Self { api, leases, identity, times, settings, write_deadline: WriteDeadline::closed(), fails, seen: None }
     }
