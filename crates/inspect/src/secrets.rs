@@ -76,7 +76,9 @@ mod tests {
     #[test]
     fn a_reference_to_a_secret_is_shown_and_a_secret_is_not() {
         let secrets = Secrets { shown: false };
-        for reference in [json!({"kind": "Secret", "name": "a"}), json!({"apiVersion": "v1", "kind": "Secret", "name": "a"})] {
+        for reference in
+            [json!({"kind": "Secret", "name": "a"}), json!({"apiVersion": "v1", "kind": "Secret", "name": "a"})]
+        {
             let holder = json!({"kind": "Gateway", "spec": {"refs": [reference]}});
             assert_eq!(secrets.mask(&holder, None), holder);
         }

@@ -12,7 +12,6 @@ mod scheduling;
 mod schema;
 mod selection;
 mod share;
-mod snapshot;
 mod stored;
 mod versions;
 

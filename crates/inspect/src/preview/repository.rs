@@ -16,12 +16,12 @@ use super::{
     diagnostics::{Diagnostics, Faults, Severity},
     resource::Resource,
     schema::FaultKind,
-    snapshot,
     versions::Kinds,
 };
 use crate::{
     kinds,
     object::{Object, drop_nulls},
+    snapshot,
 };
 
 #[derive(Default)]

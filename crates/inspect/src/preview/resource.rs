@@ -9,12 +9,13 @@ use workgen_core::{ObjectId, envelope_kind};
 use super::{
     diagnostics::{Faults, Severity},
     schema::{FaultKind, Schema},
-    snapshot, stored,
+    stored,
     versions::Kinds,
 };
 use crate::{
     kinds,
     object::{Location, Object},
+    snapshot,
 };
 
 pub struct Forms {

@@ -10,6 +10,7 @@ use super::{
     repository::{Placement, Repository},
     scheduling,
 };
+use crate::{explain::selected::scope_of, snapshot::is_reserved};
 
 /// KubeFleet starts another part of a revision at this size.
 pub const SPLIT_BYTES: usize = 800 << 10;
@@ -99,10 +100,6 @@ fn cut(repository: &Repository, resources: &BTreeSet<usize>) -> (Vec<Arc<PartBod
     (parts, in_all)
 }
 
-fn scope_of(selector: &ResourceSelector) -> Option<SelectionScope> {
-    (selector.group.is_empty() && selector.kind == "Namespace").then(|| selector.selection_scope.unwrap_or_default())
-}
-
 fn resources(repository: &Repository, placement: &Placement, faults: &mut Faults) -> BTreeSet<usize> {
     let selectors = &placement.spec.resource_selectors;
     // Under this scope, the other selectors reach into the namespace that one names.
@@ -190,6 +187,9 @@ fn matches(
 }
 
 fn check_is_placed(namespace: &str) -> Result<(), String> {
-    let is_reserved = namespace == "default" || namespace.starts_with("fleet-") || namespace.starts_with("kube-");
-    if is_reserved { Err(format!("the contents of the namespace {namespace} are never placed")) } else { Ok(()) }
+    if is_reserved(namespace) {
+        Err(format!("the contents of the namespace {namespace} are never placed"))
+    } else {
+        Ok(())
+    }
 }

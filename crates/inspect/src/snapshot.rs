@@ -9,12 +9,24 @@ use workgen_core::{Key, ObjectId, envelope_kind, json::normalize_metadata};
 
 pub const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
 
-pub fn is_never_placed(object: &Value, id: &ObjectId, services: &HashSet<Key>) -> bool {
-    match (id.group.as_str(), id.kind.as_str()) {
+/// KubeFleet doesn't follow changes in these namespaces, and refuses to place one whole.
+pub fn is_reserved(namespace: &str) -> bool {
+    namespace == "default" || namespace.starts_with("fleet-") || namespace.starts_with("kube-")
+}
+
+pub fn is_kind_never_placed(type_: &ObjectId) -> bool {
+    match (type_.group.as_str(), type_.kind.as_str()) {
         ("", "Pod" | "Node" | "Event")
         | ("events.k8s.io" | "coordination.k8s.io" | "metrics.k8s.io" | CLUSTER_GROUP, _) => true,
-        (PLACEMENT_GROUP, _) => envelope_kind(id).is_none(),
+        (PLACEMENT_GROUP, _) => envelope_kind(type_).is_none(),
         ("networking.fleet.azure.com", kind) => kind == "ServiceImport" || kind.starts_with("TrafficManager"),
+        _ => false,
+    }
+}
+
+pub fn is_never_placed(object: &Value, id: &ObjectId, services: &HashSet<Key>) -> bool {
+    match (id.group.as_str(), id.kind.as_str()) {
+        _ if is_kind_never_placed(id) => true,
         ("", "ServiceAccount") => id.name == "default",
         ("", "ConfigMap") => id.name == "kube-root-ca.crt",
         ("", "Secret") => object["type"] == "kubernetes.io/service-account-token",
@@ -48,11 +60,17 @@ pub fn strip(object: &mut Value, id: &ObjectId) {
     ];
     remove(object, "", &["status"]);
     remove(object, "/metadata", &SERVERS);
-    remove(object, "/metadata/annotations", &["kubectl.kubernetes.io/last-applied-configuration"]);
+    let of_tools = ["kubectl.kubernetes.io/last-applied-configuration", "deployment.kubernetes.io/revision"];
+    remove(object, "/metadata/annotations", &of_tools);
     match (id.group.as_str(), id.kind.as_str()) {
         ("", "Namespace") => object["metadata"]["labels"][NAMESPACE_LABEL] = id.name.as_str().into(),
         ("", "Secret") => encode_string_data(object),
         ("", "Service") => strip_addresses(object),
+        ("batch", "Job") if object["spec"]["manualSelector"] != true => {
+            for labels in ["/spec/selector/matchLabels", "/spec/template/metadata/labels"] {
+                remove(object, labels, &["controller-uid", "batch.kubernetes.io/controller-uid"]);
+            }
+        }
         _ => {}
     }
     normalize_metadata(object);
