@@ -22,8 +22,8 @@ pub fn without_waiting() -> String {
     while let Some(argument) = arguments.next() {
         let argument = argument.to_string_lossy();
         match argument.split_once('=').map_or((&*argument, false), |(flag, _)| (flag, true)) {
-            ("--timeout" | "--after-revision", false) => drop(arguments.next()),
-            ("--wait" | "--timeout" | "--after-revision", _) => {}
+            ("--timeout" | "--after-revision" | "--until", false) => drop(arguments.next()),
+            ("--wait" | "--timeout" | "--after-revision" | "--until", _) => {}
             _ => words.push(quoted(&argument)),
         }
     }

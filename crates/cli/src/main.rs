@@ -6,6 +6,7 @@ mod input;
 mod invocation;
 mod kubeconfig;
 mod output;
+mod selection;
 mod source;
 mod target;
 

@@ -5,9 +5,12 @@ use std::{cell::RefCell, collections::BTreeMap, path::PathBuf};
 use anyhow::Result;
 use futures::future::try_join_all;
 use workgen_api::{Kind, Resource};
-use workgen_controller::{Reader, Scope, Survey, Unread};
-use workgen_core::Key;
-use workgen_inspect::explain::surroundings::Surroundings;
+use workgen_controller::{FenceState, Leadership, Reader, Scope, Survey, Unread};
+use workgen_core::{EnvelopeOverrides, Key};
+use workgen_inspect::{
+    explain::{hub::HubFacts, surroundings::Surroundings},
+    placeable::AgentFlags,
+};
 
 use crate::{flags::PolicyFlags, input, kubeconfig::HubFlags, output::Progress};
 
@@ -26,6 +29,8 @@ pub struct SourceFlags {
 pub struct Reading {
     pub survey: Survey,
     pub surroundings: Surroundings,
+    /// Set if the Works told it, since neither a controller nor a flag did.
+    pub learned_way: Option<EnvelopeOverrides>,
 }
 
 impl SourceFlags {
@@ -39,30 +44,26 @@ impl SourceFlags {
 
     /// `audit` has no use for the surroundings, and spares a hub their lists.
     pub async fn read(&self, reader: Option<&Reader>, with_surroundings: bool) -> Result<Reading> {
-        let (survey, mut surroundings, unread) = match reader {
+        let (mut survey, mut surroundings, unread) = match reader {
             Some(reader) => {
-                let (progress, surroundings) = (Progress::default(), RefCell::new(Surroundings::default()));
-                let survey = Survey::of_hub(reader, self.policy.policy(), |objects| {
-                    progress.show(format_args!("read {objects} objects"))
-                })
-                .await?;
-                let whole =
-                    [Kind::MemberCluster, Kind::ClusterResourceOverrideSnapshot, Kind::ResourceOverrideSnapshot]
-                        .map(Resource::from);
-                let read = async |resource| {
-                    reader.read(resource, false, |json| surroundings.borrow_mut().add(resource, json)).await
-                };
-                try_join_all(Resource::RELATED.into_iter().chain(whole).filter(|_| with_surroundings).map(read))
-                    .await?;
-                let mut surroundings = surroundings.into_inner();
-                surroundings.now = jiff::Timestamp::from_second(jiff::Timestamp::now().as_second())?;
+                // KubeFleet writes a binding or a snapshot before the status that tells of it, so the statuses go first.
+                let mut surroundings =
+                    if with_surroundings { read_surroundings(reader).await? } else { Surroundings::default() };
+                surroundings.hub = hub_facts(reader).await?;
+                let (progress, policy) = (Progress::default(), self.policy.over(surroundings.hub.settings.as_ref()));
+                let survey =
+                    Survey::of_hub(reader, policy, |objects| progress.show(format_args!("read {objects} objects")))
+                        .await?;
                 (survey, surroundings, reader.unread())
             }
             None => {
                 let input::Files { dump, surroundings, unread } = input::read_dump(&self.files)?;
-                (Survey::of_dump(dump, unread.clone(), self.policy.policy()), surroundings, unread)
+                let policy = self.policy.over(surroundings.hub.settings.as_ref());
+                (Survey::of_dump(dump, unread.clone(), policy), surroundings, unread)
             }
         };
+        let is_open = surroundings.hub.settings.is_none() && survey.policy().envelope_overrides.is_none();
+        let learned_way = if is_open { survey.learn_way_with_envelopes().await? } else { None };
         for (kind, why) in unread {
             let why = match why {
                 // Older hubs lack the namespaced kinds, and then there is nothing of them to miss.
@@ -73,8 +74,33 @@ impl SourceFlags {
             };
             surroundings.unread.insert(Resource { kind }.family().into(), why);
         }
-        Ok(Reading { survey, surroundings })
+        Ok(Reading { survey, surroundings, learned_way })
     }
+}
+
+async fn read_surroundings(reader: &Reader) -> Result<Surroundings> {
+    // Ages count to the start, so that a slow list can't make a heartbeat look old.
+    let now = jiff::Timestamp::from_second(jiff::Timestamp::now().as_second())?;
+    let surroundings = RefCell::new(Surroundings::at(now));
+    let read =
+        async |resource| reader.read(resource, false, |json| surroundings.borrow_mut().add(resource, json)).await;
+    // A heartbeat that is read after its copy would look as if it had not been copied.
+    read(Resource::INTERNAL_MEMBER).await?;
+    let whole = [Kind::MemberCluster, Kind::ClusterResourceOverrideSnapshot, Kind::ResourceOverrideSnapshot];
+    try_join_all(Resource::RELATED.into_iter().chain(whole.map(Resource::from)).map(read)).await?;
+    Ok(surroundings.into_inner())
+}
+
+pub async fn hub_facts(reader: &Reader) -> Result<HubFacts> {
+    let Leadership { settings, is_led, renewed } = reader.leadership().await?;
+    let fence = if is_led == Some(false) { Some(reader.fence().await.state) } else { None };
+    Ok(HubFacts {
+        // The Lease outlives an uninstall, and the fence doesn't.
+        settings: settings.filter(|_| fence != Some(FenceState::Absent)),
+        is_leaderless: matches!(fence, Some(FenceState::Plain | FenceState::Quiet | FenceState::Incomplete)),
+        last_led: renewed,
+        agent_flags: reader.hub_agent_arguments().await.map(|arguments| AgentFlags::parse(&arguments)),
+    })
 }
 
 impl Reading {
@@ -90,9 +116,19 @@ impl Reading {
         placements
     }
 
+    /// Whether there is anything to say of its selected objects: it exists, or may do so unseen.
+    pub fn may_select(&self, placement: &Key) -> bool {
+        let kind = if placement.is_namespaced() { "ResourcePlacement" } else { "ClusterResourcePlacement" };
+        self.surroundings.placements.contains_key(placement) || self.survey.unread.get(kind) == Some(&Unread::Forbidden)
+    }
+
     /// The kinds that the user may not read, or not everywhere.
     pub fn withheld(&self) -> Vec<String> {
-        let withheld = self.surroundings.unread.iter().filter(|(_, why)| why.contains("permitted"));
+        let withheld = self
+            .surroundings
+            .unread
+            .iter()
+            .filter(|(what, why)| why.contains("permitted") && *what != Resource::INTERNAL_MEMBER.kind);
         withheld.map(|(what, why)| format!("{what} ({why})")).collect()
     }
 

@@ -3,6 +3,7 @@
 //! Internal to `fleet-workgen`: the supported interface is the binary and the chart.
 
 pub mod audit;
+pub mod bearing;
 pub mod diff;
 pub mod displaced;
 pub mod explain;

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
 use workgen_controller::{Fence, FenceState, LastWriter, PauseState, Survey, Unread};
 use workgen_core::{
-    Binding, Key, Outcome, Work,
+    Binding, EnvelopeOverrides, Key, Outcome, Work,
     audit::{Assessment, FindingKind, repairing},
 };
 use workgen_inspect::{
@@ -71,6 +71,9 @@ struct Entry {
     diff: Vec<String>,
 }
 
+const NEEDS_WRAPPER: &str = "the Works show KubeFleet's way with envelopes up to v0.3.1, so this audit assumes \
+                             --envelope-overrides=wrapper. The controller needs that too";
+
 pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
     let target = args.target.target()?;
     let reader = args.source.connect(&target.scope).await?;
@@ -105,6 +108,9 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
         not_looked_at: reading.withheld(),
         ..Report::default()
     };
+    if reading.learned_way == Some(EnvelopeOverrides::Wrapper) {
+        report.warnings.insert(NEEDS_WRAPPER.into());
+    }
     if let Some(reader) = &reader {
         report.fence = Some(reader.fence().await);
     }
@@ -167,7 +173,12 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
     Ok(Verdict::clean_if(findings == 0 && (!args.hand_back || report.guarded_works == 0)))
 }
 
-async fn work_diff(survey: &Survey, assessment: &Assessment, key: &Key, secrets: Secrets) -> Result<Vec<String>> {
+pub(super) async fn work_diff(
+    survey: &Survey,
+    assessment: &Assessment,
+    key: &Key,
+    secrets: Secrets,
+) -> Result<Vec<String>> {
     let (Some(binding), Some(rendering)) = (&assessment.binding, &assessment.rendering) else { return Ok(Vec::new()) };
     let plan = survey.plan(binding, rendering, &repairing(survey.policy()));
     let stored = survey.whole_work(key).await?;

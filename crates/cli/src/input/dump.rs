@@ -26,6 +26,9 @@ use crate::output::warning;
 /// The object that `dump` adds. It has the time, and tells what the hub had none of from what was not read.
 pub const HEADER: (&str, &str) = ("fleet-workgen/v1", "Dump");
 
+/// The objects that one placement selects, with its name and namespace.
+pub const SELECTION: (&str, &str) = (HEADER.0, "Selection");
+
 pub struct Files {
     pub dump: Dump,
     pub surroundings: Surroundings,
@@ -56,18 +59,18 @@ pub fn read_dump(paths: &[PathBuf]) -> Result<Files> {
     let each = &mut |mut object: Object| {
         let (api_version, kind) = (text_at(&object.value, "/apiVersion"), text_at(&object.value, "/kind"));
         let (resource, known) = (Resource::of(api_version, kind), Kind::of(api_version, kind));
-        if (api_version, kind) == HEADER {
+        if (api_version, kind) == SELECTION {
+            let placement =
+                Key::new(text_at(&object.value, "/metadata/namespace"), text_at(&object.value, "/metadata/name"));
+            surroundings.selected.insert(placement, object.decode()?);
+            return Ok(());
+        } else if (api_version, kind) == HEADER {
             has_header = true;
+            surroundings.hub = object.decode()?;
             let listed = |resource: &Resource| {
                 object.value["notPermitted"].as_array().is_some_and(|kinds| kinds.contains(&resource.kind.into()))
             };
-            unread.extend(
-                Resource::RELATED
-                    .into_iter()
-                    .chain(Kind::ALL.map(Resource::from))
-                    .filter(listed)
-                    .map(|resource| (resource.kind, Unread::Forbidden)),
-            );
+            unread.extend(Resource::all().filter(listed).map(|resource| (resource.kind, Unread::Forbidden)));
         } else if resource.is_none() {
             return Ok(());
         }

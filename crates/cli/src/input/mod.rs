@@ -20,7 +20,7 @@ use serde_json::Value;
 use workgen_core::json::text_at;
 use workgen_inspect::object::{Location, Object};
 
-pub use self::dump::{Files, HEADER, read_dump};
+pub use self::dump::{Files, HEADER, SELECTION, read_dump};
 
 const MAX_FILE_BYTES: u64 = 128 << 20;
 const MAX_DEPTH: usize = 120;

@@ -42,6 +42,7 @@ pub struct ClusterReport {
     /// Mismatches, objects that a revision would move, and overrides that are ignored.
     pub warnings: Vec<String>,
     pub issues: Vec<Issue>,
+    pub hub: Vec<Issue>,
     pub blocker: Option<String>,
     pub next: String,
     pub not_looked_at: Vec<String>,
@@ -88,14 +89,18 @@ impl Story<'_> {
                 ..self.cluster_issue(other, 0)
             }
         });
+        let outages = self.surroundings.outages().len();
         let concerns = |issue: &&Issue| match (&issue.clusters[..], issue.state) {
             ([], State::Degraded | State::Failed) => true,
             ([], _) => !status.is_done(),
-            (clusters, State::Degraded) => clusters.contains(&status.cluster),
+            (clusters, State::Degraded | State::Waiting | State::Stuck) => clusters.contains(&status.cluster),
             _ => false,
         };
-        let mut issues: Vec<_> =
-            own.into_iter().chain(waits_for).chain(placement.issues.iter().filter(concerns).cloned()).collect();
+        let mut issues: Vec<_> = own
+            .into_iter()
+            .chain(waits_for)
+            .chain(placement.issues[outages..].iter().filter(concerns).cloned())
+            .collect();
         if waits_its_turn && issues.iter().all(|issue| issue.state >= State::Degraded) {
             let cause = if status.cause.is_empty() {
                 "the rollout strategy has not come to this cluster yet"
@@ -115,23 +120,24 @@ impl Story<'_> {
             issue.cause += &format!(". This cluster is in stage {stage}");
         }
         issues.sort_by_key(|issue| issue.state);
-        issues
+        self.surroundings.after_outages(issues)
     }
 
-    /// The placement's row for one cluster, if it has a binding there.
-    pub fn summary_on(&self, cluster: &str, placement: &PlacementReport) -> Option<Summary> {
+    /// The placement's row and issues for one cluster, if it has a binding there.
+    pub fn summary_on(&self, cluster: &str, placement: &PlacementReport) -> Option<(Summary, Vec<Issue>)> {
         let status = self.status_on(cluster)?;
         let issues = self.issues_on(status, placement);
         let (state, why) = verdict(&issues, [status].into_iter());
         let since = issues.first().and_then(|issue| issue.since);
-        Some(Summary {
+        let summary = Summary {
             state,
             why: why.replace(" everywhere", ""),
             since,
             done: status.is_done().into(),
             total: 1,
             ..placement.summary.clone()
-        })
+        };
+        Some((summary, issues))
     }
 
     pub fn report_on(&self, cluster: &str, placement: &PlacementReport, details: Option<Details>) -> ClusterReport {
@@ -198,6 +204,7 @@ impl Story<'_> {
             blocker: issues.first().map(|issue| issue.cause.clone()),
             next: issues.first().map_or_else(|| status.stage.words().1.into(), |issue| issue.next.clone()),
             issues,
+            hub: placement.hub.clone(),
             not_looked_at: placement.not_looked_at.clone(),
             now: placement.now,
             status,

@@ -128,6 +128,9 @@ pub struct ClusterStatus {
     /// The rollout has another revision, or other overrides, in store for it.
     #[serde(skip)]
     pub is_behind: bool,
+    /// The hub holds something newer for it, whether or not the rollout knows.
+    #[serde(skip)]
+    pub is_outdated: bool,
     #[serde(skip)]
     pub problems: Vec<Problem>,
     #[serde(skip)]
@@ -174,6 +177,9 @@ impl ClusterStatus {
         let of_object =
             problems.first().filter(|problem| problem.kind == ProblemKind::Failure && cause == problem.describe());
         let deleted = binding.and_then(|binding| binding.object.metadata.deletion_timestamp.as_ref()?.parse().ok());
+        // Until the generator has reported on this generation, the times of the conditions are those of an earlier one.
+        let is_unreported = stage == Stage::Syncing && binding.is_some_and(|binding| last_condition(binding).is_none());
+        let last_change = last_change.filter(|_| !is_unreported);
         let since = deleted.or(of_object.and_then(|problem| problem.since)).or(last_change);
         let is_lasting = match stage {
             Stage::ApplyFailed => NEEDS_A_PERSON.iter().any(|reason| cause.contains(reason)),
@@ -209,6 +215,7 @@ impl ClusterStatus {
             held_since: held_back.and_then(changed),
             is_lasting,
             is_behind: false,
+            is_outdated: false,
             problems,
             mismatches,
             ignored_overrides: of_kind(FindingKind::Override),
@@ -222,7 +229,11 @@ impl ClusterStatus {
     }
 
     pub fn is_done(&self) -> bool {
-        self.stage.is_done() && !self.held_back && !self.unscheduled && !self.is_behind
+        self.stage.is_done() && !self.held_back && !self.unscheduled && !self.awaits_change()
+    }
+
+    pub(super) fn awaits_change(&self) -> bool {
+        self.is_behind || self.is_outdated
     }
 }
 

@@ -1,5 +1,7 @@
 //! One placement in one report, however many clusters it has.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::Serialize;
 use workgen_core::Key;
@@ -11,7 +13,7 @@ use super::{
     staged::RunReport,
     story::Story,
 };
-use crate::text::count;
+use crate::text::{count, some_of};
 
 #[derive(Clone, Serialize)]
 pub struct Summary {
@@ -40,6 +42,10 @@ pub struct PlacementReport {
     /// The revision that the rollout is heading for.
     pub goal_revision: Option<String>,
     pub run: Option<RunReport>,
+    /// The newest run, if it has failed to initialize.
+    pub failed_run: Option<String>,
+    /// What is wrong with the hub itself.
+    pub hub: Vec<Issue>,
     /// The cluster that is furthest behind, if any is.
     pub blocker: Option<ClusterStatus>,
     pub issues: Vec<Issue>,
@@ -64,6 +70,7 @@ pub(super) fn verdict<'a>(
         None if with(ProblemKind::Drift) > 0 => {
             (State::Healthy, format!("available; {} with drifts", count(with(ProblemKind::Drift), "cluster")))
         }
+        None if clusters.clone().next().is_none() => (State::Healthy, "its policy wants no cluster".into()),
         None => (State::Healthy, "available everywhere".into()),
     }
 }
@@ -78,14 +85,16 @@ impl Story<'_> {
             state,
             why,
             done: clusters.iter().filter(|status| status.is_done()).count(),
-            total: clusters.len(),
+            total: clusters.len() + self.unscheduled_counts().0,
             since: issues.first().and_then(|issue| issue.since),
         };
         PlacementReport {
             summary,
-            latest_revision: self.masters.last().map(|master| master.key.name().into()),
+            latest_revision: self.latest(),
             goal_revision: self.goal(),
             run: self.run_report(),
+            failed_run: self.misfired_run().map(|run| run.metadata.name.clone()),
+            hub: self.surroundings.hub_issues(),
             blocker: self.blocker().cloned(),
             issues,
             problems: problems::group(
@@ -105,6 +114,9 @@ impl Story<'_> {
             "StagedUpdateRun" => self.is_external() || self.placement().is_none(),
             "ApprovalRequest" => self.run_report().is_some_and(|run| run.approval.is_some()),
             "ResourceOverride" => false,
+            "InternalMemberCluster" => {
+                self.clusters.iter().any(|status| self.surroundings.member_issue(&status.cluster).is_some())
+            }
             _ => true,
         };
         let mut unread: Vec<_> = self
@@ -116,6 +128,16 @@ impl Story<'_> {
             .collect();
         if self.placement().is_none() && self.surroundings.has_read("ResourcePlacement") {
             unread.push("the placement itself (there is none of this name)".into());
+        }
+        match self.selected() {
+            Some(selected) if !selected.unread.is_empty() => {
+                let kinds = Vec::from_iter(selected.unread.iter().map(|type_| &type_.kind).collect::<BTreeSet<_>>());
+                unread.push(format!("selected objects of kind {} (not permitted)", some_of(&kinds, 6)));
+            }
+            None if self.placement().is_some() => {
+                unread.push("the selected objects (they are read for one placement, and with --wait)".into());
+            }
+            _ => {}
         }
         let members = self.clusters.iter().filter_map(|status| self.surroundings.members.get(&status.cluster));
         let unheard = members.filter(|member| member.status.agent_status.is_empty()).count();

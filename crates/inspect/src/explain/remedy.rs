@@ -13,7 +13,8 @@ pub(super) fn kubectl_arguments(id: &ObjectId) -> String {
 pub(super) fn remedy(id: &ObjectId, failure: &Condition) -> Option<String> {
     let object = kubectl_arguments(id);
     let says = |words: &str| failure.message.contains(words);
-    let see_owner = format!("See its owner on the member: kubectl get {object} -o jsonpath='{{.metadata.ownerReferences}}'");
+    let see_owner =
+        format!("See its owner on the member: kubectl get {object} -o jsonpath='{{.metadata.ownerReferences}}'");
     Some(match (&*failure.reason, Claim::owner_in(&failure.message)) {
         (Claim::REASON, Some(owner)) => format!(
             "The Work {owner} holds it. If that is another placement's, select the object in only one of them, or set \
@@ -34,7 +35,9 @@ pub(super) fn remedy(id: &ObjectId, failure: &Condition) -> Option<String> {
             "{see_owner}. The strategy lets the member take nothing over. To adopt the object as it is, even from an \
              AppliedWork that a rejoined member has kept, set whenToTakeOver to IfNoDiff or Always."
         ),
-        ("FoundDrifts", _) => "It was changed on the member. Undo that, or set whenToApply to Always to overwrite it.".into(),
+        ("FoundDrifts", _) => {
+            "It was changed on the member. Undo that, or set whenToApply to Always to overwrite it.".into()
+        }
         _ if says("immutable") || says("updates to statefulset spec") || says("cannot change roleRef") => format!(
             "The field can't change in place. Undo the change on the hub, or delete the object on the member, which \
              then creates it anew and loses what it held: kubectl delete {object}"
@@ -59,7 +62,9 @@ mod tests {
 
     #[test]
     fn each_common_failure_has_its_own_advice() {
-        let job = ObjectId::of(&json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "j", "namespace": "n"}}));
+        let job = ObjectId::of(
+            &json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "j", "namespace": "n"}}),
+        );
         for (reason, message, advice) in [
             ("ManifestApplyFailed", "spec.template: field is immutable", Some("kubectl delete job.batch j -n n")),
             ("DecodingErred", r#"no matches for kind "Job""#, Some("CRD of Job")),

@@ -1,6 +1,9 @@
 //! What holds up a rollout, on a cluster or in the strategy, and what is wrong with clusters that are green.
 
+use std::collections::BTreeSet;
+
 use workgen_api::{ConditionStatus, CountOrPercent, keys};
+use workgen_core::Key;
 
 use super::{
     cluster_status::{ClusterStatus, Stage},
@@ -36,11 +39,17 @@ impl Story<'_> {
         let state = if status.stage.is_failure() { State::Failed } else { State::RollingOut };
         let cause = format!("{stage} on {}{others}: {}", status.cluster, status.cause);
         // A failed binding is updated whatever the strategy, so the fix may be on its way.
-        Issue::new(state, cause, status.since, next).on(&status.cluster).lasting(status.is_lasting && !status.is_behind)
+        Issue::new(state, cause, status.since, next)
+            .on(&status.cluster)
+            .lasting(status.is_lasting && !status.awaits_change())
     }
 
     /// The worst first.
     pub(super) fn issues(&self) -> Vec<Issue> {
+        self.surroundings.after_outages(self.own_issues())
+    }
+
+    fn own_issues(&self) -> Vec<Issue> {
         let mut issues = Vec::new();
         if let Some(deleted) = self.placement().and_then(|placement| placement.metadata.deletion_timestamp.as_ref()) {
             let cause = format!("it is being deleted, and is still on {}", count(self.clusters.len(), "cluster"));
@@ -75,8 +84,11 @@ impl Story<'_> {
             .count();
         issues.extend(match self.is_external() {
             true => self.staged_issue(behind),
-            false => (behind > 0 && blocker.is_none()).then(|| self.deadlock().unwrap_or_else(|| self.awaited(behind))),
+            false => (behind > 0 && blocker.is_none())
+                .then(|| self.deadlock().or_else(|| self.stranded()).unwrap_or_else(|| self.awaited(behind))),
         });
+        issues.extend(self.outdated_issues());
+        issues.extend(self.misfire_issue(issues.is_empty()));
         issues.extend(self.scheduling_issue().into_iter().chain(of_members).chain(self.selection_issue()));
         for (failure, (since, clusters)) in
             self.coming_failures.iter().filter(|(failure, _)| blocker.is_none_or(|blocker| blocker.cause != **failure))
@@ -88,9 +100,12 @@ impl Story<'_> {
                 *since,
                 "Fix the override before it reaches a cluster; `preview` tries a fix offline.",
             );
-            issues.push(Issue { clusters: clusters.clone(), ..issue.lasting(true) });
+            issues.push(Issue {
+                clusters: clusters.clone(),
+                ..issue.lasting(self.changes.as_ref().is_none_or(Vec::is_empty))
+            });
         }
-        issues.extend(self.clusters.iter().flat_map(mismatch_issues));
+        issues.extend(self.clusters.iter().flat_map(|status| mismatch_issues(&self.key, status)));
         issues.extend(self.clusters.iter().flat_map(ignored_override_issues));
         issues.extend(self.clusters.iter().filter_map(hand_over_issue));
         if issues.is_empty() {
@@ -101,20 +116,32 @@ impl Story<'_> {
     }
 
     fn awaited(&self, behind: usize) -> Issue {
-        let overrides: Vec<_> = self.coming_overrides.keys().map(ToString::to_string).collect();
-        let with =
-            if overrides.is_empty() { String::new() } else { format!(", for the override {}", some_of(&overrides, 2)) };
+        let coming = || self.differences.iter().filter(|difference| difference.comes_by_itself);
+        let what = Vec::from_iter(coming().map(|difference| &difference.what).collect::<BTreeSet<_>>());
+        let with = if what.is_empty() { String::new() } else { format!(", for {}", some_of(&what, 2)) };
         let cause = format!(
             "the rollout strategy has yet to update or remove {}{with}; none is failing",
             count(behind, "cluster")
         );
-        let changes =
-            self.masters.last().map(|master| master.created).into_iter().chain(self.coming_overrides.values().copied());
-        let since = changes
-            .chain(self.clusters.iter().filter(|status| status.unscheduled).map(|status| status.since))
-            .flatten()
-            .max();
+        let has_new_revision = self.staying().any(|status| Some(&status.revision) != self.goal().as_ref());
+        let revised = self.masters.last().and_then(|master| master.created).filter(|_| has_new_revision);
+        let since = coming().map(|difference| difference.since).chain([revised]).flatten().max();
         Issue::new(State::RollingOut, cause, since, Stage::NotStarted.words().1)
+    }
+
+    /// With a target of 0, KubeFleet never removes a binding that is not ready.
+    fn stranded(&self) -> Option<Issue> {
+        let is_unready = |status: &&ClusterStatus| status.unscheduled && status.stage <= Stage::NotAvailable;
+        let status = self.clusters.iter().find(is_unready).filter(|_| self.target() == Some(0))?;
+        let cause = format!(
+            "its policy wants no cluster, and KubeFleet never removes {} while it is not ready",
+            status.cluster
+        );
+        let binding = self.kubectl_arguments("resourcebinding", status.key.name());
+        Some(
+            Issue::new(State::Stuck, cause, self.spec_changed(), format!("kubectl delete {binding}"))
+                .on(&status.cluster),
+        )
     }
 
     /// At least the target less `maxUnavailable` must stay ready, so clusters that were never found use up the budget.
@@ -164,15 +191,17 @@ impl Story<'_> {
     }
 }
 
-fn mismatch_issues(status: &ClusterStatus) -> impl Iterator<Item = Issue> {
-    status.mismatches.iter().map(|finding| {
+fn mismatch_issues(placement: &Key, status: &ClusterStatus) -> impl Iterator<Item = Issue> {
+    status.mismatches.iter().map(move |finding| {
         // With another stamp the Work is out of date, and is written again. Through `v1`, kubectl would drop a field.
         let repair = finding.work.as_ref().map(|work| {
             let (namespace, name) = (work.namespace(), work.name());
             format!(
-                "kubectl annotate works.v1beta1.placement.kubernetes-fleet.io -n {namespace} {name} --overwrite {}={}",
+                "kubectl annotate works.v1beta1.placement.kubernetes-fleet.io -n {namespace} {name} --overwrite {}={}  \
+                 # or, for all of them, `fleet-workgen repair {placement}`. {}",
                 keys::STAMP_SNAPSHOT,
-                keys::REPAIR
+                keys::REPAIR,
+                keys::GUARD_RAIL
             )
         });
         let cause = format!("a mismatch on {}: {}", status.cluster, finding.detail);
@@ -182,7 +211,7 @@ fn mismatch_issues(status: &ClusterStatus) -> impl Iterator<Item = Issue> {
             status.since,
             repair.unwrap_or_else(|| "Remove the cause that it names.".into()),
         );
-        issue.on(&status.cluster).lasting(!status.is_behind)
+        issue.on(&status.cluster).lasting(!status.awaits_change())
     })
 }
 
@@ -195,7 +224,9 @@ fn hand_over_issue(status: &ClusterStatus) -> Option<Issue> {
 fn ignored_override_issues(status: &ClusterStatus) -> impl Iterator<Item = Issue> {
     status.ignored_overrides.iter().map(|finding| {
         let next = "See what would change with `audit --diff --envelope-overrides=entries`, then set \
-                    envelopeOverrides=entries in the chart.";
-        Issue::new(State::Degraded, finding.detail.clone(), status.since, next).on(&status.cluster).lasting(true)
+                    envelopeOverrides=entries in the chart";
+        Issue::new(State::Degraded, finding.detail.clone(), status.since, format!("{next}. {}.", keys::GUARD_RAIL))
+            .on(&status.cluster)
+            .lasting(true)
     })
 }

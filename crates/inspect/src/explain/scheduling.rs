@@ -1,16 +1,17 @@
 //! What a placement selects, and where the scheduler has put it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use workgen_api::{Condition, ConditionStatus, Labels, PlacementType, ResourceSelector};
-use workgen_core::{EnvelopeOverrides, selector::unmet};
+use workgen_api::{ClusterSelectorTerm, Condition, ConditionStatus, Labels, PlacementType, ResourceSelector};
+use workgen_core::selector::{matches, unmet};
 
 use super::{
     issue::{Issue, State, changed, created, find},
+    selected::selected_in,
     story::Story,
 };
-use crate::text::some_of;
+use crate::text::{count, some_of};
 
 fn describe(selector: &ResourceSelector) -> String {
     format!("{} {}", selector.kind, if selector.name.is_empty() { "by labels" } else { &selector.name })
@@ -22,6 +23,54 @@ impl Story<'_> {
         let placement = self.placement()?;
         find(&placement.status.conditions, type_)
             .filter(|stated| stated.observed_generation == Some(placement.metadata.generation))
+    }
+
+    pub(super) fn has_invalid_selectors(&self) -> bool {
+        self.stated("Scheduled").is_some_and(|stated| stated.reason == "InvalidResourceSelectors")
+    }
+
+    /// How many clusters the policy calls for that have no binding yet, and how many it no longer wants that have one.
+    pub(super) fn unscheduled_counts(&self) -> (usize, usize) {
+        let is_met = self.stated("Scheduled").is_none_or(|stated| stated.status != ConditionStatus::False);
+        let Some(placement) = self.placement().filter(|_| is_met) else { return (0, 0) };
+        let bound: BTreeSet<_> =
+            self.clusters.iter().filter(|status| !status.unscheduled).map(|status| &status.cluster).collect();
+        let policy = &placement.spec.policy;
+        match policy.placement_type {
+            PlacementType::PickN => {
+                let wanted = policy.number_of_clusters.unwrap_or(bound.len());
+                (wanted.saturating_sub(bound.len()), bound.len().saturating_sub(wanted))
+            }
+            PlacementType::PickFixed => {
+                let named: BTreeSet<_> = policy.cluster_names.iter().collect();
+                (named.difference(&bound).count(), bound.difference(&named).count())
+            }
+            PlacementType::PickAll => (
+                self.surroundings
+                    .members
+                    .keys()
+                    .filter(|cluster| !bound.contains(cluster) && self.is_sure_pick(cluster))
+                    .count(),
+                0,
+            ),
+        }
+    }
+
+    /// Whether PickAll takes the cluster, by rules that need no scheduler. A ResourcePlacement also needs its namespace.
+    fn is_sure_pick(&self, cluster: &str) -> bool {
+        let Some((member, placement)) = self.surroundings.members.get(cluster).zip(self.placement()) else {
+            return false;
+        };
+        let required = placement.spec.policy.affinity.cluster_affinity.required.as_ref();
+        let terms = required.map_or(&[][..], |required| &required.cluster_selector_terms);
+        let is_met = |term: &ClusterSelectorTerm| {
+            let by_labels = term.label_selector.as_ref().map(|labels| matches(labels, &member.metadata.labels));
+            term.property_selector.is_none() && by_labels == Some(Ok(true))
+        };
+        !self.key.is_namespaced()
+            && member.spec.taints.is_empty()
+            && self.surroundings.is_schedulable(cluster)
+            && (terms.is_empty() || terms.iter().any(is_met))
     }
 
     pub(super) fn scheduling_issue(&self) -> Option<Issue> {
@@ -53,6 +102,14 @@ impl Story<'_> {
                     next,
                 ))
             }
+            Some((ConditionStatus::True, _)) if self.unscheduled_counts() != (0, 0) => {
+                let cause = match self.unscheduled_counts() {
+                    (0, surplus) => format!("the scheduler has yet to give up {}", count(surplus, "cluster")),
+                    (missing, _) => format!("the scheduler has yet to bind {}", count(missing, "cluster")),
+                };
+                Some(Issue::new(State::RollingOut, cause, None, "If this lasts, check KubeFleet's hub agent."))
+            }
+            Some((ConditionStatus::True, _)) if self.target() == Some(0) => None,
             Some((ConditionStatus::True, stated))
                 if self.clusters.is_empty()
                     && policy.is_none_or(|policy| {
@@ -83,9 +140,8 @@ impl Story<'_> {
     }
 
     fn not_seen_yet(&self, cause: &str) -> Issue {
-        let since = self.placement().and_then(|placement| {
-            placement.status.conditions.iter().filter_map(changed).max().or(created(&placement.metadata))
-        });
+        let first = self.placement().filter(|placement| placement.metadata.generation <= 1);
+        let since = self.spec_changed().or(first.and_then(|placement| created(&placement.metadata)));
         Issue::new(State::RollingOut, cause, since, "If this lasts, check KubeFleet's hub agent.")
     }
 
@@ -159,12 +215,7 @@ impl Story<'_> {
     /// A selector that matches nothing is no failure to KubeFleet: the placement turns green without those objects.
     pub(super) fn selection_issue(&self) -> Option<Issue> {
         let goal = self.goal_inputs.as_ref()?;
-        let selected = || {
-            goal.bodies
-                .iter()
-                .flat_map(|body| body.seen_by_overrides(EnvelopeOverrides::Wrapper))
-                .map(|(manifest, _)| &manifest.id)
-        };
+        let selected = || selected_in(goal).map(|manifest| &manifest.id);
         let selectors = self.placement().map_or(&[][..], |placement| &placement.spec.resource_selectors);
         // A run may have gone back to a revision from before a selector was added.
         let is_idle = |selector: &&ResourceSelector| {

@@ -1,11 +1,14 @@
 //! A rollout under the External strategy, which only a staged update run moves.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
+use serde_json::json;
 use workgen_api::{
-    ConditionStatus,
+    ApplyStrategy, ConditionStatus, PLACEMENT_GROUP, VERSION,
     rollout::{StageStatus, StageTask, UpdateRun},
 };
-use workgen_core::Key;
+use workgen_core::{EnvelopeOverrides, Key};
 
 use super::{
     issue::{Issue, State, changed, created, find},
@@ -20,6 +23,9 @@ pub struct RunReport {
     pub stage: Option<String>,
     /// The approval request that it waits for.
     pub approval: Option<String>,
+    /// It waits for an approval, or to be started.
+    #[serde(rename = "waitsForPerson")]
+    pub waits_for_person: bool,
 }
 
 fn is(conditions: &[workgen_api::Condition], type_: &str, status: ConditionStatus) -> bool {
@@ -32,7 +38,125 @@ fn current_stage(run: &UpdateRun) -> Option<&StageStatus> {
     stages.find(|stage| !is(&stage.conditions, "Succeeded", ConditionStatus::True))
 }
 
-impl Story<'_> {
+fn failed_to_start(run: &UpdateRun) -> bool {
+    is(&run.status.conditions, "Initialized", ConditionStatus::False)
+}
+
+fn is_live(run: &UpdateRun) -> bool {
+    find(&run.status.conditions, "Succeeded").is_none_or(|succeeded| succeeded.status == ConditionStatus::Unknown)
+}
+
+fn is_halted(run: &UpdateRun) -> bool {
+    is_live(run) && ["Initialize", "Stop"].contains(&run.spec.state.as_str())
+}
+
+impl<'a> Story<'a> {
+    fn runs(&self) -> &'a [UpdateRun] {
+        self.surroundings.runs.get(&self.key).filter(|_| self.is_external()).map_or(&[], Vec::as_slice)
+    }
+
+    /// The newest run that has moved something, or may yet.
+    pub(super) fn run(&self) -> Option<&'a UpdateRun> {
+        self.runs().iter().rfind(|run| !failed_to_start(run))
+    }
+
+    /// The newest run of all, if it has failed to initialize.
+    pub(super) fn misfired_run(&self) -> Option<&'a UpdateRun> {
+        self.runs().last().filter(|run| failed_to_start(run))
+    }
+
+    /// A run takes the revision, the overrides and the apply strategy as they are when it initializes.
+    pub(super) fn run_is_starting(&self) -> bool {
+        self.run().is_some_and(|run| !is(&run.status.conditions, "Initialized", ConditionStatus::True))
+    }
+
+    pub(super) fn run_brings_strategy(&self, wanted: &ApplyStrategy) -> bool {
+        let has_it =
+            |run: &UpdateRun| is_live(run) && ApplyStrategy::in_effect(run.status.applied_strategy.as_ref()) == *wanted;
+        self.run_is_starting() || self.run().is_some_and(has_it)
+    }
+
+    pub(super) fn run_brings_overrides(&self, cluster: &str, wanted: &BTreeSet<Key>) -> bool {
+        let stages = self.run().filter(|run| is_live(run)).into_iter().flat_map(|run| &run.status.stages_status);
+        let has_them =
+            stages.flat_map(|stage| &stage.clusters).filter(|listed| listed.cluster_name == cluster).any(|listed| {
+                let cluster_scoped = listed.cluster_resource_override_snapshots.iter().map(|name| Key::new("", name));
+                let namespaced =
+                    listed.resource_override_snapshots.iter().map(|named| Key::new(&named.namespace, &named.name));
+                cluster_scoped.chain(namespaced).collect::<BTreeSet<_>>() == *wanted
+            });
+        self.run_is_starting() || has_them
+    }
+
+    /// Whether the run names an older revision than the latest, which was there before it.
+    pub(super) fn is_rolled_back(&self) -> bool {
+        self.run().zip(self.masters.last()).is_some_and(|(run, latest)| {
+            !run.spec.resource_snapshot_index.is_empty()
+                && self.goal() != self.latest()
+                && latest.created <= created(&run.metadata)
+        })
+    }
+
+    /// The command that starts a run as the last one was, or words if there has been none.
+    pub(super) fn new_run(&self) -> String {
+        let kind = if self.key.is_namespaced() { "StagedUpdateRun" } else { "ClusterStagedUpdateRun" };
+        let Some(last) = self.run() else { return format!("Create a {kind} for the placement {}.", self.key.name()) };
+        let mut run = json!({
+            "apiVersion": format!("{PLACEMENT_GROUP}/{VERSION}"),
+            "kind": kind,
+            "metadata": {"generateName": format!("{}-", self.key.name())},
+            "spec": {
+                "placementName": self.key.name(),
+                "stagedRolloutStrategyName": last.spec.staged_rollout_strategy_name,
+                "state": "Run",
+            },
+        });
+        if self.key.is_namespaced() {
+            run["metadata"]["namespace"] = self.key.namespace().into();
+        }
+        format!("echo '{}' | kubectl create -f -", run.to_string().replace('\'', ""))
+    }
+
+    /// KubeFleet's plugin spelled its flag otherwise up to v0.3.1, which is also when overrides saw the wrapper.
+    fn approval_command(&self, request: &str) -> String {
+        let (kind, scope) = match self.key.namespace() {
+            "" => ("cluster", String::new()),
+            namespace => ("", format!(" -n {namespace}")),
+        };
+        let with = |flag| {
+            format!("kubectl fleet approve {kind}approvalrequest {flag} {} --name {request}{scope}", self.context)
+        };
+        match self.policy.envelope_overrides {
+            Some(EnvelopeOverrides::Wrapper) => with("--hubClusterContext"),
+            Some(EnvelopeOverrides::Entries) => with("--hub-cluster-context"),
+            None => format!("{} || {}", with("--hub-cluster-context"), with("--hubClusterContext")),
+        }
+    }
+
+    fn failure(&self, run: &UpdateRun) -> Option<Issue> {
+        let mut conditions =
+            ["Initialized", "Succeeded"].into_iter().filter_map(|type_| find(&run.status.conditions, type_));
+        let stated = conditions.find(|stated| stated.status == ConditionStatus::False)?;
+        let why = stated.message.rsplit("client error: ").next().unwrap_or("");
+        let cause = format!("the update run {} failed for good: {why}", run.metadata.name);
+        let next = "Remove the cause, and create another run. A failed run never resumes.";
+        Some(Issue::new(State::Failed, cause, changed(stated), next))
+    }
+
+    /// A run that never started matters while what it was for has not been done by another.
+    pub(super) fn misfire_issue(&self, is_all_current: bool) -> Option<Issue> {
+        let misfired = self.misfired_run()?;
+        let failure = self.failure(misfired)?;
+        let index = &misfired.spec.resource_snapshot_index;
+        match self.run() {
+            Some(run) if is_live(run) => Some(Issue { state: State::Degraded, lasting: false, ..failure }),
+            Some(run) if is_all_current && (index.is_empty() || *index == run.status.resource_snapshot_index_used) => {
+                None
+            }
+            _ => Some(failure),
+        }
+    }
+
     /// With whether it comes before the stage or after it.
     fn pending_approval<'s>(&self, stage: &'s StageStatus) -> Option<(&'static str, &'s StageTask)> {
         let tasks = stage.before_stage_task_status.iter().map(|task| ("before", task));
@@ -53,6 +177,7 @@ impl Story<'_> {
         Some(RunReport {
             name: run.metadata.name.clone(),
             stage: stage.map(|stage| stage.stage_name.clone()),
+            waits_for_person: is_live(run) && approval.is_some() || is_halted(run),
             approval,
         })
     }
@@ -66,16 +191,6 @@ impl Story<'_> {
 
     /// `behind` is how many clusters have yet to be updated or removed.
     pub(super) fn staged_issue(&self, behind: usize) -> Option<Issue> {
-        let (kind, scope) = if self.key.is_namespaced() {
-            ("", format!(" -n {}", self.key.namespace()))
-        } else {
-            ("cluster", String::new())
-        };
-        let new_run = format!(
-            "Create a {}StagedUpdateRun for the placement {}.",
-            if kind.is_empty() { "" } else { "Cluster" },
-            self.key.name()
-        );
         let latest = self.masters.last();
         let Some(run) = self.run() else {
             let since = latest
@@ -88,66 +203,34 @@ impl Story<'_> {
             };
             let cause =
                 format!("its strategy is External and {seen}, so nothing moves on {}", count(behind, "cluster"));
-            return (behind > 0).then(|| Issue::new(State::Waiting, cause, since, new_run));
+            let is_new = behind > 0 && self.misfired_run().is_none();
+            return is_new.then(|| Issue::new(State::Waiting, cause, since, self.new_run()).lasting(true));
         };
         let (name, conditions, stage) = (&run.metadata.name, &run.status.conditions, current_stage(run));
-        let failure = ["Initialized", "Succeeded"]
-            .into_iter()
-            .filter_map(|type_| find(conditions, type_))
-            .find(|stated| stated.status == ConditionStatus::False);
-        if let Some(stated) = failure {
-            let cause = format!(
-                "the update run {name} failed for good: {}",
-                stated.message.rsplit("client error: ").next().unwrap_or("")
-            );
-            return Some(Issue::new(
-                State::Failed,
-                cause,
-                changed(stated),
-                format!("Remove the cause. A failed run never resumes. {new_run}"),
-            ));
+        if let Some(failure) = self.failure(run) {
+            return Some(failure);
         }
         if let Some(succeeded) = find(conditions, "Succeeded").filter(|stated| stated.status == ConditionStatus::True) {
-            let is_unnamed = |master: &&std::sync::Arc<workgen_core::SnapshotMeta>| {
-                Some(master.key.name()) != self.goal().as_deref() && master.created > created(&run.metadata)
-            };
-            return match latest.filter(is_unnamed) {
-                Some(master) => Some(Issue::new(
-                    State::Waiting,
-                    format!("{} is newer than the last update run, {name}", master.key),
-                    master.created,
-                    new_run,
-                )),
-                None => (behind > 0).then(|| {
-                    Issue::new(
-                        State::Waiting,
-                        format!("the update run {name} has ended, and left out {}", count(behind, "cluster")),
-                        changed(succeeded),
-                        new_run,
-                    )
-                }),
-            };
+            let cause = format!("the update run {name} has ended, and left out {}", count(behind, "cluster"));
+            return (behind > 0)
+                .then(|| Issue::new(State::Waiting, cause, changed(succeeded), self.new_run()).lasting(true));
         }
         let progressing = find(conditions, "Progressing");
         let since = progressing.and_then(changed).or(created(&run.metadata));
         let at = stage.map(|stage| format!(" stage {}", stage.stage_name)).unwrap_or_else(|| " its end".into());
-        if ["Initialize", "Stop"].contains(&run.spec.state.as_str()) {
+        if is_halted(run) {
             let cause = format!(
                 "the update run {name} {} at{at}",
                 if run.spec.state == "Stop" { "is stopped" } else { "has not been started, and is" }
             );
-            let start = format!(
-                r#"kubectl patch {kind}stagedupdateruns.v1beta1.placement.kubernetes-fleet.io {name}{scope} --type=merge -p '{{"spec":{{"state":"Run"}}}}'"#
-            );
+            let run = self.kubectl_arguments("stagedupdaterun", name);
+            let start = format!(r#"kubectl patch {run} --type=merge -p '{{"spec":{{"state":"Run"}}}}'"#);
             return Some(Issue::new(State::Waiting, cause, since, start));
         }
         if let Some((when, task)) = stage.and_then(|stage| self.pending_approval(stage)) {
             let request = &task.approval_request_name;
             let cause = format!("the update run {name} waits for the approval {request}, {when}{at}");
-            let approve = format!(
-                "kubectl fleet approve {kind}approvalrequest --hub-cluster-context {} --name {request}{scope}",
-                self.context
-            );
+            let approve = self.approval_command(request);
             return Some(Issue::new(State::Waiting, cause, task.conditions.first().and_then(changed), approve));
         }
         let pause = progressing

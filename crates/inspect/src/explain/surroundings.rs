@@ -1,26 +1,35 @@
 //! The objects around the bindings. A hub or a dump may lack any of them.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{cell::OnceCell, collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
 use workgen_api::{
     DecodeError, Metadata, OverrideSpec, Resource, WithSpec, decode, keys,
     rollout::{ApprovalRequest, Member, Placement, PolicySnapshot, UpdateRun},
 };
-use workgen_core::{Key, json::to_json, overrides::Override};
+use workgen_core::{Key, json::to_json, overrides::Override, writers::last_change};
 
-use super::issue::created;
+use super::{hub::HubFacts, issue::created, members::heartbeat, selected::Selected};
 
 #[derive(Default)]
 pub struct Surroundings {
     /// The clock's time, or a dump's newest.
     pub now: Timestamp,
-    /// These three by placement.
+    pub hub: HubFacts,
+    /// These five by placement.
     pub placements: BTreeMap<Key, Placement>,
     pub(super) policies: BTreeMap<Key, PolicySnapshot>,
-    pub(super) newest_runs: BTreeMap<Key, UpdateRun>,
+    /// Oldest first.
+    pub(super) runs: BTreeMap<Key, Vec<UpdateRun>>,
+    pub(super) spec_changes: BTreeMap<Key, Timestamp>,
+    /// For the placements whose objects were read.
+    pub selected: BTreeMap<Key, Selected>,
     pub(super) approvals: BTreeMap<Key, ApprovalRequest>,
     pub members: BTreeMap<String, Member>,
+    /// These two by cluster. The hub agent has yet to copy a heartbeat that is newer than the MemberCluster's.
+    pub(super) sent_heartbeats: BTreeMap<String, Timestamp>,
+    pub(super) relabellings: BTreeMap<String, Timestamp>,
+    pub(super) is_agent_down: OnceCell<bool>,
     /// By the override's own key.
     pub(super) overrides: BTreeMap<Key, LatestOverride>,
     /// What could not be read, by the family of its kind, with the reason.
@@ -32,10 +41,19 @@ pub(super) struct LatestOverride {
     /// Named as its snapshot, or as the override while that is yet to be made.
     pub body: Arc<Override>,
     pub since: Option<Timestamp>,
-    is_snapshot: bool,
+    pub is_snapshot: bool,
+}
+
+/// A snapshot is named as its override, with an index.
+pub fn override_of(snapshot: &Key) -> Key {
+    Key::new(snapshot.namespace(), snapshot.name().rsplit_once('-').map_or(snapshot.name(), |(name, _)| name))
 }
 
 impl Surroundings {
+    pub fn at(now: Timestamp) -> Self {
+        Self { now, ..Self::default() }
+    }
+
     /// Takes an object of any kind, in any order.
     pub fn add(&mut self, resource: Resource, json: &str) {
         let Ok(metadata) = Metadata::of(json) else { return };
@@ -50,30 +68,36 @@ impl Surroundings {
         let sibling = |name: &str| Key::new(&metadata.namespace, name);
         match family {
             _ if label(keys::IS_LATEST) == Some("false") => {}
-            "ResourcePlacement" => drop(self.placements.insert(key, decode(json)?)),
+            "ResourcePlacement" => {
+                self.spec_changes.extend(last_change(json, &["spec"]).map(|time| (key.clone(), time)));
+                self.placements.insert(key, decode(json)?);
+            }
             "SchedulingPolicySnapshot" => {
                 drop(self.policies.insert(sibling(label(keys::PLACEMENT).unwrap_or("")), decode(json)?))
             }
             "ApprovalRequest" => drop(self.approvals.insert(key, decode(json)?)),
-            "MemberCluster" => drop(self.members.insert(metadata.name.clone(), decode(json)?)),
+            "MemberCluster" => {
+                self.relabellings
+                    .extend(last_change(json, &["metadata", "labels"]).map(|time| (metadata.name.clone(), time)));
+                self.members.insert(metadata.name.clone(), decode(json)?);
+            }
+            "InternalMemberCluster" => {
+                self.sent_heartbeats.extend(heartbeat(&decode(json)?).map(|time| (metadata.name.clone(), time)));
+            }
             "StagedUpdateRun" => {
                 let run: UpdateRun = decode(json)?;
-                let (placement, rank) = (sibling(&run.spec.placement_name), |run: &UpdateRun| {
-                    (created(&run.metadata), run.metadata.name.clone())
-                });
-                if self.newest_runs.get(&placement).is_none_or(|other| rank(other) < rank(&run)) {
-                    self.newest_runs.insert(placement, run);
-                }
+                let runs = self.runs.entry(sibling(&run.spec.placement_name)).or_default();
+                runs.push(run);
+                runs.sort_by_key(|run| (created(&run.metadata), run.metadata.name.clone()));
             }
             "ResourceOverrideSnapshot" => {
-                let source = label(keys::PARENT_OVERRIDE)
-                    .or(key.name().rsplit_once('-').map(|(name, _)| name))
-                    .unwrap_or(key.name());
-                self.add_override(sibling(source), Override::decode(key.clone(), json)?, metadata, true);
+                let source = label(keys::PARENT_OVERRIDE).map_or_else(|| override_of(&key), sibling);
+                self.add_override(source, Override::decode(key.clone(), json)?, created(metadata), true);
             }
             "ResourceOverride" if metadata.deletion_timestamp.is_none() => {
                 let spec = decode::<WithSpec<OverrideSpec>>(json)?.spec;
-                self.add_override(key.clone(), Override { key, spec }, metadata, false);
+                let since = last_change(json, &["spec"]).or(created(metadata).filter(|_| metadata.generation <= 1));
+                self.add_override(key.clone(), Override { key, spec }, since, false);
             }
             _ => {}
         }
@@ -81,19 +105,21 @@ impl Surroundings {
     }
 
     /// The snapshot counts, unless the override has been changed since that was made.
-    fn add_override(&mut self, source: Key, body: Override, metadata: &Metadata, is_snapshot: bool) {
+    fn add_override(&mut self, source: Key, body: Override, since: Option<Timestamp>, is_snapshot: bool) {
         let effect = |body: &Override| to_json(&(body.selectors(), body.rules()));
         let replaces = |other: &LatestOverride| match (other.is_snapshot, is_snapshot) {
             (true, true) => {
-                (other.since, other.body.key.name().len(), &other.body.key)
-                    < (created(metadata), body.key.name().len(), &body.key)
+                (other.since, other.body.key.name().len(), &other.body.key) < (since, body.key.name().len(), &body.key)
             }
             _ => (effect(&other.body) == effect(&body)) == is_snapshot,
         };
         if self.overrides.get(&source).is_none_or(replaces) {
-            self.overrides
-                .insert(source, LatestOverride { body: Arc::new(body), since: created(metadata), is_snapshot });
+            self.overrides.insert(source, LatestOverride { body: Arc::new(body), since, is_snapshot });
         }
+    }
+
+    pub(super) fn seconds_since(&self, time: Timestamp) -> i64 {
+        self.now.duration_since(time).as_secs()
     }
 
     pub(super) fn has_read(&self, family: &str) -> bool {

@@ -43,14 +43,27 @@ pub fn not_looked_at(unread: &[String], out: &mut Out) {
     }
 }
 
-pub fn overview(summaries: &[Summary], now: Timestamp, out: &mut Out) {
+/// Those among `own` are printed with the placement's issues.
+fn hub_issues(hub: &[Issue], own: &[Issue], now: Timestamp, out: &mut Out) {
+    for issue in hub.iter().filter(|issue| own.iter().all(|other| other.cause != issue.cause)).take(MOST_ISSUES) {
+        out.styled(BAD, format_args!("Hub: {}{}", issue.cause, lasted(issue.since, now)));
+        out.line(format_args!("     {}", issue.next));
+    }
+}
+
+pub fn overview(summaries: &[Summary], hub: &[Issue], now: Timestamp, out: &mut Out) {
+    hub_issues(hub, &[], now, out);
+    if summaries.is_empty() {
+        return out.line("There is no placement here.");
+    }
     let heading = (BOLD, ["PLACEMENT", "STATE", "CLUSTERS", "FOR", "WHY"].map(String::from).into());
     let rows = summaries.iter().map(|summary| {
         let (clusters, lasted) =
             (format!("{}/{}", summary.done, summary.total), summary.since.map_or("-".into(), |since| age(since, now)));
+        let why = if hub.iter().any(|issue| issue.cause == summary.why) { "see above" } else { &summary.why };
         (
             style(summary.state),
-            vec![summary.key().to_string(), summary.state.as_str().into(), clusters, lasted, summary.why.clone()],
+            vec![summary.key().to_string(), summary.state.as_str().into(), clusters, lasted, why.into()],
         )
     });
     out.table("", &[heading].into_iter().chain(rows).collect::<Vec<_>>());
@@ -70,6 +83,7 @@ fn further_issues(issues: &[Issue], now: Timestamp, out: &mut Out) {
 /// `command` is the one that gave this report.
 pub fn placement(report: &PlacementReport, command: &str, out: &mut Out) {
     let Summary { state, why, done, total, since, .. } = &report.summary;
+    hub_issues(&report.hub, &report.issues, report.now, out);
     out.styled(
         style(*state),
         format_args!("{}: {}, {done} of {} done", report.summary.key(), state.as_str(), count(*total, "cluster")),
@@ -163,6 +177,7 @@ fn print_stages(report: &PlacementReport, out: &mut Out) {
 
 pub fn cluster(report: &ClusterReport, out: &mut Out) {
     let ClusterStatus { cluster, stage, revision, binding, .. } = &report.status;
+    hub_issues(&report.hub, &report.issues, report.now, out);
     let but = if stage.is_done() && report.status.held_back {
         ", but held back".into()
     } else if stage.is_done() && !report.state.is_well() {
