@@ -42,6 +42,8 @@ enum Command {
     Explain(explain::Args),
     /// Compare a hub's Works and statuses with what the controller would write
     Audit(audit::Args),
+    /// End a placement's mismatches, one cluster at a time
+    Repair(repair::Args),
     /// Write all that explain -f and audit -f need, without Secrets' values
     Dump(dump::Args),
     /// Print the CRDs, for a hub without KubeFleet
@@ -91,6 +93,7 @@ async fn dispatch(command: Command, out: &mut Out) -> anyhow::Result<Verdict> {
         Command::Render(args) => render::run(&args, out).await,
         Command::Explain(args) => explain::run(&args, out).await,
         Command::Audit(args) => audit::run(&args, out).await,
+        Command::Repair(args) => repair::run(&args, out).await,
         Command::Dump(args) => dump::run(&args, out).await,
         Command::Crds(args) => crds::run(&args, out),
         Command::Completions { shell } => {

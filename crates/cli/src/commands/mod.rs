@@ -4,4 +4,5 @@ pub mod dump;
 pub mod explain;
 pub mod preview;
 pub mod render;
+pub mod repair;
 pub mod run;
