@@ -20,19 +20,17 @@ fn a_hub_is_audited_shadowed_taken_over_and_handed_back(version: Version) {
     let (entry, envelope) = app.enveloped();
     let before = app.place(&fleet, &[envelope, app.entry_override(version)]);
     fleet.expect_on_members(&entry, "/data/k", json!(["member-1", "member-2"]));
-    let with_flag =
-        |line: &str| line.replace("fleet-workgen audit", &format!("fleet-workgen audit {}", version.flag()));
 
     let quick_start = documented_in("README.md", "Quick start");
     let [audit, shadow, active, check] = &quick_start[quick_start.len() - 4..] else { panic!("{quick_start:?}") };
-    assert_has(&fleet.follow(&with_flag(audit)).stdout, &["no findings", "Fence: none"]);
+    assert_has(&fleet.follow(audit).stdout, &["no findings", "Fence: none"]);
     fleet.follow(&shadow.replace("mode=shadow", "mode=shadow,shadowGraceSeconds=0"));
     app.roll_out(&fleet, "2");
     eventually(|| fleet.metric("workgen_shadow_findings"), 0.0);
     let works = fleet.works();
 
     fleet.follow(active);
-    let checked = |fleet: &Fleet| fleet.run(&with_flag(check)).stdout;
+    let checked = |fleet: &Fleet| fleet.run(check).stdout;
     eventually(|| checked(&fleet).contains("Last writer: fleet-workgen on 2 bindings"), true);
     assert_has(&checked(&fleet), &["no findings", "Fence: plain", "Pause: stands"]);
     assert_eq!(fleet.works(), works);
@@ -48,12 +46,12 @@ fn a_hub_is_audited_shadowed_taken_over_and_handed_back(version: Version) {
 
     fleet.follow("helm upgrade fleet-workgen charts/fleet-workgen -n fleet-system --reuse-values --set mode=shadow");
     let rollback = documented_in("docs/runbooks.md", "Rolling back");
-    let outputs: Vec<_> = rollback.iter().map(|line| fleet.follow(&with_flag(line)).stdout).collect();
+    let outputs: Vec<_> = rollback.iter().map(|line| fleet.follow(line).stdout).collect();
     assert_has(&outputs.concat(), &["Fence: plain", "Pause: stands"]);
     app.roll_out(&fleet, "6");
 
     for line in documented_in("docs/adopting.md", "The way back") {
-        fleet.follow(&with_flag(&line));
+        fleet.follow(&line);
     }
     app.roll_out(&fleet, "7");
     assert_has(&checked(&fleet), &["Last writer: hubagent on 2 bindings", "Fence: none", "Pause: none"]);

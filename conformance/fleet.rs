@@ -31,7 +31,7 @@ impl Version {
         KubeFleet::in_folder(Path::new(&folder), tag).unwrap()
     }
 
-    /// What the commands need to be told of it.
+    /// For a controller that the chart does not start.
     pub fn flag(self) -> &'static str {
         match self {
             Self::V0_3_1 => "--envelope-overrides=wrapper",
@@ -51,7 +51,7 @@ pub struct Fleet {
     pub kubefleet: KubeFleet,
     pub kubelet: Mutex<Kubelet>,
     pub members: [MemberCluster; 2],
-    hub_agent: Process,
+    pub hub_agent: Process,
     _controller_manager: Process,
     pub hub: Hub,
 }

@@ -124,7 +124,7 @@ fn overrides_reach_into_envelopes(version: Version) {
     fleet.create(&[app.entry_override(version)]);
     fleet.expect_on_members(&entry, "/data/k", json!(["member-1", "member-2"]));
     assert_eq!(fleet.uids(app.name), before);
-    eventually(|| cli_on(&fleet.hub, &["audit", app.name, version.flag()]).code, 0);
+    eventually(|| cli_on(&fleet.hub, &["audit", app.name]).code, 0);
 }
 
 fn an_eviction_empties_one_member(version: Version) {

@@ -72,6 +72,15 @@ impl App {
         }
     }
 
+    /// Sets the ConfigMap's value on the clusters that match these terms.
+    pub fn settings_override(&self, value: &str, terms: Value) -> Value {
+        let selector = json!({"group": "", "version": "v1", "kind": "ConfigMap", "name": "settings"});
+        let patch = json!({"op": "replace", "path": "/data/k", "value": value});
+        let rule = json!({"clusterSelector": {"clusterSelectorTerms": terms}, "jsonPatchOverrides": [patch]});
+        let spec = json!({"placement": {"name": self.name}, "resourceSelectors": [selector], "policy": {"overrideRules": [rule]}});
+        placement_object("ResourceOverride", self.name, "settings", spec)
+    }
+
     /// A ConfigMap whose value is `plain`, and an envelope that holds it.
     pub fn enveloped(&self) -> (Value, Value) {
         let entry = in_namespace(self.name, config_map("wrapped", "plain"));

@@ -1,12 +1,14 @@
-//! The commands that only read.
+//! Every command but `run`.
 
 mod audit;
+mod current;
 mod documented;
 mod explain;
 mod input;
 mod links;
 mod preview;
 mod render;
+mod repair;
 mod shadow;
 mod story;
 mod terminal;
@@ -31,6 +33,14 @@ fn example_hub() -> Vec<Value> {
         .flat_map(|file| read_documents(&repository().join(format!("examples/{file}.yaml"))).unwrap())
         .collect();
     objects.extend(rendered(&objects));
+    objects
+}
+
+fn all_available() -> Vec<Value> {
+    let mut objects = example_hub();
+    for work in objects.iter_mut().filter(|object| object["kind"] == "Work") {
+        work["status"] = Report::Available.status(work);
+    }
     objects
 }
 

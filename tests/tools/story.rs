@@ -16,14 +16,6 @@ fn placement(name: &str, spec: Value) -> Value {
     })
 }
 
-fn all_available() -> Vec<Value> {
-    let mut objects = example_hub();
-    for work in objects.iter_mut().filter(|object| object["kind"] == "Work") {
-        work["status"] = Report::Available.status(work);
-    }
-    objects
-}
-
 fn report(objects: &[Value], arguments: &[&str]) -> Value {
     cli_with(&[&["explain", "-f", "-", "-o", "json"], arguments].concat(), list(objects)).expect(0).json()
 }
