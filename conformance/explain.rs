@@ -162,7 +162,10 @@ fn a_dead_hub_agent_is_named_once(version: Version) {
     let issues = || cli_on(&fleet.hub, &["explain", app.name, "-o", "json"]).json()["issues"].take();
     eventually(|| issues().as_array().unwrap().len(), 1);
     assert_has(issues()[0]["cause"].as_str().unwrap(), &["hub agent is down"]);
-    assert_eq!(cli_on(&fleet.hub, &["explain"]).stdout.lines().next().map(|line| line.contains("hub agent")), Some(true));
+    assert_eq!(
+        cli_on(&fleet.hub, &["explain"]).stdout.lines().next().map(|line| line.contains("hub agent")),
+        Some(true)
+    );
 }
 
 fn repair_ends_the_mismatches_of_a_relabelling(version: Version) {

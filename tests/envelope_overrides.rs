@@ -45,9 +45,8 @@ fn works_of_the_wrapper_way_are_held_until_the_flag_is_set() {
         assert_has(&cli_on(&rig, &["explain", name]).expect(0).stdout, &[WRAPPER]);
     }
     rig.generator.wait_for_log(WRAPPER);
-    let report = cli_on(&rig, &["audit", WRAPPER, "-o", "json"]).expect(1).json();
-    let [ignored] = &report["findings"].as_array().unwrap()[..] else { panic!("{report}") };
-    assert_eq!((&ignored["kind"], &ignored["binding"]), (&json!("override"), &json!(names[2])));
+    let report = cli_on(&rig, &["audit", WRAPPER, "-o", "json"]).expect(0).json();
+    assert_has(&report["warnings"].to_string(), &["ignores it"]);
     for flags in [&[][..], &["--envelope-overrides=entries"]] {
         let report = cli_on(&rig, &[&["audit", "-o", "json"], flags].concat()).expect(1).json();
         let findings = report["findings"].as_array().unwrap();
@@ -67,10 +66,9 @@ fn an_override_on_an_entry_is_named_while_the_wrapper_way_ignores_it() {
     case.place_overridden(&on_entry, &[vec![envelope("wrap", &[config_map("inner", "plain")])]]);
     assert_eq!(case.values(), ["plain"]);
 
-    let report = cli_on(&rig, &["audit", WRAPPER, "-o", "json"]).expect(1).json();
-    assert_eq!(report["findings"][0]["kind"], "override");
+    let report = cli_on(&rig, &["audit", WRAPPER, "-o", "json"]).expect(0).json();
     let explained = cli_on(&rig, &["explain", &case.name, WRAPPER]).expect(0).stdout;
-    for text in [report["findings"][0]["detail"].as_str().unwrap(), &explained] {
+    for text in [report["warnings"][0].as_str().unwrap(), &explained] {
         assert_has(text, &["app/on-entry selects", "ignores it"]);
     }
 }

@@ -13,8 +13,12 @@ fn settled() -> Vec<Value> {
     placement["metadata"]["generation"] = 1.into();
     set_condition(&mut placement, condition("ClusterResourcePlacementScheduled", "True", "Scheduled", &json!(1)));
     let selected = of_kind(&mut objects, "ClusterResourceSnapshot")["spec"]["selectedResources"].clone();
-    let live: Vec<_> =
-        selected.as_array().unwrap().iter().map(|manifest| json!({"manifest": manifest, "created": LONG_AGO})).collect();
+    let live: Vec<_> = selected
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|manifest| json!({"manifest": manifest, "created": LONG_AGO}))
+        .collect();
     objects.push(placement);
     objects.iter_mut().for_each(|object| object["metadata"]["creationTimestamp"] = LONG_AGO.into());
     let own = |kind, name| json!({"apiVersion": "fleet-workgen/v1", "kind": kind, "metadata": {"name": name, "creationTimestamp": NOW}});
@@ -89,7 +93,8 @@ fn a_difference_is_rolling_out_only_if_kubefleet_will_act_on_it() {
             |hub| {
                 let selection = of_kind(hub, "Selection");
                 selection["objects"].as_array_mut().unwrap().remove(1);
-                let kind = json!({"group": "apps", "version": "v1", "kind": "Deployment", "namespace": "tickets", "name": ""});
+                let kind =
+                    json!({"group": "apps", "version": "v1", "kind": "Deployment", "namespace": "tickets", "name": ""});
                 selection["unread"] = json!([kind]);
             },
             "degraded",
@@ -113,8 +118,12 @@ fn the_commands_take_the_controllers_settings_and_a_dump_carries_them() {
     let rig = Rig::start(&["--envelope-overrides=wrapper", "--leader-elect=true"]);
     let case = rig.case(Scope::Cluster);
     let patches = json!([{"op": "replace", "path": "/data/k", "value": "patched"}]);
-    case.place_overridden(&config_map_override("on-entry-0", "c", patches), &[vec![envelope("wrap", &[config_map("c", "0")])]]);
-    let mismatches = |ran: Ran| ran.json()["findings"].as_array().unwrap().iter().filter(|it| it["kind"] == "mismatched").count();
+    case.place_overridden(
+        &config_map_override("on-entry-0", "c", patches),
+        &[vec![envelope("wrap", &[config_map("c", "0")])]],
+    );
+    let mismatches =
+        |ran: Ran| ran.json()["findings"].as_array().unwrap().iter().filter(|it| it["kind"] == "mismatched").count();
     let audit = |flags: &[&str]| mismatches(cli_on(&rig, &[&["audit", "-o", "json"], flags].concat()));
     assert_eq!((audit(&[]), audit(&["--envelope-overrides=entries"])), (0, 1));
     let dump = cli_on(&rig, &["dump"]).expect(0).stdout;

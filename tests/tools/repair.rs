@@ -19,7 +19,10 @@ fn repair_asks_takes_one_cluster_at_a_time_and_never_goes_past_a_broken_one() {
         cli_with(&[&["repair", &name, "--kubeconfig", kubeconfig.to_str().unwrap()], more].concat(), answer)
     };
     let values = || [first.values(), second.values()].concat();
-    assert_has(&repair(&["--dry-run"], "").expect(0).stdout, &[&first.name, &second.name, "-  k: edited", "+  k: right"]);
+    assert_has(
+        &repair(&["--dry-run"], "").expect(0).stdout,
+        &[&first.name, &second.name, "-  k: edited", "+  k: right"],
+    );
     assert_has(&repair(&[], "n\n").expect(1).stdout, &["Nothing was changed"]);
     assert_has(&repair(&[], "").expect(2).stderr, &["give --yes"]);
     assert_eq!(values(), ["edited", "edited"]);

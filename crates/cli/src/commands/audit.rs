@@ -146,6 +146,11 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
         report.warnings.extend(assessment.warnings());
         report.takeover.add(&assessment);
         for finding in &assessment.findings {
+            // The Works are as the controller would write them, so a takeover changes nothing.
+            if finding.kind == FindingKind::Override {
+                report.warnings.insert(finding.detail.clone());
+                continue;
+            }
             findings += 1;
             let diff = match &finding.work {
                 Some(work) if args.diff && finding.kind != FindingKind::Move => {
