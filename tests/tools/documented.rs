@@ -47,14 +47,18 @@ fn every_documented_command_runs() {
     let in_scratch = |command: &str| shell(hub, &format!(r#"ln -sfn "$PWD/examples" ~/examples; cd; {command}"#));
     // These need two clusters, and have a test of their own.
     let remote = documented_in("docs/adopting.md", "A remote hub");
-    for command in documented("kubectl ").into_iter().filter(|command| !remote.contains(command)) {
+    // The files that a pipeline applies are the reader's own, so only what follows that is run.
+    let (pipelines, alone): (Vec<_>, _) =
+        documented("kubectl ").into_iter().partition(|command| command.starts_with("kubectl apply -f . && "));
+    for command in alone.into_iter().filter(|command| !remote.contains(command)) {
         if command.contains("events") {
             eventually(|| in_scratch(&command.replace("NAME", "lost")).expect(0).stdout.contains("atlantis"), true);
         } else {
             in_scratch(&command).expect(0);
         }
     }
-    for command in documented("fleet-workgen ") {
+    let after_applying = pipelines.iter().map(|pipeline| pipeline.split_once("&& ").unwrap().1.to_owned());
+    for command in documented("fleet-workgen ").into_iter().chain(after_applying) {
         // Nothing makes this hub healthy, so a wait would last.
         let command = command.replace("--timeout 10m", "--timeout 1s").replace("COMMAND", "explain");
         let ran = in_scratch(&format!("old=tickets-0-snapshot; {command}"));

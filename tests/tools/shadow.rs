@@ -21,7 +21,12 @@ fn it_reports_what_lasts_and_not_another_generators_work_in_flight() {
     let log = shadow.process.log();
     assert!(log.contains(&neglected.name) && !log.contains(&busy.name), "{log}");
     assert!(!rig.requests(&neglected.name).unwrap().iter().any(Request::is_write));
-    assert!(rig.requests("/leases").unwrap().is_empty());
+    let on_leases = rig.requests("/leases").unwrap();
+    assert_eq!(
+        on_leases.iter().filter(|request| request.is_write()).count(),
+        1,
+        "only the writer publishes its settings"
+    );
 
     rig.generator = Generator::start(&rig.hub, &rig.proxy.kubeconfig, &[]);
     eventually(|| findings(""), 0.0);

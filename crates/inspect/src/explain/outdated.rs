@@ -31,6 +31,8 @@ fn describe(changes: &[Change]) -> String {
 impl Story<'_> {
     /// `latest` is the latest revision, if that is not the goal.
     pub(super) fn compare_objects(&self, goal: &Inputs, latest: Option<&Inputs>) -> Option<Vec<Change>> {
+        // Without the placement's selectors, nothing was read, and that must not look as if all were removed.
+        self.placement()?;
         let (selected, knows_flags) = (self.selected()?, self.surroundings.hub.agent_flags.is_some());
         let changes = selected.changes_from(goal, knows_flags);
         // A run that goes back on purpose is its own goal, until the hub changes again.
