@@ -51,7 +51,10 @@ fn terminal_width() -> usize {
 }
 
 fn paint(style: Style, colour: bool, text: impl Display) -> String {
-    let text = escape(&text.to_string(), &[]);
+    paint_escaped(style, colour, escape(&text.to_string(), &[]))
+}
+
+fn paint_escaped(style: Style, colour: bool, text: String) -> String {
     if colour { format!("{style}{text}{style:#}") } else { text }
 }
 
@@ -192,6 +195,7 @@ pub fn print_diff(out: &mut Out, indent: &str, lines: &[String]) {
             [b'+', ..] => GOOD,
             _ => PLAIN,
         };
-        out.styled(style, format_args!("{indent}{line}"));
+        let line = escape(&format!("{indent}{line}"), &['\t']);
+        out.write(&(paint_escaped(style, out.colour, line) + "\n"));
     }
 }
