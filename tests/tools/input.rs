@@ -121,3 +121,30 @@ fn what_a_hub_would_refuse_or_ignore_is_never_taken_silently() {
     );
     assert_has(&preview("").expect(0).stderr, &["(standard input) is empty"]);
 }
+
+#[test]
+fn what_would_take_too_much_memory_is_refused() {
+    let head = |name: &str| format!("apiVersion: x.io/v1\nkind: Widget\nmetadata: {{name: {name}}}\n");
+    let aliases = |name: &str, levels: usize| {
+        let level = |n: usize| format!("l{n}: &l{n} [{}]\n", vec![format!("*l{}", n - 1); 10].join(", "));
+        head(name) + "l0: &l0 {a: {b: 1}}\n" + &(1..=levels).map(level).collect::<String>()
+    };
+    let preview = |path: &str, input: &str| cli_with(&["preview", "-f", "examples/clusters.yaml", path], input);
+    assert_has(&preview("-", &aliases("w", 9)).expect(2).stderr, &["aliases expand too far", "192 MiB"]);
+
+    let folder = tempfile::tempdir().unwrap();
+    for name in (0..60).map(|n| format!("w{n}")) {
+        std::fs::write(folder.path().join(format!("{name}.yaml")), aliases(&name, 3)).unwrap();
+    }
+    preview("-", &aliases("w", 3)).expect(0);
+    assert_has(&preview(folder.path().to_str().unwrap(), "").expect(2).stderr, &["aliases expand too far"]);
+
+    for field in ["spec", "items"] {
+        let maps = vec![r#"{"a":1}"#; 260_000].join(",");
+        let json =
+            format!(r#"{{"apiVersion":"x.io/v1","kind":"Widget","metadata":{{"name":"w"}},"{field}":[{maps}]}}"#);
+        assert_has(&preview("-", &json).expect(2).stderr, &["this object is too large"]);
+    }
+    let yaml = head("w") + "spec:\n" + &"- a: 1\n".repeat(260_000);
+    assert_has(&preview("-", &yaml).expect(2).stderr, &["this object is too large"]);
+}

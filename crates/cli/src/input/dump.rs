@@ -20,7 +20,7 @@ use workgen_inspect::{
     object::{Object, drop_nulls},
 };
 
-use super::Reader;
+use super::{Budget, Reader};
 use crate::output::warning;
 
 /// The object that `dump` adds. It has the time, and tells what the hub had none of from what was not read.
@@ -115,7 +115,7 @@ pub fn read_dump(paths: &[PathBuf]) -> Result<Files> {
         }
         Ok(())
     };
-    Reader { excluded: &[], warn: &mut |text| warning(text), each }.read(paths)?;
+    Reader { excluded: &[], budget: &mut Budget::default(), warn: &mut |text| warning(text), each }.read(paths)?;
     ensure!(
         !dump.is_empty() || surroundings.placements.values().any(|placement| placement.metadata.generation > 0),
         "the input holds no binding, snapshot, MemberCluster or Work; for the files in Git, use preview"

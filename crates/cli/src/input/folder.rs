@@ -12,7 +12,7 @@ use walkdir::{DirEntry, WalkDir};
 use workgen_core::{ObjectId, json::text_at};
 use workgen_inspect::{kinds, text::some_of};
 
-use super::{decode_text, is_object_array, parse};
+use super::{Budget, decode_text, is_object_array, parse};
 
 pub(super) fn manifests_in(folder: &Path, excluded: &[Glob], warn: &mut dyn FnMut(String)) -> Result<Vec<PathBuf>> {
     let mut files = files_in(folder)?;
@@ -93,7 +93,7 @@ fn fragments_of(kustomization: &Path) -> Vec<PathBuf> {
     }
     // Whether it is sound is for kustomize to say.
     let text = std::fs::read(kustomization).ok().and_then(|bytes| decode_text(bytes).ok()).unwrap_or_default();
-    let documents = parse(&text, &mut |_, _| ()).unwrap_or_default();
+    let documents = parse(&text, &mut Budget::default(), &mut |_, _| ()).unwrap_or_default();
     let content: Value =
         documents.iter().filter_map(|document| serde_json::from_str::<Value>(&document.body.json).ok()).collect();
     let paths = texts(&content).into_iter().map(|text| text.split_once('=').map_or(text, |(_, path)| path));

@@ -1,12 +1,13 @@
 use std::collections::BTreeMap;
 
+use serde::de::IgnoredAny;
 use serde_json::{Deserializer, Value, value::RawValue};
 use workgen_core::json::depth;
 
-use super::{Document, MAX_DEPTH, Parsed, SyntaxError, scalar, too_deep};
+use super::{Budget, Document, MAX_DEPTH, Parsed, SyntaxError, budget::weight_of_json, scalar, too_deep};
 
 /// One JSON value, or several in a row.
-pub(super) fn parse(text: &str) -> Result<Vec<Document>, SyntaxError> {
+pub(super) fn parse(text: &str, budget: &mut Budget) -> Result<Vec<Document>, SyntaxError> {
     let (mut counted, mut line) = (0, 1);
     // Each part is a slice of the text, and they are asked for in order.
     let mut line_of = |part: &RawValue| {
@@ -19,11 +20,20 @@ pub(super) fn parse(text: &str) -> Result<Vec<Document>, SyntaxError> {
     for raw in Deserializer::from_str(text).into_iter::<&RawValue>() {
         let raw = raw.map_err(|error| syntax_error(&error, 1))?;
         let line = line_of(raw);
+        let count = |list: &RawValue| serde_json::from_str::<Vec<IgnoredAny>>(list.get()).map_or(0, |all| all.len());
+        budget.spend_on_objects(1, line)?;
         let mut fields: BTreeMap<String, &RawValue> = serde_json::from_str(raw.get()).unwrap_or_default();
-        let items = fields.remove("items").and_then(|items| serde_json::from_str::<Vec<&RawValue>>(items.get()).ok());
+        let items = fields.remove("items");
+        budget.spend_on_objects(items.map_or(0, count), line)?;
+        let items = items.and_then(|items| serde_json::from_str::<Vec<&RawValue>>(items.get()).ok());
+        let value_of = |raw: &RawValue, line, depth_above| {
+            budget.check_open(weight_of_json(raw.get()), line)?;
+            value_of(raw, line, depth_above)
+        };
         documents.push(match items {
             None => Document { body: Parsed::new(&value_of(raw, line, 0)?, line), items: Vec::new() },
             Some(items) => {
+                budget.check_open(fields.values().map(|field| weight_of_json(field.get())).sum(), line)?;
                 let rest = fields.into_iter().map(|(name, field)| Ok((name, value_of(field, line, 1)?)));
                 let mut body: Value = rest.collect::<Result<_, SyntaxError>>()?;
                 body["items"] = Value::Array(Vec::new());

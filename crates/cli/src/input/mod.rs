@@ -1,5 +1,6 @@
 //! What `-f` reads: files, folders and standard input, as kubectl would read them.
 
+mod budget;
 mod dump;
 mod folder;
 mod json;
@@ -20,7 +21,10 @@ use serde_json::Value;
 use workgen_core::json::text_at;
 use workgen_inspect::object::{Location, Object};
 
-pub use self::dump::{Files, HEADER, SELECTION, read_dump};
+pub use self::{
+    budget::Budget,
+    dump::{Files, HEADER, SELECTION, read_dump},
+};
 
 const MAX_FILE_BYTES: u64 = 128 << 20;
 const MAX_DEPTH: usize = 120;
@@ -54,6 +58,7 @@ fn too_deep(line: usize) -> SyntaxError {
 pub struct Reader<'a> {
     /// What to leave out of folders.
     pub excluded: &'a [Glob],
+    pub budget: &'a mut Budget,
     pub warn: &'a mut dyn FnMut(String),
     pub each: &'a mut dyn FnMut(Object) -> Result<()>,
 }
@@ -89,7 +94,8 @@ impl Reader<'_> {
         let at = |line| Location { file: file.clone(), line };
         let located = |SyntaxError(line, cause)| anyhow!("{}: {cause}", at(line));
         let text = decode_text(bytes).map_err(located)?;
-        let documents = match parse(&text, &mut |line, text| (self.warn)(format!("{}: {text}", at(line)))) {
+        let documents = match parse(&text, self.budget, &mut |line, text| (self.warn)(format!("{}: {text}", at(line))))
+        {
             Err(SyntaxError(line, _)) if in_folder && !text.contains("apiVersion") && !text.contains("kind") => {
                 (self.warn)(format!("{}: {NO_MANIFEST}", at(line)));
                 return Ok(());
@@ -104,6 +110,7 @@ impl Reader<'_> {
         let mut skipped = None;
         for Document { body, items } in documents {
             let (mut value, at) = open(body)?;
+            let weight_of_items = items.iter().map(|item| budget::weight_of_json(&item.json)).sum();
             let mut items = items.into_iter().map(open).peekable();
             if is_list(&value) {
                 items.try_for_each(|item| item.and_then(|(item, at)| unpack_item(item, at, &value, self.each)))?;
@@ -111,6 +118,8 @@ impl Reader<'_> {
                 skipped.get_or_insert(at);
                 continue;
             } else if items.peek().is_some() {
+                // Its items are no objects of their own, so they are all open at once.
+                self.budget.check_open(weight_of_items, at.line).map_err(located)?;
                 value["items"] = items.map(|item| Ok(item?.0)).collect::<Result<Value>>()?;
             }
             unpack(value, at, self.each)?;
@@ -146,14 +155,14 @@ fn decode_text(bytes: Vec<u8>) -> Result<String, SyntaxError> {
     Ok(text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n"))
 }
 
-fn parse(text: &str, warn: &mut dyn FnMut(usize, &str)) -> Result<Vec<Document>, SyntaxError> {
+fn parse(text: &str, budget: &mut Budget, warn: &mut dyn FnMut(usize, &str)) -> Result<Vec<Document>, SyntaxError> {
     if !text.trim_start().starts_with(['{', '[']) {
-        return yaml::parse(text, warn);
+        return yaml::parse(text, budget, warn);
     }
     // YAML's flow style starts the same way.
-    json::parse(text).or_else(|as_json| {
+    json::parse(text, budget).or_else(|as_json| {
         let looks_like_json = text.trim_start_matches(|c: char| c.is_whitespace() || "{[".contains(c)).starts_with('"');
-        yaml::parse(text, warn).map_err(|as_yaml| if looks_like_json { as_json } else { as_yaml })
+        yaml::parse(text, budget, warn).map_err(|as_yaml| if looks_like_json { as_json } else { as_yaml })
     })
 }
 

@@ -10,11 +10,11 @@ use granit_parser::{Event, Parser, ScalarStyle, Tag};
 use serde_json::{Map, Value};
 use workgen_core::json::{depth, to_go_json};
 
-use super::{Document, MAX_DEPTH, Parsed, SyntaxError, scalar, too_deep};
-
-/// What aliases may add to a file, in about bytes of memory. A few lines can otherwise ask for gigabytes.
-const ALIAS_BUDGET: usize = 256 << 20;
-const NODE_BYTES: usize = 100;
+use super::{
+    Budget, Document, MAX_DEPTH, Parsed, SyntaxError,
+    budget::{MAP_BYTES, NODE_BYTES},
+    scalar, too_deep,
+};
 
 enum Open {
     Sequence(Vec<Value>),
@@ -30,7 +30,10 @@ struct Builder<'w> {
     /// Each with its anchor, or 0.
     open: Vec<(Open, usize)>,
     anchors: HashMap<usize, Value>,
-    spent: usize,
+    budget: &'w mut Budget,
+    /// The memory that the open document takes, and what it took before its open item.
+    held: usize,
+    held_before_item: usize,
     first_line: usize,
     item_line: usize,
     items: Vec<Parsed>,
@@ -38,9 +41,24 @@ struct Builder<'w> {
     warn: &'w mut dyn FnMut(usize, &str),
 }
 
-pub(super) fn parse(text: &str, warn: &mut dyn FnMut(usize, &str)) -> Result<Vec<Document>, SyntaxError> {
+pub(super) fn parse(
+    text: &str,
+    budget: &mut Budget,
+    warn: &mut dyn FnMut(usize, &str),
+) -> Result<Vec<Document>, SyntaxError> {
     let (open, anchors, items, documents) = Default::default();
-    let mut builder = Builder { open, anchors, spent: 0, first_line: 1, item_line: 1, items, documents, warn };
+    let mut builder = Builder {
+        open,
+        anchors,
+        budget,
+        held: 0,
+        held_before_item: 0,
+        first_line: 1,
+        item_line: 1,
+        items,
+        documents,
+        warn,
+    };
     for event in Parser::new_from_str(text) {
         let (event, span) = event.map_err(|error| match error.info() {
             info if info.contains("recursion limit") || info.contains("nesting") => too_deep(error.marker().line()),
@@ -72,7 +90,13 @@ impl Builder<'_> {
     fn take(&mut self, event: Event, line: usize) -> Result<(), SyntaxError> {
         let fault = |cause: &str| SyntaxError(line, cause.into());
         if event.is_node() {
-            self.note_line(line);
+            self.note_start(line);
+            self.held += match &event {
+                Event::MappingStart(..) => NODE_BYTES + MAP_BYTES,
+                Event::Scalar(text, ..) => NODE_BYTES + text.len(),
+                _ => NODE_BYTES,
+            };
+            self.budget.check_open(self.held, line)?;
         }
         match event {
             Event::MappingStart(..) | Event::SequenceStart(..) if self.open.len() == MAX_DEPTH => {
@@ -99,7 +123,7 @@ impl Builder<'_> {
                 if self.open.len() + depth(value) > MAX_DEPTH {
                     return Err(too_deep(line));
                 }
-                let copy = copy_within(&mut self.spent, value, line)?;
+                let copy = copy_within(self.budget, value, line)?;
                 self.add(copy, 0, line)?;
             }
             Event::UnresolvedAlias(_) => return Err(fault("an alias has no anchor")),
@@ -112,19 +136,23 @@ impl Builder<'_> {
         matches!(&self.open[..], [(Open::Mapping { key: Some(Key::Name(name)), .. }, _), (Open::Sequence(_), 0)] if name == "items")
     }
 
-    fn note_line(&mut self, line: usize) {
+    fn note_start(&mut self, line: usize) {
         if self.open.is_empty() {
-            self.first_line = line;
+            (self.first_line, self.held) = (line, 0);
         } else if self.is_among_items() {
-            self.item_line = line;
+            (self.item_line, self.held_before_item) = (line, self.held);
         }
     }
 
     fn add(&mut self, value: Value, anchor: usize, line: usize) -> Result<(), SyntaxError> {
         if anchor != 0 {
-            self.anchors.insert(anchor, copy_within(&mut self.spent, &value, line)?);
+            self.anchors.insert(anchor, copy_within(self.budget, &value, line)?);
+        }
+        if self.is_among_items() || self.open.is_empty() {
+            self.budget.spend_on_objects(1, line)?;
         }
         if self.is_among_items() {
+            self.held = self.held_before_item;
             self.items.push(Parsed::new(&value, self.item_line));
             return Ok(());
         }
@@ -167,20 +195,20 @@ impl Builder<'_> {
     }
 }
 
-fn copy_within(spent: &mut usize, value: &Value, line: usize) -> Result<Value, SyntaxError> {
+fn copy_within(budget: &mut Budget, value: &Value, line: usize) -> Result<Value, SyntaxError> {
     fn weight(value: &Value) -> usize {
         NODE_BYTES
             + match value {
                 Value::String(text) => text.len(),
                 Value::Array(items) => items.iter().map(weight).sum(),
-                Value::Object(fields) => fields.iter().map(|(name, field)| name.len() + weight(field)).sum(),
+                Value::Object(fields) => {
+                    MAP_BYTES
+                        + fields.iter().map(|(name, field)| NODE_BYTES + name.len() + weight(field)).sum::<usize>()
+                }
                 _ => 0,
             }
     }
-    *spent += weight(value);
-    if *spent > ALIAS_BUDGET {
-        return Err(SyntaxError(line, "the aliases expand to too large a document".into()));
-    }
+    budget.spend_on_aliases(weight(value), line)?;
     Ok(value.clone())
 }
 

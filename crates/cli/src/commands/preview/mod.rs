@@ -126,10 +126,17 @@ pub fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
     Ok(Verdict::clean_if(passes))
 }
 
-fn read(args: &Args, paths: &[PathBuf], options: &Options, diagnostics: &mut Diagnostics) -> Result<Repository> {
+fn read(
+    args: &Args,
+    paths: &[PathBuf],
+    budget: &mut input::Budget,
+    options: &Options,
+    diagnostics: &mut Diagnostics,
+) -> Result<Repository> {
     let mut objects = Vec::new();
     let mut reader = input::Reader {
         excluded: &args.exclude,
+        budget,
         warn: &mut |text| diagnostics.add(Severity::Warning, text),
         each: &mut |object| {
             objects.push(object);
@@ -154,8 +161,9 @@ fn make_report(args: &Args, out: &mut Out, diagnostics: &mut Diagnostics) -> Res
     };
     // What was wrong before the change is not this change's fault.
     let of_base = &mut Diagnostics::default();
-    let new = read(args, &args.files, &options, diagnostics)?;
-    let mut old = read(args, &args.base, &options, of_base).context("in the base")?;
+    let budget = &mut input::Budget::default();
+    let new = read(args, &args.files, budget, &options, diagnostics)?;
+    let mut old = read(args, &args.base, budget, &options, of_base).context("in the base")?;
     ensure!(!new.clusters.is_empty(), "the input holds no MemberCluster, so there is no cluster to preview for");
     if old.clusters.is_empty() {
         old.clusters.clone_from(&new.clusters);
