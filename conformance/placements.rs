@@ -62,7 +62,9 @@ fn a_staged_run_waits_for_its_approval(version: Version) {
     ]);
 
     let requests = "/apis/placement.kubernetes-fleet.io/v1beta1/clusterapprovalrequests";
-    let request = wait_until("a request", || fleet.hub.list(requests)?.pop().context("there is none")).unwrap();
+    let is_ours = |request: &Value| request["spec"]["parentStageRollout"] == app.name;
+    let ours = || fleet.hub.list(requests)?.into_iter().find(is_ours).context("there is none");
+    let request = wait_until("a request", ours).unwrap();
     assert_eq!(fleet.on_members(&app.settings, "/data/k"), [json!("1"), Value::Null]);
     let [first, _] = fleet.uids(app.name);
     let approve = |request: &mut Value| {
