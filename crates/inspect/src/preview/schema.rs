@@ -11,6 +11,7 @@ use k8s_openapi::api::{
 use serde_json::{Map, Value};
 use workgen_core::ObjectId;
 
+use super::stored::quantity;
 use crate::text::did_you_mean;
 
 struct BuiltIn {
@@ -125,7 +126,9 @@ impl<'a> Schema<'a> {
 
     fn check(self, value: &Value, path: &str, faults: &mut Vec<Fault>) {
         if let Some(wanted) = self.other_type_than(value) {
-            let text = format!("{path} must be {wanted}, and is {}", type_name(value));
+            let is_misspelt = self.name == "Quantity" && value.is_string();
+            let actual = if is_misspelt { "spelt otherwise" } else { type_name(value) };
+            let text = format!("{path} must be {wanted}, and is {actual}");
             return faults.push(Fault { kind: FaultKind::WrongType, text });
         }
         faults.extend(
@@ -173,7 +176,10 @@ impl<'a> Schema<'a> {
         let is_base64 = |text: &str| BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).is_ok();
         let (fits, wanted) = match self.node["type"].as_str() {
             _ if value.is_null() => return None,
-            _ if self.name == "Quantity" => (value.is_number() || value.is_string(), "a quantity"),
+            _ if self.name == "Quantity" => {
+                let is_spelled_so = value.as_str().is_some_and(|text| quantity::amount(text.trim()).is_some());
+                (value.is_number() || is_spelled_so, "a quantity, such as 500m or 512Mi")
+            }
             _ if self.node["x-kubernetes-int-or-string"] == true => {
                 (is_integer || value.is_string(), "a whole number or a string")
             }

@@ -1,7 +1,7 @@
 //! What the API server stores of a manifest. A test holds this model to a real one.
 
 mod defaults;
-mod quantity;
+pub mod quantity;
 
 use serde_json::{Map, Value};
 

@@ -14,6 +14,19 @@ pub fn respell(amount: &mut Value) {
     }
 }
 
+/// `None` for a text that is no quantity.
+pub fn amount(text: &str) -> Option<f64> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let suffix = unsigned.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let power = |suffixes: &[&str]| suffixes.iter().position(|known| *known == suffix).map(|at| at as i32);
+    let unit = match (power(&DECIMAL), power(&BINARY)) {
+        (Some(power), _) => 1000f64.powi(power - 3),
+        (_, Some(power)) => 1024f64.powi(power),
+        _ => 10f64.powi(suffix.strip_prefix(['e', 'E'])?.parse().ok()?),
+    };
+    Some(text[..text.len() - suffix.len()].parse::<f64>().ok()? * unit)
+}
+
 fn canonical(text: &str) -> Option<String> {
     let (number, suffix) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
@@ -40,4 +53,21 @@ fn reduce(mut amount: u128, base: u128, suffixes: &[&str]) -> String {
         (amount, power) = (amount / base, power + 1);
     }
     format!("{amount}{}", suffixes[power])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_kubernetes_spellings_are_quantities() {
+        for (text, value) in
+            [("500m", 0.5), ("+2Ki", 2048.0), ("1e3", 1000.0), ("1E", 1e18), (".5", 0.5), ("-1k", -1000.0)]
+        {
+            assert_eq!(amount(text), Some(value), "{text}");
+        }
+        for text in ["", "512MB", "1 Gi", "1K", "1gi", "1.2.3", "1e", "many"] {
+            assert_eq!(amount(text), None, "{text}");
+        }
+    }
 }
