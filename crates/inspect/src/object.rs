@@ -19,6 +19,11 @@ pub struct Location {
 }
 
 impl Location {
+    /// For an object that is in no file.
+    pub fn on_the_hub() -> Self {
+        Self { file: "on the hub".into(), line: 0 }
+    }
+
     /// Every message about a place in a file starts with `FILE:LINE: `.
     pub fn leading(message: &str) -> Option<Self> {
         let (file, line) = message.split_once(": ")?.0.rsplit_once(':')?;
@@ -28,7 +33,7 @@ impl Location {
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file, self.line)
+        if self.line == 0 { f.write_str(&self.file) } else { write!(f, "{}:{}", self.file, self.line) }
     }
 }
 

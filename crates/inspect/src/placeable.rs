@@ -6,7 +6,8 @@ use workgen_core::ObjectId;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct AgentFlags {
-    enable_workload: bool,
+    /// The hub takes Pods and ReplicaSets, and places no claims.
+    pub enable_workload: bool,
     skipped_apis: String,
     allowed_apis: String,
 }

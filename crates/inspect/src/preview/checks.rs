@@ -41,14 +41,14 @@ pub fn check(
         check_rules(repository, each, diagnostics);
         reach.check(*at, each, diagnostics);
     }
-    check_overlaps(&overrides.into_iter().map(|(_, each)| each).collect::<Vec<_>>(), diagnostics);
 
-    let selected: HashSet<_> = selections.iter().flat_map(|selection| &selection.resources).collect();
+    let selected: HashSet<_> = selections.iter().flat_map(|selection| selection.resources.keys()).collect();
     let (used, unused): (Vec<_>, Vec<_>) =
         repository.resources.iter().enumerate().partition(|(at, _)| selected.contains(at));
     let unused: Vec<_> = unused.into_iter().map(|(_, resource)| resource).filter(|_| everything).collect();
     used.iter().map(|(_, resource)| resource).chain(&unused).for_each(|resource| check_resource(resource, diagnostics));
     if everything {
+        repository.other_faults.report(diagnostics);
         count_unplaced(repository, &unused, diagnostics);
     }
     selections.iter().for_each(|selection| check_split(selection, guard, diagnostics));
@@ -144,26 +144,10 @@ impl<'a> Reach<'a> {
     }
 }
 
-fn check_overlaps(overrides: &[&GitOverride], diagnostics: &mut Diagnostics) {
-    let mut first = BTreeMap::new();
-    for each in overrides {
-        for entry @ [_, _, kind, name] in each.snapshot.selectors().into_iter().filter(|[.., name]| !name.is_empty()) {
-            let earlier = *first.entry((each.snapshot.key.namespace(), entry)).or_insert(&each.described);
-            if *earlier != each.described {
-                let message = format!(
-                    "{} selects {kind} {name}, as does {earlier}. KubeFleet's webhook refuses two overrides of one kind on one object",
-                    each.described
-                );
-                diagnostics.add(Warning, message);
-            }
-        }
-    }
-}
-
 fn check_resource(resource: &Resource, diagnostics: &mut Diagnostics) {
     resource.faults.report(diagnostics);
     let mut body = PartBody::default();
-    body.add(resource.forms.stored.clone());
+    body.add(resource.forms.stored());
     let bad_entries = body.envelopes.iter().filter_map(|envelope| envelope.contents.as_ref().err()).flatten();
     body.faults.iter().chain(bad_entries).for_each(|fault| diagnostics.add(Error, format!("{}: {fault}", resource.at)));
     if envelope_kind(&resource.id).is_some() && !is_label_value(&resource.id.name) {

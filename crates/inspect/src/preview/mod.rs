@@ -4,6 +4,7 @@ mod admission;
 pub mod changes;
 mod checks;
 pub mod diagnostics;
+pub mod objects;
 mod patching;
 pub mod report;
 mod repository;
@@ -21,12 +22,13 @@ use anyhow::Result;
 use serde_json::Value;
 use workgen_core::{Key, Manifest, Policy, fingerprint};
 
-pub use self::repository::Repository;
 use self::{
     diagnostics::{Diagnostics, Severity},
     selection::Selection,
     share::{Bound, Share},
 };
+pub use self::{repository::Repository, versions::Kinds};
+use crate::placeable::AgentFlags;
 
 pub struct Options {
     /// For manifests without one.
@@ -38,6 +40,9 @@ pub struct Options {
     /// Of those in KubeFleet's own kinds.
     pub unknown_fields: Severity,
     pub policy: Policy,
+    pub agent_flags: AgentFlags,
+    /// Empty without a hub.
+    pub hub_kinds: Kinds,
 }
 
 pub struct PlacementPreview {
@@ -73,7 +78,13 @@ pub fn preview(
     let way = options.policy.envelope_overrides.unwrap_or_default();
     let selections: Vec<_> = wanted
         .chain(as_one.then_some(None))
-        .map(|placement| Selection::new(repository, placement, way, diagnostics))
+        .map(|placement| {
+            let clusters = match placement {
+                Some(placement) => scheduling::clusters(repository, placement, diagnostics),
+                None => repository.clusters.iter().collect(),
+            };
+            Selection::new(repository, placement, clusters, way, diagnostics)
+        })
         .collect();
     checks::check(repository, &selections, options.placement.is_none(), &options.policy.guard, diagnostics);
     selections.iter().map(|selection| on_each_cluster(repository, selection, options, diagnostics)).collect()
@@ -88,7 +99,9 @@ fn on_each_cluster(
     let quiet = &mut Diagnostics::default();
     let way_matters =
         options.policy.envelope_overrides.is_none() && selection.parts.iter().any(|part| !part.envelopes.is_empty());
-    let other_way = way_matters.then(|| Selection::new(repository, selection.placement, selection.way.other(), quiet));
+    let other_way = way_matters.then(|| {
+        Selection::new(repository, selection.placement, selection.clusters.clone(), selection.way.other(), quiet)
+    });
     let other_way = other_way.as_ref().map(|other| Bound::new(repository, other, options)).transpose()?;
     let (bound, mut groups, mut positions) = (Bound::new(repository, selection, options)?, Vec::new(), HashMap::new());
     for cluster in
@@ -108,7 +121,7 @@ fn on_each_cluster(
     Ok(PlacementPreview {
         key: selection.placement.map(|placement| placement.key.clone()),
         title: selection.title.clone(),
-        policy: selection.placement.map_or(Value::Null, |placement| placement.policy.clone()),
+        policy: selection.placement.map_or(Value::Null, |placement| placement.written["policy"].clone()),
         is_refused: selection.placement.is_some_and(|placement| placement.faults.is_refused()),
         sources: selection
             .parts

@@ -6,6 +6,7 @@ use serde_json::Value;
 use workgen_api::PatchOp;
 use workgen_core::{
     Failure, Manifest, envelope_kind,
+    json::to_go_json,
     overrides::{Cause, Observer, PatchError, Program, Site, segments},
     validate::{is_label_key, is_label_value},
 };
@@ -88,6 +89,19 @@ impl OnManifest<'_, '_> {
         faults.0.push((severity, message));
     }
 
+    /// Puts back a null that only client-side apply drops, if the operation needs it.
+    fn restore_null(&mut self, site: Site, path: &str, patched: &mut Cow<str>) -> Option<()> {
+        let repository = self.watcher.repository;
+        let resource = &repository.resources[repository.position_of(&self.source.id).filter(|_| !self.enveloped)?];
+        let (parent, _) = path.rsplit_once('/').filter(|_| resource.doubtful_nulls.iter().any(|null| null == path))?;
+        let mut document: Value = serde_json::from_str(patched).ok()?;
+        document.pointer_mut(parent)?.as_object_mut()?.entry(segments(path).ok()?.pop()?).or_insert(Value::Null);
+        *patched = to_go_json(&document).into();
+        let text = "the path is null in the files. Server-side apply keeps it, but client-side apply drops it, and this then fails";
+        self.report_at(site, Severity::Warning, text);
+        Some(())
+    }
+
     /// Whether a hub may have a path that the model lacks.
     fn may_be_supplied(&self, path: &str) -> bool {
         let (id, path) = (&self.source.id, segments(path).unwrap_or_default());
@@ -100,7 +114,11 @@ impl OnManifest<'_, '_> {
 
 impl Observer for OnManifest<'_, '_> {
     fn before(&mut self, site: Site<'_>, patched: &mut Cow<str>, value: &str) {
-        let Some((_, operation)) = site.operation.filter(|(_, operation)| operation.op == PatchOp::Add) else { return };
+        let Some((_, operation)) = site.operation else { return };
+        if operation.op != PatchOp::Add {
+            self.restore_null(site, &operation.path, patched);
+            return;
+        }
         if !["/metadata/labels", "/metadata/annotations"].iter().any(|map| operation.path.ends_with(map)) {
             return;
         }

@@ -69,7 +69,7 @@ impl View {
     pub(super) fn shown(self, placed: &Placed) -> Value {
         let mut object = placed.manifest.to_value();
         if let Some(forms) = placed.forms.as_ref().filter(|_| !self.shows_defaults) {
-            stored::without_defaults(&mut object, &forms.stored, &forms.written);
+            stored::without_defaults(&mut object, &forms.stored(), &forms.written());
         }
         object
     }

@@ -5,17 +5,17 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use workgen_api::{CLUSTER_GROUP, Labels, OverrideSpec, PLACEMENT_GROUP, PlacementSpec, WithSpec, keys};
-use workgen_core::{Cluster, Key, ObjectId, envelope_kind, json::text_at, overrides::Override};
+use workgen_core::{Cluster, Key, ObjectId, envelope_kind, overrides::Override};
 
 use super::{
-    Options, admission,
+    Options,
+    admission::Admission,
     diagnostics::{Diagnostics, Faults, Severity},
+    objects::{Entry, Objects},
     resource::Resource,
-    schema::FaultKind,
     versions::Kinds,
 };
 use crate::{
@@ -27,13 +27,16 @@ use crate::{
 #[derive(Default)]
 pub struct Repository {
     pub clusters: Vec<Cluster>,
-    pub(super) has_taints: bool,
+    /// By the cluster's name.
+    pub(super) taints: BTreeMap<String, Vec<Value>>,
     pub(super) placements: Vec<Placement>,
     /// In the order in which they would run.
     pub(super) overrides: Vec<GitOverride>,
     /// In a snapshot's order.
     pub(super) resources: Vec<Resource>,
     pub(super) never_placed: Vec<String>,
+    /// Of the objects that no placement depends on.
+    pub(super) other_faults: Faults,
     pub(super) kinds: Kinds,
     /// Positions by namespace, group, kind and name.
     index: BTreeMap<[String; 4], usize>,
@@ -44,8 +47,8 @@ pub struct Repository {
 pub struct Placement {
     pub key: Key,
     pub spec: PlacementSpec,
-    /// As written, to tell whether a change touches it.
-    pub policy: Value,
+    /// The spec as written, to tell what a change touches.
+    pub written: Value,
     /// File, line, kind and name.
     pub described: String,
     pub faults: Faults,
@@ -59,51 +62,20 @@ pub struct GitOverride {
 }
 
 impl Repository {
-    pub fn new(mut objects: Vec<Object>, options: &Options, diagnostics: &mut Diagnostics) -> Result<Self> {
-        let is_unnamed = |object: &mut Object| {
-            object.value["metadata"]["name"].is_null() && object.value["metadata"]["generateName"].is_string()
-        };
-        for object in objects.extract_if(.., is_unnamed) {
-            let kind = text_at(&object.value, "/kind");
-            diagnostics.add(
-                Severity::Warning,
-                format!("{}: skipped, as a {kind} with generateName has no name before it is created", object.at),
-            );
-        }
-        let mut repository = Self { kinds: Kinds::new(objects.iter().map(|object| &object.value)), ..Self::default() };
-        let cluster_scoped = kinds_selected_at_cluster_scope(&objects);
-        let mut applied = BTreeMap::<_, (Object, Labels, bool)>::new();
-        for mut object in objects {
-            let id = ObjectId::of(&object.value);
-            let may_be_namespaced =
-                options.namespace.is_some() && !id.kind.starts_with("Cluster") && !cluster_scoped.contains(&id.kind);
-            let is_namespaced =
-                repository.kinds.is_namespaced(&id).unwrap_or(!id.namespace.is_empty() || may_be_namespaced);
-            let mut lacks_namespace = is_namespaced && id.namespace.is_empty();
-            if let (true, Some(namespace), Some(Value::Object(metadata))) =
-                (lacks_namespace, &options.namespace, object.value.get_mut("metadata"))
-            {
-                metadata.insert("namespace".into(), namespace.as_str().into());
-                lacks_namespace = false;
-            }
-            let metadata = object.settle_metadata(is_namespaced)?;
-            let id = ObjectId { version: String::new(), ..ObjectId::of(&object.value) };
-            if let Some((earlier, ..)) = applied.get(&id).filter(|(earlier, ..)| earlier.value != object.value) {
-                diagnostics.add(
-                    Severity::Warning,
-                    format!("{} is also at {}, and this one counts", object.describe(), earlier.at),
-                );
-            }
-            applied.insert(id, (object, metadata.labels, lacks_namespace));
-        }
-        let services = applied.keys().filter(|id| id.group.is_empty() && id.kind == "Service");
+    /// `base` is what the hub holds before these objects are applied.
+    pub fn new(objects: &Objects, base: &Objects, options: &Options, diagnostics: &mut Diagnostics) -> Self {
+        let mut repository = Self { kinds: options.hub_kinds.clone(), ..Self::default() };
+        let crds = objects.iter().filter(|(id, _)| id.kind == "CustomResourceDefinition");
+        crds.for_each(|(_, crd)| repository.kinds.learn_from(&crd.value()));
+        let services = objects.keys().filter(|id| id.group.is_empty() && id.kind == "Service");
         let services = services.map(|id| Key::new(&id.namespace, &id.name)).collect();
-        for (object, labels, lacks_namespace) in applied.into_values() {
-            let resource = repository.add(object, labels, &services, options, diagnostics);
-            repository.resources.extend(resource.map(|resource| Resource { lacks_namespace, ..resource }));
+        let mut admission = Admission::new(objects, base, options);
+        for (id, entry) in objects {
+            let faults = admission.faults(id, entry);
+            repository.add(entry, faults, &services, options, diagnostics);
         }
         repository.sort_and_index();
-        Ok(repository)
+        repository
     }
 
     fn sort_and_index(&mut self) {
@@ -139,51 +111,34 @@ impl Repository {
         !self.placements.is_empty()
     }
 
-    /// Keeps KubeFleet's own objects, and gives back what can be placed.
     fn add(
         &mut self,
-        mut object: Object,
-        mut labels: Labels,
+        entry: &Entry,
+        mut faults: Faults,
         services: &HashSet<Key>,
         options: &Options,
         diagnostics: &mut Diagnostics,
-    ) -> Option<Resource> {
+    ) {
+        let mut object = entry.open();
         let (id, described) = (ObjectId::of(&object.value), object.describe());
-        if envelope_kind(&id).is_none() {
+        let mut labels: Labels = serde_json::from_value(object.value["metadata"]["labels"].clone()).unwrap_or_default();
+        let is_kubefleets =
+            [PLACEMENT_GROUP, CLUSTER_GROUP].contains(&id.group.as_str()) && envelope_kind(&id).is_none();
+        if is_kubefleets {
             drop_nulls(&mut object.value);
-        }
-        let mut faults = Faults::default();
-        if [PLACEMENT_GROUP, CLUSTER_GROUP].contains(&id.group.as_str()) {
-            let Some(found) = admission::faults(&object.value, &id) else {
-                match admission::unknown_kind(&id.kind) {
-                    Some(why) => diagnostics.add(options.unknown_fields, format!("{described}: {why}")),
-                    None => diagnostics.add(Severity::Note, format!("{described} is not a kind that preview reads")),
-                }
-                return None;
-            };
-            let severity =
-                |kind| if kind == FaultKind::UnknownField { options.unknown_fields } else { Severity::Error };
-            faults
-                .0
-                .extend(found.into_iter().map(|fault| (severity(fault.kind), format!("{described}: {}", fault.text))));
         }
         match (id.group.as_str(), id.kind.as_str()) {
             (CLUSTER_GROUP, "MemberCluster") => {
                 faults.report(diagnostics);
                 labels.insert(keys::MEMBER_NAME.into(), id.name.clone());
-                self.has_taints |= object.value["spec"]["taints"].get(0).is_some();
+                let taints = object.value["spec"]["taints"].as_array().filter(|taints| !taints.is_empty());
+                self.taints.extend(taints.map(|taints| (id.name.clone(), taints.clone())));
                 self.clusters.push(Cluster { name: id.name, labels });
             }
             (PLACEMENT_GROUP, "ClusterResourcePlacement" | "ResourcePlacement") => {
-                let (spec, policy) =
-                    (spec_of(&object, &mut faults).unwrap_or_default(), object.value["spec"]["policy"].clone());
-                self.placements.push(Placement {
-                    key: Key::new(&id.namespace, &id.name),
-                    spec,
-                    policy,
-                    described,
-                    faults,
-                });
+                let (key, spec) =
+                    (Key::new(&id.namespace, &id.name), spec_of(&object, &mut faults).unwrap_or_default());
+                self.placements.push(Placement { key, spec, written: object.value["spec"].take(), described, faults });
             }
             (PLACEMENT_GROUP, "ClusterResourceOverride" | "ResourceOverride") => {
                 let key = Key::new(&id.namespace, &format!("{}-0", id.name));
@@ -196,10 +151,17 @@ impl Repository {
                     None => faults.report(diagnostics),
                 }
             }
-            _ if snapshot::is_never_placed(&object.value, &id, services) => self.never_placed.push(id.to_string()),
-            _ => return Some(Resource::new(object, labels, faults, &self.kinds)),
+            _ if is_kubefleets => self.other_faults.0.extend(faults.0),
+            _ if snapshot::is_never_placed(&object.value, &id, services) || options.agent_flags.leaves_out(&id) => {
+                self.never_placed.push(id.to_string());
+                self.other_faults.0.extend(faults.0);
+            }
+            _ => self.resources.push(Resource::new(object.value, entry, labels, faults, &self.kinds)),
         }
-        None
+    }
+
+    pub(super) fn position_of(&self, id: &ObjectId) -> Option<usize> {
+        self.find(&[&id.namespace, &id.group, &id.kind, &id.name]).next()
     }
 }
 
@@ -211,13 +173,4 @@ fn spec_of<T: DeserializeOwned>(object: &Object, faults: &mut Faults) -> Option<
         Err(error) => faults.0.push((Severity::Error, format!("{error:#}"))),
     }
     None
-}
-
-/// Without a CRD, only these selectors tell that a custom kind takes no namespace.
-fn kinds_selected_at_cluster_scope(objects: &[Object]) -> HashSet<String> {
-    let placements = objects.iter().filter(|object| object.value["kind"] == "ClusterResourcePlacement");
-    let lists = placements.filter_map(|placement| placement.value["spec"]["resourceSelectors"].as_array());
-    let closed =
-        lists.filter(|list| list.iter().all(|each| each["selectionScope"] != "NamespaceWithResourceSelectors"));
-    closed.flatten().map(|selector| text_at(selector, "/kind").into()).collect()
 }

@@ -4,68 +4,118 @@ use std::rc::Rc;
 
 use serde_json::Value;
 use workgen_api::Labels;
-use workgen_core::{ObjectId, envelope_kind};
+use workgen_core::{ObjectId, envelope_kind, json::to_go_json};
 
 use super::{
     diagnostics::{Faults, Severity},
+    objects::{Entry, Origin},
     schema::{FaultKind, Schema},
     stored,
-    versions::Kinds,
+    versions::{Kinds, convert},
 };
 use crate::{
     kinds,
-    object::{Location, Object},
+    object::{Location, drop_nulls},
     snapshot,
 };
 
+/// An object in one version, as JSON.
 pub struct Forms {
     /// As a snapshot would hold it, if the API server had no defaults.
-    pub written: Value,
-    pub stored: Value,
+    written: Box<str>,
+    stored: Box<str>,
+}
+
+impl Forms {
+    fn new(written: &Value, is_stored: bool, kinds: &Kinds) -> Rc<Self> {
+        let mut stored = written.clone();
+        let schema = kinds.schema(&ObjectId::of(written)).filter(|_| !is_stored);
+        schema.into_iter().for_each(|schema| stored::fill_defaults(&mut stored, schema));
+        Rc::new(Self { written: written.to_string().into(), stored: to_go_json(&stored).into() })
+    }
+
+    pub fn written(&self) -> Value {
+        serde_json::from_str(&self.written).unwrap_or_default()
+    }
+
+    pub fn stored(&self) -> Value {
+        serde_json::from_str(&self.stored).unwrap_or_default()
+    }
+
+    pub fn stored_bytes(&self) -> usize {
+        self.stored.len()
+    }
 }
 
 pub struct Resource {
-    /// In the version of the snapshot.
+    /// In the version in which it is written.
     pub id: ObjectId,
     pub labels: Labels,
     pub forms: Rc<Forms>,
     pub at: Location,
     pub faults: Faults,
-    /// It is in `default` only because nothing named a namespace.
     pub lacks_namespace: bool,
+    is_stored: bool,
+    /// Where a custom kind has a null that server-side apply would keep, and client-side apply would not.
+    pub doubtful_nulls: Vec<String>,
 }
 
 impl Resource {
-    pub fn new(object: Object, mut labels: Labels, mut faults: Faults, kinds: &Kinds) -> Self {
-        let (described, Object { value: mut written, at }) = (object.describe(), object);
-        let mut id = ObjectId::of(&written);
-        let mut add = |severity, text: &str| faults.0.push((severity, format!("{described}: {text}")));
-        let found = kinds.schema(&id).map(|schema| schema.faults(&written)).unwrap_or_default();
-        found.iter().for_each(|fault| add(severity_of(fault.kind, &id), &fault.text));
-        if let Some(why) = kinds.why_unserved(&id) {
-            add(Severity::Error, &why);
-        } else if !id.namespace.is_empty()
-            && let Some(preferred) = kinds.convert_to_preferred(&mut written)
-        {
-            let text = format!(
-                "KubeFleet reads it in the hub's preferred version, {preferred}, and only an override that selects that version reaches it"
-            );
-            add(Severity::Warning, &text);
-            id = ObjectId::of(&written);
+    pub fn new(mut written: Value, entry: &Entry, mut labels: Labels, mut faults: Faults, kinds: &Kinds) -> Self {
+        let (id, is_stored) = (ObjectId::of(&written), entry.is_stored());
+        let mut doubtful_nulls = Vec::new();
+        if !is_stored && envelope_kind(&id).is_none() {
+            if !kinds::is_built_in(&id) {
+                find_free_form_nulls(&written, kinds.schema(&id), "", &mut doubtful_nulls);
+            }
+            drop_nulls(&mut written);
+        }
+        let mut add = |severity, text: &str| faults.0.push((severity, format!("{}: {id}: {text}", entry.at)));
+        if entry.origin == Origin::Files && !entry.is_encrypted {
+            let found = kinds.schema(&id).map(|schema| schema.faults(&written)).unwrap_or_default();
+            found.iter().for_each(|fault| add(severity_of(fault.kind, &id), &fault.text));
+            kinds.why_unserved(&id).inspect(|why| add(Severity::Error, why));
         }
         // The hub does not look into an envelope, but the member will.
-        for entry in envelope_kind(&id).and(written["data"].as_object()).into_iter().flat_map(|data| data.values()) {
-            let entry_id = ObjectId::of(entry);
-            let found = Schema::built_in(&entry_id).map(|schema| schema.faults(entry)).unwrap_or_default();
+        for inner in envelope_kind(&id).and(written["data"].as_object()).into_iter().flat_map(|data| data.values()) {
+            let inner_id = ObjectId::of(inner);
+            let found = Schema::built_in(&inner_id).map(|schema| schema.faults(inner)).unwrap_or_default();
             let wrong = found.iter().filter(|fault| fault.kind == FaultKind::WrongType);
-            wrong.for_each(|fault| add(Severity::Warning, &format!("in {entry_id}, {}", fault.text)));
+            wrong.for_each(|fault| add(Severity::Warning, &format!("in {inner_id}, {}", fault.text)));
         }
         snapshot::strip(&mut written, &id);
-        Schema::built_in(&id).into_iter().for_each(|schema| stored::tidy(&mut written, schema));
-        let mut stored = written.clone();
-        kinds.schema(&id).into_iter().for_each(|schema| stored::fill_defaults(&mut stored, schema));
+        Schema::built_in(&id).filter(|_| !is_stored).into_iter().for_each(|schema| stored::tidy(&mut written, schema));
         labels.extend(id.is_namespace().then(|| (snapshot::NAMESPACE_LABEL.into(), id.name.clone())));
-        Self { id, labels, forms: Rc::new(Forms { written, stored }), at, faults, lacks_namespace: false }
+        let (forms, at) = (Forms::new(&written, is_stored, kinds), entry.at.clone());
+        Self { id, labels, forms, at, faults, lacks_namespace: entry.lacks_namespace, is_stored, doubtful_nulls }
+    }
+
+    pub fn in_version(&self, version: &str, kinds: &Kinds) -> Rc<Forms> {
+        if version == self.id.version {
+            return self.forms.clone();
+        }
+        let mut written = self.forms.written();
+        convert(&mut written, version);
+        Forms::new(&written, self.is_stored, kinds)
+    }
+}
+
+/// `schema` is `None` where the object is free-form.
+fn find_free_form_nulls(value: &Value, schema: Option<Schema>, pointer: &str, found: &mut Vec<String>) {
+    match value {
+        Value::Null if schema.is_none_or(|schema| schema.node["nullable"] == true) => found.push(pointer.into()),
+        Value::Array(items) => {
+            for (at, item) in items.iter().enumerate().filter(|(_, item)| !item.is_null()) {
+                find_free_form_nulls(item, schema.map(Schema::item), &format!("{pointer}/{at}"), found);
+            }
+        }
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                let pointer = format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1"));
+                find_free_form_nulls(field, schema.and_then(|schema| schema.field(name)), &pointer, found);
+            }
+        }
+        _ => {}
     }
 }
 

@@ -32,7 +32,7 @@ pub fn clusters<'a>(
         (!affinity.preferred.is_empty(), "preferred affinity"),
         (terms.iter().any(|term| term.property_selector.is_some()), "property selectors"),
         (!policy.topology_spread_constraints.is_empty(), "topology spread"),
-        (repository.has_taints, "taints and tolerations"),
+        (!repository.taints.is_empty(), "taints and tolerations"),
     ];
     let left_out: Vec<_> = left_out.iter().filter(|(applies, _)| *applies).map(|(_, rule)| *rule).collect();
     if !left_out.is_empty() {

@@ -1,30 +1,36 @@
 //! What a placement selects, and which overrides its bindings would list.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+    sync::Arc,
+};
 
 use workgen_api::{ResourceSelector, SelectionScope};
-use workgen_core::{Cluster, EnvelopeOverrides, Manifest, ObjectId, PartBody, json::to_go_json, selector};
+use workgen_core::{Cluster, EnvelopeOverrides, Manifest, ObjectId, PartBody, selector};
 
 use super::{
     diagnostics::{Diagnostics, Faults, Severity},
     repository::{Placement, Repository},
-    scheduling,
+    resource::Forms,
 };
 use crate::{explain::selected::scope_of, snapshot::is_reserved};
 
 /// KubeFleet starts another part of a revision at this size.
 pub const SPLIT_BYTES: usize = 800 << 10;
 
+type Picked = BTreeMap<usize, Rc<Forms>>;
+
 pub struct Selection<'a> {
     pub title: String,
     pub placement: Option<&'a Placement>,
     pub clusters: Vec<&'a Cluster>,
-    /// Positions in the repository, as are those of overrides.
-    pub resources: BTreeSet<usize>,
+    /// By position in the repository, each in the version that is placed.
+    pub resources: Picked,
     pub parts: Vec<Arc<PartBody>>,
     pub bytes: usize,
     pub way: EnvelopeOverrides,
-    /// Those that would be listed in its bindings.
+    /// The positions of those that would be listed in its bindings.
     pub overrides: BTreeSet<usize>,
     /// Those that select only objects in envelopes whose kind the hub may not know.
     pub ignored: BTreeSet<usize>,
@@ -37,23 +43,23 @@ impl<'a> Selection<'a> {
     pub fn new(
         repository: &'a Repository,
         placement: Option<&'a Placement>,
+        clusters: Vec<&'a Cluster>,
         way: EnvelopeOverrides,
         diagnostics: &mut Diagnostics,
     ) -> Self {
         let mut faults = Faults::default();
-        let (clusters, resources) = match placement {
-            None => (repository.clusters.iter().collect(), (0..repository.resources.len()).collect()),
-            Some(placement) => (
-                scheduling::clusters(repository, placement, diagnostics),
-                resources(repository, placement, &mut faults),
-            ),
+        let resources = match placement {
+            None => {
+                (0..repository.resources.len()).map(|at| (at, as_in_a_namespace(repository, at, &mut faults))).collect()
+            }
+            Some(placement) => resources(repository, placement, &mut faults),
         };
         faults.report(diagnostics);
         placement.inspect(|placement| placement.faults.report(diagnostics));
-        let (parts, bytes) = cut(repository, &resources);
+        let (parts, bytes) = cut(&resources);
         let is_refused = faults.is_refused()
             || placement.is_some_and(|placement| placement.faults.is_refused())
-            || resources.iter().any(|at| repository.resources[*at].faults.is_refused());
+            || resources.keys().any(|at| repository.resources[*at].faults.is_refused());
         let title = placement.map_or("everything".into(), |placement| format!("placement {}", placement.key));
         let (overrides, ignored) = Default::default();
         let mut selection =
@@ -85,41 +91,68 @@ impl<'a> Selection<'a> {
 }
 
 /// The parts of the revision, as KubeFleet would cut it, and their size.
-fn cut(repository: &Repository, resources: &BTreeSet<usize>) -> (Vec<Arc<PartBody>>, usize) {
+fn cut(resources: &Picked) -> (Vec<Arc<PartBody>>, usize) {
     let (mut parts, mut part, mut in_part, mut in_all) = (Vec::new(), PartBody::default(), 0, 0);
-    for stored in resources.iter().map(|at| &repository.resources[*at].forms.stored) {
-        let bytes = to_go_json(stored).len();
+    for forms in resources.values() {
+        let bytes = forms.stored_bytes();
         if in_part > 0 && in_part + bytes > SPLIT_BYTES {
             parts.push(Arc::new(std::mem::take(&mut part)));
             in_part = 0;
         }
-        part.add(stored.clone());
+        part.add(forms.stored());
         (in_part, in_all) = (in_part + bytes, in_all + bytes);
     }
     parts.push(Arc::new(part));
     (parts, in_all)
 }
 
-fn resources(repository: &Repository, placement: &Placement, faults: &mut Faults) -> BTreeSet<usize> {
+/// KubeFleet takes a namespace's contents in the hub's preferred version, whatever the files say.
+fn as_in_a_namespace(repository: &Repository, position: usize, faults: &mut Faults) -> Rc<Forms> {
+    let resource = &repository.resources[position];
+    let (id, kinds) = (&resource.id, &repository.kinds);
+    let preferred = kinds.preferred_version(id);
+    if id.namespace.is_empty() || preferred == id.version || kinds.why_unserved(id).is_some() {
+        return resource.forms.clone();
+    }
+    let text = format!(
+        "{}: {id}: KubeFleet reads it in the hub's preferred version, {}/{preferred}, and only an override that selects \
+         that version reaches it",
+        resource.at, id.group
+    );
+    faults.0.push((Severity::Warning, text));
+    resource.in_version(preferred, kinds)
+}
+
+fn resources(repository: &Repository, placement: &Placement, faults: &mut Faults) -> Picked {
+    if is_reserved(placement.key.namespace()) {
+        let text = format!("{}: KubeFleet places it, but notices no later edit in this namespace", placement.described);
+        faults.0.push((Severity::Warning, text));
+    }
     let selectors = &placement.spec.resource_selectors;
     // Under this scope, the other selectors reach into the namespace that one names.
     let opener =
         selectors.iter().find(|selector| scope_of(selector) == Some(SelectionScope::NamespaceWithResourceSelectors));
     let opened = opener.map_or(placement.key.namespace(), |selector| &selector.name);
-    let mut picked = BTreeSet::new();
+    let mut picked = Picked::new();
     for (selector, position) in selectors.iter().zip(1..) {
         let what = format!("{} {}", selector.kind, selector.name);
         let named = format!("{}, resource selector {position} ({})", placement.described, what.trim());
         let mut warn = |text: &str| faults.0.push((Severity::Warning, format!("{named}{text}")));
         let found = matches(repository, placement, selector, opened, &mut warn).and_then(|found| {
-            match found.iter().find(|at| picked.contains(*at)) {
+            match found.iter().find(|at| picked.contains_key(*at)) {
                 Some(at) => Err(format!("an earlier selector reaches {} too", repository.resources[*at].id)),
                 None => Ok(found),
             }
         });
         match found {
             Ok(found) if found.is_empty() => warn(" matches nothing"),
-            Ok(found) => picked.extend(found),
+            Ok(found) => picked.extend(found.into_iter().map(|at| {
+                let resource = &repository.resources[at];
+                match scope_of(selector) {
+                    Some(_) => (at, as_in_a_namespace(repository, at, faults)),
+                    None => (at, resource.in_version(&selector.version, &repository.kinds)),
+                }
+            })),
             Err(why) => {
                 faults.0.push((Severity::Error, format!("{named}: {why}, so KubeFleet fails the whole placement")))
             }
@@ -160,7 +193,9 @@ fn matches(
     };
     let mut found = Vec::new();
     for namespace in namespaces {
-        check_is_placed(namespace)?;
+        if !placement.key.is_namespaced() {
+            check_is_placed(namespace)?;
+        }
         let start = [namespace, group.as_str(), kind, name];
         for at in repository.find(&start[..if name.is_empty() { 3 } else { 4 }]) {
             let by_label = selector

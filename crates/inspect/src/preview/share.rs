@@ -129,12 +129,11 @@ impl<'a> Bound<'a> {
         for work in works {
             let name: Rc<str> = work.name.as_str().into();
             objects.extend(work.manifests.iter().map(|manifest| {
-                let start = [&*manifest.id.namespace, &manifest.id.group, &manifest.id.kind, &manifest.id.name];
-                let source = repository.find(&start).next().filter(|_| work.labels.envelope.is_none());
+                let source = repository.position_of(&manifest.id).filter(|_| work.labels.envelope.is_none());
                 Placed {
                     manifest: manifest.clone(),
                     work: name.clone(),
-                    forms: source.map(|at| repository.resources[at].forms.clone()),
+                    forms: source.and_then(|at| selection.resources.get(&at).cloned()),
                 }
             }));
         }

@@ -9,10 +9,12 @@ use anyhow::{Context, Result, ensure};
 use globset::Glob;
 use serde::Serialize;
 use workgen_core::{Policy, validate::is_namespace};
+use workgen_inspect::placeable::AgentFlags;
 use workgen_inspect::preview::{
-    Options, PlacementPreview, Repository,
+    Kinds, Options, PlacementPreview, Repository,
     changes::{self, Danger},
     diagnostics::{Diagnostic, Diagnostics, Severity},
+    objects::{Input, Objects},
     preview,
     report::{PlacementReport, View},
 };
@@ -65,6 +67,9 @@ pub struct Args {
     /// Only warn of unknown fields in KubeFleet's kinds, which a newer KubeFleet may have
     #[arg(long)]
     allow_unknown_fields: bool,
+    /// The hub agent runs with this flag, so it takes Pods and ReplicaSets, and places no claims
+    #[arg(long)]
+    enable_workload: bool,
     #[command(flatten)]
     rendering: RenderingFlags,
     #[command(flatten)]
@@ -132,26 +137,30 @@ fn read(
     budget: &mut input::Budget,
     options: &Options,
     diagnostics: &mut Diagnostics,
-) -> Result<Repository> {
-    let mut objects = Vec::new();
+) -> Result<Objects> {
+    let mut objects = Input::new(options);
     let mut reader = input::Reader {
         excluded: &args.exclude,
         budget,
         warn: &mut |text| diagnostics.add(Severity::Warning, text),
         each: &mut |object| {
-            objects.push(object);
+            objects.add(object);
             Ok(())
         },
     };
     reader.read(paths)?;
-    Repository::new(objects, options, diagnostics)
+    objects.settle(options, diagnostics)
 }
 
 /// Text without a base is printed as it is made, and is not in the report.
 fn make_report(args: &Args, out: &mut Out, diagnostics: &mut Diagnostics) -> Result<Report> {
     let is_piped = |paths: &[PathBuf]| paths.iter().any(|path| path.as_os_str() == "-");
     ensure!(!is_piped(&args.files) || !is_piped(&args.base), "standard input can be -f or --base, and not both");
+    let mut agent_flags = AgentFlags::default();
+    agent_flags.enable_workload = args.enable_workload;
     let options = Options {
+        agent_flags,
+        hub_kinds: Kinds::default(),
         namespace: args.namespace.clone(),
         placement: args.placement.clone(),
         cluster: args.cluster.clone(),
@@ -163,7 +172,9 @@ fn make_report(args: &Args, out: &mut Out, diagnostics: &mut Diagnostics) -> Res
     let of_base = &mut Diagnostics::default();
     let budget = &mut input::Budget::default();
     let new = read(args, &args.files, budget, &options, diagnostics)?;
-    let mut old = read(args, &args.base, budget, &options, of_base).context("in the base")?;
+    let old = read(args, &args.base, budget, &options, of_base).context("in the base")?;
+    let (new, mut old) =
+        (Repository::new(&new, &old, &options, diagnostics), Repository::new(&old, &old, &options, of_base));
     ensure!(!new.clusters.is_empty(), "the input holds no MemberCluster, so there is no cluster to preview for");
     if old.clusters.is_empty() {
         old.clusters.clone_from(&new.clusters);

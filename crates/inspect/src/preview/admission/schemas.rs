@@ -22,6 +22,15 @@ fn choice(choices: &str) -> Value {
     json!({"type": "string", "enum": choices.split(' ').collect::<Vec<_>>()})
 }
 
+fn or_else(default: impl Into<Value>, mut schema: Value) -> Value {
+    schema["default"] = default.into();
+    schema
+}
+
+fn count_or_percentage() -> Value {
+    json!({"x-kubernetes-int-or-string": true})
+}
+
 fn number(least: i32, most: i32) -> Value {
     json!({"type": "integer", "minimum": least, "maximum": most})
 }
@@ -35,7 +44,7 @@ fn cluster_term() -> Value {
     object([
         ("labelSelector", meta("LabelSelector")),
         ("propertySelector", object([("matchExpressions!", list(requirement, 0, usize::MAX))])),
-        ("propertySorter", object([("name!", text()), ("sortOrder!", choice("Ascending Descending"))])),
+        ("propertySorter", object([("name!", text()), ("sortOrder!", text())])),
     ])
 }
 
@@ -50,7 +59,13 @@ fn resource_selector() -> Value {
         ("kind!", text()),
         ("name", text()),
         ("labelSelector", meta("LabelSelector")),
-        ("selectionScope", choice("NamespaceOnly NamespaceWithResources NamespaceWithResourceSelectors")),
+        (
+            "selectionScope",
+            or_else(
+                "NamespaceWithResources",
+                choice("NamespaceOnly NamespaceWithResources NamespaceWithResourceSelectors"),
+            ),
+        ),
     ])
 }
 
@@ -62,14 +77,14 @@ fn scheduling_policy() -> Value {
     ]);
     let toleration = object([
         ("key", text()),
-        ("operator", choice("Equal Exists")),
+        ("operator", or_else("Equal", choice("Equal Exists"))),
         ("value", text()),
         ("effect", choice("NoSchedule")),
     ]);
     let spread = object([
         ("topologyKey!", text()),
-        ("maxSkew", number(1, i32::MAX)),
-        ("whenUnsatisfiable", choice("DoNotSchedule ScheduleAnyway")),
+        ("maxSkew", or_else(1, number(1, i32::MAX))),
+        ("whenUnsatisfiable", or_else("DoNotSchedule", text())),
     ]);
     object([
         ("placementType", choice("PickAll PickN PickFixed")),
@@ -82,7 +97,7 @@ fn scheduling_policy() -> Value {
 }
 
 fn strategy(version: &str) -> Value {
-    let (flag, amount) = (json!({"type": "boolean"}), json!({"x-kubernetes-int-or-string": true}));
+    let (flag, amount) = (json!({"type": "boolean"}), count_or_percentage());
     let apply = object([
         ("type", choice("ClientSideApply ServerSideApply ReportDiff")),
         ("comparisonOption", choice("PartialComparison FullComparison")),
@@ -91,8 +106,11 @@ fn strategy(version: &str) -> Value {
         ("allowCoOwnership", flag.clone()),
         ("serverSideApplyConfig", object([("force", flag)])),
     ]);
-    let rolling =
-        [("maxSurge", amount.clone()), ("maxUnavailable", amount), ("unavailablePeriodSeconds", number(0, i32::MAX))];
+    let rolling = [
+        ("maxSurge", amount.clone()),
+        ("maxUnavailable", amount),
+        ("unavailablePeriodSeconds", number(i32::MIN, i32::MAX)),
+    ];
     let mut strategy = object([
         ("type", choice("RollingUpdate External")),
         ("rollingUpdate", object(rolling)),
@@ -101,7 +119,7 @@ fn strategy(version: &str) -> Value {
     if version == "v1beta1" {
         strategy["properties"]["deleteStrategy"] = object([("propagationPolicy", choice("Abandon Delete"))]);
         strategy["properties"]["reportBackStrategy"] =
-            object([("type", choice("Disabled Mirror")), ("destination", choice("OriginalResource WorkAPI"))]);
+            object([("type!", choice("Disabled Mirror")), ("destination", choice("OriginalResource WorkAPI"))]);
     }
     strategy
 }
@@ -110,7 +128,7 @@ fn override_spec(selectors: &str, selector: Value) -> Value {
     let operation = object([("op!", choice("add remove replace")), ("path!", text()), ("value", json!({}))]);
     let rule = object([
         ("clusterSelector", cluster_selector()),
-        ("overrideType", choice("JSONPatch Delete")),
+        ("overrideType", or_else("JSONPatch", choice("JSONPatch Delete"))),
         ("jsonPatchOverrides", list(operation, 1, 20)),
     ]);
     object([
@@ -120,23 +138,48 @@ fn override_spec(selectors: &str, selector: Value) -> Value {
     ])
 }
 
-fn member_cluster() -> Value {
+fn staged_strategy() -> Value {
+    let task = || object([("type!", choice("TimedWait Approval")), ("waitTime", text())]);
+    let stage = object([
+        ("name!", text()),
+        ("labelSelector", meta("LabelSelector")),
+        ("sortingLabelKey", text()),
+        ("maxConcurrency", or_else(1, count_or_percentage())),
+        ("beforeStageTasks", list(task(), 0, 1)),
+        ("afterStageTasks", list(task(), 0, 2)),
+    ]);
+    object([("stages!", list(stage, 0, 31))])
+}
+
+fn staged_run() -> Value {
     object([
-        ("identity!", object([("kind!", text()), ("name!", text()), ("namespace", text()), ("apiGroup", text())])),
-        ("heartbeatPeriodSeconds", number(1, 600)),
-        ("taints", list(object([("key!", text()), ("value", text()), ("effect!", choice("NoSchedule"))]), 0, 100)),
-        ("deleteOptions", object([("validationMode", choice("Skip Strict"))])),
+        ("placementName!", text()),
+        ("stagedRolloutStrategyName!", text()),
+        ("resourceSnapshotIndex", text()),
+        ("state", choice("Initialize Run Stop")),
     ])
 }
 
+fn member_cluster(version: &str) -> Value {
+    let mut spec = object([
+        ("identity!", object([("kind!", text()), ("name!", text()), ("namespace", text()), ("apiGroup", text())])),
+        ("heartbeatPeriodSeconds", number(1, 600)),
+        ("taints", list(object([("key!", text()), ("value", text()), ("effect!", choice("NoSchedule"))]), 0, 100)),
+    ]);
+    if version == "v1beta1" {
+        spec["properties"]["deleteOptions"] = object([("validationMode", choice("Skip Strict"))]);
+    }
+    spec
+}
+
 /// A kind's schema, and the versions in which KubeFleet serves it.
-pub(super) fn of(id: &ObjectId) -> Option<(Value, &'static [&'static str])> {
+pub fn of(id: &ObjectId) -> Option<(Value, &'static [&'static str])> {
     const STABLE: &[&str] = &["v1", "v1beta1"];
-    const OF_OVERRIDES: &[&str] = &["v1", "v1beta1", "v1alpha1"];
+    const WITH_ALPHA: &[&str] = &["v1", "v1beta1", "v1alpha1"];
     let named = || object([("group!", text()), ("version!", text()), ("kind!", text()), ("name!", text())]);
     let (content, versions) = match id.kind.as_str() {
         // A name and labels are all that a preview needs, and often all that a repository has.
-        "MemberCluster" => (("spec", member_cluster()), STABLE),
+        "MemberCluster" => (("spec", member_cluster(&id.version)), STABLE),
         "ClusterResourcePlacement" | "ResourcePlacement" => {
             let spec = object([
                 ("resourceSelectors!", list(resource_selector(), 1, 100)),
@@ -148,11 +191,22 @@ pub(super) fn of(id: &ObjectId) -> Option<(Value, &'static [&'static str])> {
             (("spec!", spec), STABLE)
         }
         "ClusterResourceOverride" => {
-            (("spec!", override_spec("clusterResourceSelectors!", resource_selector())), OF_OVERRIDES)
+            (("spec!", override_spec("clusterResourceSelectors!", resource_selector())), WITH_ALPHA)
         }
-        "ResourceOverride" => (("spec!", override_spec("resourceSelectors!", named())), OF_OVERRIDES),
+        "ResourceOverride" => (("spec!", override_spec("resourceSelectors!", named())), WITH_ALPHA),
         "ClusterResourceEnvelope" | "ResourceEnvelope" => {
-            (("data!", json!({"type": "object", "minProperties": 1, "maxProperties": 50})), &["v1beta1"][..])
+            (("data!", json!({"type": "object", "maxProperties": 50})), &["v1beta1"][..])
+        }
+        "ClusterStagedUpdateStrategy" => (("spec!", staged_strategy()), WITH_ALPHA),
+        "StagedUpdateStrategy" => (("spec!", staged_strategy()), STABLE),
+        "ClusterStagedUpdateRun" => (("spec!", staged_run()), WITH_ALPHA),
+        "StagedUpdateRun" => (("spec!", staged_run()), STABLE),
+        "ClusterResourcePlacementDisruptionBudget" => {
+            let spec = object([("maxUnavailable", count_or_percentage()), ("minAvailable", count_or_percentage())]);
+            (("spec!", spec), WITH_ALPHA)
+        }
+        "ClusterResourcePlacementEviction" => {
+            (("spec!", object([("placementName!", text()), ("clusterName!", text())])), WITH_ALPHA)
         }
         _ => return None,
     };
