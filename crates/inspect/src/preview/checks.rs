@@ -3,9 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use workgen_api::PlacementScope;
-use workgen_core::{Guard, Key, ObjectId, PartBody, envelope_kind, selector::rule_matches, validate::is_label_value};
+use workgen_core::{
+    Guard, Key, Layout, ObjectId, PartBody, envelope_kind, selector::rule_matches, validate::is_label_value,
+};
 
 use super::{
+    Options,
     admission::refusal,
     diagnostics::{
         Diagnostics,
@@ -25,7 +28,7 @@ pub fn check(
     repository: &Repository,
     selections: &[Selection],
     everything: bool,
-    guard: &Guard,
+    options: &Options,
     diagnostics: &mut Diagnostics,
 ) {
     let reach = Reach::new(repository, selections);
@@ -51,7 +54,9 @@ pub fn check(
         repository.other_faults.report(diagnostics);
         count_unplaced(repository, &unused, diagnostics);
     }
-    selections.iter().for_each(|selection| check_split(selection, guard, diagnostics));
+    if options.policy.layout == Layout::KubeFleet {
+        selections.iter().for_each(|selection| check_split(selection, &options.policy.guard, diagnostics));
+    }
     check_rivals(selections, diagnostics);
 }
 

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -50,6 +50,10 @@ impl Diagnostics {
         if clusters.last().is_none_or(|last| last != cluster) {
             clusters.push(cluster.into());
         }
+    }
+
+    pub fn add_on_each(&mut self, clusters: &BTreeSet<&str>, severity: Severity, message: &str) {
+        clusters.iter().for_each(|cluster| self.add_on(cluster, severity, message.into()));
     }
 
     pub fn into_list(self) -> Vec<Diagnostic> {

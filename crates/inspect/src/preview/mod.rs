@@ -4,6 +4,8 @@ mod admission;
 pub mod changes;
 mod checks;
 pub mod diagnostics;
+pub mod ignore;
+mod needs;
 pub mod objects;
 mod patching;
 pub mod report;
@@ -16,19 +18,24 @@ mod share;
 mod stored;
 mod versions;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use anyhow::Result;
 use serde_json::Value;
-use workgen_core::{Key, Manifest, Policy, fingerprint};
+use workgen_core::{Key, Manifest, Policy, fingerprint, json::to_json};
 
 use self::{
     diagnostics::{Diagnostics, Severity},
+    repository::Placement,
+    scheduling::Schedule,
     selection::Selection,
     share::{Bound, Share},
 };
 pub use self::{repository::Repository, versions::Kinds};
-use crate::placeable::AgentFlags;
+use crate::{explain::surroundings::override_of, placeable::AgentFlags};
 
 pub struct Options {
     /// For manifests without one.
@@ -39,6 +46,8 @@ pub struct Options {
     pub strict: bool,
     /// Of those in KubeFleet's own kinds.
     pub unknown_fields: Severity,
+    /// There is a base.
+    pub is_compared: bool,
     pub policy: Policy,
     pub agent_flags: AgentFlags,
     /// Empty without a hub.
@@ -49,7 +58,12 @@ pub struct PlacementPreview {
     /// `None` stands for everything, in files without a placement.
     pub key: Option<Key>,
     pub title: String,
-    policy: Value,
+    /// As written.
+    spec: Value,
+    schedule: Schedule,
+    /// A fingerprint of the selected objects.
+    revision: u64,
+    overrides: BTreeSet<ListedOverride>,
     /// The clusters that it would have are not known.
     is_refused: bool,
     /// Before any override.
@@ -58,12 +72,19 @@ pub struct PlacementPreview {
     groups: Vec<(Vec<String>, Share)>,
 }
 
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct ListedOverride {
+    name: String,
+    names_placement: bool,
+    fingerprint: u64,
+}
+
 const WAYS_DIFFER: &str = "KubeFleet up to v0.3.1 applies overrides to an envelope, and later ones to its entries, \
                            which gives other results here. This shows the latter; choose with --envelope-overrides";
 
 /// With `as_one`, all resources make one placement on every cluster.
-pub fn preview(
-    repository: &Repository,
+pub fn preview<'a>(
+    repository: &'a Repository,
     options: &Options,
     as_one: bool,
     diagnostics: &mut Diagnostics,
@@ -72,27 +93,39 @@ pub fn preview(
         let text = "the input holds no placement, so everything goes to every cluster, with every override";
         diagnostics.add(Severity::Note, text.into());
     }
-    let is_wanted =
-        |key: &Key| options.placement.as_ref().is_none_or(|name| key.name() == name || key.to_string() == *name);
-    let wanted = repository.placements.iter().filter(|placement| is_wanted(&placement.key)).map(Some);
     let way = options.policy.envelope_overrides.unwrap_or_default();
-    let selections: Vec<_> = wanted
-        .chain(as_one.then_some(None))
-        .map(|placement| {
-            let clusters = match placement {
-                Some(placement) => scheduling::clusters(repository, placement, diagnostics),
-                None => repository.clusters.iter().collect(),
-            };
-            Selection::new(repository, placement, clusters, way, diagnostics)
-        })
-        .collect();
-    checks::check(repository, &selections, options.placement.is_none(), &options.policy.guard, diagnostics);
-    selections.iter().map(|selection| on_each_cluster(repository, selection, options, diagnostics)).collect()
+    let select = |placement: Option<&'a Placement>, diagnostics: &mut Diagnostics| {
+        let (clusters, schedule) = match placement {
+            Some(placement) => scheduling::offline(repository, placement, diagnostics),
+            None => (repository.clusters.iter().collect(), Schedule::default()),
+        };
+        (Selection::new(repository, placement, clusters, way, diagnostics), schedule)
+    };
+    let (wanted, others): (Vec<_>, _) =
+        repository.placements.iter().partition(|placement| options.asks_for(&placement.key));
+    let wanted = wanted.into_iter().map(Some).chain(as_one.then_some(None));
+    let (selections, schedules): (Vec<_>, Vec<_>) = wanted.map(|placement| select(placement, diagnostics)).unzip();
+    checks::check(repository, &selections, options.placement.is_none(), options, diagnostics);
+    // Only a ClusterResourcePlacement can bring a namespace or a CRD.
+    let others = others.into_iter().filter(|placement| !placement.key.is_namespaced());
+    let others: Vec<_> = others.map(|placement| select(Some(placement), &mut Diagnostics::default()).0).collect();
+    needs::check(repository, &selections, &others, diagnostics);
+    let previews = selections.iter().zip(schedules);
+    previews
+        .map(|(selection, schedule)| on_each_cluster(repository, selection, schedule, options, diagnostics))
+        .collect()
+}
+
+impl Options {
+    pub fn asks_for(&self, placement: &Key) -> bool {
+        self.placement.as_ref().is_none_or(|name| placement.name() == name || placement.to_string() == *name)
+    }
 }
 
 fn on_each_cluster(
     repository: &Repository,
     selection: &Selection,
+    schedule: Schedule,
     options: &Options,
     diagnostics: &mut Diagnostics,
 ) -> Result<PlacementPreview> {
@@ -118,10 +151,21 @@ fn on_each_cluster(
         }
         groups[position].0.push(cluster.name.clone());
     }
+    let listed = |at: &usize| {
+        let snapshot = &repository.overrides[*at].snapshot;
+        ListedOverride {
+            name: override_of(&snapshot.key).to_string(),
+            names_placement: snapshot.spec.placement.is_some(),
+            fingerprint: fingerprint(&to_json(&snapshot.spec)),
+        }
+    };
     Ok(PlacementPreview {
         key: selection.placement.map(|placement| placement.key.clone()),
         title: selection.title.clone(),
-        policy: selection.placement.map_or(Value::Null, |placement| placement.written["policy"].clone()),
+        spec: selection.placement.map_or(Value::Null, |placement| placement.written.clone()),
+        schedule,
+        revision: fingerprint(&Vec::from_iter(selection.resources.values().map(|forms| forms.stored_json()))),
+        overrides: selection.overrides.iter().map(listed).collect(),
         is_refused: selection.placement.is_some_and(|placement| placement.faults.is_refused()),
         sources: selection
             .parts

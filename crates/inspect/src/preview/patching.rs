@@ -1,9 +1,9 @@
 //! Watches the core's overrides at work, and goes on past errors so that all are listed.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
-use workgen_api::PatchOp;
+use workgen_api::{PatchOp, PatchOperation};
 use workgen_core::{
     Failure, Manifest, envelope_kind,
     json::to_go_json,
@@ -12,6 +12,7 @@ use workgen_core::{
 };
 
 use super::{
+    Options,
     admission::refusal,
     diagnostics::{Faults, Severity},
     repository::Repository,
@@ -22,8 +23,44 @@ use super::{
 pub struct Watcher<'a> {
     pub repository: &'a Repository,
     pub selection: &'a Selection<'a>,
-    pub strict: bool,
+    pub options: &'a Options,
     pub faults: Faults,
+    pub targets: PatchTargets,
+}
+
+/// By override, path and object: what an operation's indices hit.
+pub type PatchTargets = BTreeMap<[String; 3], PatchTarget>;
+
+#[derive(Clone)]
+pub struct PatchTarget {
+    /// The operation, with its file and line.
+    pub site: String,
+    pub item: String,
+}
+
+/// What tells an item from the others in its list. An argument such as `--level=2` goes by its flag.
+fn name_of(item: &Value) -> Option<String> {
+    const NAMING: [&str; 7] = ["name", "mountPath", "containerPort", "port", "key", "host", "path"];
+    match NAMING.iter().find_map(|field| item.get(field)) {
+        Some(name) => Some(name.to_string()),
+        None => Some(format!("{:?}", item.as_str().filter(|text| text.starts_with('-'))?.split('=').next()?)),
+    }
+}
+
+/// The names of the items that a path goes through by their index.
+fn items_on(path: &[String], document: &Value) -> Vec<String> {
+    let (mut here, mut names) = (document, Vec::new());
+    for segment in path {
+        here = match (here, segment.parse::<isize>()) {
+            (Value::Array(items), Ok(index)) => {
+                let position = if index < 0 { items.len().wrapping_add_signed(index) } else { index.unsigned_abs() };
+                names.extend(items.get(position).and_then(name_of));
+                &here[position]
+            }
+            _ => &here[segment],
+        };
+    }
+    names
 }
 
 impl Watcher<'_> {
@@ -77,16 +114,36 @@ struct OnManifest<'a, 'w> {
 }
 
 impl OnManifest<'_, '_> {
-    fn report_at(&mut self, site: Site, severity: Severity, text: &str) {
-        let Watcher { repository, selection, faults, .. } = self.watcher;
+    fn describe(&self, site: Site) -> String {
+        let Watcher { repository, selection, .. } = &self.watcher;
         let mut listed = selection.overrides.iter().map(|at| &repository.overrides[*at]);
         let source = listed.find(|each| each.snapshot.key == site.snapshot.key).map_or("", |each| &each.described);
         let operation = site.operation.map_or(String::new(), |(n, operation)| {
             format!(", operation {n} ({} {})", operation.op.as_str(), operation.path)
         });
-        let message =
-            format!("{source}, rule {}{operation}, on {} of {}: {text}", site.rule, site.manifest, selection.title);
-        faults.0.push((severity, message));
+        format!("{source}, rule {}{operation}, on {} of {}", site.rule, site.manifest, selection.title)
+    }
+
+    fn report_at(&mut self, site: Site, severity: Severity, text: &str) {
+        let message = format!("{}: {text}", self.describe(site));
+        self.watcher.faults.0.push((severity, message));
+    }
+
+    fn note_target(&mut self, site: Site, operation: &PatchOperation, patched: &str) {
+        let mut path = segments(&operation.path).unwrap_or_default();
+        if operation.op == PatchOp::Add {
+            // At the end of its path, an index says where to insert, and hits no item.
+            path.pop();
+        }
+        if !self.watcher.options.is_compared || path.iter().all(|segment| segment.parse::<isize>().is_err()) {
+            return;
+        }
+        let names = items_on(&path, &serde_json::from_str(patched).unwrap_or_default());
+        if !names.is_empty() {
+            let key = [site.snapshot.key.to_string(), operation.path.clone(), site.manifest.to_string()];
+            let target = PatchTarget { site: self.describe(site), item: names.join(" / ") };
+            self.watcher.targets.entry(key).or_insert(target);
+        }
     }
 
     /// Puts back a null that only client-side apply drops, if the operation needs it.
@@ -115,6 +172,7 @@ impl OnManifest<'_, '_> {
 impl Observer for OnManifest<'_, '_> {
     fn before(&mut self, site: Site<'_>, patched: &mut Cow<str>, value: &str) {
         let Some((_, operation)) = site.operation else { return };
+        self.note_target(site, operation, patched);
         if operation.op != PatchOp::Add {
             self.restore_null(site, &operation.path, patched);
             return;
@@ -146,7 +204,9 @@ impl Observer for OnManifest<'_, '_> {
         match site.operation {
             // The checks have said so, once for all clusters.
             Some((_, operation)) if refusal(&operation.path).is_some() => {}
-            Some((_, operation)) if is_missing && !self.watcher.strict && self.may_be_supplied(&operation.path) => {
+            Some((_, operation))
+                if is_missing && !self.watcher.options.strict && self.may_be_supplied(&operation.path) =>
+            {
                 let text = format!(
                     "{cause} in the files, so this is not shown. It works only if one of the hub's defaults supplies the path"
                 );

@@ -5,13 +5,14 @@ use std::{collections::HashMap, sync::Arc};
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
-use workgen_core::{Key, Manifest};
+use workgen_core::{Key, Manifest, ObjectId};
 
-use super::{PlacementPreview, share::Placed, stored};
+use super::{PlacementPreview, ignore::Ignored, share::Placed, stored};
 use crate::{diff, secrets::Secrets};
 
 #[derive(Clone, Copy)]
-pub struct View {
+pub struct View<'a> {
+    pub ignored: &'a Ignored,
     pub secrets: Secrets,
     /// What the overrides change, and not the manifests.
     pub diff: bool,
@@ -27,6 +28,8 @@ pub struct PlacementReport {
     pub title: String,
     pub gained: Vec<String>,
     pub lost: Vec<String>,
+    /// What a change does besides the objects, and what it waits for.
+    pub notes: Vec<String>,
     pub groups: Vec<Group>,
 }
 
@@ -63,9 +66,21 @@ pub struct Change {
     pub object: String,
     pub action: Action,
     pub diff: Vec<String>,
+    #[serde(skip)]
+    pub kind: String,
+    /// Before and after, as JSON and as they may be shown.
+    #[serde(skip)]
+    sides: [Box<str>; 2],
 }
 
-impl View {
+impl Change {
+    /// `null` stands for a side that is not known or not there.
+    pub(super) fn sides(&self) -> [Value; 2] {
+        self.sides.each_ref().map(|json| serde_json::from_str(json).unwrap_or_default())
+    }
+}
+
+impl View<'_> {
     pub(super) fn shown(self, placed: &Placed) -> Value {
         let mut object = placed.manifest.to_value();
         if let Some(forms) = placed.forms.as_ref().filter(|_| !self.shows_defaults) {
@@ -74,16 +89,31 @@ impl View {
         object
     }
 
-    /// `None` if they are equal.
-    pub(super) fn change(self, name: &Manifest, before: Option<Value>, after: Option<Value>) -> Result<Option<Change>> {
-        let action = match (&before, &after) {
+    /// `None` if they are equal, but for what is ignored.
+    pub(super) fn change(self, id: &ObjectId, before: Option<Value>, after: Option<Value>) -> Result<Option<Change>> {
+        if before == after || self.ignored.leaves_out(id) {
+            return Ok(None);
+        }
+        // Masking comes first, since an ignored field may be the one that tells a Secret.
+        let mut masked_after = after.as_ref().map(|after| self.secrets.mask(after, before.as_ref()));
+        let mut masked_before = before.as_ref().map(|before| self.secrets.mask(before, None));
+        let is_ignored = self.ignored.strip(id, [&mut masked_before, &mut masked_after]);
+        let action = match (&masked_before, &masked_after) {
             (None, _) => Action::Added,
             (_, None) => Action::Removed,
+            (before, after) if before == after && is_ignored => return Ok(None),
             _ => Action::Changed,
         };
-        let object = name.id.to_string();
-        let diff = diff::unified(&object, before.as_ref(), after.as_ref(), self.secrets)?;
-        Ok((before != after).then_some(Change { object, action, diff }))
+        let object = id.to_string();
+        let diff = diff::unified(&object, masked_before.as_ref(), masked_after.as_ref(), Secrets { shown: true })?;
+        let sides = [masked_before, masked_after].map(|side| side.unwrap_or_default().to_string().into());
+        Ok(Some(Change { object, action, diff, kind: id.kind.clone(), sides }))
+    }
+
+    pub(super) fn removal(self, id: &ObjectId) -> Option<Change> {
+        let (object, kind) = (id.to_string(), id.kind.clone());
+        let removal = Change { object, action: Action::Removed, diff: Vec::new(), kind, sides: Default::default() };
+        (!self.ignored.leaves_out(id)).then_some(removal)
     }
 }
 
@@ -91,13 +121,14 @@ impl PlacementPreview {
     /// A report without its groups.
     pub fn heading(&self) -> PlacementReport {
         let key = self.key.clone().unwrap_or_else(|| Key::new("", ""));
-        let (gained, lost, groups) = Default::default();
+        let (gained, lost, notes, groups) = Default::default();
         PlacementReport {
             name: key.name().into(),
             namespace: key.namespace().into(),
             title: self.title.clone(),
             gained,
             lost,
+            notes,
             groups,
         }
     }
@@ -131,7 +162,7 @@ impl PlacementPreview {
             pairs.into_iter().filter(|(before, after)| before.map(|it| it.json()) != after.map(|it| it.json()))
         {
             let Some(name) = before.or(after) else { continue };
-            changes.extend(view.change(name, before.map(|it| it.to_value()), after.map(|it| it.to_value()))?);
+            changes.extend(view.change(&name.id, before.map(|it| it.to_value()), after.map(|it| it.to_value()))?);
         }
         Ok(changes)
     }

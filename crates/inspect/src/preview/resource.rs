@@ -42,8 +42,8 @@ impl Forms {
         serde_json::from_str(&self.stored).unwrap_or_default()
     }
 
-    pub fn stored_bytes(&self) -> usize {
-        self.stored.len()
+    pub fn stored_json(&self) -> &str {
+        &self.stored
     }
 }
 

@@ -94,7 +94,7 @@ impl<'a> Selection<'a> {
 fn cut(resources: &Picked) -> (Vec<Arc<PartBody>>, usize) {
     let (mut parts, mut part, mut in_part, mut in_all) = (Vec::new(), PartBody::default(), 0, 0);
     for forms in resources.values() {
-        let bytes = forms.stored_bytes();
+        let bytes = forms.stored_json().len();
         if in_part > 0 && in_part + bytes > SPLIT_BYTES {
             parts.push(Arc::new(std::mem::take(&mut part)));
             in_part = 0;

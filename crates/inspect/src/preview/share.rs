@@ -4,7 +4,7 @@ use std::{cell::RefCell, collections::HashSet, rc::Rc, sync::Arc};
 
 use anyhow::Result;
 use serde_json::json;
-use workgen_api::{Metadata, keys};
+use workgen_api::{ApplyStrategy, Metadata, keys};
 use workgen_core::{
     Binding, Cluster, Hub, Inputs, Key, Manifest, Outcome, Policy, Revision, SnapshotMeta, Work, plan, render_with,
 };
@@ -13,7 +13,7 @@ use super::{
     Options,
     admission::refusal,
     diagnostics::{Diagnostics, Severity},
-    patching::Watcher,
+    patching::{PatchTargets, Watcher},
     repository::Repository,
     resource::Forms,
     selection::Selection,
@@ -22,8 +22,8 @@ use super::{
 #[derive(Clone)]
 pub struct Placed {
     pub manifest: Arc<Manifest>,
-    /// The Work that holds it under KubeFleet's layout.
-    pub work: Rc<str>,
+    /// The Work that holds it: under KubeFleet's layout offline, and the real one with a hub, where that is known.
+    pub work: Option<Rc<str>>,
     /// `None` for an entry of an envelope, which stays as written.
     pub forms: Option<Rc<Forms>>,
 }
@@ -33,6 +33,9 @@ pub struct Share {
     /// Nothing would be written. The objects are then only as far as rendering came.
     pub fails: bool,
     pub objects: Vec<Placed>,
+    /// The member compares them, and applies none.
+    pub reports_diff: bool,
+    pub patch_targets: PatchTargets,
 }
 
 impl Share {
@@ -61,12 +64,12 @@ pub struct Bound<'a> {
     binding: Binding,
     inputs: Inputs,
     policy: Policy,
-    strict: bool,
+    options: &'a Options,
     entries: HashSet<*const Manifest>,
 }
 
 impl<'a> Bound<'a> {
-    pub fn new(repository: &'a Repository, selection: &'a Selection, options: &Options) -> Result<Self> {
+    pub fn new(repository: &'a Repository, selection: &'a Selection, options: &'a Options) -> Result<Self> {
         let key = selection.placement.map_or(Key::new("", "everything"), |placement| placement.key.clone());
         let labels = json!({keys::PLACEMENT: key.name(), keys::RESOURCE_INDEX: "0"});
         let name_of = |part: usize| {
@@ -94,7 +97,7 @@ impl<'a> Bound<'a> {
             binding: Binding::decode(&binding.to_string())?,
             inputs: Inputs { revision, bodies: selection.parts.clone(), overrides },
             policy: Policy { envelope_overrides: Some(selection.way), ..options.policy.clone() },
-            strict: options.strict,
+            options,
             entries: selection
                 .manifests()
                 .filter(|(_, enveloped)| *enveloped)
@@ -104,12 +107,18 @@ impl<'a> Bound<'a> {
     }
 
     pub fn share_of(&self, cluster: &Cluster, diagnostics: &mut Diagnostics) -> Share {
-        let Self { repository, selection, binding, inputs, policy, strict, entries } = self;
-        let watcher = RefCell::new(Watcher { repository, selection, strict: *strict, faults: Default::default() });
+        let Self { repository, selection, binding, inputs, policy, options, entries } = self;
+        let watcher = RefCell::new(Watcher {
+            repository,
+            selection,
+            options,
+            faults: Default::default(),
+            targets: PatchTargets::new(),
+        });
         let rendering = render_with(binding, inputs, cluster, policy, &|program, source| {
             watcher.borrow_mut().apply(program, source, entries.contains(&Arc::as_ptr(source)))
         });
-        let mut faults = watcher.into_inner().faults;
+        let Watcher { mut faults, targets: patch_targets, .. } = watcher.into_inner();
         let mut fails = selection.is_refused || faults.is_refused() || self.has_fault_said_elsewhere();
         if let Some(Outcome::Failed(failure)) =
             plan(binding, &rendering, &[], &EmptyHub, policy).outcome.filter(|_| !fails)
@@ -132,12 +141,13 @@ impl<'a> Bound<'a> {
                 let source = repository.position_of(&manifest.id).filter(|_| work.labels.envelope.is_none());
                 Placed {
                     manifest: manifest.clone(),
-                    work: name.clone(),
+                    work: Some(name.clone()),
                     forms: source.and_then(|at| selection.resources.get(&at).cloned()),
                 }
             }));
         }
-        Share { fails, objects }
+        let strategy = selection.placement.and_then(|placement| placement.spec.strategy.apply_strategy.as_ref());
+        Share { fails, objects, reports_diff: strategy.is_some_and(ApplyStrategy::is_report_diff), patch_targets }
     }
 
     /// The checks report these once, and not for each cluster.

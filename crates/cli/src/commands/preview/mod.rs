@@ -1,5 +1,6 @@
 //! From the files in Git to what each cluster would get, or to what a change does to it.
 
+mod gate;
 mod markdown;
 mod text;
 
@@ -8,12 +9,16 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use globset::Glob;
 use serde::Serialize;
-use workgen_core::{Policy, validate::is_namespace};
+use workgen_core::{Layout, Policy, validate::is_namespace};
 use workgen_inspect::placeable::AgentFlags;
 use workgen_inspect::preview::{
     Kinds, Options, PlacementPreview, Repository,
-    changes::{self, Danger},
+    changes::{
+        self, Danger, Moves,
+        overview::{self, ImageChange},
+    },
     diagnostics::{Diagnostic, Diagnostics, Severity},
+    ignore::{Ignored, Pattern},
     objects::{Input, Objects},
     preview,
     report::{PlacementReport, View},
@@ -21,18 +26,19 @@ use workgen_inspect::preview::{
 
 use crate::{
     Verdict,
-    flags::{RenderingFlags, SecretsFlag},
+    flags::{LayoutChoice, RenderingFlags, SecretsFlag},
     input,
     output::{self, Out},
 };
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("before").multiple(true))]
 pub struct Args {
     /// Manifests, envelopes, overrides, placements and MemberClusters: files, folders, or - for standard input
     #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1.., required = true)]
     files: Vec<PathBuf>,
     /// The files before a change, to show only what the change does
-    #[arg(long, value_name = "PATH", num_args = 1..)]
+    #[arg(long, value_name = "PATH", num_args = 1.., group = "before")]
     base: Vec<PathBuf>,
     /// In folders, leave out what matches this by its name or path
     #[arg(long, value_name = "GLOB", value_parser = glob)]
@@ -52,6 +58,9 @@ pub struct Args {
     /// Print the API server's defaults too, where no override touches them
     #[arg(long)]
     show_defaults: bool,
+    /// Leave this out of the diffs, but not out of the verdict: KIND, KIND/NAME, FIELD or KIND:FIELD. May be repeated
+    #[arg(long, value_name = "PATTERN")]
+    ignore: Vec<Pattern>,
     /// How to print the result
     #[arg(short, long, value_enum, value_name = "FORMAT", default_value = "text")]
     output: Format,
@@ -64,12 +73,17 @@ pub struct Args {
     /// Exit 1 on any warning
     #[arg(long)]
     fail_on_warning: bool,
+    #[command(flatten)]
+    gate: gate::GateFlags,
     /// Only warn of unknown fields in KubeFleet's kinds, which a newer KubeFleet may have
     #[arg(long)]
     allow_unknown_fields: bool,
     /// The hub agent runs with this flag, so it takes Pods and ReplicaSets, and places no claims
     #[arg(long)]
     enable_workload: bool,
+    /// Which Work an object goes into [default: kubefleet]
+    #[arg(long, value_enum, value_name = "LAYOUT")]
+    layout: Option<LayoutChoice>,
     #[command(flatten)]
     rendering: RenderingFlags,
     #[command(flatten)]
@@ -98,7 +112,10 @@ struct Report {
     /// Whether there is a base, so that `placements` has only what changes.
     compared: bool,
     dangers: Vec<Danger>,
+    images: Vec<ImageChange>,
     placements: Vec<PlacementReport>,
+    /// Of how many objects `--ignore` has left something out.
+    ignored: usize,
     diagnostics: Vec<Diagnostic>,
 }
 
@@ -166,7 +183,11 @@ fn make_report(args: &Args, out: &mut Out, diagnostics: &mut Diagnostics) -> Res
         cluster: args.cluster.clone(),
         strict: args.strict,
         unknown_fields: if args.allow_unknown_fields { Severity::Warning } else { Severity::Error },
-        policy: args.rendering.settings().over(Policy::default()),
+        is_compared: !args.base.is_empty(),
+        policy: Policy {
+            layout: args.layout.map_or(Layout::KubeFleet, LayoutChoice::layout),
+            ..args.rendering.settings().over(Policy::default())
+        },
     };
     // What was wrong before the change is not this change's fault.
     let of_base = &mut Diagnostics::default();
@@ -188,14 +209,23 @@ fn make_report(args: &Args, out: &mut Out, diagnostics: &mut Diagnostics) -> Res
     if let Some(name) = &args.placement {
         ensure!(after.len() + before.len() > 0, "the input holds no placement {name:?}");
     }
-    let view = View { secrets: args.secrets.get(), diff: args.diff, shows_defaults: args.show_defaults };
+    let ignored = &Ignored::new(args.ignore.clone());
+    let view = View { ignored, secrets: args.secrets.get(), diff: args.diff, shows_defaults: args.show_defaults };
     if !args.base.is_empty() {
         if let Some(fault) = std::mem::take(of_base).into_list().pop().filter(|last| last.severity == Severity::Error) {
             let text = format!("the base has errors, so the hub may not be as the base says: {}", fault.message);
             diagnostics.add(Severity::Note, text);
         }
-        let changes::Changes { dangers, placements } = changes::compare(&before, &after, &new.clusters, view)?;
-        return Ok(Report { compared: true, dangers, placements, ..Report::default() });
+        let moves = match args.layout {
+            None => Moves::Assumed,
+            Some(LayoutChoice::Kubefleet) => Moves::Replace,
+            Some(LayoutChoice::Stable) => Moves::Prevented,
+        };
+        let changes::Changes { mut dangers, placements } =
+            changes::compare([&before, &after], &new, moves, view, diagnostics)?;
+        args.gate.judge(&mut dangers, diagnostics);
+        let (images, ignored) = (overview::images(&placements), ignored.affected());
+        return Ok(Report { compared: true, dangers, images, placements, ignored, ..Report::default() });
     }
     if args.output == Format::Text {
         after.iter().try_for_each(|placement| text::placement(placement, view, out))?;

@@ -2,6 +2,7 @@ use anyhow::Result;
 use workgen_inspect::{
     preview::{
         PlacementPreview,
+        changes::{Danger, overview::ImageChange},
         report::{Action, PlacementReport, View},
     },
     text::{count, some_of, to_yaml},
@@ -11,7 +12,26 @@ use super::Report;
 use crate::output::{BAD, BOLD, Out, print_diff};
 
 pub const FAILS: &str = "fails, and nothing would be written";
-pub const NO_CHANGE: &str = "No cluster gets a change.";
+
+/// What there is to say of a report as a whole, if its placements don't say it.
+pub fn remark(report: &Report) -> Option<String> {
+    match (report.ignored, report.placements.is_empty() && report.dangers.is_empty()) {
+        (0, true) => Some("No cluster gets a change.".into()),
+        (0, false) => None,
+        (objects, _) => Some(format!("--ignore leaves out changes to {}.", count(objects, "object"))),
+    }
+}
+
+pub fn danger(danger: &Danger) -> String {
+    let allowed = if danger.allowed { ", as --allow-data-loss allows" } else { "" };
+    format!("{} (on {}){allowed}", danger.message, some_of(&danger.clusters, 10))
+}
+
+pub fn image(image: &ImageChange) -> String {
+    let (objects, clusters) = (Vec::from_iter(&image.objects), Vec::from_iter(&image.clusters));
+    let old = image.old.as_deref().unwrap_or("(none)");
+    format!("{old} -> {} in {} (on {})", image.new, some_of(&objects, 3), some_of(&clusters, 5))
+}
 
 pub fn placement(placement: &PlacementPreview, view: View, out: &mut Out) -> Result<()> {
     for group in placement.groups(view) {
@@ -45,17 +65,15 @@ pub fn summary(placement: &PlacementReport) -> String {
     for (verb, clusters) in [("gains", &placement.gained[..]), ("loses", &placement.lost), ("fails on", failing)] {
         parts.extend((!clusters.is_empty()).then(|| format!("{verb} {}", some_of(clusters, 10))));
     }
+    parts.extend(placement.notes.iter().cloned());
     format!("{}: {}", placement.title, parts.join("; "))
 }
 
 pub fn changes(report: &Report, out: &mut Out) {
-    for danger in &report.dangers {
-        out.styled(BAD, format_args!("DESTROYS DATA: {} (on {})", danger.message, some_of(&danger.clusters, 10)));
-    }
-    if report.placements.is_empty() && report.dangers.is_empty() {
-        out.line(NO_CHANGE);
-    }
+    report.dangers.iter().for_each(|each| out.styled(BAD, format_args!("DESTROYS DATA: {}", danger(each))));
     report.placements.iter().for_each(|placement| out.line(summary(placement)));
+    report.images.iter().for_each(|each| out.line(format_args!("image {}", image(each))));
+    remark(report).into_iter().for_each(|remark| out.line(remark));
     for (placement, group) in
         report.placements.iter().flat_map(|each| each.groups.iter().map(move |group| (each, group)))
     {
