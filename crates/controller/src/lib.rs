@@ -22,6 +22,7 @@ pub use error::StartError;
 pub use run::{Mode, Options, lease::LeaseTimes, listen::BindAddress, pause::PauseOptions, run};
 pub use survey::{
     LastWriter, Survey,
+    dry_run::{Attempt, DryRun},
     fence::{Fence, FenceState, PauseState},
     leadership::Leadership,
     objects::ServedKind,

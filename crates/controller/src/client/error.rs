@@ -59,7 +59,7 @@ impl ApiError {
         Self::answered(serde_json::from_str::<Status>(body).map_or(500, |status| status.code), body, None)
     }
 
-    pub(super) fn answered(code: u16, body: &str, retry_after: Option<u64>) -> Self {
+    pub(crate) fn answered(code: u16, body: &str, retry_after: Option<u64>) -> Self {
         let status: Status = serde_json::from_str(body).unwrap_or_default();
         let says = |text| status.message.contains(text);
         let (class, summary) = match code {

@@ -119,6 +119,25 @@ impl Api {
         serde_json::from_str(&self.call(request).await?).map_err(|error| ApiError::transport(&error))
     }
 
+    /// For a dry run, whose point is the server's own words. Gives the reply's text whatever its code.
+    pub async fn ask(&self, request: Request) -> Result<(Option<ApiError>, String), ApiError> {
+        let mut failures = 0;
+        loop {
+            let exchange = async {
+                let (head, body) = self.client.send(request.http.clone()?.map(Body::from)).await?.into_parts();
+                let text = read_text(body, 0).await?;
+                Ok(((!head.status.is_success()).then(|| ApiError::answered(head.status.as_u16(), &text, None)), text))
+            };
+            failures += 1;
+            match timeout(DEADLINE, exchange).await.unwrap_or(Err(ApiError::TimedOut)) {
+                Ok((Some(error), _)) | Err(error) if error.is_brief() && failures <= self.repeats => {
+                    pause_after(&error, failures).await
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
     async fn call_once(&self, request: Request) -> Result<String, ApiError> {
         self.admit(&request).await?;
         let (verb, kind) = (request.verb, request.kind);

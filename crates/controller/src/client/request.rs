@@ -34,9 +34,18 @@ impl Request {
 
     /// Lets the server answer a list from its cache. kube leaves this out of a list with a limit, but the limit must
     /// stay for a server that has no cache.
-    pub fn at_any_version(mut self) -> Self {
+    pub fn at_any_version(self) -> Self {
+        self.with_parameter("resourceVersion=0")
+    }
+
+    /// Has the server refuse unknown fields, as kubectl does. kube has no such parameter for a create.
+    pub fn checking_fields(self) -> Self {
+        self.with_parameter("fieldValidation=Strict")
+    }
+
+    fn with_parameter(mut self, parameter: &str) -> Self {
         if let Ok(http) = &mut self.http
-            && let Ok(uri) = format!("{}&resourceVersion=0", http.uri()).parse()
+            && let Ok(uri) = format!("{}&{parameter}", http.uri()).parse()
         {
             *http.uri_mut() = uri;
         }
@@ -121,6 +130,16 @@ impl Collection {
     /// For a command that a person runs, so it is not under the controller's field manager.
     pub fn merge_patch(&self, name: &str, patch: &Value) -> Request {
         let params = PatchParams { field_manager: Some(COMMANDS_MANAGER.into()), ..PatchParams::default() };
+        self.request("patch", self.builder.patch(name, &params, &Patch::Merge(patch)))
+    }
+
+    pub fn dry_run_create(&self, object: &Value) -> Request {
+        let params = PostParams { dry_run: true, field_manager: Some(COMMANDS_MANAGER.into()) };
+        self.request("create", self.builder.create(&params, object.to_string().into()))
+    }
+
+    pub fn dry_run_patch(&self, name: &str, patch: &Value) -> Request {
+        let params = PatchParams { field_manager: Some(COMMANDS_MANAGER.into()), ..PatchParams::default() }.dry_run();
         self.request("patch", self.builder.patch(name, &params, &Patch::Merge(patch)))
     }
 

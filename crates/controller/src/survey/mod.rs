@@ -1,5 +1,6 @@
 //! What the read-only commands fetch.
 
+pub mod dry_run;
 pub mod fence;
 pub mod leadership;
 pub mod objects;

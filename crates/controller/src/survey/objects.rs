@@ -5,7 +5,8 @@ use kube::{
     discovery::{Discovery, Scope, verbs},
 };
 use serde_json::Value;
-use workgen_core::json::text_at;
+use workgen_api::{Kind, keys};
+use workgen_core::{Key, json::text_at};
 
 use crate::{
     Reader,
@@ -22,7 +23,7 @@ pub struct ServedKind {
     /// KubeFleet takes a namespace's contents in this version.
     pub is_preferred: bool,
     api_version: String,
-    plural: String,
+    pub plural: String,
 }
 
 impl ServedKind {
@@ -89,6 +90,25 @@ impl Reader {
             // Its CRD has gone since discovery.
             Err(error) if error.code() == Some(404) => Ok(Some(Vec::new())),
             read => read.map(|()| Some(objects)),
+        }
+    }
+
+    /// One placement's bindings or Works, as JSON. `None` if the user may not read them.
+    pub async fn of_placement(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        placement: &Key,
+    ) -> Result<Option<Vec<String>>, ApiError> {
+        let mut labels = format!("{}={}", keys::PLACEMENT, placement.name());
+        if kind == Kind::Work && placement.is_namespaced() {
+            labels += &format!(",{}={}", keys::OWNER_NAMESPACE, placement.namespace());
+        }
+        let (collection, mut objects) = (Collection::of(kind, namespace), Vec::new());
+        let params = ListParams::default().labels(&labels);
+        match self.api.list_at(&collection, params, false, |json: &str| objects.push(json.to_owned())).await {
+            Err(error) if error.class() == Class::Forbidden => Ok(None),
+            listed => listed.map(|_| Some(objects)),
         }
     }
 
