@@ -34,7 +34,7 @@ const EXIT_CODES: &str = "Exit codes: 0 success; 1 errors or findings in what wa
 enum Command {
     /// Run the controller
     Run(run::Args),
-    /// Show what each cluster would get of the files in Git, offline
+    /// Show what each cluster would get of the files in Git, offline or by asking the hub
     Preview(preview::Args),
     /// Turn bindings and snapshots into the Works that the controller would write, offline
     Render(render::Args),
@@ -89,7 +89,7 @@ fn main() -> ExitCode {
 async fn dispatch(command: Command, out: &mut Out) -> anyhow::Result<Verdict> {
     match command {
         Command::Run(args) => run::run(args).await,
-        Command::Preview(args) => preview::run(&args, out),
+        Command::Preview(args) => preview::run(&args, out).await,
         Command::Render(args) => render::run(&args, out).await,
         Command::Explain(args) => explain::run(&args, out).await,
         Command::Audit(args) => audit::run(&args, out).await,

@@ -166,18 +166,26 @@ pub fn note(text: impl Display) {
 }
 
 /// Says how far a long step has come, every two seconds. A short step says nothing.
-pub struct Progress(Cell<Instant>);
+pub struct Progress {
+    last: Cell<Instant>,
+    is_silent: bool,
+}
 
 impl Default for Progress {
     fn default() -> Self {
-        Self(Cell::new(Instant::now()))
+        Self { last: Cell::new(Instant::now()), is_silent: false }
     }
 }
 
 impl Progress {
+    /// For a command whose standard error a program may read.
+    pub fn on_a_terminal() -> Self {
+        Self { is_silent: !io::stderr().is_terminal(), ..Self::default() }
+    }
+
     pub fn show(&self, text: impl Display) {
-        if self.0.get().elapsed() > Duration::from_secs(2) {
-            self.0.set(Instant::now());
+        if !self.is_silent && self.last.get().elapsed() > Duration::from_secs(2) {
+            self.last.set(Instant::now());
             diagnostic(BOLD, "progress:", text);
         }
     }

@@ -39,7 +39,7 @@ pub fn is_never_placed(object: &Value, id: &ObjectId, services: &HashSet<Key>) -
     }
 }
 
-fn remove(object: &mut Value, pointer: &str, names: &[&str]) {
+pub(crate) fn remove(object: &mut Value, pointer: &str, names: &[&str]) {
     if let Some(fields) = object.pointer_mut(pointer).and_then(Value::as_object_mut) {
         fields.retain(|name, _| !names.contains(&name.as_str()));
     }
@@ -76,7 +76,7 @@ pub fn strip(object: &mut Value, id: &ObjectId) {
     normalize_metadata(object);
 }
 
-fn encode_string_data(secret: &mut Value) {
+pub(crate) fn encode_string_data(secret: &mut Value) {
     let Some(Value::Object(plain)) = secret.as_object_mut().and_then(|fields| fields.remove("stringData")) else {
         return;
     };

@@ -85,7 +85,7 @@ pub(super) fn selected_in(revision: &Inputs) -> impl Iterator<Item = &Arc<Manife
     manifests.map(|(manifest, _)| manifest)
 }
 
-fn comparable(mut manifest: Value) -> Value {
+pub(crate) fn comparable(mut manifest: Value) -> Value {
     drop_nulls(&mut manifest);
     normalize_metadata(&mut manifest);
     manifest

@@ -48,7 +48,11 @@ pub fn check(
     let selected: HashSet<_> = selections.iter().flat_map(|selection| selection.resources.keys()).collect();
     let (used, unused): (Vec<_>, Vec<_>) =
         repository.resources.iter().enumerate().partition(|(at, _)| selected.contains(at));
-    let unused: Vec<_> = unused.into_iter().map(|(_, resource)| resource).filter(|_| everything).collect();
+    let unused: Vec<_> = unused
+        .into_iter()
+        .map(|(_, resource)| resource)
+        .filter(|resource| everything && !resource.is_on_the_hub)
+        .collect();
     used.iter().map(|(_, resource)| resource).chain(&unused).for_each(|resource| check_resource(resource, diagnostics));
     if everything {
         repository.other_faults.report(diagnostics);

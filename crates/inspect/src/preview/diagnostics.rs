@@ -56,6 +56,15 @@ impl Diagnostics {
         clusters.iter().for_each(|cluster| self.add_on(cluster, severity, message.into()));
     }
 
+    /// Drops what was so before the change too, up to this severity.
+    pub fn drop_known(&mut self, before: &Self, up_to: Severity) {
+        self.0.retain(|key, clusters| {
+            let is_known =
+                before.0.get(key).is_some_and(|known| clusters.iter().all(|cluster| known.contains(cluster)));
+            key.0 > up_to || !is_known
+        });
+    }
+
     pub fn into_list(self) -> Vec<Diagnostic> {
         self.0.into_iter().map(|((severity, message), clusters)| Diagnostic::new(severity, message, clusters)).collect()
     }

@@ -4,6 +4,7 @@ mod admission;
 pub mod changes;
 mod checks;
 pub mod diagnostics;
+pub mod hub;
 pub mod ignore;
 mod needs;
 pub mod objects;
@@ -29,6 +30,7 @@ use workgen_core::{Key, Manifest, Policy, fingerprint, json::to_json};
 
 use self::{
     diagnostics::{Diagnostics, Severity},
+    hub::choices::Choices,
     repository::Placement,
     scheduling::Schedule,
     selection::Selection,
@@ -46,6 +48,8 @@ pub struct Options {
     pub strict: bool,
     /// Of those in KubeFleet's own kinds.
     pub unknown_fields: Severity,
+    /// Otherwise one that was not read may bring what the others need.
+    pub has_all_placements: bool,
     /// There is a base.
     pub is_compared: bool,
     pub policy: Policy,
@@ -87,6 +91,7 @@ pub fn preview<'a>(
     repository: &'a Repository,
     options: &Options,
     as_one: bool,
+    choices: Option<&Choices>,
     diagnostics: &mut Diagnostics,
 ) -> Result<Vec<PlacementPreview>> {
     if as_one {
@@ -96,7 +101,9 @@ pub fn preview<'a>(
     let way = options.policy.envelope_overrides.unwrap_or_default();
     let select = |placement: Option<&'a Placement>, diagnostics: &mut Diagnostics| {
         let (clusters, schedule) = match placement {
-            Some(placement) => scheduling::offline(repository, placement, diagnostics),
+            Some(placement) => choices
+                .and_then(|choices| choices.clusters(repository, placement, diagnostics))
+                .unwrap_or_else(|| scheduling::offline(repository, placement, diagnostics)),
             None => (repository.clusters.iter().collect(), Schedule::default()),
         };
         (Selection::new(repository, placement, clusters, way, diagnostics), schedule)
@@ -106,14 +113,22 @@ pub fn preview<'a>(
     let wanted = wanted.into_iter().map(Some).chain(as_one.then_some(None));
     let (selections, schedules): (Vec<_>, Vec<_>) = wanted.map(|placement| select(placement, diagnostics)).unzip();
     checks::check(repository, &selections, options.placement.is_none(), options, diagnostics);
-    // Only a ClusterResourcePlacement can bring a namespace or a CRD.
-    let others = others.into_iter().filter(|placement| !placement.key.is_namespaced());
-    let others: Vec<_> = others.map(|placement| select(Some(placement), &mut Diagnostics::default()).0).collect();
-    needs::check(repository, &selections, &others, diagnostics);
+    if options.has_all_placements {
+        // Only a ClusterResourcePlacement can bring a namespace or a CRD.
+        let others = others.into_iter().filter(|placement| !placement.key.is_namespaced());
+        let others: Vec<_> = others.map(|placement| select(Some(placement), &mut Diagnostics::default()).0).collect();
+        needs::check(repository, &selections, &others, diagnostics);
+    }
     let previews = selections.iter().zip(schedules);
     previews
         .map(|(selection, schedule)| on_each_cluster(repository, selection, schedule, options, diagnostics))
         .collect()
+}
+
+impl PlacementPreview {
+    pub fn fails_anywhere(&self) -> bool {
+        self.is_refused || self.groups.iter().any(|(_, share)| share.fails)
+    }
 }
 
 impl Options {

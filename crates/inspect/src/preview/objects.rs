@@ -46,6 +46,10 @@ impl Entry {
         Self { json: object.to_string().into(), at, origin, lacks_namespace: false, is_encrypted: false }
     }
 
+    pub fn with_origin(&self, origin: Origin) -> Self {
+        Self { origin, ..self.clone() }
+    }
+
     pub fn value(&self) -> Value {
         // We wrote this text ourselves, within the parser's depth limit.
         serde_json::from_str(&self.json).unwrap_or_default()

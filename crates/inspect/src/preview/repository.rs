@@ -14,7 +14,7 @@ use super::{
     Options,
     admission::Admission,
     diagnostics::{Diagnostics, Faults, Severity},
-    objects::{Entry, Objects},
+    objects::{Entry, Objects, Origin},
     resource::Resource,
     versions::Kinds,
 };
@@ -153,7 +153,7 @@ impl Repository {
             }
             _ if is_kubefleets => self.other_faults.0.extend(faults.0),
             _ if snapshot::is_never_placed(&object.value, &id, services) || options.agent_flags.leaves_out(&id) => {
-                self.never_placed.push(id.to_string());
+                self.never_placed.extend((entry.origin != Origin::Hub).then(|| id.to_string()));
                 self.other_faults.0.extend(faults.0);
             }
             _ => self.resources.push(Resource::new(object.value, entry, labels, faults, &self.kinds)),

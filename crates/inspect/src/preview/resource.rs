@@ -55,6 +55,8 @@ pub struct Resource {
     pub at: Location,
     pub faults: Faults,
     pub lacks_namespace: bool,
+    /// The change does not touch it.
+    pub is_on_the_hub: bool,
     is_stored: bool,
     /// Where a custom kind has a null that server-side apply would keep, and client-side apply would not.
     pub doubtful_nulls: Vec<String>,
@@ -87,7 +89,17 @@ impl Resource {
         Schema::built_in(&id).filter(|_| !is_stored).into_iter().for_each(|schema| stored::tidy(&mut written, schema));
         labels.extend(id.is_namespace().then(|| (snapshot::NAMESPACE_LABEL.into(), id.name.clone())));
         let (forms, at) = (Forms::new(&written, is_stored, kinds), entry.at.clone());
-        Self { id, labels, forms, at, faults, lacks_namespace: entry.lacks_namespace, is_stored, doubtful_nulls }
+        Self {
+            id,
+            labels,
+            forms,
+            at,
+            faults,
+            lacks_namespace: entry.lacks_namespace,
+            is_on_the_hub: entry.origin == Origin::Hub,
+            is_stored,
+            doubtful_nulls,
+        }
     }
 
     pub fn in_version(&self, version: &str, kinds: &Kinds) -> Rc<Forms> {

@@ -119,7 +119,7 @@ fn as_in_a_namespace(repository: &Repository, position: usize, faults: &mut Faul
          that version reaches it",
         resource.at, id.group
     );
-    faults.0.push((Severity::Warning, text));
+    faults.0.extend((!resource.is_on_the_hub).then_some((Severity::Warning, text)));
     resource.in_version(preferred, kinds)
 }
 

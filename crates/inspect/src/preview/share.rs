@@ -3,10 +3,11 @@
 use std::{cell::RefCell, collections::HashSet, rc::Rc, sync::Arc};
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 use workgen_api::{ApplyStrategy, Metadata, keys};
 use workgen_core::{
-    Binding, Cluster, Hub, Inputs, Key, Manifest, Outcome, Policy, Revision, SnapshotMeta, Work, plan, render_with,
+    Binding, Cluster, Hub, Inputs, Key, Manifest, Outcome, Policy, Revision, SnapshotMeta, WantedWork, Work, plan,
+    render_with,
 };
 
 use super::{
@@ -35,7 +36,11 @@ pub struct Share {
     pub objects: Vec<Placed>,
     /// The member compares them, and applies none.
     pub reports_diff: bool,
+    /// Its objects are laid out among the live Works.
+    pub is_laid_out: bool,
     pub patch_targets: PatchTargets,
+    /// The Works as they are rendered, in the order of writing.
+    pub wanted: Vec<Arc<WantedWork>>,
 }
 
 impl Share {
@@ -45,7 +50,7 @@ impl Share {
     }
 }
 
-struct EmptyHub;
+pub struct EmptyHub;
 
 impl Hub for EmptyHub {
     fn work(&self, _: &Key) -> Option<Arc<Work>> {
@@ -55,6 +60,25 @@ impl Hub for EmptyHub {
     fn has_binding(&self, _: &Key) -> bool {
         false
     }
+}
+
+/// No hub has come this far, so beside live Works the revision is a new one.
+const INDEX: &str = "999999";
+
+fn snapshot_name(placement: &Key, part: usize) -> String {
+    format!("{}-{INDEX}-{}", placement.name(), part.checked_sub(1).map_or("snapshot".into(), |at| at.to_string()))
+}
+
+pub fn binding_for(placement: &Key, cluster: &str, apply_strategy: &Value) -> Result<Binding> {
+    let binding = json!({
+        "apiVersion": placement.binding_kind().api_version(), "kind": placement.binding_kind().name(),
+        "metadata": {"name": "preview", "namespace": placement.namespace(), "labels": {keys::PLACEMENT: placement.name()}},
+        "spec": {
+            "state": "Bound", "targetCluster": cluster, "resourceSnapshotName": snapshot_name(placement, 0),
+            "applyStrategy": apply_strategy,
+        },
+    });
+    Ok(Binding::decode(&binding.to_string())?)
 }
 
 /// The binding and the snapshots that KubeFleet would make of a selection.
@@ -71,30 +95,19 @@ pub struct Bound<'a> {
 impl<'a> Bound<'a> {
     pub fn new(repository: &'a Repository, selection: &'a Selection, options: &'a Options) -> Result<Self> {
         let key = selection.placement.map_or(Key::new("", "everything"), |placement| placement.key.clone());
-        let labels = json!({keys::PLACEMENT: key.name(), keys::RESOURCE_INDEX: "0"});
-        let name_of = |part: usize| {
-            format!("{}-0-{}", key.name(), part.checked_sub(1).map_or("snapshot".into(), |at| at.to_string()))
-        };
+        let labels = json!({keys::PLACEMENT: key.name(), keys::RESOURCE_INDEX: INDEX});
         let meta = |part: usize| {
             let annotations = json!({keys::PART_COUNT: selection.parts.len().to_string(), keys::SUBINDEX: part.saturating_sub(1).to_string()});
-            let metadata = json!({"name": name_of(part), "namespace": key.namespace(), "labels": labels, "annotations": annotations});
+            let metadata = json!({"name": snapshot_name(&key, part), "namespace": key.namespace(), "labels": labels, "annotations": annotations});
             Ok(Arc::new(SnapshotMeta::new(serde_json::from_value::<Metadata>(metadata)?)))
         };
         let metas = (0..selection.parts.len()).map(meta).collect::<Result<Vec<_>>>()?;
         let revision = Revision::assemble(&metas[0], &metas)?;
         let overrides = selection.overrides.iter().map(|at| repository.overrides[*at].snapshot.clone()).collect();
-        let binding = json!({
-            "apiVersion": key.binding_kind().api_version(), "kind": key.binding_kind().name(),
-            "metadata": {"name": "preview", "namespace": key.namespace(), "labels": labels},
-            "spec": {
-                "state": "Bound", "targetCluster": "preview", "resourceSnapshotName": name_of(0), "schedulingPolicySnapshotName": "",
-                "clusterDecision": {"clusterName": "preview", "reason": "", "selected": true},
-            },
-        });
         Ok(Self {
             repository,
             selection,
-            binding: Binding::decode(&binding.to_string())?,
+            binding: binding_for(&key, "preview", &Value::Null)?,
             inputs: Inputs { revision, bodies: selection.parts.clone(), overrides },
             policy: Policy { envelope_overrides: Some(selection.way), ..options.policy.clone() },
             options,
@@ -130,7 +143,8 @@ impl<'a> Bound<'a> {
         faults.0.into_iter().for_each(|(severity, message)| diagnostics.add_on(&cluster.name, severity, message));
 
         // The master is written last, and read first.
-        let mut works = rendering.works.unwrap_or_default();
+        let wanted = rendering.works.unwrap_or_default();
+        let mut works = wanted.clone();
         let master = works.pop();
         works.splice(..0, master);
         works.sort_by_key(|work| work.labels.envelope.is_some());
@@ -147,7 +161,14 @@ impl<'a> Bound<'a> {
             }));
         }
         let strategy = selection.placement.and_then(|placement| placement.spec.strategy.apply_strategy.as_ref());
-        Share { fails, objects, reports_diff: strategy.is_some_and(ApplyStrategy::is_report_diff), patch_targets }
+        Share {
+            fails,
+            objects,
+            is_laid_out: false,
+            reports_diff: strategy.is_some_and(ApplyStrategy::is_report_diff),
+            patch_targets,
+            wanted,
+        }
     }
 
     /// The checks report these once, and not for each cluster.

@@ -124,15 +124,15 @@ impl<'a> Dangers<'a> {
         }
     }
 
-    pub fn kept(&mut self, old: &Placed, new: &Placed, clusters: &Clusters<'a>) {
+    pub fn kept(&mut self, old: &Placed, new: &Placed, is_laid_out: bool, clusters: &Clusters<'a>) {
         let (id, was, is) = (&new.manifest.id, &old.manifest.id.version, &new.manifest.id.version);
         if was != is {
             return self.add(format!("{id} is replaced, as its apiVersion changes from {was} to {is}"), clusters);
         }
         let Some((from, to)) = old.work.as_ref().zip(new.work.as_ref()).filter(|(from, to)| from != to) else { return };
         let message = match self.moves {
-            Moves::Prevented => return,
-            Moves::Replace => format!("{id} is replaced, as it moves from Work {from} to {to}"),
+            Moves::Prevented if !is_laid_out => return,
+            Moves::Prevented | Moves::Replace => format!("{id} is replaced, as it moves from Work {from} to {to}"),
             Moves::Assumed => format!(
                 "{id} is replaced under KubeFleet's layout, as it moves from Work {from} to {to}. If fleet-workgen \
                  writes the Works with its default layout, it stays: pass --layout=stable"

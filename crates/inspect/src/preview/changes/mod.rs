@@ -29,7 +29,7 @@ pub struct Changes {
 /// What becomes of an object that a revision puts into another Work.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Moves {
-    /// It stays where it is.
+    /// It stays where it is, unless the live Works show otherwise.
     Prevented,
     Replace,
     /// It is replaced under the layout that is assumed, since nothing has named one.
@@ -176,7 +176,7 @@ impl<'a> Comparison<'a> {
             let change = match pair {
                 [Some(old), Some(new)] => {
                     if !only_compares {
-                        self.dangers.kept(old, new, clusters);
+                        self.dangers.kept(old, new, to.is_some_and(|share| share.is_laid_out), clusters);
                     }
                     if old.manifest.json() == new.manifest.json() {
                         continue;

@@ -1,0 +1,149 @@
+//! Both sides of a change from a hub: what it holds, and what it would hold once the files are applied.
+
+mod dry_runs;
+mod holdings;
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+use workgen_api::Kind;
+use workgen_controller::{Reader, Scope};
+use workgen_core::{Guard, Key, Layout, ObjectId, Policy, validate::is_label_value};
+use workgen_inspect::{
+    preview::{
+        Options, PlacementPreview, Repository,
+        changes::Moves,
+        diagnostics::{Diagnostics, Severity},
+        hub::{
+            choices::{Choice, Choices},
+            keep_changed,
+            works::LiveWorks,
+        },
+        preview,
+    },
+    text::some_of,
+};
+
+use self::{dry_runs::DryRuns, holdings::Holdings};
+use super::{Args, Sides, read_files};
+use crate::{output::Progress, selection::Selector, source::hub_facts};
+
+/// A new or changed object that the offline model judges.
+#[derive(Serialize)]
+pub struct Unasked {
+    object: String,
+    reason: &'static str,
+}
+
+pub async fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> {
+    let config = args.connection.config().await?;
+    let context_namespace = Some(config.default_namespace.clone()).filter(|name| name != "default");
+    let reader = Reader::connect(config, Scope::default()).await?;
+    let facts = hub_facts(&reader).await?;
+    let mut options = args.options(facts.settings.as_ref(), facts.agent_flags.clone());
+    options.namespace = options.namespace.or(context_namespace);
+    let selector = Selector::new(&reader, Some(options.agent_flags.clone())).await?;
+    for served in &selector.kinds {
+        let (group, version, kind) = (served.group.clone(), served.version.clone(), served.kind.clone());
+        let type_ = ObjectId { group, version, kind, ..ObjectId::default() };
+        options.hub_kinds.add_served(&type_, &served.plural, served.is_namespaced);
+    }
+
+    let [files, base] = read_files(args, &options, diagnostics)?;
+    let progress = &Progress::on_a_terminal();
+    let dry_runs = DryRuns::new(&reader, &selector, [&files, &base], &options, args.secrets.get());
+    let mut edits = dry_runs.edits(progress).await?;
+    let unasked = report_unasked(edits.iter_mut().filter_map(|edit| edit.unasked.take()).collect(), diagnostics);
+    let holdings = Holdings::read(&reader, &selector, &edits, &files, &options, progress).await?;
+    holdings.report_unread(diagnostics);
+    options.has_all_placements = args.placement.is_none() && holdings.has_all_placements();
+
+    let mut of_base = Diagnostics::default();
+    let new = Repository::new(&holdings.after, &holdings.before, &options, diagnostics);
+    let old = Repository::new(&holdings.before, &holdings.before, &options, &mut of_base);
+    ensure!(!new.clusters.is_empty(), "the hub has no MemberCluster that you may list, and neither have the files");
+    if let Some(name) = &args.cluster {
+        ensure!(
+            new.clusters.iter().chain(&old.clusters).any(|cluster| cluster.name == *name),
+            "there is no MemberCluster {name:?}"
+        );
+    }
+    let by_placement = read_choices(&reader, &holdings.placements, progress, diagnostics).await?;
+    let choices = Some(&Choices { base: &old, by_placement: &by_placement });
+    let mut after = preview(&new, &options, false, choices, diagnostics)?;
+    let mut before = preview(&old, &options, false, choices, &mut of_base)?;
+    keep_changed(&mut before, &mut after);
+    // An error that the hub has already counts only where it keeps this change from a cluster.
+    let is_held_up = after.iter().any(PlacementPreview::fails_anywhere);
+    diagnostics.drop_known(&of_base, if is_held_up { Severity::Warning } else { Severity::Error });
+
+    let is_generator_known = facts.settings.is_some() || args.layout.is_some();
+    let policy = &layout_policy(args, &options, is_generator_known)?;
+    let live = LiveWorks { policy, unread: &holdings.unread, knows_agent_flags: facts.agent_flags.is_some() };
+    let moves = match (is_generator_known, policy.layout) {
+        (false, _) => Moves::Assumed,
+        (true, Layout::KubeFleet) => Moves::Replace,
+        (true, Layout::Stable) => Moves::Prevented,
+    };
+    for old in &mut before {
+        let Some((key, choices)) = old.key.as_ref().and_then(|key| by_placement.get_key_value(key)) else { continue };
+        progress.show(format_args!("reading the Works of {key}"));
+        match reader
+            .of_placement(Kind::Work, "", key)
+            .await
+            .with_context(|| format!("can't read the Works of {key}"))?
+        {
+            Some(works) => live.lay_over(
+                old,
+                after.iter_mut().find(|new| new.key.as_ref() == Some(key)),
+                choices,
+                &works,
+                diagnostics,
+            )?,
+            None => {
+                diagnostics.add(Severity::Note, "you may not list Works, so what the clusters have is modelled".into())
+            }
+        }
+    }
+    Ok(Sides { before, after, repository: new, moves, unasked })
+}
+
+/// KubeFleet's own generator guards no kind: it goes ahead, and the member replaces the object.
+fn layout_policy(args: &Args, options: &Options, is_generator_known: bool) -> Result<Policy> {
+    let is_guarded = is_generator_known || args.rendering.settings().guard_moves.is_some();
+    let guard = if is_guarded { options.policy.guard.clone() } else { "".parse::<Guard>()? };
+    Ok(Policy { guard, ..options.policy.clone() })
+}
+
+fn report_unasked(unasked: Vec<Unasked>, diagnostics: &mut Diagnostics) -> Vec<Unasked> {
+    let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+    unasked.iter().for_each(|each| by_reason.entry(each.reason).or_default().push(&each.object));
+    for (reason, objects) in by_reason {
+        let text = format!("judged offline and not by the hub, as {reason}: {}", some_of(&objects, 30));
+        diagnostics.add(Severity::Note, text);
+    }
+    unasked
+}
+
+async fn read_choices(
+    reader: &Reader,
+    placements: &[Key],
+    progress: &Progress,
+    diagnostics: &mut Diagnostics,
+) -> Result<HashMap<Key, Vec<Choice>>> {
+    let mut by_placement = HashMap::new();
+    // The hub refuses a placement whose name can't be a label's value, so it has no bindings.
+    for key in placements.iter().filter(|key| is_label_value(key.name())) {
+        progress.show(format_args!("reading the bindings of {key}"));
+        let read = reader.of_placement(key.binding_kind(), key.namespace(), key).await;
+        let Some(bindings) = read.with_context(|| format!("can't read the bindings of {key}"))? else {
+            let text = format!("you may not list the bindings of {key}, so its clusters and their Works are modelled");
+            diagnostics.add(Severity::Note, text);
+            continue;
+        };
+        let choices = bindings.iter().filter_map(|json| Choice::of(&serde_json::from_str(json).ok()?));
+        by_placement.insert(key.clone(), choices.collect());
+    }
+    Ok(by_placement)
+}

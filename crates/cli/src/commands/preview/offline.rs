@@ -1,0 +1,44 @@
+//! Both sides of a change from files alone.
+
+use anyhow::{Result, ensure};
+use workgen_inspect::preview::{
+    Repository,
+    changes::Moves,
+    diagnostics::{Diagnostics, Severity},
+    preview,
+};
+
+use super::{Args, Sides, read_files};
+use crate::flags::LayoutChoice;
+
+pub fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> {
+    let (options, mut of_base) = (args.options(None, None), Diagnostics::default());
+    let [files, base] = read_files(args, &options, diagnostics)?;
+    let new = Repository::new(&files, &base, &options, diagnostics);
+    let mut old = Repository::new(&base, &base, &options, &mut of_base);
+    drop((files, base));
+    ensure!(!new.clusters.is_empty(), "the input holds no MemberCluster, so there is no cluster to preview for");
+    if old.clusters.is_empty() {
+        old.clusters.clone_from(&new.clusters);
+    }
+    if let Some(name) = &args.cluster {
+        let is_known = new.clusters.iter().chain(&old.clusters).any(|cluster| cluster.name == *name);
+        ensure!(is_known, "the input holds no MemberCluster {name:?}");
+    }
+    let as_one = !new.has_placements() && !old.has_placements() && args.placement.is_none();
+    let after = preview(&new, &options, as_one, None, diagnostics)?;
+    let before = preview(&old, &options, as_one, None, &mut of_base)?;
+    if let Some(name) = &args.placement {
+        ensure!(after.len() + before.len() > 0, "the input holds no placement {name:?}");
+    }
+    if let Some(fault) = of_base.into_list().pop().filter(|last| last.severity == Severity::Error) {
+        let text = format!("the base has errors, so the hub may not be as the base says: {}", fault.message);
+        diagnostics.add(Severity::Note, text);
+    }
+    let moves = match args.layout {
+        None => Moves::Assumed,
+        Some(LayoutChoice::Kubefleet) => Moves::Replace,
+        Some(LayoutChoice::Stable) => Moves::Prevented,
+    };
+    Ok(Sides { before, after, repository: new, moves, unasked: Vec::new() })
+}

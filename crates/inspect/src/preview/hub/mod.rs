@@ -1,0 +1,58 @@
+//! What a preview does with a hub's own answers. Reading them is the command's job.
+
+pub mod apply;
+pub mod choices;
+pub mod reach;
+pub mod works;
+
+use serde_json::Value;
+use workgen_core::{ObjectId, json::text_at};
+
+use super::{
+    PlacementPreview,
+    objects::{Entry, Objects, Origin},
+};
+use crate::{object::Location, snapshot::remove};
+
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// Takes out what only tells of the object's life on the server.
+fn without_bookkeeping(mut object: Value) -> Value {
+    remove(&mut object, "", &["status"]);
+    remove(&mut object, "/metadata", &["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"]);
+    remove(&mut object, "/metadata/annotations", &[LAST_APPLIED]);
+    object
+}
+
+pub fn entry_of(object: Value, at: Location, origin: Origin) -> Entry {
+    Entry::new(&without_bookkeeping(object), at, origin)
+}
+
+/// A namespace takes its contents with it, and a CRD its objects.
+pub fn delete(objects: &mut Objects, id: &ObjectId, entry: &Entry) {
+    let object = entry.value();
+    let defined = (text_at(&object, "/spec/group"), text_at(&object, "/spec/names/kind"));
+    objects.retain(|other, _| {
+        let is_inside = id.is_namespace() && other.namespace == id.name;
+        let is_instance =
+            id.kind == "CustomResourceDefinition" && (other.group.as_str(), other.kind.as_str()) == defined;
+        other != id && !is_inside && !is_instance
+    });
+}
+
+/// Leaves the placements that the change touches. One that fails on the hub already is not the change's fault.
+pub fn keep_changed(before: &mut Vec<PlacementPreview>, after: &mut Vec<PlacementPreview>) {
+    after.retain(|new| {
+        let unchanged = before.iter().position(|old| old.key == new.key && is_same(old, new));
+        unchanged.map(|position| before.remove(position)).is_none()
+    });
+}
+
+fn is_same(old: &PlacementPreview, new: &PlacementPreview) -> bool {
+    let outcome = |preview: &PlacementPreview| {
+        let groups = preview.groups.iter().map(|(clusters, share)| (clusters, share.written()));
+        workgen_core::fingerprint(&Vec::from_iter(groups))
+    };
+    (&old.spec, old.revision, &old.overrides, old.is_refused, outcome(old))
+        == (&new.spec, new.revision, &new.overrides, new.is_refused, outcome(new))
+}
