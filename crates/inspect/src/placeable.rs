@@ -8,6 +8,7 @@ use workgen_core::ObjectId;
 pub struct AgentFlags {
     /// The hub takes Pods and ReplicaSets, and places no claims.
     pub enable_workload: bool,
+    pub disable_webhooks: bool,
     skipped_apis: String,
     allowed_apis: String,
 }
@@ -23,6 +24,7 @@ impl AgentFlags {
         };
         Self {
             enable_workload: value_of("enable-workload").is_some_and(|value| value != "false"),
+            disable_webhooks: value_of("enable-webhook").is_some_and(|value| value == "false"),
             skipped_apis: value_of("skipped-propagating-apis").unwrap_or_default(),
             allowed_apis: value_of("allowed-propagating-apis").unwrap_or_default(),
         }

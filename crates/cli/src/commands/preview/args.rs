@@ -69,6 +69,9 @@ pub struct Args {
     /// The hub agent runs with this flag, so it takes Pods and ReplicaSets, and places no claims
     #[arg(long)]
     pub enable_workload: bool,
+    /// The hub agent runs with --enable-webhook=false, so only the CRDs' rules hold
+    #[arg(long)]
+    pub no_webhooks: bool,
     /// Which Work an object goes into [default: the controller's with --hub, else kubefleet]
     #[arg(long, value_enum, value_name = "LAYOUT")]
     pub layout: Option<LayoutChoice>,
@@ -101,6 +104,7 @@ impl Args {
         let unpublished = Policy { layout: Layout::KubeFleet, ..Policy::default() };
         let mut agent_flags = agent_flags.unwrap_or_default();
         agent_flags.enable_workload |= self.enable_workload;
+        agent_flags.disable_webhooks |= self.no_webhooks;
         Options {
             namespace: self.namespace.clone(),
             placement: self.placement.clone(),

@@ -49,7 +49,8 @@ impl<'a> Admission<'a> {
     }
 
     pub fn faults(&mut self, id: &'a ObjectId, entry: &'a Entry) -> Faults {
-        let (mut rules, earlier) = (Rules::default(), self.base.get(id));
+        let (mut rules, earlier) =
+            (Rules { broken: Vec::new(), has_webhooks: !self.options.agent_flags.disable_webhooks }, self.base.get(id));
         match &entry.origin {
             Origin::Refused(why) => rules.refuse(true, format!("the hub refuses it: {why}")),
             Origin::Files if [PLACEMENT_GROUP, CLUSTER_GROUP].contains(&id.group.as_str()) => {
@@ -61,7 +62,13 @@ impl<'a> Admission<'a> {
         if id.group == PLACEMENT_GROUP && id.kind.ends_with("ResourceOverride") {
             self.overrides.check(&mut rules, id, entry, self.objects, self.base);
         }
-        Faults(rules.0.into_iter().map(|(severity, text)| (severity, format!("{}: {id}: {text}", entry.at))).collect())
+        Faults(
+            rules
+                .broken
+                .into_iter()
+                .map(|(severity, text)| (severity, format!("{}: {id}: {text}", entry.at)))
+                .collect(),
+        )
     }
 
     fn check_workload(&self, rules: &mut Rules, id: &ObjectId, entry: &Entry) {
@@ -69,7 +76,7 @@ impl<'a> Admission<'a> {
         let is_exempt = is_reserved(&id.namespace) && id.namespace != "default";
         // `helm template` prints a chart's tests, which no install creates.
         let is_helm_test = || text_at(&entry.value(), "/metadata/annotations/helm.sh~1hook").starts_with("test");
-        rules.refuse(
+        rules.webhook_refuses(
             is_workload && !is_exempt && !self.options.agent_flags.enable_workload && !is_helm_test(),
             "KubeFleet's webhook refuses this kind on a hub. If its agent runs with --enable-workload, pass that too",
         );
@@ -79,17 +86,17 @@ impl<'a> Admission<'a> {
         let id = ObjectId::of(object);
         let Some((schema, versions)) = schemas::of(&id) else {
             return match unknown_kind(&id.kind) {
-                Some(why) => rules.0.push((self.options.unknown_fields, why)),
-                None => rules.0.push((Severity::Note, "preview does not read this kind".into())),
+                Some(why) => rules.broken.push((self.options.unknown_fields, why)),
+                None => rules.broken.push((Severity::Note, "preview does not read this kind".into())),
             };
         };
         for fault in Schema::new(&schema).faults(object) {
             let is_unknown = fault.kind == FaultKind::UnknownField;
-            rules.0.push((if is_unknown { self.options.unknown_fields } else { Severity::Error }, fault.text));
+            rules.broken.push((if is_unknown { self.options.unknown_fields } else { Severity::Error }, fault.text));
         }
         if !versions.contains(&id.version.as_str()) {
             let text = format!("unknown version {}; KubeFleet serves {}", id.version, versions.join(", "));
-            rules.0.push((self.options.unknown_fields, text));
+            rules.broken.push((self.options.unknown_fields, text));
         }
         let (spec, earlier) = (&object["spec"], earlier.map(|earlier| &earlier["spec"]));
         match id.kind.strip_prefix("Cluster").unwrap_or(&id.kind) {
@@ -121,9 +128,9 @@ fn check_member(rules: &mut Rules, id: &ObjectId, spec: &Value) {
     rules.refuse(id.name.len() > 63, "its name takes up to 63 characters");
     let taints = items(&spec["taints"]);
     let is_valid = |taint: &Value| is_label_key(text_at(taint, "/key")) && is_label_value(text_at(taint, "/value"));
-    rules.refuse(!taints.iter().all(is_valid), "a taint's key and value must be spelt like a label's");
+    rules.webhook_refuses(!taints.iter().all(is_valid), "a taint's key and value must be spelt like a label's");
     let pairs: Vec<_> = taints.iter().map(|taint| (text_at(taint, "/key"), text_at(taint, "/value"))).collect();
-    rules.refuse(has_repeats(&pairs), "spec.taints has a repeated taint");
+    rules.webhook_refuses(has_repeats(&pairs), "spec.taints has a repeated taint");
 }
 
 /// For a kind in one of KubeFleet's groups that KubeFleet does not have.

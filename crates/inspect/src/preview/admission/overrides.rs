@@ -41,10 +41,13 @@ fn selectors_of<'a>(id: &ObjectId, spec: &'a Value) -> &'a [Value] {
 
 pub fn check(rules: &mut Rules, id: &ObjectId, spec: &Value, earlier: Option<&Value>) {
     let selectors = selectors_of(id, spec);
-    rules.refuse(has_repeats(selectors), "KubeFleet's webhook refuses a repeated selector");
+    rules.webhook_refuses(has_repeats(selectors), "KubeFleet's webhook refuses a repeated selector");
     if id.namespace.is_empty() {
         let is_loose = selectors.iter().any(|each| text_at(each, "/name").is_empty() || has(each, "labelSelector"));
-        rules.refuse(is_loose, "KubeFleet's webhook refuses a selector without a name, or with a labelSelector");
+        rules.webhook_refuses(
+            is_loose,
+            "KubeFleet's webhook refuses a selector without a name, or with a labelSelector",
+        );
         rules.refuse(spec["placement"]["scope"] == "Namespaced", "spec.placement.scope can't be Namespaced here");
     }
     for (rule, position) in items(&spec["policy"]["overrideRules"]).iter().zip(1..) {
@@ -58,8 +61,9 @@ pub fn check(rules: &mut Rules, id: &ObjectId, spec: &Value, earlier: Option<&Va
 }
 
 fn check_rule(rules: &mut Rules, place: &str, rule: &Value) {
-    let mut refuse =
-        |is_broken, what: &str| rules.refuse(is_broken, format!("in {place}, KubeFleet's webhook refuses {what}"));
+    let mut refuse = |is_broken, what: &str| {
+        rules.webhook_refuses(is_broken, format!("in {place}, KubeFleet's webhook refuses {what}"))
+    };
     let (patches, deletes) = (items(&rule["jsonPatchOverrides"]), rule["overrideType"] == "Delete");
     refuse(deletes && !patches.is_empty(), "Delete with jsonPatchOverrides");
     refuse(!deletes && rule["jsonPatchOverrides"].is_null(), "a patch rule without jsonPatchOverrides");
@@ -97,12 +101,14 @@ impl<'a> Neighbours<'a> {
             let named = format!("{} {}", target[2], target[3]);
             let holder = *self.holders.entry((&id.namespace, target)).or_insert(id);
             if holder != id {
-                let is_refused = is_unjudged_beside(id, holder) || is_unjudged_beside(holder, id);
+                let is_refused =
+                    rules.has_webhooks && (is_unjudged_beside(id, holder) || is_unjudged_beside(holder, id));
                 let text = format!(
-                    "it selects {named}, as does {holder} ({}). KubeFleet's webhook refuses two overrides of one kind on one object",
+                    "it selects {named}, as does {holder} ({}). KubeFleet's webhook refuses two overrides of one kind on one object \
+                     (see --no-webhooks)",
                     objects[holder].at
                 );
-                rules.0.push((if is_refused { Severity::Error } else { Severity::Warning }, text));
+                rules.broken.push((if is_refused { Severity::Error } else { Severity::Warning }, text));
             }
         }
         if !base.contains_key(id) && !matches!(entry.origin, Origin::Refused(_)) {
@@ -111,7 +117,7 @@ impl<'a> Neighbours<'a> {
             let added = self.added.entry(&id.namespace).or_default();
             *added += 1;
             let scope = if id.namespace.is_empty() { "on a hub" } else { "in a namespace" };
-            rules.refuse(
+            rules.webhook_refuses(
                 kept + *added > MOST_OVERRIDES,
                 format!("KubeFleet's webhook refuses more than {MOST_OVERRIDES} of this kind {scope}"),
             );

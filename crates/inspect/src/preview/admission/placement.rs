@@ -17,8 +17,8 @@ pub fn type_of(policy: &Value) -> &str {
 }
 
 pub fn check(rules: &mut Rules, id: &ObjectId, spec: &Value, earlier: Option<&Value>) {
-    let has_webhook = id.namespace.is_empty();
-    check_crd_rules(rules, id, spec);
+    let has_webhook = rules.has_webhooks && id.namespace.is_empty();
+    check_crd_rules(rules, id, spec, has_webhook);
     for rule in broken_shared_rules(spec) {
         if has_webhook { rules.refuse(true, rule) } else { rules.newer_refuses(true, rule) }
     }
@@ -26,7 +26,7 @@ pub fn check(rules: &mut Rules, id: &ObjectId, spec: &Value, earlier: Option<&Va
         check_webhook_rules(rules, id, spec);
     }
     if let Some(earlier) = earlier {
-        check_update(rules, has_webhook, spec, earlier);
+        check_update(rules, id, has_webhook, spec, earlier);
     }
 }
 
@@ -34,7 +34,7 @@ fn is_named(selector: &Value) -> bool {
     !text_at(selector, "/name").is_empty()
 }
 
-fn check_crd_rules(rules: &mut Rules, id: &ObjectId, spec: &Value) {
+fn check_crd_rules(rules: &mut Rules, id: &ObjectId, spec: &Value, has_webhook: bool) {
     let of_namespaces: Vec<_> =
         items(&spec["resourceSelectors"]).iter().filter(|each| each["kind"] == "Namespace").collect();
     let opens = of_namespaces.iter().any(|selector| selector["selectionScope"] == "NamespaceWithResourceSelectors");
@@ -50,10 +50,11 @@ fn check_crd_rules(rules: &mut Rules, id: &ObjectId, spec: &Value) {
     let (report_back, rolling) = (&spec["strategy"]["reportBackStrategy"], &spec["strategy"]["rollingUpdate"]);
     rules.refuse(report_back["type"] == "Mirror" && !has(report_back, "destination"), "Mirror needs a destination");
     for field in ["maxSurge", "maxUnavailable"] {
+        // The CRD lets a quoted or negative count through, and the webhook does not.
         let is_valid = match &rolling[field] {
-            Value::String(text) if is_digits(text) => id.kind == "ResourcePlacement",
+            Value::String(text) if is_digits(text) => !has_webhook,
             Value::String(text) => percentage(text).is_some(),
-            amount => amount.as_i64().is_none_or(|count| count >= 0) || id.kind == "ResourcePlacement",
+            amount => amount.as_i64().is_none_or(|count| count >= 0) || !has_webhook,
         };
         rules.refuse(
             !is_valid,
@@ -132,7 +133,7 @@ fn check_webhook_rules(rules: &mut Rules, id: &ObjectId, spec: &Value) {
     );
 }
 
-fn check_update(rules: &mut Rules, has_webhook: bool, spec: &Value, earlier: &Value) {
+fn check_update(rules: &mut Rules, id: &ObjectId, has_webhook: bool, spec: &Value, earlier: &Value) {
     let (policy, earlier_policy) = (&spec["policy"], &earlier["policy"]);
     // The webhook fills in a missing policy or strategy. Without it, a rule runs only on a field that both sides have.
     let is_compared = |field| has_webhook || has(spec, field) && has(earlier, field);
@@ -147,12 +148,12 @@ fn check_update(rules: &mut Rules, has_webhook: bool, spec: &Value, earlier: &Va
         is_compared("strategy") && is_external(earlier) && !is_external(spec),
         "spec.strategy.type can't be changed once it is External",
     );
-    if has_webhook {
+    if id.namespace.is_empty() {
         let is_accessible = |spec: &Value| spec["statusReportingScope"] == "NamespaceAccessible";
         rules.refuse(is_accessible(earlier) != is_accessible(spec), "spec.statusReportingScope can't be changed");
         let kept = tolerations(policy);
         let loses_one = tolerations(earlier_policy).iter().any(|toleration| !kept.contains(toleration));
-        rules.refuse(loses_one, "a toleration can be added, but not changed or removed");
+        rules.webhook_refuses(loses_one, "a toleration can be added, but not changed or removed");
     }
 }
 

@@ -56,7 +56,7 @@ pub fn check_budget(rules: &mut Rules, spec: &Value, placement_type: Option<Stri
             amount.as_str().map_or(amount.as_i64().is_none_or(|count| count >= 0), |text| percentage(text).is_some());
         rules.refuse(!is_valid, format!("spec.{field} must be a count without quotes, or a percentage up to 100%"));
     }
-    rules.refuse(
+    rules.webhook_refuses(
         placement_type.is_some_and(|type_| type_ == "PickAll") && (!most.is_null() || least.is_string()),
         "its placement is PickAll, for which a budget can only be minAvailable as a count",
     );

@@ -6,24 +6,31 @@ use workgen_core::selector;
 
 use crate::preview::diagnostics::Severity;
 
-#[derive(Default)]
-pub struct Rules(pub Vec<(Severity, String)>);
+pub struct Rules {
+    pub broken: Vec<(Severity, String)>,
+    /// A hub agent can run without them.
+    pub has_webhooks: bool,
+}
 
 impl Rules {
     pub fn refuse(&mut self, is_broken: bool, rule: impl Into<String>) {
-        self.0.extend(is_broken.then(|| (Severity::Error, rule.into())));
+        self.broken.extend(is_broken.then(|| (Severity::Error, rule.into())));
+    }
+
+    pub fn webhook_refuses(&mut self, is_broken: bool, rule: impl Into<String>) {
+        self.refuse(is_broken && self.has_webhooks, rule);
     }
 
     /// For a rule that v0.3.1 doesn't have.
     pub fn newer_refuses(&mut self, is_broken: bool, rule: impl Into<String>) {
-        self.0.extend(
+        self.broken.extend(
             is_broken.then(|| (Severity::Warning, format!("KubeFleet after v0.3.1 refuses it: {}", rule.into()))),
         );
     }
 
     /// For a rule that only v0.3.1 has.
     pub fn older_refuses(&mut self, is_broken: bool, rule: &str) {
-        self.0.extend(is_broken.then(|| (Severity::Warning, format!("KubeFleet v0.3.1 refuses it: {rule}"))));
+        self.broken.extend(is_broken.then(|| (Severity::Warning, format!("KubeFleet v0.3.1 refuses it: {rule}"))));
     }
 
     pub fn check_label_selector(&mut self, place: &str, written: &Value) {
@@ -31,7 +38,7 @@ impl Rules {
         if let Ok(labels) = serde_json::from_value::<LabelSelector>(written.clone())
             && let Err(invalid) = selector::matches(&labels, &Labels::new())
         {
-            self.refuse(true, format!("in {place}, {invalid}"));
+            self.webhook_refuses(true, format!("in {place}, {invalid}"));
         }
     }
 
