@@ -8,6 +8,7 @@ mod fleet;
 mod layout;
 mod members;
 mod placements;
+mod preview;
 mod samples;
 #[path = "../tests/support/mod.rs"]
 mod support;

@@ -188,7 +188,8 @@ fn audit_finds_nothing_in_the_fleet() {
 
 #[test]
 fn preview_of_the_fleets_git_fails_only_for_billing() {
-    let ran = cli(&["preview", "-f", &fleet("git")]).expect(1);
+    // That hub ran without webhooks, which refuse one of its overrides.
+    let ran = cli(&["preview", "-f", &fleet("git"), "--no-webhooks"]).expect(1);
     assert_only_billing_on_staging_fails(&ran);
     assert_has(&ran.stderr, &["forgot-scope", "widget-size", "tune-0a"]);
     cli(&["preview", "-f", &fleet("git"), "--placement", "defaults", "--strict"]).expect(0);
@@ -225,7 +226,9 @@ fn preview_gives_kubefleets_verdict_on_each_file_and_folder() {
     assert_eq!(cases.len(), 30);
     for case in cases {
         let clusters = shared_path("recorded/preview/clusters.yaml");
-        let ran = cli(&["preview", "-f", clusters.to_str().unwrap(), case.to_str().unwrap()]);
+        // It has a Pod, which only a hub that runs workloads takes.
+        let flags: &[_] = if case.ends_with("never-placed.yaml") { &["--enable-workload"] } else { &[] };
+        let ran = cli(&[&["preview", "-f", clusters.to_str().unwrap(), case.to_str().unwrap()], flags].concat());
         let respelling =
             [("comment-tight", "put a space"), ("escape-quote", "without a backslash"), ("flow-dash", "in quotes")];
         match (respelling.iter().find(|(name, _)| case.file_stem().unwrap() == *name), std::fs::read_to_string(&case)) {
@@ -235,6 +238,44 @@ fn preview_gives_kubefleets_verdict_on_each_file_and_folder() {
             (None, Err(_)) => assert_eq!(ran.expect(0).stderr.matches("warning:").count(), 1, "{case:?}"),
         }
     }
+}
+
+#[test]
+fn preview_gives_the_verdict_of_kubefleets_webhooks() {
+    let lines = std::fs::read_to_string(shared_path("recorded/verdicts.jsonl")).unwrap();
+    let cases: Vec<Value> = lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(cases.len(), 20);
+    let list = |objects: &Value| json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string();
+    let (clusters, base) = (shared_path("recorded/preview/clusters.yaml"), tempfile::NamedTempFile::new().unwrap());
+    for case in cases {
+        std::fs::write(&base, list(&case["base"])).unwrap();
+        let arguments = ["preview", "-f", clusters.to_str().unwrap(), "-", "--base", base.path().to_str().unwrap()];
+        let ran = cli_with(&arguments[..if case["base"].is_null() { 4 } else { 6 }], list(&case["objects"]));
+        assert_eq!(ran.code, i32::from(case["refused"] == true), "{}: {ran:?}", case["name"]);
+    }
+}
+
+#[test]
+fn each_recorded_change_gets_its_right_result() {
+    let (folder, mut checked) = (shared_path("recorded/changes"), 0);
+    for path in std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path()) {
+        let text = std::fs::read_to_string(if path.is_dir() { path.join("new.yaml") } else { path.clone() }).unwrap();
+        let line = text.lines().find_map(|line| line.strip_prefix("# check: "));
+        let check: Value = serde_json::from_str(line.unwrap_or("null")).unwrap();
+        let Some(arguments) = check["args"].as_str() else { continue };
+        let mut command = std::process::Command::new(binary());
+        let ran = output_of(command.args(arguments.split(' ')).current_dir(&folder).env_clear(), b"");
+        assert!(check["exit"].as_i64().map_or(ran.code < 2, |code| code == i64::from(ran.code)), "{path:?}: {ran:?}");
+        let both = format!("{}{}", ran.stdout, ran.stderr);
+        for (field, text) in [("out", &ran.stdout), ("err", &ran.stderr), ("any", &both), ("no", &both)] {
+            for pattern in check[field].as_array().into_iter().flatten() {
+                let is_found = regex::Regex::new(pattern.as_str().unwrap()).unwrap().is_match(text);
+                assert_eq!(is_found, field != "no", "{path:?}, {field} {pattern}: {ran:?}");
+            }
+        }
+        checked += 1;
+    }
+    assert_eq!(checked, 17);
 }
 
 #[test]

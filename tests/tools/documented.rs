@@ -60,7 +60,10 @@ fn every_documented_command_runs() {
     let after_applying = pipelines.iter().map(|pipeline| pipeline.split_once("&& ").unwrap().1.to_owned());
     for command in documented("fleet-workgen ").into_iter().chain(after_applying) {
         // Nothing makes this hub healthy, so a wait would last.
-        let command = command.replace("--timeout 10m", "--timeout 1s").replace("COMMAND", "explain");
+        let command = command
+            .replace("--timeout 10m", "--timeout 1s")
+            .replace("COMMAND", "explain")
+            .replace("repair PLACEMENT", "repair tickets --dry-run");
         let ran = in_scratch(&format!("old=tickets-0-snapshot; {command}"));
         assert!(ran.code < 2, "{command}: {ran:?}");
     }

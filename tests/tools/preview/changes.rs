@@ -2,16 +2,6 @@
 
 use super::*;
 
-fn compare(old: &[Value], new: &[Value], format: &str) -> Ran {
-    let base = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&base, list(old)).unwrap();
-    preview(new, &["-o", format, "--base", base.path().to_str().unwrap()])
-}
-
-fn placed(objects: &[Value]) -> Vec<Value> {
-    [objects, &[namespace("app"), placement(None, whole_namespace(), json!({}))]].concat()
-}
-
 #[test]
 fn the_same_change_is_shown_once_and_nothing_else_is() {
     let regional = set("/spec/template/spec/containers/0/command", json!(["${MEMBER-CLUSTER-NAME}"]));
@@ -70,27 +60,63 @@ fn a_failing_placement_removes_nothing_and_a_broken_base_fails_nothing() {
 }
 
 #[test]
-fn markdown_fits_a_comment_and_no_text_breaks_out() {
-    let hostile = "```\n````\n</details>\n# owned\n";
-    let mut new: Vec<_> = (0..300).map(|n| config_map(&format!("c{n}"), &hostile.repeat(30))).collect();
-    new.push(with(&config_map("a`` <img src=x> @all\n# owned", "v"), "/`</details>`", json!(1)));
-    for n in 0..20 {
-        let selector = json!([{"group": "", "version": "v1", "kind": "ConfigMap"}]);
-        new.push(with(&placement(Some("app"), selector, json!({})), "/metadata/name", json!(format!("p{n}"))));
+fn a_change_that_starts_nothing_says_so() {
+    let summary =
+        |old: &[Value], new: &[Value]| compare(old, new, "text").expect(0).stdout.lines().next().unwrap().to_owned();
+    let settings = config_map("c", "1");
+    let unnamed = override_of("o", &settings, set("/data/k", "${MEMBER-CLUSTER-LABEL-KEY-tier}"));
+    let named = with(&unnamed, "/spec/placement", json!({"name": "p"}));
+    let plain = placed(std::slice::from_ref(&settings));
+    let idle = "starts nothing by itself";
+    assert_has(
+        &summary(&plain, &placed(&[settings.clone(), unnamed.clone()])),
+        &[idle, "without spec.placement (app/o)"],
+    );
+    for woken in [placed(&[settings.clone(), named.clone()]), placed(&[config_map("c", "2"), unnamed])] {
+        assert!(!summary(&plain, &woken).contains(idle));
     }
-    let comment = compare(&[], &new, "markdown").expect(0).stdout;
-    assert!((30_000..65_000).contains(&comment.len()), "{}", comment.len());
-    assert_has(&comment, &["Left out for length", "<details><summary>"]);
+    let relabelled = member_cluster("south", json!({"tier": "other"}));
+    let patched = placed(&[settings.clone(), named]);
+    let was = [patched.clone(), read_documents(&repository().join("examples/clusters.yaml")).unwrap()].concat();
+    assert_has(&summary(&was, &[&patched[..], &[relabelled]].concat()), &[idle, "relabelled", "to reach south"]);
+    let external = json!({"strategy": {"type": "External"}});
+    assert_has(&summary(&placed_by(&external, &[settings]), &placed_by(&external, &[])), &[idle, "update run"]);
+}
 
-    // What is left outside of code, by CommonMark's rule that a run of backticks is closed by one as long.
-    let (mut prose, mut rest) = (String::new(), comment.as_str());
-    while let Some(start) = rest.find('`') {
-        let code = rest[start..].trim_start_matches('`');
-        let ticks = &rest[start..rest.len() - code.len()];
-        prose += &rest[..start];
-        rest = &code[code.find(ticks).unwrap() + ticks.len()..];
+#[test]
+fn a_change_of_an_immutable_field_is_a_warning() {
+    let in_app = |api_version: &str, kind: &str, spec: Value| json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "a", "namespace": "app"}, "spec": spec});
+    let job = in_app("batch/v1", "Job", json!({"template": deployment("a:1")["spec"]["template"]}));
+    let set =
+        with(&with(&deployment("a:1"), "/kind", json!("StatefulSet")), "/spec/volumeClaimTemplates", json!([claim()]));
+    let mut granted = in_app("rbac.authorization.k8s.io/v1", "RoleBinding", Value::Null);
+    granted["roleRef"] = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "a"});
+    let definition = crd("x.io", "Widget", "Namespaced", "v1beta1");
+    for (object, path, value, cause) in [
+        (deployment("a:1"), "/spec/selector/matchLabels/app", "other", Some("spec.selector")),
+        (deployment("a:1"), "/spec/template/spec/containers/0/image", "a:2", None),
+        (job, "/spec/template/spec/containers/0/image", "a:2", Some("spec.template")),
+        (set, "/spec/volumeClaimTemplates/0/spec/resources/requests/storage", "3Gi", Some("volumeClaimTemplates")),
+        (granted, "/roleRef/name", "b", Some("roleRef")),
+        (claim(), "/spec/resources/requests/storage", "1Gi", Some("can't shrink")),
+        (claim(), "/spec/resources/requests/storage", "3Gi", None),
+        (definition, "/spec/versions/0/name", "v1", Some("stored in v1beta1")),
+    ] {
+        let changed = with(&object, path, value.into());
+        let stderr = compare(&[object], &[changed], "text").expect(0).stderr;
+        assert_eq!(stderr.contains("will refuse"), cause.is_some(), "{path}: {stderr}");
+        assert_has(&stderr, &Vec::from_iter(cause));
     }
-    prose += rest;
-    assert!(!prose.contains("owned") && !prose.contains("<img") && !prose.contains("@all"), "{prose}");
-    assert_eq!(prose.matches("<details>").count(), prose.matches("</details>").count());
+}
+
+#[test]
+fn an_index_that_hits_another_item_is_a_warning() {
+    let patch = override_of("o", &deployment(""), set("/spec/template/spec/containers/0/image", "web:9"));
+    let with_containers = |names: &[&str]| {
+        let containers: Vec<_> = names.iter().map(|name| json!({"name": name, "image": "i:1"})).collect();
+        placed(&[with(&deployment(""), "/spec/template/spec/containers", containers.into()), patch.clone()])
+    };
+    let stderr = |names| compare(&with_containers(&["web"]), &with_containers(names), "text").expect(0).stderr;
+    assert_has(&stderr(&["proxy", "web"]), &[r#"its index now hits "proxy", and hit "web" before"#]);
+    assert_eq!(stderr(&["web", "proxy"]), "");
 }

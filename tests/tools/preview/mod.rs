@@ -1,5 +1,9 @@
 mod changes;
+mod comment;
 mod folders;
+mod gate;
+mod hub;
+mod rules;
 mod stored;
 mod verdict;
 
@@ -9,6 +13,46 @@ const GROUP: &str = "placement.kubernetes-fleet.io/v1beta1";
 
 fn preview(objects: &[Value], flags: &[&str]) -> Ran {
     cli_with(&[&["preview", "-f", "examples/clusters.yaml", "-"], flags].concat(), list(objects))
+}
+
+fn compare_with(old: &[Value], new: &[Value], flags: &[&str]) -> Ran {
+    let base = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&base, list(old)).unwrap();
+    preview(new, &[&["--base", base.path().to_str().unwrap()], flags].concat())
+}
+
+fn compare(old: &[Value], new: &[Value], format: &str) -> Ran {
+    compare_with(old, new, &["-o", format])
+}
+
+fn placed(objects: &[Value]) -> Vec<Value> {
+    placed_by(&json!({}), objects)
+}
+
+/// `spec` has the placement's fields besides its selectors.
+fn placed_by(spec: &Value, objects: &[Value]) -> Vec<Value> {
+    let mut placement = placement(None, whole_namespace(), json!({}));
+    placement["spec"].as_object_mut().unwrap().extend(spec.as_object().unwrap().clone());
+    [objects, &[namespace("app"), placement]].concat()
+}
+
+fn claim() -> Value {
+    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "2Gi"}}});
+    json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data", "namespace": "app"}, "spec": spec})
+}
+
+fn crd(group: &str, kind: &str, scope: &str, version: &str) -> Value {
+    let plural = format!("{}s", kind.to_lowercase());
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let spec = json!({
+        "group": group, "scope": scope, "names": {"kind": kind, "plural": plural},
+        "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
+    });
+    json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("{plural}.{group}")}, "spec": spec})
+}
+
+fn widget() -> Value {
+    json!({"apiVersion": "x.io/v1", "kind": "Widget", "metadata": {"name": "w", "namespace": "app"}, "spec": {"size": 1}})
 }
 
 fn manifests(ran: &Ran) -> Vec<Value> {
@@ -147,7 +191,7 @@ fn overrides_run_by_snapshot_name_and_only_for_their_placement() {
         unscoped,
         placement(Some("app"), selectors, json!({})),
     ];
-    let ran = preview(&objects, &[]).expect(0);
+    let ran = preview(&objects, &["--no-webhooks"]).expect(0);
     assert_eq!(manifests(&ran)[0]["order"], json!(["z", "a--b", "a"]), "a--b-0 sorts before a-0");
     assert_has(
         &ran.stderr,

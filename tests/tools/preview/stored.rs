@@ -26,7 +26,8 @@ fn the_model_stores_what_the_api_server_stores() {
     shell(&hub, &format!("kubectl create -n shop -f {MANIFESTS}")).expect(0);
     let get = format!("sed s,autoscaling/v1,autoscaling/v2, {MANIFESTS} | kubectl get -n shop -f - -o json");
     let stored = shell(&hub, &get).expect(0).json()["items"].take();
-    let flags = ["-n", "shop", "--cluster", "south", "--show-defaults", "--show-secrets", "-o", "json"];
+    let flags =
+        ["-n", "shop", "--cluster", "south", "--show-defaults", "--show-secrets", "--no-webhooks", "-o", "json"];
     let modelled =
         cli(&[&["preview", "-f", "examples/clusters.yaml", MANIFESTS][..], &flags].concat()).expect(0).json();
     let modelled = modelled["placements"][0]["groups"][0]["manifests"].as_array().unwrap();

@@ -82,7 +82,7 @@ fn what_is_not_placed_is_counted_and_what_is_placed_twice_is_a_warning() {
     let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "probe", "namespace": "app"}});
     let homeless = with(&config_map("homeless", "v"), "/metadata/namespace", Value::Null);
     let objects = [namespace("app"), namespace("other"), pod, homeless, first, second];
-    let ran = preview(&objects, &[]).expect(0);
+    let ran = preview(&objects, &["--enable-workload"]).expect(0);
     let said = [
         "never places: Pod app/probe",
         "selects: Namespace other",

@@ -1,0 +1,72 @@
+//! `preview --hub`, judged by what the members get once the same files are applied.
+
+use crate::{fleet::*, on_both_versions, samples::*, support::*};
+
+on_both_versions!(the_members_get_what_was_previewed);
+
+fn saved(fleet: &Fleet, objects: &[Value]) -> String {
+    let path = fleet.hub.folder().join(format!("{}.json", unique_name()));
+    std::fs::write(&path, json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()).unwrap();
+    path.to_str().unwrap().into()
+}
+
+/// Returns the report on the files, which are then applied and rolled out.
+#[track_caller]
+fn preview_and_apply(fleet: &Fleet, app: &App, objects: &[Value]) -> Value {
+    let files = saved(fleet, objects);
+    let preview = || cli_on(&fleet.hub, &["preview", "--hub", "-f", &files, "-o", "json"]).expect(0).json();
+    let report = preview();
+    shell(&fleet.hub, &format!("kubectl apply -f {files}")).expect(0);
+    cli_on(&fleet.hub, &["explain", app.name, "--wait", "--timeout=150s"]).expect(0);
+    assert_eq!(preview()["placements"], json!([]));
+    report
+}
+
+/// Each as its clusters, its object, and the lines that it adds and removes.
+fn changes(report: &Value) -> Vec<String> {
+    let mut found = Vec::new();
+    for group in report["placements"][0]["groups"].as_array().unwrap() {
+        for change in group["changes"].as_array().unwrap() {
+            let lines = change["diff"].as_array().unwrap().iter().skip(2).map(|line| line.as_str().unwrap());
+            let lines: String = lines.filter(|line| line.starts_with(['+', '-'])).collect();
+            found.push(format!("{} {}: {lines}", group["clusters"], change["object"]).replace('"', ""));
+        }
+    }
+    found
+}
+
+fn the_members_get_what_was_previewed(version: Version) {
+    let (fleet, mut app) = (version.shared(), App::new("previewed"));
+    app.placement["spec"]["policy"] = json!({"placementType": "PickN", "numberOfClusters": 2});
+    let job = json!({"template": {"spec": {"restartPolicy": "Never", "containers": [{"name": "a", "image": "a:1"}]}}});
+    let job =
+        json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "a", "namespace": app.name}, "spec": job});
+    let (entry, envelope) = app.enveloped();
+    app.placement["spec"]["strategy"] = json!({"rollingUpdate": {"maxUnavailable": 2, "unavailablePeriodSeconds": 1}});
+    let mut files =
+        vec![namespace(app.name), service(app.name), job, envelope, app.settings.clone(), app.placement.clone()];
+    assert_eq!(preview_and_apply(fleet, &app, &files)["placements"][0]["gained"], json!(["member-1", "member-2"]));
+
+    files[4]["data"]["k"] = "two".into();
+    files.push(app.entry_override(version));
+    let report = preview_and_apply(fleet, &app, &files);
+    let expected = [
+        "[member-1,member-2] ConfigMap previewed/settings: -  k: 1+  k: two",
+        "[member-1] ConfigMap previewed/wrapped: -  k: plain+  k: member-1",
+        "[member-2] ConfigMap previewed/wrapped: -  k: plain+  k: member-2",
+    ];
+    assert_eq!((changes(&report), &report["dangers"]), (expected.map(String::from).into(), &json!([])), "{report}");
+    assert!(!report["diagnostics"].to_string().contains("not yet as the hub has it"), "{report}");
+    assert_eq!(fleet.on_members(&app.settings, "/data/k"), ["two", "two"]);
+    assert_eq!(fleet.on_members(&entry, "/data/k"), ["member-1", "member-2"]);
+
+    app.placement["spec"]["policy"]["numberOfClusters"] = 1.into();
+    let report = preview_and_apply(fleet, &app, std::slice::from_ref(&app.placement));
+    let [lost] = &report["placements"][0]["lost"].as_array().unwrap()[..] else { panic!("{report}") };
+    let left = fleet.members.each_ref().map(|member| (member.name != *lost).then_some("two"));
+    fleet.expect_on_members(&app.settings, "/data/k", json!(left));
+
+    app.placement["spec"]["policy"] = json!({"placementType": "PickAll"});
+    let refused = cli_on(&fleet.hub, &["preview", "--hub", "-f", &saved(fleet, &[app.placement])]).expect(1);
+    assert_has(&refused.stderr, &["the hub refuses it", "placement type is immutable"]);
+}
