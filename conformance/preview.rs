@@ -2,7 +2,7 @@
 
 use crate::{fleet::*, on_both_versions, samples::*, support::*};
 
-on_both_versions!(the_members_get_what_was_previewed);
+on_both_versions!(the_members_get_what_was_previewed, it_needs_no_controller_of_ours);
 
 fn saved(fleet: &Fleet, objects: &[Value]) -> String {
     let path = fleet.hub.folder().join(format!("{}.json", unique_name()));
@@ -69,4 +69,14 @@ fn the_members_get_what_was_previewed(version: Version) {
     app.placement["spec"]["policy"] = json!({"placementType": "PickAll"});
     let refused = cli_on(&fleet.hub, &["preview", "--hub", "-f", &saved(fleet, &[app.placement])]).expect(1);
     assert_has(&refused.stderr, &["the hub refuses it", "placement type is immutable"]);
+}
+
+fn it_needs_no_controller_of_ours(version: Version) {
+    let (fleet, app) = (Fleet::start(version), App::new("unadopted"));
+    let (entry, envelope) = app.enveloped();
+    app.place(&fleet, &[envelope, app.entry_override(version)]);
+    fleet.expect_on_members(&entry, "/data/k", json!(["member-1", "member-2"]));
+    let report = preview_and_apply(&fleet, &app, &[in_namespace(app.name, config_map("settings", "two"))]);
+    assert_eq!(changes(&report), ["[member-1,member-2] ConfigMap unadopted/settings: -  k: 1+  k: two"], "{report}");
+    assert_eq!((&report["dangers"], &report["diagnostics"]), (&json!([]), &json!([])));
 }

@@ -65,6 +65,8 @@ pub fn check_budget(rules: &mut Rules, spec: &Value, placement_type: Option<Stri
 pub fn check_eviction(rules: &mut Rules, spec: &Value, earlier: Option<&Value>, placement_type: Option<String>) {
     rules.check_unchanged(spec, earlier, &["placementName", "clusterName"]);
     let is_fixed = placement_type.is_some_and(|type_| type_ == "PickFixed");
-    rules
-        .refuse(earlier.is_none() && is_fixed, "a PickFixed placement can't be evicted; take the cluster off its list");
+    rules.webhook_refuses(
+        earlier.is_none() && is_fixed,
+        "a PickFixed placement can't be evicted; take the cluster off its list",
+    );
 }

@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use workgen_api::Kind;
-use workgen_controller::{Reader, Scope};
-use workgen_core::{Guard, Key, Layout, ObjectId, Policy, validate::is_label_value};
+use workgen_controller::{Reader, Scope, Survey};
+use workgen_core::{EnvelopeOverrides, Guard, Key, Layout, ObjectId, Policy, validate::is_label_value};
 use workgen_inspect::{
     preview::{
         Options, PlacementPreview, Repository,
@@ -39,7 +39,7 @@ pub struct Unasked {
 pub async fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> {
     let config = args.connection.config().await?;
     let context_namespace = Some(config.default_namespace.clone()).filter(|name| name != "default");
-    let reader = Reader::connect(config, Scope::default()).await?;
+    let reader = Reader::connect(config.clone(), Scope::default()).await?;
     let facts = hub_facts(&reader).await?;
     let mut options = args.options(facts.settings.as_ref(), facts.agent_flags.clone());
     options.namespace = options.namespace.or(context_namespace);
@@ -58,6 +58,9 @@ pub async fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> 
     let holdings = Holdings::read(&reader, &selector, &edits, &files, &options, progress).await?;
     holdings.report_unread(diagnostics);
     options.has_all_placements = args.placement.is_none() && holdings.has_all_placements();
+    if facts.settings.is_none() && options.policy.envelope_overrides.is_none() {
+        options.policy.envelope_overrides = learn_way_with_envelopes(&config, &holdings, &options.policy).await?;
+    }
 
     let mut of_base = Diagnostics::default();
     let new = Repository::new(&holdings.after, &holdings.before, &options, diagnostics);
@@ -107,6 +110,30 @@ pub async fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> 
         }
     }
     Ok(Sides { before, after, repository: new, moves, unasked })
+}
+
+/// The versions of KubeFleet differ in it, and only Works that an override has reached tell which this is.
+async fn learn_way_with_envelopes(
+    config: &kube::Config,
+    holdings: &Holdings,
+    policy: &Policy,
+) -> Result<Option<EnvelopeOverrides>> {
+    let has = |family: &str| holdings.before.keys().any(|id| id.kind.ends_with(family));
+    if !has("ResourceEnvelope") || !has("ResourceOverride") {
+        return Ok(None);
+    }
+    for key in holdings.placements.iter().filter(|key| is_label_value(key.name())) {
+        let namespace = key.is_namespaced().then(|| key.namespace().into());
+        let reader = Reader::connect(
+            config.clone(),
+            Scope { placement: Some(key.name().into()), namespace, ..Scope::default() },
+        )
+        .await?;
+        if let Some(way) = Survey::of_hub(&reader, policy.clone(), |_| ()).await?.learn_way_with_envelopes().await? {
+            return Ok(Some(way));
+        }
+    }
+    Ok(None)
 }
 
 /// KubeFleet's own generator guards no kind: it goes ahead, and the member replaces the object.
