@@ -10,6 +10,8 @@ fn kinds(objects: &[Value]) -> Vec<&str> {
 fn the_extras_are_off_by_default() {
     let expected = [
         "ClusterRole",
+        "ClusterRole",
+        "ClusterRoleBinding",
         "ClusterRoleBinding",
         "Deployment",
         "PodDisruptionBudget",
