@@ -63,8 +63,9 @@ fn every_documented_command_runs() {
         let command = command
             .replace("--timeout 10m", "--timeout 1s")
             .replace("COMMAND", "explain")
-            .replace("repair PLACEMENT", "repair tickets --dry-run");
-        let ran = in_scratch(&format!("old=tickets-0-snapshot; {command}"));
+            .replace("PLACEMENT", "tickets");
+        // Where a command asks first, the answer is no.
+        let ran = in_scratch(&format!("old=tickets-0-snapshot; echo n | {command}"));
         assert!(ran.code < 2, "{command}: {ran:?}");
     }
 }
