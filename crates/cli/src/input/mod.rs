@@ -110,17 +110,18 @@ impl Reader<'_> {
         let mut skipped = None;
         for Document { body, items } in documents {
             let (mut value, at) = open(body)?;
-            let weight_of_items = items.iter().map(|item| budget::weight_of_json(&item.json)).sum();
-            let mut items = items.into_iter().map(open).peekable();
             if is_list(&value) {
-                items.try_for_each(|item| item.and_then(|(item, at)| unpack_item(item, at, &value, self.each)))?;
+                items
+                    .into_iter()
+                    .try_for_each(|item| open(item).and_then(|(item, at)| unpack_item(item, at, &value, self.each)))?;
             } else if in_folder && folder::is_other_tools(&value) {
                 skipped.get_or_insert(at);
                 continue;
-            } else if items.peek().is_some() {
+            } else if !items.is_empty() {
                 // Its items are no objects of their own, so they are all open at once.
-                self.budget.check_open(weight_of_items, at.line).map_err(located)?;
-                value["items"] = items.map(|item| Ok(item?.0)).collect::<Result<Value>>()?;
+                let weight = items.iter().map(|item| budget::weight_of_json(&item.json)).sum();
+                self.budget.check_open(weight, at.line).map_err(located)?;
+                value["items"] = items.into_iter().map(|item| Ok(open(item)?.0)).collect::<Result<Value>>()?;
             }
             unpack(value, at, self.each)?;
         }
