@@ -29,7 +29,7 @@ pub struct Found {
     pub unread: BTreeSet<ObjectId>,
 }
 
-fn type_in(kind: &ServedKind, namespace: &str) -> ObjectId {
+pub fn type_in(kind: &ServedKind, namespace: &str) -> ObjectId {
     let ServedKind { group, version, kind, .. } = kind.clone();
     ObjectId { group, version, kind, namespace: namespace.into(), name: String::new() }
 }

@@ -91,7 +91,7 @@ pub(crate) fn comparable(mut manifest: Value) -> Value {
     manifest
 }
 
-fn is_of_kind(id: &ObjectId, type_: &ObjectId) -> bool {
+pub(crate) fn is_of_kind(id: &ObjectId, type_: &ObjectId) -> bool {
     (&id.group, &id.kind, &id.namespace) == (&type_.group, &type_.kind, &type_.namespace)
 }
 

@@ -3,9 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use workgen_api::PlacementScope;
-use workgen_core::{
-    Guard, Key, Layout, ObjectId, PartBody, envelope_kind, selector::rule_matches, validate::is_label_value,
-};
+use workgen_core::{Guard, Key, Layout, PartBody, envelope_kind, selector::rule_matches, validate::is_label_value};
 
 use super::{
     Options,
@@ -14,6 +12,7 @@ use super::{
         Diagnostics,
         Severity::{Error, Note, Warning},
     },
+    objects::identity,
     repository::{GitOverride, Repository},
     resource::Resource,
     selection::{SPLIT_BYTES, Selection},
@@ -23,14 +22,9 @@ use crate::text::{count, some_of};
 /// Close enough that an ordinary change may cross the split.
 const NEAR_SPLIT_BYTES: usize = SPLIT_BYTES / 4 * 3;
 
-/// With `everything`, also of what no selection uses.
-pub fn check(
-    repository: &Repository,
-    selections: &[Selection],
-    everything: bool,
-    options: &Options,
-    diagnostics: &mut Diagnostics,
-) {
+/// Unless one placement is asked for, also of what no selection uses.
+pub fn check(repository: &Repository, selections: &[Selection], options: &Options, diagnostics: &mut Diagnostics) {
+    let everything = options.placement.is_none();
     let reach = Reach::new(repository, selections);
     let is_concerned = |(at, each): &(usize, &GitOverride)| {
         let is_named = |named: &str| reach.placements.iter().any(|key| key.name() == named);
@@ -211,7 +205,7 @@ fn check_rivals(selections: &[Selection], diagnostics: &mut Diagnostics) {
     let mut holders = BTreeMap::<_, BTreeSet<usize>>::new();
     for (at, selection) in selections.iter().enumerate() {
         for (manifest, _) in selection.parts.iter().flat_map(|part| part.manifests()) {
-            holders.entry(ObjectId { version: String::new(), ..ObjectId::clone(&manifest.id) }).or_default().insert(at);
+            holders.entry(identity(&manifest.id)).or_default().insert(at);
         }
     }
     let mut shared = HashMap::<_, Vec<String>>::new();

@@ -112,7 +112,7 @@ pub fn preview<'a>(
         repository.placements.iter().partition(|placement| options.asks_for(&placement.key));
     let wanted = wanted.into_iter().map(Some).chain(as_one.then_some(None));
     let (selections, schedules): (Vec<_>, Vec<_>) = wanted.map(|placement| select(placement, diagnostics)).unzip();
-    checks::check(repository, &selections, options.placement.is_none(), options, diagnostics);
+    checks::check(repository, &selections, options, diagnostics);
     if options.has_all_placements {
         // Only a ClusterResourcePlacement can bring a namespace or a CRD.
         let others = others.into_iter().filter(|placement| !placement.key.is_namespaced());

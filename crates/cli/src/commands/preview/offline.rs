@@ -35,10 +35,6 @@ pub fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> {
         let text = format!("the base has errors, so the hub may not be as the base says: {}", fault.message);
         diagnostics.add(Severity::Note, text);
     }
-    let moves = match args.layout {
-        None => Moves::Assumed,
-        Some(LayoutChoice::Kubefleet) => Moves::Replace,
-        Some(LayoutChoice::Stable) => Moves::Prevented,
-    };
+    let moves = Moves::under(args.layout.map(LayoutChoice::layout));
     Ok(Sides { before, after, repository: new, moves, unasked: Vec::new() })
 }

@@ -23,7 +23,7 @@ pub use self::{overrides::refusal, placement::tolerations, schemas::of as schema
 use super::{
     Options,
     diagnostics::{Faults, Severity},
-    objects::{Entry, Objects, Origin, identity},
+    objects::{Entry, Objects, Origin},
     schema::{FaultKind, Schema},
 };
 use crate::{object::drop_nulls, snapshot::is_reserved, text::did_you_mean};
@@ -118,8 +118,7 @@ impl<'a> Admission<'a> {
     /// That of a ClusterResourcePlacement, if there is one of this name.
     fn placement_type(&self, name: &str) -> Option<String> {
         let (group, kind) = (PLACEMENT_GROUP.into(), "ClusterResourcePlacement".into());
-        let placement =
-            self.objects.get(&identity(&ObjectId { group, kind, name: name.into(), ..Default::default() }))?;
+        let placement = self.objects.get(&ObjectId { group, kind, name: name.into(), ..Default::default() })?;
         Some(placement::type_of(&placement.value()["spec"]["policy"]).into())
     }
 }

@@ -8,6 +8,7 @@ pub mod overview;
 use std::collections::{BTreeMap, BTreeSet, HashMap, hash_map::Entry};
 
 use anyhow::Result;
+use workgen_core::Layout;
 
 pub use self::dangers::Danger;
 use self::dangers::Dangers;
@@ -34,6 +35,17 @@ pub enum Moves {
     Replace,
     /// It is replaced under the layout that is assumed, since nothing has named one.
     Assumed,
+}
+
+impl Moves {
+    /// `None` if nothing has named a layout.
+    pub fn under(layout: Option<Layout>) -> Self {
+        match layout {
+            None => Self::Assumed,
+            Some(Layout::KubeFleet) => Self::Replace,
+            Some(Layout::Stable) => Self::Prevented,
+        }
+    }
 }
 
 type Clusters<'a> = BTreeSet<&'a str>;

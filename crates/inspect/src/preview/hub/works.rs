@@ -12,7 +12,7 @@ use workgen_core::{Key, Manifest, ObjectId, Outcome, Policy, Rendering, Work, pl
 
 use super::choices::Choice;
 use crate::{
-    explain::selected::comparable,
+    explain::selected::{comparable, is_of_kind},
     preview::{
         PlacementPreview,
         diagnostics::{Diagnostics, Severity},
@@ -103,9 +103,7 @@ impl LiveWorks<'_> {
             let manifests = object.pointer_mut("/spec/workload/manifests").and_then(Value::as_array_mut);
             for manifest in manifests.map(std::mem::take).unwrap_or_default() {
                 let id = identity(&ObjectId::of(&manifest));
-                let is_unread = |type_: &ObjectId| {
-                    (&type_.group, &type_.kind, &type_.namespace) == (&id.group, &id.kind, &id.namespace)
-                };
+                let is_unread = |type_| is_of_kind(&id, type_);
                 if after.is_some() && !will_have.contains_key(&id) && self.unread.iter().any(is_unread) {
                     continue;
                 }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use workgen_api::Kind;
 use workgen_controller::{Reader, Scope, Survey};
-use workgen_core::{EnvelopeOverrides, Guard, Key, Layout, ObjectId, Policy, validate::is_label_value};
+use workgen_core::{EnvelopeOverrides, Guard, Key, Policy, validate::is_label_value};
 use workgen_inspect::{
     preview::{
         Options, PlacementPreview, Repository,
@@ -27,7 +27,11 @@ use workgen_inspect::{
 
 use self::{dry_runs::DryRuns, holdings::Holdings};
 use super::{Args, Sides, read_files};
-use crate::{output::Progress, selection::Selector, source::hub_facts};
+use crate::{
+    output::Progress,
+    selection::{Selector, type_in},
+    source::hub_facts,
+};
 
 /// A new or changed object that the offline model judges.
 #[derive(Serialize)]
@@ -45,9 +49,7 @@ pub async fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> 
     options.namespace = options.namespace.or(context_namespace);
     let selector = Selector::new(&reader, Some(options.agent_flags.clone())).await?;
     for served in &selector.kinds {
-        let (group, version, kind) = (served.group.clone(), served.version.clone(), served.kind.clone());
-        let type_ = ObjectId { group, version, kind, ..ObjectId::default() };
-        options.hub_kinds.add_served(&type_, &served.plural, served.is_namespaced);
+        options.hub_kinds.add_served(&type_in(served, ""), &served.plural, served.is_namespaced);
     }
 
     let [files, base] = read_files(args, &options, diagnostics)?;
@@ -84,11 +86,7 @@ pub async fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> 
     let is_generator_known = facts.settings.is_some() || args.layout.is_some();
     let policy = &layout_policy(args, &options, is_generator_known)?;
     let live = LiveWorks { policy, unread: &holdings.unread, knows_agent_flags: facts.agent_flags.is_some() };
-    let moves = match (is_generator_known, policy.layout) {
-        (false, _) => Moves::Assumed,
-        (true, Layout::KubeFleet) => Moves::Replace,
-        (true, Layout::Stable) => Moves::Prevented,
-    };
+    let moves = Moves::under(is_generator_known.then_some(policy.layout));
     for old in &mut before {
         let Some((key, choices)) = old.key.as_ref().and_then(|key| by_placement.get_key_value(key)) else { continue };
         progress.show(format_args!("reading the Works of {key}"));
