@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{ArgAction, ValueEnum};
 use workgen_core::{
-    DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, EnvelopeOverrides, Guard, Layout, OnMismatch, Policy, Settings,
+    DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, EnvelopeMode, Guard, Layout, OnMismatch, Policy, Settings,
 };
 use workgen_inspect::secrets::Secrets;
 
@@ -75,8 +75,8 @@ impl RenderingFlags {
             guard_moves: self.guard_moves.clone(),
             max_work_bytes: self.max_work_bytes,
             envelope_overrides: self.envelope_overrides.map(|choice| match choice {
-                EnvelopeChoice::Entries => EnvelopeOverrides::Entries,
-                EnvelopeChoice::Wrapper => EnvelopeOverrides::Wrapper,
+                EnvelopeChoice::Entries => EnvelopeMode::Entries,
+                EnvelopeChoice::Wrapper => EnvelopeMode::Wrapper,
             }),
             ..Settings::default()
         }

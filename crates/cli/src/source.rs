@@ -6,7 +6,7 @@ use anyhow::Result;
 use futures::future::try_join_all;
 use workgen_api::{Kind, Resource};
 use workgen_controller::{FenceState, Leadership, Reader, Scope, Survey, Unread};
-use workgen_core::{EnvelopeOverrides, Key};
+use workgen_core::{EnvelopeMode, Key};
 use workgen_inspect::{
     explain::{hub::HubFacts, surroundings::Surroundings},
     placeable::AgentFlags,
@@ -30,7 +30,7 @@ pub struct Reading {
     pub survey: Survey,
     pub surroundings: Surroundings,
     /// Set if the Works told it, since neither a controller nor a flag did.
-    pub learned_way: Option<EnvelopeOverrides>,
+    pub learned_way: Option<EnvelopeMode>,
 }
 
 impl SourceFlags {

@@ -54,7 +54,7 @@ pub use manifest::{MAX_DEPTH, Manifest, ObjectId};
 pub use marks::Marks;
 pub use notice::{Notice, NoticeKind};
 pub use plan::{Displaced, Harm, Hub, Move, Plan, Write, WriteCause, displaced, moves, plan, strategy_writes};
-pub use policy::{DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, EnvelopeOverrides, Guard, Layout, OnMismatch, Policy};
+pub use policy::{DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, EnvelopeMode, Guard, Layout, OnMismatch, Policy};
 pub use render::{Cluster, Inputs, PatchCache, PatchKey, Rendering, WantedWork, render, render_with};
 pub use report::{Claim, Report, ReportedProblems};
 pub use revision::{Part, PartBody, Revision, RevisionId, SnapshotMeta};

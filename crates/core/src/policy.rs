@@ -17,7 +17,7 @@ pub struct Policy {
     pub guard: Guard,
     pub max_work_bytes: usize,
     /// `None` works as `Entries`, but holds a binding whose Works show that the hub uses `Wrapper`.
-    pub envelope_overrides: Option<EnvelopeOverrides>,
+    pub envelope_overrides: Option<EnvelopeMode>,
 }
 
 impl Default for Policy {
@@ -69,7 +69,7 @@ pub enum Layout {
 /// What overrides see of an envelope.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum EnvelopeOverrides {
+pub enum EnvelopeMode {
     /// Each entry, and never the envelope. KubeFleet does this since v0.3.1 was released.
     #[default]
     Entries,
@@ -77,7 +77,7 @@ pub enum EnvelopeOverrides {
     Wrapper,
 }
 
-impl EnvelopeOverrides {
+impl EnvelopeMode {
     pub fn other(self) -> Self {
         match self {
             Self::Entries => Self::Wrapper,

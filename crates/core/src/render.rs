@@ -3,7 +3,7 @@ use std::{collections::HashSet, fmt::Display, sync::Arc};
 use workgen_api::{EnvelopeId, Labels};
 
 use crate::{
-    Binding, Content, Digest, Envelope, EnvelopeOverrides, Failure, FailureKind, Key, Manifest, Marks, Part, PartBody,
+    Binding, Content, Digest, Envelope, EnvelopeMode, Failure, FailureKind, Key, Manifest, Marks, Part, PartBody,
     Policy, Revision, Stamps, WorkLabels,
     envelope::Contents,
     overrides::{IgnoredOverride, Override, Program, Strict},
@@ -114,8 +114,8 @@ pub fn render(
     }
     let other_way = renderer.with_envelopes(&plain, way.other()).ok().filter(|other| !is_same(other));
     let ignored_overrides = match way {
-        EnvelopeOverrides::Wrapper => IgnoredOverride::all_in(inputs),
-        EnvelopeOverrides::Entries => Vec::new(),
+        EnvelopeMode::Wrapper => IgnoredOverride::all_in(inputs),
+        EnvelopeMode::Entries => Vec::new(),
     };
     Rendering { works, other_way, reads_labels, ignored_overrides }
 }
@@ -190,11 +190,7 @@ impl<'a> Renderer<'a> {
         self.parts().map(work).collect()
     }
 
-    fn with_envelopes(
-        &self,
-        plain: &[Arc<WantedWork>],
-        way: EnvelopeOverrides,
-    ) -> Result<Vec<Arc<WantedWork>>, Failure> {
+    fn with_envelopes(&self, plain: &[Arc<WantedWork>], way: EnvelopeMode) -> Result<Vec<Arc<WantedWork>>, Failure> {
         let mut works = Vec::new();
         for ((part, body), plain) in self.parts().zip(plain) {
             works.push(plain.clone());
@@ -213,14 +209,14 @@ impl<'a> Renderer<'a> {
     }
 
     /// `None` for an envelope that an override deletes.
-    fn unpack(&self, envelope: &Envelope, way: EnvelopeOverrides) -> Result<Option<Contents>, Failure> {
+    fn unpack(&self, envelope: &Envelope, way: EnvelopeMode) -> Result<Option<Contents>, Failure> {
         let first = |mut faults: Vec<Failure>| faults.swap_remove(0);
         match way {
-            EnvelopeOverrides::Entries => {
+            EnvelopeMode::Entries => {
                 let contents = envelope.contents.clone().map_err(first)?;
                 Ok(Some(Contents { entries: self.patched(&contents.entries, &envelope.wrapper.id)?, ..contents }))
             }
-            EnvelopeOverrides::Wrapper => {
+            EnvelopeMode::Wrapper => {
                 let patched = self.patched(std::slice::from_ref(&envelope.wrapper), &envelope.wrapper.id)?.pop();
                 patched.map(|wrapper| envelope.contents_as(&wrapper).map_err(first)).transpose()
             }

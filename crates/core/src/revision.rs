@@ -7,7 +7,7 @@ use serde_json::Value;
 use workgen_api::{DecodeError, Metadata, ResourceSnapshotSpec, WithSpec, decode, keys};
 
 use crate::{
-    EnvelopeOverrides, Failure, FailureKind, Key, Manifest, ObjectId,
+    EnvelopeMode, Failure, FailureKind, Key, Manifest, ObjectId,
     envelope::{Envelope, envelope_kind},
     manifest::too_deep,
 };
@@ -176,15 +176,15 @@ impl PartBody {
 
     /// Every manifest, with whether it came in an envelope.
     pub fn manifests(&self) -> impl Iterator<Item = (&Arc<Manifest>, bool)> {
-        self.seen_by_overrides(EnvelopeOverrides::Entries)
+        self.seen_by_overrides(EnvelopeMode::Entries)
     }
 
     /// The manifests that overrides can select, each with whether it is an envelope's entry.
-    pub fn seen_by_overrides(&self, way: EnvelopeOverrides) -> impl Iterator<Item = (&Arc<Manifest>, bool)> {
-        let is_entry = way == EnvelopeOverrides::Entries;
+    pub fn seen_by_overrides(&self, way: EnvelopeMode) -> impl Iterator<Item = (&Arc<Manifest>, bool)> {
+        let is_entry = way == EnvelopeMode::Entries;
         let of_envelopes = self.envelopes.iter().flat_map(move |envelope| match way {
-            EnvelopeOverrides::Entries => envelope.entries(),
-            EnvelopeOverrides::Wrapper => std::slice::from_ref(&envelope.wrapper),
+            EnvelopeMode::Entries => envelope.entries(),
+            EnvelopeMode::Wrapper => std::slice::from_ref(&envelope.wrapper),
         });
         self.plain
             .iter()

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{EnvelopeOverrides, Guard, Layout, OnMismatch, Policy};
+use crate::{EnvelopeMode, Guard, Layout, OnMismatch, Policy};
 
 /// Its JSON is stored on hubs and in dumps.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -13,7 +13,7 @@ pub struct Settings {
     pub layout: Option<Layout>,
     pub guard_moves: Option<Guard>,
     pub max_work_bytes: Option<usize>,
-    pub envelope_overrides: Option<EnvelopeOverrides>,
+    pub envelope_overrides: Option<EnvelopeMode>,
 }
 
 impl Settings {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 use workgen_api::{Metadata, OverrideSpec, Resource, keys};
-use workgen_core::{Binding, EnvelopeOverrides, Key, ObjectId, PartBody, overrides::Override};
+use workgen_core::{Binding, EnvelopeMode, Key, ObjectId, PartBody, overrides::Override};
 
 use crate::explain::surroundings::override_of;
 
@@ -31,7 +31,7 @@ impl Bearing {
         let in_snapshots =
             objects.iter().filter_map(|(_, object)| object["spec"]["selectedResources"].as_array()).flatten();
         in_snapshots.chain(selected).for_each(|object| body.add(object.clone()));
-        for way in [EnvelopeOverrides::Entries, EnvelopeOverrides::Wrapper] {
+        for way in [EnvelopeMode::Entries, EnvelopeMode::Wrapper] {
             bearing.objects.extend(body.seen_by_overrides(way).map(|(manifest, _)| (*manifest.id).clone()));
         }
         for (resource, object) in objects {

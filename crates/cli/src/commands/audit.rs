@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
 use workgen_controller::{Fence, FenceState, LastWriter, PauseState, Survey, Unread};
 use workgen_core::{
-    Binding, EnvelopeOverrides, Key, Outcome, Work,
+    Binding, EnvelopeMode, Key, Outcome, Work,
     audit::{Assessment, FindingKind, repairing},
 };
 use workgen_inspect::{
@@ -108,7 +108,7 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
         not_looked_at: reading.withheld(),
         ..Report::default()
     };
-    if reading.learned_way == Some(EnvelopeOverrides::Wrapper) {
+    if reading.learned_way == Some(EnvelopeMode::Wrapper) {
         report.warnings.insert(NEEDS_WRAPPER.into());
     }
     if let Some(reader) = &reader {

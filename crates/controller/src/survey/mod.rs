@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use workgen_api::{DecodeError, Kind};
 use workgen_core::{
-    Binding, EnvelopeOverrides, Inputs, Key, Plan, Policy, Rendering, Revision, SnapshotMeta, audit::Assessment,
+    Binding, EnvelopeMode, Inputs, Key, Plan, Policy, Rendering, Revision, SnapshotMeta, audit::Assessment,
     overrides::Override, plan, writers::last_writer,
 };
 
@@ -133,9 +133,9 @@ impl Survey {
     }
 
     /// Adopts and returns the way with envelopes that the Works show, if an override reaches any envelope.
-    pub async fn learn_way_with_envelopes(&mut self) -> Result<Option<EnvelopeOverrides>, ApiError> {
+    pub async fn learn_way_with_envelopes(&mut self) -> Result<Option<EnvelopeMode>, ApiError> {
         let mut way = None;
-        self.cache.policy.envelope_overrides = Some(EnvelopeOverrides::Entries);
+        self.cache.policy.envelope_overrides = Some(EnvelopeMode::Entries);
         for key in self.binding_keys() {
             let has_envelope =
                 self.cache.read(|index| index.works_of(&key).iter().any(|work| work.labels.envelope.is_some()));
@@ -145,12 +145,12 @@ impl Survey {
             }
             let assessment = self.assess(&key).await?;
             if assessment.plan().is_some_and(|plan| plan.explained_by.is_some()) {
-                way = Some(EnvelopeOverrides::Wrapper);
+                way = Some(EnvelopeMode::Wrapper);
                 break;
             }
             let ways_differ = assessment.rendering.is_some_and(|rendering| rendering.other_way.is_some());
             if ways_differ && assessment.findings.is_empty() {
-                way = Some(EnvelopeOverrides::Entries);
+                way = Some(EnvelopeMode::Entries);
             }
         }
         self.cache.policy.envelope_overrides = way;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{EnvelopeOverrides, Inputs, Key, ObjectId};
+use crate::{EnvelopeMode, Inputs, Key, ObjectId};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct IgnoredOverride {
@@ -19,12 +19,12 @@ impl IgnoredOverride {
         let mut ignored = Vec::new();
         for snapshot in &inputs.overrides {
             let is_selected = |id: &ObjectId| snapshot.times_selected(id) > 0;
-            let entry = seen(EnvelopeOverrides::Entries).find(|(entry, is_entry)| *is_entry && is_selected(&entry.id));
+            let entry = seen(EnvelopeMode::Entries).find(|(entry, is_entry)| *is_entry && is_selected(&entry.id));
             if let Some((entry, _)) = entry {
                 ignored.push(Self {
                     snapshot: snapshot.key.clone(),
                     entry: (*entry.id).clone(),
-                    selects_only_entries: !seen(EnvelopeOverrides::Wrapper).any(|(other, _)| is_selected(&other.id)),
+                    selects_only_entries: !seen(EnvelopeMode::Wrapper).any(|(other, _)| is_selected(&other.id)),
                 });
             }
         }
@@ -35,7 +35,7 @@ impl IgnoredOverride {
 impl fmt::Display for IgnoredOverride {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { snapshot, entry, selects_only_entries } = self;
-        let (kind, flag) = (snapshot.override_kind(), EnvelopeOverrides::Wrapper.flag());
+        let (kind, flag) = (snapshot.override_kind(), EnvelopeMode::Wrapper.flag());
         write!(f, "{kind} {snapshot} selects {entry} in an envelope, and {flag} ignores it there. ")?;
         f.write_str(if *selects_only_entries {
             "Only a KubeFleet newer than v0.3.1 lists such an override"

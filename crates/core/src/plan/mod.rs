@@ -21,7 +21,7 @@ use self::{
     matching::{Slot, Unmatched},
 };
 use crate::{
-    Binding, EnvelopeOverrides, Failure, FailureKind, Key, Notice, NoticeKind, OnMismatch, Outcome, Policy, Rendering,
+    Binding, EnvelopeMode, Failure, FailureKind, Key, Notice, NoticeKind, OnMismatch, Outcome, Policy, Rendering,
     WantedWork, Work, WorkLabels,
     hand_over::{Progress, Proposal, Purpose},
     work::strategy_token,
@@ -59,7 +59,7 @@ pub struct Plan {
     /// It puts back an object that the layout has lost, so a status that says all is well is wrong until then.
     pub(crate) restores_objects: bool,
     /// The value of `--envelope-overrides`, not the one that is set, under which the Works would be right as they are.
-    pub explained_by: Option<EnvelopeOverrides>,
+    pub explained_by: Option<EnvelopeMode>,
 }
 
 /// A create or an update, which carries the binding's apply strategy.

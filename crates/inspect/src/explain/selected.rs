@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use workgen_api::{ResourceSelector, SelectionScope};
 use workgen_core::{
-    EnvelopeOverrides, Inputs, Manifest, ObjectId,
+    EnvelopeMode, Inputs, Manifest, ObjectId,
     json::{normalize_metadata, text_at},
     writers::last_change,
 };
@@ -81,7 +81,7 @@ impl fmt::Display for Change {
 
 /// The objects as they were selected, so envelopes whole.
 pub(super) fn selected_in(revision: &Inputs) -> impl Iterator<Item = &Arc<Manifest>> {
-    let manifests = revision.bodies.iter().flat_map(|body| body.seen_by_overrides(EnvelopeOverrides::Wrapper));
+    let manifests = revision.bodies.iter().flat_map(|body| body.seen_by_overrides(EnvelopeMode::Wrapper));
     manifests.map(|(manifest, _)| manifest)
 }
 

@@ -8,7 +8,7 @@ use workgen_api::{
     ApplyStrategy, ConditionStatus, PLACEMENT_GROUP, VERSION,
     rollout::{StageStatus, StageTask, UpdateRun},
 };
-use workgen_core::{EnvelopeOverrides, Key};
+use workgen_core::{EnvelopeMode, Key};
 
 use super::{
     issue::{Issue, State, changed, created, find},
@@ -127,8 +127,8 @@ impl<'a> Story<'a> {
             format!("kubectl fleet approve {kind}approvalrequest {flag} {} --name {request}{scope}", self.context)
         };
         match self.policy.envelope_overrides {
-            Some(EnvelopeOverrides::Wrapper) => with("--hubClusterContext"),
-            Some(EnvelopeOverrides::Entries) => with("--hub-cluster-context"),
+            Some(EnvelopeMode::Wrapper) => with("--hubClusterContext"),
+            Some(EnvelopeMode::Entries) => with("--hub-cluster-context"),
             None => format!("{} || {}", with("--hub-cluster-context"), with("--hubClusterContext")),
         }
     }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use workgen_api::{ResourceSelector, SelectionScope};
-use workgen_core::{Cluster, EnvelopeOverrides, Manifest, ObjectId, PartBody, selector};
+use workgen_core::{Cluster, EnvelopeMode, Manifest, ObjectId, PartBody, selector};
 
 use super::{
     diagnostics::{Diagnostics, Faults, Severity},
@@ -29,7 +29,7 @@ pub struct Selection<'a> {
     pub resources: Picked,
     pub parts: Vec<Arc<PartBody>>,
     pub bytes: usize,
-    pub way: EnvelopeOverrides,
+    pub way: EnvelopeMode,
     /// The positions of those that would be listed in its bindings.
     pub overrides: BTreeSet<usize>,
     /// Those that select only objects in envelopes whose kind the hub may not know.
@@ -44,7 +44,7 @@ impl<'a> Selection<'a> {
         repository: &'a Repository,
         placement: Option<&'a Placement>,
         clusters: Vec<&'a Cluster>,
-        way: EnvelopeOverrides,
+        way: EnvelopeMode,
         diagnostics: &mut Diagnostics,
     ) -> Self {
         let mut faults = Faults::default();

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use workgen_api::Kind;
 use workgen_controller::{Reader, Scope, Survey};
-use workgen_core::{EnvelopeOverrides, Guard, Key, Policy, validate::is_label_value};
+use workgen_core::{EnvelopeMode, Guard, Key, Policy, validate::is_label_value};
 use workgen_inspect::{
     preview::{
         Options, PlacementPreview, Repository,
@@ -115,7 +115,7 @@ async fn learn_way_with_envelopes(
     config: &kube::Config,
     holdings: &Holdings,
     policy: &Policy,
-) -> Result<Option<EnvelopeOverrides>> {
+) -> Result<Option<EnvelopeMode>> {
     let has = |family: &str| holdings.before.keys().any(|id| id.kind.ends_with(family));
     if !has("ResourceEnvelope") || !has("ResourceOverride") {
         return Ok(None);
