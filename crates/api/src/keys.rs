@@ -43,6 +43,9 @@ pub const REPAIR: &str = "repair";
 /// On the controller's Lease: its settings, as JSON.
 pub const SETTINGS: &str = "fleet-workgen/settings";
 
+/// On the controller's Lease: what the leader has found out, as JSON.
+pub const OBSERVATIONS: &str = "fleet-workgen/observations";
+
 /// Who may run a command that writes in a namespace of KubeFleet's.
 pub const GUARD_RAIL: &str = "KubeFleet's guard rail admits only ServiceAccounts, system:masters, kubeadm:cluster-admins \
                               and its whitelisted users";

@@ -7,8 +7,8 @@ use serde::Serialize;
 use workgen_api::{BindingStatus, ConditionType, DecodeError, Reason};
 
 use crate::{
-    Binding, Cluster, Decision, Displaced, FailureKind, Key, Move, Notice, NoticeKind, OnMismatch, Outcome, Plan,
-    Policy, Rendering, Work, WriteCause, json::to_json, summarize,
+    Binding, Cluster, Decision, Displaced, FailureKind, Key, ModeSource, Move, Notice, NoticeKind, OnMismatch, Outcome,
+    Plan, Policy, Rendering, Work, WriteCause, json::to_json, summarize,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
@@ -22,7 +22,7 @@ pub enum FindingKind {
     Status,
     Move,
     Undecodable,
-    /// An override that `--envelope-overrides` keeps from all that it selects.
+    /// The Works are rendered in another envelope override mode than KubeFleet's.
     Override,
 }
 
@@ -137,12 +137,6 @@ impl Assessment {
             }
             _ => {}
         }
-        let ignored = rendering.iter().flat_map(|rendering| &rendering.ignored_overrides);
-        findings.extend(ignored.filter(|ignored| ignored.selects_only_entries).map(|ignored| Finding {
-            kind: FindingKind::Override,
-            work: None,
-            detail: ignored.to_string(),
-        }));
         Self {
             binding: Some(binding),
             decision: Some(decision),
@@ -156,9 +150,16 @@ impl Assessment {
     }
 
     /// What may be wrong, though the hub doesn't show whether it is.
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
-        let ignored = self.rendering.iter().flat_map(|rendering| &rendering.ignored_overrides);
-        ignored.filter(|ignored| !ignored.selects_only_entries).map(ToString::to_string)
+    pub fn warning(&self) -> Option<String> {
+        let used = self.rendering.as_ref()?.modes.as_ref()?.used;
+        (used.source == ModeSource::Unknown && !self.findings.is_empty()).then(|| {
+            format!(
+                "nothing tells the envelope override mode, which matters for binding {}. This goes by {}; choose with \
+                 --envelope-overrides",
+                self.binding.as_ref().map(|binding| binding.key.to_string()).unwrap_or_default(),
+                used.mode.kubefleet()
+            )
+        })
     }
 
     pub fn plan(&self) -> Option<&Plan> {
@@ -196,6 +197,7 @@ fn work_findings(binding: &Binding, plan: &Plan) -> Vec<Finding> {
         let kind = match notice.kind {
             NoticeKind::WorkMismatch => FindingKind::Mismatched,
             NoticeKind::DuplicateEnvelopeWorks => FindingKind::Duplicated,
+            NoticeKind::EnvelopeModeContradicted => FindingKind::Override,
             _ => FindingKind::Undecodable,
         };
         Finding { kind, work: notice.work.clone(), detail: notice.message.clone() }

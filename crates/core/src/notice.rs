@@ -23,6 +23,7 @@ pub enum NoticeKind {
     SyncWorkFailed,
     BindingWriteRefused,
     SecondWriter,
+    EnvelopeModeContradicted,
     ObjectsEvicted,
     HandOverStarted,
     HandOverFinished,

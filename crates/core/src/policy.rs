@@ -2,7 +2,7 @@ use std::{convert::Infallible, str::FromStr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Work, hand_over::Purpose};
+use crate::{EnvelopeMode, ResolvedMode, Work, hand_over::Purpose};
 
 pub const DEFAULT_GUARDED_KINDS: &str =
     "Namespace,CustomResourceDefinition,PersistentVolume,PersistentVolumeClaim,StatefulSet";
@@ -16,8 +16,10 @@ pub struct Policy {
     pub layout: Layout,
     pub guard: Guard,
     pub max_work_bytes: usize,
-    /// `None` works as `Entries`, but holds a binding whose Works show that the hub uses `Wrapper`.
+    /// The operator's pin of the envelope override mode.
     pub envelope_overrides: Option<EnvelopeMode>,
+    /// The mode that the hub tells, once it has been asked.
+    pub hub_mode: Option<ResolvedMode>,
 }
 
 impl Default for Policy {
@@ -30,11 +32,22 @@ impl Default for Policy {
             guard,
             max_work_bytes: DEFAULT_MAX_WORK_BYTES,
             envelope_overrides: None,
+            hub_mode: None,
         }
     }
 }
 
 impl Policy {
+    /// The mode of the next rollout, and of any binding whose own list tells none.
+    pub fn envelope_mode(&self) -> ResolvedMode {
+        ResolvedMode::resolve(self.envelope_overrides, None, self.hub_mode)
+    }
+
+    /// Says what is wrong if the hub's schema contradicts the pin.
+    pub fn contradicted_pin(&self) -> Option<String> {
+        self.envelope_mode().contradiction(self.hub_mode?)
+    }
+
     /// Whether a binding with these Works has objects to bring home.
     pub fn brings_home_any_of(&self, works: &[Arc<Work>]) -> bool {
         self.layout == Layout::KubeFleet && works.iter().any(|work| work.labels.marks.displaced > 0)
@@ -64,34 +77,6 @@ pub enum Layout {
     Stable,
     /// The one of its part or envelope, as KubeFleet has it.
     KubeFleet,
-}
-
-/// What overrides see of an envelope.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum EnvelopeMode {
-    /// Each entry, and never the envelope. KubeFleet does this since v0.3.1 was released.
-    #[default]
-    Entries,
-    /// The envelope as one manifest, and never its entries. KubeFleet does this up to v0.3.1.
-    Wrapper,
-}
-
-impl EnvelopeMode {
-    pub fn other(self) -> Self {
-        match self {
-            Self::Entries => Self::Wrapper,
-            Self::Wrapper => Self::Entries,
-        }
-    }
-
-    /// The flag that chooses it.
-    pub fn flag(self) -> &'static str {
-        match self {
-            Self::Entries => "--envelope-overrides=entries",
-            Self::Wrapper => "--envelope-overrides=wrapper",
-        }
-    }
 }
 
 /// The kinds that must not pass from one Work to another without consent.

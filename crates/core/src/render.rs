@@ -4,9 +4,9 @@ use workgen_api::{EnvelopeId, Labels};
 
 use crate::{
     Binding, Content, Digest, Envelope, EnvelopeMode, Failure, FailureKind, Key, Manifest, Marks, Part, PartBody,
-    Policy, Revision, Stamps, WorkLabels,
+    Policy, ResolvedMode, Revision, Stamps, WorkLabels,
     envelope::Contents,
-    overrides::{IgnoredOverride, Override, Program, Strict},
+    overrides::{Override, Program, Strict},
     validate::is_label_value,
 };
 
@@ -31,16 +31,36 @@ pub struct Inputs {
 pub struct Rendering {
     /// In the order of writing: the master's comes last.
     pub works: Result<Vec<Arc<WantedWork>>, Failure>,
-    /// The Works under the other value of `--envelope-overrides`, if that succeeds and gives others.
-    pub other_way: Option<Vec<Arc<WantedWork>>>,
+    /// Set if the other envelope override mode would give something else.
+    pub modes: Option<Box<ModeDifference>>,
     /// Whether other labels on the cluster could give another result.
     pub reads_labels: bool,
-    pub ignored_overrides: Vec<IgnoredOverride>,
+}
+
+/// What is known of a rendering for which the envelope override mode matters.
+#[derive(Clone, Debug)]
+pub struct ModeDifference {
+    /// The mode of the rendering.
+    pub used: ResolvedMode,
+    /// The mode by the binding's list and the hub alone.
+    pub signs: ResolvedMode,
+    pub in_other_mode: Result<Vec<Arc<WantedWork>>, Failure>,
+}
+
+impl Rendering {
+    pub fn of(works: Result<Vec<Arc<WantedWork>>, Failure>) -> Self {
+        Self { works, modes: None, reads_labels: false }
+    }
+
+    /// Whether a fresh look at the hub's schema could give another result.
+    pub fn reads_hub_mode(&self) -> bool {
+        self.modes.as_ref().is_some_and(|modes| modes.used.source.is_the_hubs())
+    }
 }
 
 impl From<Failure> for Rendering {
     fn from(failure: Failure) -> Self {
-        Self { works: Err(failure), other_way: None, reads_labels: false, ignored_overrides: Vec::new() }
+        Self::of(Err(failure))
     }
 }
 
@@ -102,34 +122,33 @@ pub fn render(
         Ok(plain) => plain,
         Err(failure) => return Rendering { reads_labels, ..failure.into() },
     };
-    let way = policy.envelope_overrides.unwrap_or_default();
-    let works = renderer.with_envelopes(&plain, way);
-    let is_same = |other: &[Arc<WantedWork>]| {
-        let contents =
-            |works: &[Arc<WantedWork>]| works.iter().map(|work| work.content.in_any_order).collect::<Vec<_>>();
-        works.as_ref().is_ok_and(|works| contents(works) == contents(other))
-    };
     if !renderer.overrides_reach_envelopes() {
-        return Rendering { works, other_way: None, reads_labels, ignored_overrides: Vec::new() };
+        // Either mode gives the same.
+        return Rendering { works: renderer.with_envelopes(&plain, EnvelopeMode::Entries), modes: None, reads_labels };
     }
-    let other_way = renderer.with_envelopes(&plain, way.other()).ok().filter(|other| !is_same(other));
-    let ignored_overrides = match way {
-        EnvelopeMode::Wrapper => IgnoredOverride::all_in(inputs),
-        EnvelopeMode::Entries => Vec::new(),
-    };
-    Rendering { works, other_way, reads_labels, ignored_overrides }
+    let listed = EnvelopeMode::of_list(&inputs.overrides, &inputs.bodies);
+    let used = ResolvedMode::resolve(policy.envelope_overrides, listed, policy.hub_mode);
+    let signs = ResolvedMode::resolve(None, listed, policy.hub_mode);
+    let works = renderer.with_envelopes(&plain, used.mode);
+    let in_other_mode = renderer.with_envelopes(&plain, used.mode.other());
+    let differ = contents(&works) != contents(&in_other_mode);
+    Rendering { works, modes: differ.then(|| Box::new(ModeDifference { used, signs, in_other_mode })), reads_labels }
+}
+
+fn contents(works: &Result<Vec<Arc<WantedWork>>, Failure>) -> Result<Vec<Digest>, &Failure> {
+    Ok(works.as_ref()?.iter().map(|work| work.content.in_any_order).collect())
 }
 
 /// Runs a cluster's overrides on one manifest. `None` is a deleted one.
 pub type Apply<'a> = &'a dyn Fn(&Program, &Arc<Manifest>) -> Result<Option<Arc<Manifest>>, Failure>;
 
-/// [`render`] for a tool that watches the overrides at work. It does not try the other way with envelopes.
+/// [`render`] for a tool that watches the overrides at work. It knows only the policy's envelope override mode.
 pub fn render_with(binding: &Binding, inputs: &Inputs, cluster: &Cluster, policy: &Policy, apply: Apply) -> Rendering {
     let renderer = Renderer::new(binding, inputs, cluster, policy, apply);
-    let way = policy.envelope_overrides.unwrap_or_default();
-    let works = renderer.plain_works(&()).and_then(|plain| renderer.with_envelopes(&plain, way));
+    let mode = policy.envelope_mode().mode;
+    let works = renderer.plain_works(&()).and_then(|plain| renderer.with_envelopes(&plain, mode));
     let reads_labels = inputs.overrides.iter().any(|snapshot| snapshot.reads_labels());
-    Rendering { works, other_way: None, reads_labels, ignored_overrides: Vec::new() }
+    Rendering { works, modes: None, reads_labels }
 }
 
 impl Inputs {
@@ -190,12 +209,12 @@ impl<'a> Renderer<'a> {
         self.parts().map(work).collect()
     }
 
-    fn with_envelopes(&self, plain: &[Arc<WantedWork>], way: EnvelopeMode) -> Result<Vec<Arc<WantedWork>>, Failure> {
+    fn with_envelopes(&self, plain: &[Arc<WantedWork>], mode: EnvelopeMode) -> Result<Vec<Arc<WantedWork>>, Failure> {
         let mut works = Vec::new();
         for ((part, body), plain) in self.parts().zip(plain) {
             works.push(plain.clone());
             for envelope in &body.envelopes {
-                if let Some(Contents { id, suffix, entries }) = self.unpack(envelope, way)? {
+                if let Some(Contents { id, suffix, entries }) = self.unpack(envelope, mode)? {
                     works.push(self.work(part, format!("{}-envelope-{suffix}", plain.name), Some(id), entries));
                 }
             }
@@ -209,9 +228,9 @@ impl<'a> Renderer<'a> {
     }
 
     /// `None` for an envelope that an override deletes.
-    fn unpack(&self, envelope: &Envelope, way: EnvelopeMode) -> Result<Option<Contents>, Failure> {
+    fn unpack(&self, envelope: &Envelope, mode: EnvelopeMode) -> Result<Option<Contents>, Failure> {
         let first = |mut faults: Vec<Failure>| faults.swap_remove(0);
-        match way {
+        match mode {
             EnvelopeMode::Entries => {
                 let contents = envelope.contents.clone().map_err(first)?;
                 Ok(Some(Contents { entries: self.patched(&contents.entries, &envelope.wrapper.id)?, ..contents }))

@@ -180,9 +180,9 @@ impl PartBody {
     }
 
     /// The manifests that overrides can select, each with whether it is an envelope's entry.
-    pub fn seen_by_overrides(&self, way: EnvelopeMode) -> impl Iterator<Item = (&Arc<Manifest>, bool)> {
-        let is_entry = way == EnvelopeMode::Entries;
-        let of_envelopes = self.envelopes.iter().flat_map(move |envelope| match way {
+    pub fn seen_by_overrides(&self, mode: EnvelopeMode) -> impl Iterator<Item = (&Arc<Manifest>, bool)> {
+        let is_entry = mode == EnvelopeMode::Entries;
+        let of_envelopes = self.envelopes.iter().flat_map(move |envelope| match mode {
             EnvelopeMode::Entries => envelope.entries(),
             EnvelopeMode::Wrapper => std::slice::from_ref(&envelope.wrapper),
         });

@@ -1,8 +1,8 @@
-//! The choices of a [`Policy`] as flags give them, or as a controller publishes them for the commands.
+//! What a controller publishes on its Lease for the commands: the choices of its [`Policy`], and what it has found.
 
 use serde::{Deserialize, Serialize};
 
-use crate::{EnvelopeMode, Guard, Layout, OnMismatch, Policy};
+use crate::{EnvelopeMode, Guard, Layout, OnMismatch, Policy, ResolvedMode};
 
 /// Its JSON is stored on hubs and in dumps.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -14,6 +14,23 @@ pub struct Settings {
     pub guard_moves: Option<Guard>,
     pub max_work_bytes: Option<usize>,
     pub envelope_overrides: Option<EnvelopeMode>,
+}
+
+/// What the leader has found out. Its JSON is stored on hubs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Observations {
+    pub envelope_overrides: Option<ResolvedMode>,
+    /// The last write by someone else of what is the leader's.
+    pub second_writer: Option<SecondWriter>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SecondWriter {
+    /// `None` if the server did not record it.
+    pub manager: Option<String>,
+    pub last_write: jiff::Timestamp,
 }
 
 impl Settings {
@@ -37,6 +54,7 @@ impl Settings {
             guard: self.guard_moves.clone().unwrap_or(base.guard),
             max_work_bytes: self.max_work_bytes.unwrap_or(base.max_work_bytes),
             envelope_overrides: self.envelope_overrides.or(base.envelope_overrides),
+            hub_mode: base.hub_mode,
         }
     }
 }

@@ -8,6 +8,7 @@ use workgen_api::{Condition, ConditionType, Metadata, keys, peek_metadata};
 use crate::{Key, Notice, NoticeKind, Stamps};
 
 pub const OUR_MANAGER: &str = "fleet-workgen";
+pub const HUB_AGENTS_MANAGER: &str = "hubagent";
 
 #[derive(Deserialize)]
 struct Entry<'a> {
@@ -48,25 +49,48 @@ fn condition_path(type_: ConditionType, field: &str) -> Path {
     ]
 }
 
-/// A write that only removes fields leaves no trace of its manager.
-fn culprit(changed: &[Path], removed: bool, json: &str) -> Option<String> {
-    if changed.is_empty() {
-        return removed.then(|| "a writer that the server did not record".into());
-    }
-    let other = Entry::all(json).into_iter().find(|entry| entry.manager != OUR_MANAGER && entry.owns_any(changed))?;
-    Some(format!("the field manager {:?}", other.manager))
+/// A change of what only the leader should write.
+#[derive(Clone, Debug)]
+pub struct ForeignWrite {
+    /// `None` for a write that only removed fields, which leaves no trace of its manager.
+    pub manager: Option<String>,
+    /// The Work whose stamps it changed. Otherwise it changed the binding's conditions.
+    work: Option<Key>,
 }
 
-fn notice(what: &str, work: Option<&Key>, culprit: String) -> Notice {
-    let message = format!(
-        "{what} were changed by {culprit}. One hub has one writer: if this is KubeFleet's hub agent, add its user to \
-         the chart's fence.users"
-    );
-    Notice { kind: NoticeKind::SecondWriter, work: work.cloned(), message }
+impl ForeignWrite {
+    fn find(changed: &[Path], removed: bool, json: &str, work: Option<&Key>) -> Option<Self> {
+        let work = work.cloned();
+        if changed.is_empty() {
+            return removed.then_some(Self { manager: None, work });
+        }
+        let other =
+            Entry::all(json).into_iter().find(|entry| entry.manager != OUR_MANAGER && entry.owns_any(changed))?;
+        Some(Self { manager: Some(other.manager), work })
+    }
+
+    pub fn notice(&self) -> Notice {
+        let what = match &self.work {
+            Some(work) => format!("The stamps of Work {work}"),
+            None => "The binding's conditions".into(),
+        };
+        let message = format!("{what} were changed by {}. {ONE_WRITER}", describe_manager(self.manager.as_deref()));
+        Notice { kind: NoticeKind::SecondWriter, work: self.work.clone(), message }
+    }
+}
+
+pub const ONE_WRITER: &str = "One hub has one writer: if this is KubeFleet's hub agent, check that the chart's fence is \
+                              enabled and doesn't exempt it. An agent that is no ServiceAccount belongs in fence.users";
+
+pub fn describe_manager(manager: Option<&str>) -> String {
+    match manager {
+        Some(manager) => format!("the field manager {manager:?}"),
+        None => "a writer that the server did not record".into(),
+    }
 }
 
 /// Tells of a change of our conditions that we did not make. `json` is the binding after it.
-pub fn conditions_changed(old: &[Condition], new: &[Condition], json: &str) -> Option<Notice> {
+pub fn conditions_changed(old: &[Condition], new: &[Condition], json: &str) -> Option<ForeignWrite> {
     let (mut changed, mut removed) = (Vec::new(), false);
     for type_ in ConditionType::OURS {
         let (old, Some(new)) = (type_.find(old), type_.find(new)) else {
@@ -82,11 +106,11 @@ pub fn conditions_changed(old: &[Condition], new: &[Condition], json: &str) -> O
         ];
         changed.extend(fields.iter().filter(|(_, differs)| *differs).map(|(field, _)| condition_path(type_, field)));
     }
-    culprit(&changed, removed, json).map(|culprit| notice("The binding's conditions", None, culprit))
+    ForeignWrite::find(&changed, removed, json, None)
 }
 
 /// Tells of a change of a Work's stamps that we did not make. `json` is the Work after it.
-pub fn stamps_changed(work: &Key, old: &Stamps, new: &Stamps, json: &str) -> Option<Notice> {
+pub fn stamps_changed(work: &Key, old: &Stamps, new: &Stamps, json: &str) -> Option<ForeignWrite> {
     if new.snapshot.as_deref() == Some(keys::REPAIR) {
         return None;
     }
@@ -100,8 +124,7 @@ pub fn stamps_changed(work: &Key, old: &Stamps, new: &Stamps, json: &str) -> Opt
         let differing = after.iter().filter(|(key, value)| before.get(*key) != Some(value));
         changed.extend(differing.map(|(key, _)| vec!["f:metadata".into(), (*map).into(), format!("f:{key}")]));
     }
-    culprit(&changed, old != new, json)
-        .map(|culprit| notice(&format!("The stamps of Work {work}"), Some(work), culprit))
+    ForeignWrite::find(&changed, old != new, json, Some(work))
 }
 
 /// The manager that last wrote our conditions on a binding, and when. Each generator has its own wording, so the

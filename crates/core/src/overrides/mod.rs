@@ -1,6 +1,5 @@
 //! Per-cluster patches: which snapshots select a manifest, which rules run, and what they make of it.
 
-mod ignored;
 mod patch;
 mod program;
 mod variables;
@@ -11,7 +10,6 @@ use workgen_api::{
     DecodeError, OverrideRule, OverrideSnapshotSpec, OverrideSpec, PatchOperation, PlacementScope, WithSpec, decode,
 };
 
-pub use ignored::IgnoredOverride;
 pub use patch::{PatchError, segments};
 pub use program::Program;
 pub use variables::{VariableError, fill_text};

@@ -8,6 +8,7 @@ mod matching;
 mod moves;
 mod object_move;
 mod report_diff;
+mod written_mode;
 
 use std::sync::Arc;
 
@@ -58,7 +59,7 @@ pub struct Plan {
     proposal: Option<Proposal>,
     /// It puts back an object that the layout has lost, so a status that says all is well is wrong until then.
     pub(crate) restores_objects: bool,
-    /// The value of `--envelope-overrides`, not the one that is set, under which the Works would be right as they are.
+    /// The envelope override mode that the Works were written in, if the pin names the other.
     pub explained_by: Option<EnvelopeMode>,
 }
 
@@ -141,9 +142,9 @@ impl Plan {
         Self { notices: vec![Notice { kind: NoticeKind::Undecodable, work, message }], ..Self::new(None) }
     }
 
-    /// Ends a message about a difference that another value of `--envelope-overrides` would explain.
+    /// Ends a message about a difference that the other envelope override mode would explain.
     pub fn flag_hint(&self) -> Option<String> {
-        self.explained_by.map(|way| format!(". The Works are what {} gives", way.flag()))
+        self.explained_by.map(|mode| format!(". The Works are what --envelope-overrides={mode} gives"))
     }
 
     /// Each wanted Work, as it would be written if it did not exist.
@@ -163,6 +164,11 @@ impl Plan {
         self.hand_over.as_ref().is_some_and(|progress| progress.holds_status)
     }
 
+    /// Whether the Works are right as they are.
+    pub fn is_in_line(&self) -> bool {
+        self.is_empty() && self.notices.is_empty() && self.outcome == Some(Outcome::InLine)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.writes.is_empty() && self.deletes.is_empty()
     }
@@ -173,40 +179,18 @@ fn plan_works(binding: &Binding, rendering: &Rendering, works: &[Arc<Work>], hub
     if let Some(work) = works.iter().find(|work| work.undecodable.is_some() && !work.terminating) {
         return Plan::undecodable(work);
     }
-    let other_way = policy.envelope_overrides.unwrap_or_default().other();
-    let fits_other_way =
-        rendering.other_way.as_ref().is_some_and(|other| are_exactly(binding, other, works, hub, policy));
-    if fits_other_way && policy.envelope_overrides.is_none() {
-        let message = format!(
-            "The Works are what {} gives, as KubeFleet does up to v0.3.1, and not what {} gives. They are left so \
-             until that flag is set",
-            other_way.flag(),
-            other_way.other().flag()
-        );
-        let notice = Notice { kind: NoticeKind::WorkMismatch, work: None, message };
-        return Plan { notices: vec![notice], ..Plan::strategy_only(binding, works, Outcome::InLine) };
+    let as_written = rendering.as_written(binding, works, hub, policy);
+    let rendering = as_written.as_ref().unwrap_or(rendering);
+    let mut plan = plan_rendered(binding, rendering, works, hub, policy);
+    if let Some(modes) = &rendering.modes {
+        if rendering.is_written_in_other_mode(binding, works, hub, policy) {
+            plan.explained_by = Some(modes.used.mode.other());
+        }
+        if let Some(message) = modes.used.contradiction(modes.signs) {
+            plan.notices.push(Notice { kind: NoticeKind::EnvelopeModeContradicted, work: None, message });
+        }
     }
-    let explained_by = fits_other_way.then_some(other_way);
-    Plan { explained_by, ..plan_rendered(binding, rendering, works, hub, policy) }
-}
-
-/// Whether the binding's live Works are these and no others, in stamps and manifests.
-fn are_exactly(
-    binding: &Binding,
-    wanted: &[Arc<WantedWork>],
-    works: &[Arc<Work>],
-    hub: &impl Hub,
-    policy: &Policy,
-) -> bool {
-    let is_written = |slot: &Slot| {
-        slot.existing.as_ref().is_some_and(|work| {
-            work.labels.stamps.vouch_for(&slot.wanted.labels.stamps, binding.placement())
-                && work.has_manifests_of(&slot.wanted)
-        })
-    };
-    let live = works.iter().filter(|work| work.is_live_on(&binding.spec.target_cluster)).count();
-    arrange(binding, wanted, works, hub, policy)
-        .is_ok_and(|LaidOut { slots, .. }| slots.len() == live && slots.iter().all(is_written))
+    plan
 }
 
 /// Finds each rendered Work on the hub, and lays the objects out among them.

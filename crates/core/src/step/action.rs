@@ -20,9 +20,11 @@ pub enum Action {
     /// Reads the binding live, and fails with a conflict unless it is still what a deletion was decided on.
     ConfirmBinding,
     Render(Arc<Cluster>),
-    /// Makes sure that the snapshots, and perhaps the cluster's labels, are at least as new as the binding's spec.
+    /// Makes sure that the snapshots are at least as new as the binding's spec, and perhaps the cluster's labels and the
+    /// hub's envelope override mode too.
     VerifyInputs {
         labels: bool,
+        hub_mode: bool,
     },
     AddFinalizer,
     RemoveFinalizer,

@@ -23,6 +23,8 @@ pub struct Memory {
     /// Others' Works that are in the way, each with its owner. A change of either must wake the binding.
     pub blockers: Vec<(Key, Option<Key>)>,
     pub mismatched: u32,
+    /// Its Works are rendered in another envelope override mode than KubeFleet's.
+    pub is_mode_contradicted: bool,
 }
 
 impl Memory {

@@ -205,6 +205,8 @@ impl Pass {
     fn announce(&mut self, notices: Vec<Notice>) {
         self.memory.emitted.retain(&notices);
         self.memory.mismatched = notices.iter().filter(|notice| notice.kind == NoticeKind::WorkMismatch).count() as u32;
+        self.memory.is_mode_contradicted =
+            notices.iter().any(|notice| notice.kind == NoticeKind::EnvelopeModeContradicted);
         notices.into_iter().for_each(|notice| self.announce_once(notice));
     }
 

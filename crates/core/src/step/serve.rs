@@ -82,7 +82,10 @@ impl Pass {
         }
         let plan = plan(binding, &rendered.rendering, view.works, view.hub, view.policy);
         if rests_on_inputs(&plan) && !rendered.is_verified {
-            return Err(Action::VerifyInputs { labels: rendered.rendering.reads_labels }.into());
+            let rendering = &rendered.rendering;
+            return Err(
+                Action::VerifyInputs { labels: rendering.reads_labels, hub_mode: rendering.reads_hub_mode() }.into()
+            );
         }
         Ok(plan)
     }
