@@ -26,6 +26,9 @@ fn a_change_of_our_conditions_or_stamps_names_its_field_manager() {
         &rig.generator.process.log(),
         &["manager \"rival\"", "manager \"meddler\"", "did not record", "fence.users"],
     );
+    // The controller has undone each change, so only it can tell.
+    eventually(|| cli_on(&rig, &["audit"]).code, 1);
+    assert_has(&cli_on(&rig, &["audit"]).stdout, &["no findings", "Second writer: "]);
 }
 
 #[test]

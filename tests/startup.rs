@@ -61,7 +61,7 @@ fn a_port_in_use() {
 }
 
 #[test]
-fn a_missing_crd_is_named_but_the_namespaced_kinds_are_optional() {
+fn a_missing_crd_is_named_but_the_namespaced_kinds_may_come_later() {
     let of_kinds = |kinds: &[&str]| {
         let mut definitions = crds().definitions();
         definitions.retain(|definition| kinds.iter().any(|kind| definition["spec"]["names"]["kind"] == *kind));
@@ -79,4 +79,7 @@ fn a_missing_crd_is_named_but_the_namespaced_kinds_are_optional() {
     hub.install(&of_kinds(&["Work"])).unwrap();
     let rig = Rig::on(hub, &[]);
     rig.case(Scope::Cluster).place_available(&parts(&["a"]));
+
+    rig.install(&of_kinds(&["ResourceBinding", "ResourceSnapshot", "ResourceOverrideSnapshot"])).unwrap();
+    rig.case(Scope::Namespaced).place_available(&parts(&["a"]));
 }

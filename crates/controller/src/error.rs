@@ -25,6 +25,12 @@ pub enum StartError {
     MissingPermissions(String),
     #[error("can't list {kind}: {cause}")]
     List { kind: String, cause: ApiError },
+    #[error(
+        "fleet-workgen has a Lease in each of the namespaces {}, and nothing tells whose settings hold. Name one with \
+         --leader-election-namespace",
+        .0.join(" and ")
+    )]
+    SeveralLeases(Vec<String>),
     #[error("can't start a thread: {0}")]
     Thread(#[from] std::io::Error),
     #[error(transparent)]

@@ -23,9 +23,10 @@ pub use run::{Mode, Options, lease::LeaseTimes, listen::BindAddress, pause::Paus
 pub use survey::{
     LastWriter, Survey,
     dry_run::{Attempt, DryRun},
-    fence::{Fence, FenceState, PauseState},
+    fence::{Fence, FenceState},
     leadership::Leadership,
     objects::ServedKind,
+    pause::PauseState,
     reader::{Reader, Scope, Unread},
 };
 

@@ -41,9 +41,6 @@ pub struct Args {
     /// Write only while holding the Lease `fleet-workgen`
     #[arg(long, value_name = "BOOL", default_value = "true", default_missing_value = "true", num_args = 0..=1, action = ArgAction::Set)]
     leader_elect: bool,
-    /// The Lease's namespace [default: the pod's or the context's]
-    #[arg(long, value_name = "NAMESPACE", value_parser = namespace)]
-    leader_election_namespace: Option<String>,
     /// How long a standby waits for a Lease that is not renewed
     #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = duration)]
     leader_elect_lease_duration: Duration,
@@ -79,10 +76,6 @@ enum LogFormat {
     Json,
 }
 
-fn namespace(text: &str) -> Result<String, &'static str> {
-    workgen_core::validate::is_namespace(text).then(|| text.into()).ok_or("not the name of a namespace")
-}
-
 pub async fn run(args: Args) -> anyhow::Result<Verdict> {
     let times = LeaseTimes {
         duration: args.leader_elect_lease_duration,
@@ -105,8 +98,8 @@ pub async fn run(args: Args) -> anyhow::Result<Verdict> {
     let options = Options {
         mode: match (args.shadow, args.leader_elect) {
             (true, _) => Mode::Shadow { grace: Duration::from_secs(args.shadow_grace_seconds.into()) },
-            (false, true) => Mode::Elected { namespace: args.leader_election_namespace, times },
-            (false, false) => Mode::Alone { namespace: args.leader_election_namespace },
+            (false, true) => Mode::Elected { namespace: args.hub.leader_election_namespace.clone(), times },
+            (false, false) => Mode::Alone { namespace: args.hub.leader_election_namespace.clone() },
         },
         policy: args.policy.policy(),
         concurrency: args.concurrency,

@@ -53,6 +53,14 @@ pub async fn assess(cache: &Cache, key: &Key, listen: bool) -> Result<Assessment
             verify_inputs(cache, &binding, view.spec_version, false).await?;
             *own = render_now(cache, &binding, cluster).await?;
         }
+        if let Some(as_written) = cache.read(|index| own.as_written(&binding, &works, index, &policy)) {
+            *own = as_written;
+        }
+        let is_in_line = matches!(decision(Some(own)), Decision::Serve(plan) if plan.is_in_line());
+        if !is_in_line && own.reads_hub_mode() && (listen || view.snapshots.hub_mode.is_none()) {
+            cache.verify_hub_mode(view.spec_version).await?;
+            *own = render_now(cache, &binding, cluster).await?;
+        }
         move_findings = moves_of(cache, &binding, own, &view);
         for newer in at_newer_revisions(cache, &binding, &view) {
             let rendering = render_now(cache, &newer, cluster).await?;

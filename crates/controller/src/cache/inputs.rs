@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use workgen_api::{DecodeError, Kind};
 use workgen_core::{
-    Binding, Cluster, Failure, FailureKind, Inputs, Key, PartBody, Rendering, Revision, SnapshotMeta,
+    Binding, Cluster, Failure, FailureKind, Inputs, Key, PartBody, Policy, Rendering, Revision, SnapshotMeta,
     overrides::Override,
 };
 
@@ -38,8 +38,10 @@ pub async fn render(
         Ok(inputs) => {
             let bytes = inputs.rendering_weight(cluster, &cache.policy);
             let reservation = cache.render_pool.reserve(bytes).await;
-            let (binding, cluster, policy, patched) =
-                (binding.clone(), cluster.clone(), cache.policy.clone(), cache.snapshots.clone());
+            let binding = binding.clone();
+            let cluster = cluster.clone();
+            let policy = Policy { hub_mode: refs.hub_mode, ..cache.policy.clone() };
+            let patched = cache.snapshots.clone();
             let rendering = cache
                 .render_pool
                 .run(bytes, move || workgen_core::render(&binding, &inputs, &cluster, &policy, &*patched))

@@ -4,6 +4,7 @@ pub mod assess;
 pub mod fill;
 pub mod freshness;
 mod history;
+mod hub_mode;
 pub mod index;
 pub mod inputs;
 pub mod kinds;
@@ -24,6 +25,7 @@ use workgen_core::{Key, Policy};
 
 use crate::{
     cache::{
+        hub_mode::HubMode,
         index::Index,
         live_reads::LiveReads,
         render_pool::RenderPool,
@@ -41,12 +43,14 @@ type Wake = Box<dyn Fn(Key, u64) + Send + Sync>;
 
 /// The hub's objects, as the controller and the commands hold them.
 pub struct Cache {
+    /// As it was at the start. The index has the hub's envelope override mode as it is now.
     pub policy: Policy,
     index: Mutex<Index>,
     pub source: Source,
     pub snapshots: Arc<Snapshots>,
     pub render_pool: RenderPool,
     live_reads: LiveReads,
+    hub_mode: HubMode,
     /// How each kind's watch fares, once it has been tried.
     pub watches: Mutex<BTreeMap<Kind, WatchHealth>>,
     pub trust: Trust,
@@ -63,6 +67,7 @@ impl Cache {
             snapshots: Arc::new(Snapshots::new(snapshot_bytes)),
             render_pool: RenderPool::default(),
             live_reads: LiveReads::default(),
+            hub_mode: HubMode::default(),
             watches: Mutex::default(),
             wake,
             trust: Trust::default(),

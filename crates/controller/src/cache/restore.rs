@@ -50,6 +50,8 @@ pub enum Loss {
     WentBack,
     #[error("the hub was out of reach, and can't show that it was not restored meanwhile")]
     Unproven,
+    #[error("the hub serves more of KubeFleet's kinds now")]
+    MoreKinds,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -62,6 +64,8 @@ pub enum Event {
     },
     /// The hub has said something that one history can't hold together with our caches.
     Contradicted,
+    /// The caches lack kinds that have been installed since they were filled.
+    MoreKinds,
     Answered {
         asked: Instant,
         answer: Answer,
@@ -106,6 +110,7 @@ impl Detector {
             Event::Tick => {}
             Event::LostTouch { since } => self.suspect(since, &knowledge),
             Event::Contradicted => self.state = State::Lost(Loss::WentBack),
+            Event::MoreKinds => self.state = State::Lost(Loss::MoreKinds),
             Event::Answered { asked, answer } => {
                 // An answer from before a freeze says nothing about the time of the freeze.
                 if let State::Suspected(suspicion) = &self.state

@@ -7,6 +7,7 @@ pub mod backoff;
 mod connection;
 mod counts;
 mod error;
+pub mod hub_mode;
 mod limiter;
 mod list;
 pub mod preflight;

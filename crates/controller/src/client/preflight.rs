@@ -71,7 +71,7 @@ impl Preflight<'_> {
             return Err(StartError::MissingCrds(names(&missing)));
         }
         if !spared.is_empty() {
-            info!("the hub lacks {}, so it is served without them; restart once they are installed", names(&spared));
+            info!("the hub lacks {}, so it is served without them until they are installed", names(&spared));
         }
         Ok(served)
     }

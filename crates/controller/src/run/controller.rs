@@ -1,10 +1,13 @@
 use std::{collections::HashMap, sync::Arc};
 
+use jiff::Timestamp;
+use tokio::sync::watch;
 use workgen_api::Kind;
-use workgen_core::{Key, Policy};
+use workgen_core::{Key, Observations, Policy, SecondWriter, writers::ForeignWrite};
 
 use crate::{
-    cache::{Cache, index::Index, source::Source},
+    cache::{Cache, index::Index, kinds, source::Source},
+    client::Api,
     run::{
         metrics::{Metrics, Sample},
         queue::{Lane, Queue},
@@ -16,6 +19,8 @@ pub struct Controller {
     pub cache: Arc<Cache>,
     pub queue: Arc<Queue>,
     pub metrics: Arc<Metrics>,
+    /// The leader publishes them on its Lease.
+    pub observations: watch::Sender<Observations>,
 }
 
 impl Controller {
@@ -23,7 +28,24 @@ impl Controller {
         let queue = Arc::new(Queue::default());
         let fed = queue.clone();
         let wake = move |binding, placement| fed.push(binding, Lane::Placement(placement));
-        Self { cache: Arc::new(Cache::new(policy, source, snapshot_bytes, Box::new(wake))), queue, metrics }
+        let cache = Arc::new(Cache::new(policy, source, snapshot_bytes, Box::new(wake)));
+        Self { cache, queue, metrics, observations: watch::Sender::default() }
+    }
+
+    /// Follows what an upgrade of KubeFleet may change: the kinds that the hub serves, and its envelope override mode.
+    pub async fn follow_the_hub(self: Arc<Self>, api: Api) {
+        let publish_mode = || {
+            let mode = Some(self.cache.read(|index| index.policy().envelope_mode()));
+            self.observations.send_if_modified(|seen| std::mem::replace(&mut seen.envelope_overrides, mode) != mode);
+        };
+        tokio::join!(kinds::follow_new_ones(&api, &self.cache), self.cache.follow_hub_mode(publish_mode));
+    }
+
+    pub fn note_second_writer(&self, write: &ForeignWrite) {
+        self.metrics.second_writer_changes.inc();
+        let writer = SecondWriter { manager: write.manager.clone(), last_write: Timestamp::now() };
+        // The first is published at once. Later ones go with the next renewal, so that a flood costs no more writes.
+        self.observations.send_if_modified(|seen| seen.second_writer.replace(writer).is_none());
     }
 
     pub fn wake(&self, binding: Key) {
@@ -66,6 +88,8 @@ impl Controller {
             displaced: index.live_works().map(|work| u64::from(work.labels.marks.displaced)).sum(),
             hand_overs: index.live_works().filter(|work| work.hand_over.is_some()).count(),
             bindings,
+            envelope_mode: index.policy().envelope_mode(),
+            is_pin_contradicted: index.policy().contradicted_pin().is_some(),
         }
     }
 }

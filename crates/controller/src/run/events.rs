@@ -1,10 +1,11 @@
-//! Events on bindings, sent in the background so that they never hold up a pass.
+//! Events, sent in the background so that they never hold up a pass.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::{
-    api::{core::v1::ObjectReference, events::v1::Event},
+    Resource,
+    api::{coordination::v1::Lease, core::v1::ObjectReference, events::v1::Event},
     apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
 };
 use tokio::{sync::mpsc, time::sleep};
@@ -18,6 +19,7 @@ const BACKLOG: usize = 4096;
 const MAX_NOTE_BYTES: usize = 1024;
 const ATTEMPTS: u32 = 3;
 
+#[derive(Clone)]
 pub struct Events {
     sender: mpsc::Sender<Request>,
     instance: String,
@@ -36,6 +38,27 @@ impl Events {
     }
 
     pub fn emit(&self, binding: &Key, uid: &str, generation: i64, notice: &Notice) {
+        let kind = binding.binding_kind();
+        let regarding = ObjectReference {
+            api_version: Some(kind.api_version()),
+            kind: Some(kind.name().into()),
+            uid: Some(uid.into()),
+            ..Default::default()
+        };
+        self.emit_on(binding, regarding, &notice.event_suffix(uid, generation), notice);
+    }
+
+    /// For what concerns the whole hub.
+    pub fn emit_on_lease(&self, lease: &Key, notice: &Notice) {
+        let regarding = ObjectReference {
+            api_version: Some(Lease::API_VERSION.into()),
+            kind: Some(Lease::KIND.into()),
+            ..Default::default()
+        };
+        self.emit_on(lease, regarding, &notice.event_suffix("", 0), notice);
+    }
+
+    fn emit_on(&self, object: &Key, regarding: ObjectReference, suffix: &str, notice: &Notice) {
         let reason = format!("{:?}", notice.kind);
         let type_ = if notice.kind.is_warning() {
             warn!(reason, "{}", notice.message);
@@ -45,10 +68,9 @@ impl Events {
             "Normal"
         };
         // The name follows from the content, so the server refuses a repeat after a restart or a failover.
-        let stem = binding.name()[..binding.name().floor_char_boundary(200)].trim_end_matches(['.', '-']);
-        let name = format!("{stem}.{}", notice.event_suffix(uid, generation));
-        let namespace = if binding.is_namespaced() { binding.namespace() } else { "default" };
-        let kind = binding.binding_kind();
+        let stem = object.name()[..object.name().floor_char_boundary(200)].trim_end_matches(['.', '-']);
+        let name = format!("{stem}.{suffix}");
+        let namespace = if object.is_namespaced() { object.namespace() } else { "default" };
         let event = Event {
             metadata: ObjectMeta { name: Some(name), namespace: Some(namespace.into()), ..Default::default() },
             event_time: Some(MicroTime(Timestamp::now())),
@@ -59,12 +81,9 @@ impl Events {
             reporting_controller: Some("fleet-workgen".into()),
             reporting_instance: Some(self.instance.clone()),
             regarding: Some(ObjectReference {
-                api_version: Some(kind.api_version()),
-                kind: Some(kind.name().into()),
-                namespace: Some(binding.namespace().into()),
-                name: Some(binding.name().into()),
-                uid: Some(uid.into()),
-                ..Default::default()
+                namespace: Some(object.namespace().into()),
+                name: Some(object.name().into()),
+                ..regarding
             }),
             ..Default::default()
         };

@@ -18,7 +18,7 @@ use prometheus_client::{
     registry::{Metric, Registry},
 };
 use workgen_api::{ConditionStatus, ConditionType, Kind, Reason};
-use workgen_core::{audit::FindingKind, step::PassOutcome};
+use workgen_core::{ResolvedMode, audit::FindingKind, step::PassOutcome};
 
 use crate::{client::RequestCounts, run::health::NotServing};
 
@@ -64,6 +64,8 @@ pub struct Sample {
     pub objects: [usize; Kind::ALL.len()],
     pub watches: BTreeMap<Kind, bool>,
     pub bindings: HashMap<Conditions, i64>,
+    pub envelope_mode: ResolvedMode,
+    pub is_pin_contradicted: bool,
 }
 
 pub struct Metrics {
@@ -81,6 +83,9 @@ pub struct Metrics {
     pause_answers: Labelled<1, Counter>,
     bindings: Labelled<3, Gauge>,
     pub mismatched_works: Gauge,
+    envelope_mode: Labelled<2, Gauge>,
+    envelope_pin_contradicted: Gauge,
+    pub bindings_in_wrong_mode: Gauge,
     displaced_objects: Gauge,
     hand_overs: Gauge,
     cache_objects: Labelled<1, Gauge>,
@@ -132,6 +137,17 @@ impl Default for Metrics {
             pause_answers: add(r, "pause_answers", "Calls of the webhook that pauses KubeFleet's generator"),
             bindings: add(r, "bindings", "Bindings by each of our conditions at their present generation"),
             mismatched_works: add(r, "mismatched_works", "Works with the right stamps and other manifests"),
+            envelope_mode: add(r, "envelope_mode", "1 for the envelope override mode, and how it is known"),
+            envelope_pin_contradicted: add(
+                r,
+                "envelope_pin_contradicted",
+                "1 while the hub's schema contradicts the pin",
+            ),
+            bindings_in_wrong_mode: add(
+                r,
+                "bindings_in_wrong_mode",
+                "Bindings in another envelope override mode than KubeFleet's",
+            ),
             displaced_objects: add(
                 r,
                 "displaced_objects",
@@ -167,6 +183,12 @@ impl Metrics {
         self.pass_duration.observe(seconds);
     }
 
+    /// These are kept up by the passes of one term.
+    pub fn forget_term(&self) {
+        self.mismatched_works.set(0);
+        self.bindings_in_wrong_mode.set(0);
+    }
+
     pub fn count_pause_answer(&self, answer: PauseAnswer) {
         self.pause_answers.get_or_create(&answer.label()).inc();
     }
@@ -189,6 +211,10 @@ impl Metrics {
             self.snapshot_cache_bytes.set(sample.snapshot_bytes as i64);
             self.displaced_objects.set(sample.displaced as i64);
             self.hand_overs.set(sample.hand_overs as i64);
+            let ResolvedMode { mode, source } = sample.envelope_mode;
+            self.envelope_mode.clear();
+            self.envelope_mode.get_or_create(&[("mode", mode.as_str()), ("source", source.as_str())]).set(1);
+            self.envelope_pin_contradicted.set(sample.is_pin_contradicted.into());
             self.count_objects(&sample);
         }
         let mut text = String::new();

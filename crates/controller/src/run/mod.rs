@@ -22,7 +22,6 @@ use std::{pin::pin, sync::Arc, time::Duration};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::info;
-use workgen_api::Kind;
 use workgen_core::Policy;
 
 use self::{
@@ -62,16 +61,17 @@ pub async fn run(mut config: kube::Config, options: Options, stop: CancellationT
     let admin = Admin { metrics: Arc::default(), health: Arc::default() };
     let _pause = start_pause(options.pause.clone(), admin.metrics.clone()).await?;
     let Some(started) = stop.run_until_cancelled(start(&config, &options, &admin, &side)).await else { return Ok(()) };
-    let (api, controller, served) = started?;
+    let (api, controller) = started?;
     let mut filling = JoinSet::new();
-    filling.spawn(fill::keep_filled(api.clone(), controller.cache.clone(), served.clone()));
+    filling.spawn(fill::keep_filled(api.clone(), controller.cache.clone()));
+    filling.spawn(controller.clone().follow_the_hub(api.unthrottled()));
 
     let process = Process::new(api.clone(), controller.clone(), options.concurrency, stop.clone());
     let mut serving = pin!(process.serve(config, &options.mode, &admin.health, &side));
     let unthrottled = api.unthrottled();
     tokio::select! {
         served = &mut serving => served?,
-        gone = kinds::until_one_is_gone(&unthrottled, &controller.cache, &served) => {
+        gone = kinds::until_one_is_gone(&unthrottled, &controller.cache) => {
             // As at a signal, the passes under way finish and the Lease is released.
             stop.cancel();
             serving.await?;
@@ -90,13 +90,13 @@ async fn start_pause(options: Option<PauseOptions>, metrics: Arc<Metrics>) -> Re
     Ok(Some(thread))
 }
 
-/// Starts the probes and checks the hub. Also returns the kinds that it serves.
+/// Starts the probes and checks the hub.
 async fn start(
     config: &kube::Config,
     options: &Options,
     admin: &Admin,
     side: &SideThread,
-) -> Result<(Api, Arc<Controller>, Vec<Kind>), StartError> {
+) -> Result<(Api, Arc<Controller>), StartError> {
     let api =
         Api::new(config.clone(), options.rate_limit, admin.metrics.requests.clone()).map_err(StartError::Client)?;
     side.handle.spawn(admin.health.clone().log_changes());
@@ -112,8 +112,8 @@ async fn start(
         Mode::Shadow { .. } => (false, None),
     };
     preflight.permissions(&served, writes, lease_namespace).await?;
-    let source = Source::Live { api: api.clone(), served: served.clone() };
+    let source = Source::live(api.clone(), served);
     let controller =
         Controller::new(options.policy.clone(), source, options.snapshot_cache_bytes, admin.metrics.clone());
-    Ok((api, admin.health.controller.get_or_init(|| Arc::new(controller)).clone(), served))
+    Ok((api, admin.health.controller.get_or_init(|| Arc::new(controller)).clone()))
 }

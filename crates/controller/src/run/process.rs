@@ -9,16 +9,16 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
-use workgen_core::Settings;
+use workgen_core::{Key, Notice, NoticeKind, Settings};
 
 use crate::{
-    Mode, StartError,
+    LEASE_NAME, Mode, StartError, UNELECTED_LEASE_NAME,
     client::{self, Api, backoff},
     run::{
         controller::Controller,
         events::Events,
         health::Health,
-        lease::{Elector, unelected},
+        lease::{Elector, publication::Publication, unelected::Announcer},
         reconcile::Writer,
         shadow::Shadow,
         side_thread::SideThread,
@@ -59,7 +59,10 @@ impl Process {
         if self.stop.run_until_cancelled(self.controller.cache.trusted()).await.is_none() {
             return Ok(());
         }
-        let settings = Settings::of(&self.controller.cache.policy);
+        let publication = Publication {
+            settings: Settings::of(&self.controller.cache.policy),
+            observations: self.controller.observations.subscribe(),
+        };
         match mode {
             Mode::Elected { namespace, times } => {
                 // Connections belong to the runtime that makes them, so the Lease has a client of its own.
@@ -68,17 +71,28 @@ impl Process {
                     Api::new(config, None, self.controller.metrics.requests.clone()).map_err(StartError::Client)?
                 };
                 let namespace = namespace.as_deref().unwrap_or(self.api.default_namespace());
-                let elector =
-                    Elector::new(api, namespace, self.identity.clone(), *times, settings, health.lease_fails.clone());
-                self.contend(elector, side).await;
+                let elector = Elector::new(
+                    api,
+                    namespace,
+                    self.identity.clone(),
+                    *times,
+                    publication,
+                    health.lease_fails.clone(),
+                );
+                self.contend(elector, &Key::new(namespace, LEASE_NAME), side).await;
             }
             Mode::Alone { namespace } => {
                 let namespace = namespace.as_deref().unwrap_or(self.api.default_namespace());
-                if let Err(error) = unelected::publish(&self.api.unthrottled().repeating(), namespace, &settings).await
-                {
-                    warn!("can't publish the settings, so the commands must be given the same flags: {error}");
+                let api = self.api.unthrottled().repeating();
+                let mut announcer =
+                    Announcer { api, namespace: namespace.into(), identity: self.identity.clone(), publication };
+                let lease = Key::new(namespace, UNELECTED_LEASE_NAME);
+                tokio::select! {
+                    () = announcer.keep_announcing() => {}
+                    () = self.lead(self.api.clone(), &lease) => {}
                 }
-                self.lead(self.api.clone()).await;
+                // If this fails, the Lease runs out.
+                let _ = timeout(Duration::from_secs(1), announcer.write(None)).await;
             }
             Mode::Shadow { grace } => self.shadow(*grace).await,
         }
@@ -93,7 +107,7 @@ impl Process {
         self.stop.run_until_cancelled(self.anew_after_each_restore(shadow)).await;
     }
 
-    async fn contend(&self, elector: Elector, side: &SideThread) {
+    async fn contend(&self, elector: Elector, lease: &Key, side: &SideThread) {
         let (term, mut terms) = watch::channel(None);
         let release = CancellationToken::new();
         let campaign = side.handle.spawn(elector.campaign(term, release.clone()));
@@ -101,7 +115,7 @@ impl Process {
             let deadline = terms.borrow_and_update().clone();
             let serve = async {
                 match deadline {
-                    Some(deadline) => self.lead(self.api.with_write_deadline(deadline)).await,
+                    Some(deadline) => self.lead(self.api.with_write_deadline(deadline), lease).await,
                     None => self.stop.cancelled().await,
                 }
             };
@@ -112,7 +126,7 @@ impl Process {
             self.controller.queue.close();
             self.controller.cache.update(None, |index| index.notice_second_writers(None));
             self.controller.metrics.leader.set(0);
-            self.controller.metrics.mismatched_works.set(0);
+            self.controller.metrics.forget_term();
         }
         release.cancel();
         // It ends by itself, within the deadline of one attempt.
@@ -130,12 +144,12 @@ impl Process {
         }
     }
 
-    async fn lead(&self, api: Api) {
+    async fn lead(&self, api: Api, lease: &Key) {
         info!(identity = self.identity, "leading");
         self.controller.metrics.leader.set(1);
         let write = || async {
             if let Some(handover) = self.stop.run_until_cancelled(self.handover_version()).await {
-                self.write(api.clone(), handover).await;
+                self.write(api.clone(), lease, handover).await;
             }
         };
         self.anew_after_each_restore(write).await;
@@ -154,15 +168,31 @@ impl Process {
         }
     }
 
-    async fn write(&self, api: Api, handover: u64) {
-        self.controller.metrics.mismatched_works.set(0);
+    /// It never returns. The Event is sent again from time to time, since the server drops it after an hour.
+    async fn tell_of_contradicted_pin(&self, events: Events, lease: &Key) {
+        loop {
+            let mut pause = Duration::from_secs(1);
+            if let Some(message) = self.controller.cache.read(|index| index.policy().contradicted_pin()) {
+                events
+                    .emit_on_lease(lease, &Notice { kind: NoticeKind::EnvelopeModeContradicted, work: None, message });
+                pause = Duration::from_secs(600);
+            }
+            sleep(pause).await;
+        }
+    }
+
+    async fn write(&self, api: Api, lease: &Key, handover: u64) {
+        self.controller.metrics.forget_term();
         self.controller.cache.update(None, |index| index.notice_second_writers(Some(handover)));
         let (events, send_events) = Events::new(api.clone(), self.identity.clone());
-        let writer = Writer::new(self.controller.clone(), api, events, handover);
+        let writer = Writer::new(self.controller.clone(), api, events.clone(), handover);
         let mut sender = JoinSet::new();
         sender.spawn(send_events);
         let serve = async {
-            workers::serve(&self.controller, writer, self.concurrency, &self.stop).await;
+            tokio::select! {
+                () = workers::serve(&self.controller, writer, self.concurrency, &self.stop) => {}
+                () = self.tell_of_contradicted_pin(events, lease) => {}
+            }
             // A backlog of Events must not delay the handover.
             let _ = timeout(Duration::from_millis(300), sender.join_next()).await;
         };

@@ -45,6 +45,9 @@ impl Shadow {
         if kind == FindingKind::Mismatched {
             self.controller.metrics.mismatched_works.inc_by(change);
         }
+        if kind == FindingKind::Override {
+            self.controller.metrics.bindings_in_wrong_mode.inc_by(change);
+        }
     }
 
     /// `context` stands for what the other generator reacts to: when that changes, it gets its grace anew.

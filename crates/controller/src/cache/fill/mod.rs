@@ -23,7 +23,7 @@ use crate::{
     client::Api,
 };
 
-pub async fn keep_filled(api: Api, cache: Arc<Cache>, kinds: Vec<Kind>) {
+pub async fn keep_filled(api: Api, cache: Arc<Cache>) {
     // The time before the first list is no freeze.
     cache.on_event(Event::Recovered);
     let tick = async {
@@ -35,7 +35,7 @@ pub async fn keep_filled(api: Api, cache: Arc<Cache>, kinds: Vec<Kind>) {
     let fill = async {
         let mut start = Start::ListFromServersCache;
         loop {
-            let mut watches = start_watches(&api, &cache, &kinds, start);
+            let mut watches = start_watches(&api, &cache, start);
             history::watch_over(&api.unthrottled(), &cache).await;
             watches.shutdown().await;
             start = recover(&cache);
@@ -44,9 +44,9 @@ pub async fn keep_filled(api: Api, cache: Arc<Cache>, kinds: Vec<Kind>) {
     tokio::join!(tick, fill);
 }
 
-fn start_watches(api: &Api, cache: &Arc<Cache>, kinds: &[Kind], start: Start) -> JoinSet<()> {
+fn start_watches(api: &Api, cache: &Arc<Cache>, start: Start) -> JoinSet<()> {
     let (started, mut tasks, mut lists) = (Instant::now(), JoinSet::new(), Vec::new());
-    for &kind in kinds {
+    for kind in cache.source.served() {
         let (done, listed) = oneshot::channel();
         tasks.spawn(Watch { api: api.clone(), cache: cache.clone(), kind }.run(start, done));
         lists.push(listed);

@@ -57,9 +57,9 @@ impl Run {
         let hub = Arc::new(Mutex::new(hub));
         let answering = hub.clone();
         let scripted = Scripted::new(move |asked| answering.lock().answer(asked));
-        let source = Source::Live { api: scripted.api.clone(), served: KINDS.into() };
+        let source = Source::live(scripted.api.clone(), KINDS.into());
         let cache = Arc::new(Cache::new(Policy::default(), source, 1 << 20, Box::new(|_, _| ())));
-        tokio::spawn(keep_filled(scripted.api.clone(), cache.clone(), KINDS.into()));
+        tokio::spawn(keep_filled(scripted.api.clone(), cache.clone()));
         assert_eq!(check_cache(&cache), Err(NotServing::Listing));
         cache.trusted().await;
         Self { hub, scripted, cache }

@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// In a rollout, the bindings that come within this time share one read of each snapshot.
-const SPACING: Duration = Duration::from_millis(250);
+pub(super) const SPACING: Duration = Duration::from_millis(250);
 /// KubeFleet keeps ten snapshots of an override, so one page holds those of all that a binding is likely to list.
 const OVERRIDES_PAGE: u32 = 250;
 

@@ -21,6 +21,11 @@ impl Interest {
         Self(fingerprint(&("turn", placement)))
     }
 
+    /// A change of the hub's envelope override mode.
+    pub fn hub_mode() -> Self {
+        Self(fingerprint(&"hub mode"))
+    }
+
     /// Any revision of a placement.
     pub fn placement(placement: &Key) -> Self {
         Self(fingerprint(placement))

@@ -15,7 +15,7 @@ use std::{
 };
 
 use workgen_api::Kind;
-use workgen_core::{Binding, Cluster, Hub, Key, Policy, RevisionId, SnapshotMeta, Work};
+use workgen_core::{Binding, Cluster, Hub, Key, Policy, ResolvedMode, RevisionId, SnapshotMeta, Work};
 
 pub use self::{
     ingest::Head,
@@ -66,6 +66,19 @@ impl Index {
             witness: None,
             woken: Vec::new(),
         }
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// Says whether it is news.
+    pub fn set_hub_mode(&mut self, mode: ResolvedMode) -> bool {
+        let is_news = self.policy.hub_mode.replace(mode) != Some(mode);
+        if is_news {
+            self.wake(Interest::hub_mode());
+        }
+        is_news
     }
 
     fn table(&self, kind: Kind) -> &Table<Object> {

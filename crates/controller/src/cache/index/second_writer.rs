@@ -2,7 +2,10 @@
 
 use std::collections::HashMap;
 
-use workgen_core::{Key, Notice, writers};
+use workgen_core::{
+    Key,
+    writers::{self, ForeignWrite},
+};
 
 use super::{Index, Object};
 
@@ -10,7 +13,7 @@ use super::{Index, Object};
 pub(super) struct SecondWriters {
     /// The resourceVersion at which our term began. `None` unless we lead.
     since: Option<u64>,
-    unreported: HashMap<Key, Vec<Notice>>,
+    unreported: HashMap<Key, Vec<ForeignWrite>>,
 }
 
 impl Index {
@@ -18,8 +21,8 @@ impl Index {
         self.second_writers = SecondWriters { since, unreported: HashMap::new() };
     }
 
-    /// One notice for each foreign write since the last call.
-    pub fn take_second_writers(&mut self, binding: &Key) -> Vec<Notice> {
+    /// Those since the last call.
+    pub fn take_second_writers(&mut self, binding: &Key) -> Vec<ForeignWrite> {
         self.second_writers.unreported.remove(binding).unwrap_or_default()
     }
 
@@ -42,8 +45,8 @@ impl Index {
             }
             _ => None,
         };
-        if let Some((binding, notice)) = found {
-            self.second_writers.unreported.entry(binding.clone()).or_default().push(notice);
+        if let Some((binding, write)) = found {
+            self.second_writers.unreported.entry(binding.clone()).or_default().push(write);
         }
     }
 }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use workgen_api::Kind;
-use workgen_core::{Binding, Cluster, Key, SnapshotMeta, Work, fingerprint};
+use workgen_core::{Binding, Cluster, Key, ResolvedMode, SnapshotMeta, Work, fingerprint};
 
 use super::{Index, Interest};
 
@@ -26,6 +26,8 @@ pub struct SnapshotRefs {
     /// Those that may be the master's parts.
     pub candidates: Vec<Arc<SnapshotMeta>>,
     pub overrides: Vec<Option<Arc<SnapshotMeta>>>,
+    /// The hub's envelope override mode, for a binding that lists any override.
+    pub hub_mode: Option<ResolvedMode>,
 }
 
 impl Index {
@@ -44,6 +46,10 @@ impl Index {
         for (kind, key) in binding.override_snapshots() {
             interests.push(Interest::object(kind, &key));
             snapshots.overrides.push(self.snapshot(kind, &key));
+        }
+        if !snapshots.overrides.is_empty() {
+            interests.push(Interest::hub_mode());
+            snapshots.hub_mode = self.policy.hub_mode;
         }
         let cluster = self.cluster(&binding.spec.target_cluster);
         let inputs = fingerprint(&(binding.uid(), binding.generation(), binding.placement(), &cluster, &snapshots));

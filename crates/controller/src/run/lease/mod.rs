@@ -1,6 +1,7 @@
 //! Leader election. A Lease has run out only when we ourselves have seen it unchanged for its whole duration, so no
 //! other clock is trusted.
 
+pub mod publication;
 #[cfg(test)]
 mod tests;
 pub mod unelected;
@@ -21,9 +22,9 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
-use workgen_api::keys;
-use workgen_core::{Settings, json::to_json};
+use workgen_core::json::to_json;
 
+use self::publication::Publication;
 use crate::{
     LEASE_NAME,
     client::{Api, ApiError, Class, Collection, WriteDeadline},
@@ -54,8 +55,7 @@ pub struct Elector {
     leases: Collection,
     identity: String,
     times: LeaseTimes,
-    /// The leader publishes them on the Lease.
-    settings: Settings,
+    publication: Publication,
     write_deadline: WriteDeadline,
     /// Set while we neither hold the Lease nor know that another does.
     fails: Arc<AtomicBool>,
@@ -69,11 +69,11 @@ impl Elector {
         namespace: &str,
         identity: String,
         times: LeaseTimes,
-        settings: Settings,
+        publication: Publication,
         fails: Arc<AtomicBool>,
     ) -> Self {
         let leases = Collection::built_in::<Lease>(Some(namespace));
-        Self { api, leases, identity, times, settings, write_deadline: WriteDeadline::closed(), fails, seen: None }
+        Self { api, leases, identity, times, publication, write_deadline: WriteDeadline::closed(), fails, seen: None }
     }
 
     /// Takes and holds the Lease again and again until `release`, and publishes each term's write deadline.
@@ -119,7 +119,7 @@ impl Elector {
         loop {
             let deadline = self.write_deadline.until();
             let renew = async {
-                sleep_until(started + self.times.retry_period).await;
+                self.publication.wait_for_renewal(started + self.times.retry_period).await;
                 started = Instant::now();
                 self.attempt().await
             };
@@ -190,17 +190,18 @@ impl Elector {
             if self.is_anothers() {
                 return Ok(false);
             }
-            if self.write(self.claimed(current)).await? {
+            let claimed = self.claimed(current);
+            if self.write(claimed).await? {
                 return Ok(true);
             }
         }
     }
 
-    fn claimed(&self, current: Option<Lease>) -> Lease {
+    fn claimed(&mut self, current: Option<Lease>) -> Lease {
         let existed = current.is_some();
         let mut lease = current.unwrap_or_default();
         lease.metadata.name = Some(LEASE_NAME.into());
-        lease.metadata.annotations.get_or_insert_default().insert(keys::SETTINGS.into(), to_json(&self.settings));
+        self.publication.write_on(&mut lease);
         let spec = lease.spec.get_or_insert_default();
         let now = Some(MicroTime(Timestamp::now()));
         if spec.holder_identity.replace(self.identity.clone()).as_ref() != Some(&self.identity) {

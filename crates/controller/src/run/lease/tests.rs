@@ -51,7 +51,9 @@ impl Candidate {
         let (stored, cut) = (stored.clone(), is_cut_off.clone());
         let hub = Scripted::new(move |asked| if cut.load(Relaxed) { Reply::Silence } else { stored.answer(asked) });
         let ((terms, term), release) = (watch::channel(None), CancellationToken::new());
-        let elector = Elector::new(hub.api, "default", name.into(), TIMES, Settings::default(), fails.clone());
+        let publication =
+            Publication { settings: Default::default(), observations: watch::channel(Default::default()).1 };
+        let elector = Elector::new(hub.api, "default", name.into(), TIMES, publication, fails.clone());
         let campaign = tokio::spawn(elector.campaign(terms, release.clone()));
         sleep(Duration::from_millis(100)).await;
         Self { term, is_cut_off, fails, release, campaign }

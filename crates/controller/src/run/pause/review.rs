@@ -17,8 +17,9 @@ use crate::run::metrics::PauseAnswer;
 /// How long a worker sleeps. It then costs the hub a request or two, and sleeps again.
 const RETRY_AFTER_SECONDS: u32 = 600;
 
-const MESSAGE: &str = "This answer is expected: fleet-workgen has taken over from this agent's work generator, and \
-                       pauses it. After fleet-workgen is removed, restart the hub agent";
+const MESSAGE: &str = "This answer is expected: fleet-workgen has taken over from KubeFleet's work generator, and \
+                       pauses it. After fleet-workgen is removed, restart the hub agent. If this user is another that \
+                       must write, add it to the chart's fence.exempt";
 
 /// A binding, less its spec and the lists in its status.
 type Binding = Object<NotUsed, BindingStatus>;

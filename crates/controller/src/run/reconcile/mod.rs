@@ -63,6 +63,7 @@ impl Handler for Writer {
     async fn pass(&self, key: &Key, queued: Instant) -> (PassOutcome, Option<Instant>) {
         let memory = self.memories.lock().remove(key).unwrap_or_default();
         let mismatched_before = memory.mismatched;
+        let was_mode_contradicted = memory.is_mode_contradicted;
         // The pass keeps its rendering to its end, and so the bytes that were reserved for that.
         let (mut pass, mut opened, mut held) = (Pass::new(*memory), None, None);
         let (outcome, again) = loop {
@@ -80,7 +81,11 @@ impl Handler for Writer {
             self.announce(key, opened.as_ref(), &mut pass, queued);
         };
         let memory = pass.memory;
-        self.controller.metrics.mismatched_works.inc_by(i64::from(memory.mismatched) - i64::from(mismatched_before));
+        let metrics = &self.controller.metrics;
+        metrics.mismatched_works.inc_by(i64::from(memory.mismatched) - i64::from(mismatched_before));
+        metrics
+            .bindings_in_wrong_mode
+            .inc_by(i64::from(memory.is_mode_contradicted) - i64::from(was_mode_contradicted));
         if opened.is_some() || again.is_some() {
             self.memories.lock().insert(key.clone(), Box::new(memory));
         }
@@ -137,9 +142,9 @@ impl Writer {
         {
             index.claim_turn(binding);
         }
-        for notice in index.take_second_writers(key) {
-            self.controller.metrics.second_writer_changes.inc();
-            pass.announce_once(notice);
+        for write in index.take_second_writers(key) {
+            self.controller.note_second_writer(&write);
+            pass.announce_once(write.notice());
         }
         let blockers = pass.memory.blockers.iter().filter(|_| opened.is_some()).flat_map(|(work, owner)| {
             let owner =
@@ -180,10 +185,12 @@ impl Writer {
                 *held = reservation;
                 Ok(Reply::Rendered(rendering))
             }
-            (Action::VerifyInputs { labels }, Some(binding)) => {
-                verify_inputs(&self.controller.cache, binding, view.spec_version, *labels)
-                    .await
-                    .map(|()| Reply::InputsVerified)
+            (Action::VerifyInputs { labels, hub_mode }, Some(binding)) => {
+                let cache = &self.controller.cache;
+                if *hub_mode {
+                    cache.verify_hub_mode(view.spec_version).await?;
+                }
+                verify_inputs(cache, binding, view.spec_version, *labels).await.map(|()| Reply::InputsVerified)
             }
             (Action::AddFinalizer, Some(binding)) => {
                 self.add_finalizer(binding).await.map(|()| Reply::FinalizerAdded { binding_uid: binding.uid() })
