@@ -5,8 +5,9 @@ use std::time::Duration;
 use clap::{ArgAction, ValueEnum};
 use workgen_core::{
     DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, EnvelopeMode, Guard, Layout, OnMismatch, Policy, Settings,
+    validate::is_namespace,
 };
-use workgen_inspect::secrets::Secrets;
+use workgen_inspect::{explain::hub::HubFacts, secrets::Secrets};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {
@@ -56,8 +57,8 @@ pub struct RenderingFlags {
         "The largest Work to write, in bytes of JSON [default: {DEFAULT_MAX_WORK_BYTES}]"
     ))]
     max_work_bytes: Option<usize>,
-    /// What overrides see of an envelope [default: entries, but Works that only wrapper explains are left as they are]
-    #[arg(long, value_enum, value_name = "WAY")]
+    /// Pin what overrides see of an envelope [default: as the binding's overrides or the hub tell]
+    #[arg(long, value_enum, value_name = "MODE")]
     envelope_overrides: Option<EnvelopeChoice>,
 }
 
@@ -96,6 +97,10 @@ pub fn positive(text: &str) -> Result<usize, &'static str> {
     text.parse().ok().filter(|number| *number > 0).ok_or("expected a whole number, 1 or more")
 }
 
+pub fn namespace(text: &str) -> Result<String, &'static str> {
+    is_namespace(text).then(|| text.into()).ok_or("not a valid name of a namespace")
+}
+
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let parsed = text.parse::<jiff::SignedDuration>().ok().filter(|time| time.is_positive() && time.as_hours() < 1000);
     parsed.map(|time| time.unsigned_abs()).ok_or("expected a time such as 500ms, 15s or 2m30s")
@@ -103,11 +108,11 @@ pub fn duration(text: &str) -> Result<Duration, &'static str> {
 
 impl PolicyFlags {
     pub fn policy(&self) -> Policy {
-        self.over(None)
+        self.over(&HubFacts::default())
     }
 
     /// A flag wins over what the controller has published.
-    pub fn over(&self, published: Option<&Settings>) -> Policy {
+    pub fn over(&self, hub: &HubFacts) -> Policy {
         let given = Settings {
             rollout_gate: self.rollout_gate,
             on_mismatch: self.on_mismatch.map(|choice| match choice {
@@ -117,7 +122,8 @@ impl PolicyFlags {
             layout: self.layout.map(LayoutChoice::layout),
             ..self.rendering.settings()
         };
-        given.over(published.cloned().unwrap_or_default().over(Policy::default()))
+        let unset = Policy { hub_mode: hub.envelope_mode, ..Policy::default() };
+        given.over(hub.settings.clone().unwrap_or_default().over(unset))
     }
 }
 

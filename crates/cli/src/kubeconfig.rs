@@ -11,6 +11,8 @@ use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError, LoadDataError
 use secrecy::ExposeSecret;
 use workgen_controller::WRAPPED_BASE64;
 
+use crate::flags::namespace;
+
 #[derive(clap::Args)]
 pub struct HubFlags {
     /// The hub's kubeconfig [default: $KUBECONFIG, then ~/.kube/config, then the pod's service account]
@@ -19,6 +21,9 @@ pub struct HubFlags {
     /// The kubeconfig context [default: its current one]
     #[arg(long, value_name = "NAME")]
     pub context: Option<String>,
+    /// The namespace of the controller's Lease [default: for run, the pod's or the context's; else as the fence says]
+    #[arg(long, value_name = "NAMESPACE", value_parser = namespace)]
+    pub leader_election_namespace: Option<String>,
 }
 
 impl HubFlags {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use futures::future::try_join_all;
 use workgen_api::{Kind, Resource};
 use workgen_controller::{FenceState, Leadership, Reader, Scope, Survey, Unread};
-use workgen_core::{EnvelopeMode, Key};
+use workgen_core::Key;
 use workgen_inspect::{
     explain::{hub::HubFacts, surroundings::Surroundings},
     placeable::AgentFlags,
@@ -29,8 +29,6 @@ pub struct SourceFlags {
 pub struct Reading {
     pub survey: Survey,
     pub surroundings: Surroundings,
-    /// Set if the Works told it, since neither a controller nor a flag did.
-    pub learned_way: Option<EnvelopeMode>,
 }
 
 impl SourceFlags {
@@ -44,13 +42,13 @@ impl SourceFlags {
 
     /// `audit` has no use for the surroundings, and spares a hub their lists.
     pub async fn read(&self, reader: Option<&Reader>, with_surroundings: bool) -> Result<Reading> {
-        let (mut survey, mut surroundings, unread) = match reader {
+        let (survey, mut surroundings, unread) = match reader {
             Some(reader) => {
                 // KubeFleet writes a binding or a snapshot before the status that tells of it, so the statuses go first.
                 let mut surroundings =
                     if with_surroundings { read_surroundings(reader).await? } else { Surroundings::default() };
-                surroundings.hub = hub_facts(reader).await?;
-                let (progress, policy) = (Progress::default(), self.policy.over(surroundings.hub.settings.as_ref()));
+                surroundings.hub = hub_facts(reader, &self.hub).await?;
+                let (progress, policy) = (Progress::default(), self.policy.over(&surroundings.hub));
                 let survey =
                     Survey::of_hub(reader, policy, |objects| progress.show(format_args!("read {objects} objects")))
                         .await?;
@@ -58,12 +56,10 @@ impl SourceFlags {
             }
             None => {
                 let input::Files { dump, surroundings, unread } = input::read_dump(&self.files)?;
-                let policy = self.policy.over(surroundings.hub.settings.as_ref());
+                let policy = self.policy.over(&surroundings.hub);
                 (Survey::of_dump(dump, unread.clone(), policy), surroundings, unread)
             }
         };
-        let is_open = surroundings.hub.settings.is_none() && survey.policy().envelope_overrides.is_none();
-        let learned_way = if is_open { survey.learn_way_with_envelopes().await? } else { None };
         for (kind, why) in unread {
             let why = match why {
                 // Older hubs lack the namespaced kinds, and then there is nothing of them to miss.
@@ -74,7 +70,7 @@ impl SourceFlags {
             };
             surroundings.unread.insert(Resource { kind }.family().into(), why);
         }
-        Ok(Reading { survey, surroundings, learned_way })
+        Ok(Reading { survey, surroundings })
     }
 }
 
@@ -91,13 +87,15 @@ async fn read_surroundings(reader: &Reader) -> Result<Surroundings> {
     Ok(surroundings.into_inner())
 }
 
-pub async fn hub_facts(reader: &Reader) -> Result<HubFacts> {
-    let Leadership { settings, is_led, renewed } = reader.leadership().await?;
-    let fence = if is_led == Some(false) { Some(reader.fence().await.state) } else { None };
+pub async fn hub_facts(reader: &Reader, flags: &HubFlags) -> Result<HubFacts> {
+    let fence = reader.fence().await;
+    let Leadership { settings, is_led, renewed, .. } =
+        reader.leadership(&fence, flags.leader_election_namespace.as_deref()).await?;
     Ok(HubFacts {
-        // The Lease outlives an uninstall, and the fence doesn't.
-        settings: settings.filter(|_| fence != Some(FenceState::Absent)),
-        is_leaderless: matches!(fence, Some(FenceState::Plain | FenceState::Quiet | FenceState::Incomplete)),
+        settings,
+        // Whatever depends on the mode says that it is unknown, and all else can go on.
+        envelope_mode: reader.envelope_mode().await.ok(),
+        is_leaderless: is_led == Some(false) && matches!(fence.state, FenceState::Standing | FenceState::Incomplete),
         last_led: renewed,
         agent_flags: reader.hub_agent_arguments().await.map(|arguments| AgentFlags::parse(&arguments)),
     })

@@ -1,12 +1,12 @@
 //! What a takeover would write, and how a Work differs from what it should be.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
 use workgen_core::{
-    Decision, ObjectId,
+    Decision, ObjectId, Rendering, WantedWork,
     audit::{Assessment, FindingKind},
 };
 
@@ -52,7 +52,30 @@ pub fn work_changes(stored: Option<&[u8]>, wanted: Option<&[u8]>, secrets: Secre
     let pieces = |json: Option<&[u8]>| {
         json.and_then(|json| serde_json::from_slice(json).ok()).map(split_work).unwrap_or_default()
     };
-    let (before, after) = (pieces(stored), pieces(wanted));
+    diff_pieces(&pieces(stored), &pieces(wanted), secrets)
+}
+
+/// The lines of a diff from a rendering to what the other envelope override mode gives.
+pub fn other_mode_changes(rendering: &Rendering, secrets: Secrets) -> Result<Vec<String>> {
+    let Some(modes) = &rendering.modes else {
+        return Ok(Vec::new());
+    };
+    let other = match &modes.in_other_mode {
+        Ok(other) => other,
+        Err(failure) => return Ok(vec![format!("it fails: {failure}")]),
+    };
+    let manifests = |works: &[Arc<WantedWork>]| {
+        let manifests = works.iter().flat_map(|work| &work.manifests);
+        manifests.map(|manifest| (manifest.id.to_string(), manifest.to_value())).collect()
+    };
+    diff_pieces(&manifests(rendering.works.as_deref().unwrap_or_default()), &manifests(other), secrets)
+}
+
+fn diff_pieces(
+    before: &BTreeMap<String, Value>,
+    after: &BTreeMap<String, Value>,
+    secrets: Secrets,
+) -> Result<Vec<String>> {
     let mut lines = Vec::new();
     for title in before.keys().chain(after.keys().filter(|title| !before.contains_key(*title))) {
         lines.extend(diff::unified(title, before.get(title), after.get(title), secrets)?);

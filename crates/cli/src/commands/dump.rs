@@ -147,7 +147,7 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
         };
         reader.read(resource, false, each).await?;
     }
-    let hub = hub_facts(&reader).await?;
+    let hub = hub_facts(&reader, &args.hub).await?;
     if let Some(name) = name {
         ensure!(is_found, "there is no placement {name}");
         writer.write_placement(name, held, &reader, &hub).await?;

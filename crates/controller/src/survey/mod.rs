@@ -4,6 +4,7 @@ pub mod dry_run;
 pub mod fence;
 pub mod leadership;
 pub mod objects;
+pub mod pause;
 pub mod reader;
 
 use std::{
@@ -17,8 +18,8 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use workgen_api::{DecodeError, Kind};
 use workgen_core::{
-    Binding, EnvelopeMode, Inputs, Key, Plan, Policy, Rendering, Revision, SnapshotMeta, audit::Assessment,
-    overrides::Override, plan, writers::last_writer,
+    Binding, Inputs, Key, Plan, Policy, Rendering, Revision, SnapshotMeta, audit::Assessment, overrides::Override,
+    plan, writers::last_writer,
 };
 
 use crate::{
@@ -59,7 +60,7 @@ pub struct LastWriter {
 impl Survey {
     /// `progress` gets the count of objects so far.
     pub async fn of_hub(reader: &Reader, policy: Policy, progress: impl Fn(usize)) -> Result<Self, StartError> {
-        let mut survey = Self::new(Source::Live { api: reader.api.clone(), served: Vec::new() }, policy);
+        let mut survey = Self::new(Source::live(reader.api.clone(), Vec::new()), policy);
         let count = Cell::new(0);
         let list = |kind: Kind| {
             let (survey, count, progress) = (&survey, &count, &progress);
@@ -72,10 +73,7 @@ impl Survey {
         survey.unread = reader.unread();
         let is_readable =
             |kind: &&Kind| survey.unread.get(kind.name()).is_none_or(|why| matches!(why, Unread::OnlyIn(_)));
-        survey.cache.source = Source::Live {
-            api: reader.api.clone(),
-            served: reader.served.iter().filter(is_readable).copied().collect(),
-        };
+        survey.cache.source.serve_too(&Vec::from_iter(reader.served.iter().filter(is_readable).copied()));
         Ok(survey)
     }
 
@@ -130,31 +128,6 @@ impl Survey {
 
     pub fn policy(&self) -> &Policy {
         &self.cache.policy
-    }
-
-    /// Adopts and returns the way with envelopes that the Works show, if an override reaches any envelope.
-    pub async fn learn_way_with_envelopes(&mut self) -> Result<Option<EnvelopeMode>, ApiError> {
-        let mut way = None;
-        self.cache.policy.envelope_overrides = Some(EnvelopeMode::Entries);
-        for key in self.binding_keys() {
-            let has_envelope =
-                self.cache.read(|index| index.works_of(&key).iter().any(|work| work.labels.envelope.is_some()));
-            let has_overrides = |binding: Binding| binding.override_snapshots().next().is_some();
-            if !has_envelope || !self.binding(&key).and_then(Result::ok).is_some_and(has_overrides) {
-                continue;
-            }
-            let assessment = self.assess(&key).await?;
-            if assessment.plan().is_some_and(|plan| plan.explained_by.is_some()) {
-                way = Some(EnvelopeMode::Wrapper);
-                break;
-            }
-            let ways_differ = assessment.rendering.is_some_and(|rendering| rendering.other_way.is_some());
-            if ways_differ && assessment.findings.is_empty() {
-                way = Some(EnvelopeMode::Entries);
-            }
-        }
-        self.cache.policy.envelope_overrides = way;
-        Ok(way)
     }
 
     /// Placement by placement, so that each snapshot is fetched once.

@@ -7,11 +7,11 @@ use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, Partia
 use kube_runtime::{WatchStreamExt, watcher};
 use parking_lot::Mutex;
 use workgen_api::{CLUSTER_GROUP, Kind, Resource, VERSION, keys};
-use workgen_core::Key;
+use workgen_core::{Key, ResolvedMode};
 
 use crate::{
-    Fence, StartError,
-    client::{Api, ApiError, Class, Collection, preflight::Preflight},
+    StartError,
+    client::{Api, ApiError, Class, Collection, hub_mode::HubModeReader, preflight::Preflight},
 };
 
 /// What a command asks about. All of it may be left open.
@@ -37,6 +37,7 @@ pub struct Reader {
     pub(crate) api: Api,
     pub(crate) served: Vec<Kind>,
     scope: Scope,
+    hub_mode: HubModeReader,
     queries: Mutex<Vec<Query>>,
     /// By kind, why it was not read, or not all of it.
     unread: Mutex<BTreeMap<&'static str, Unread>>,
@@ -54,7 +55,14 @@ impl Reader {
         let url = config.cluster_url.to_string();
         let api = Api::new(config, None, Default::default()).map_err(StartError::Client)?.repeating();
         let served = Preflight { api: &api, url: &url }.served_kinds().await?;
-        Ok(Self { api, served, scope, queries: Mutex::default(), unread: Mutex::default() })
+        Ok(Self {
+            api,
+            served,
+            scope,
+            hub_mode: HubModeReader::default(),
+            queries: Mutex::default(),
+            unread: Mutex::default(),
+        })
     }
 
     /// `None` for a kind that has nothing in the scope.
@@ -140,8 +148,9 @@ impl Reader {
         self.api.call(Collection::of(Kind::Work, work.namespace()).merge_patch(work.name(), &patch)).await.map(drop)
     }
 
-    pub async fn fence(&self) -> Fence {
-        Fence::read(&self.api).await
+    /// The hub's envelope override mode.
+    pub async fn envelope_mode(&self) -> Result<ResolvedMode, ApiError> {
+        self.hub_mode.read(&self.api).await
     }
 
     /// Yields the kind of each change in what has been read so far, and once for each kind as its watch starts.

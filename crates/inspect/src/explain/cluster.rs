@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use jiff::Timestamp;
 use serde::Serialize;
 use workgen_core::{
-    Binding, Inputs, Work,
+    Binding, Inputs, ResolvedMode, Work,
     audit::{Assessment, FindingKind},
     overrides::Override,
 };
@@ -34,12 +34,13 @@ pub struct ClusterReport {
     /// The same in words.
     pub running: String,
     pub overrides: Vec<OverrideReport>,
+    pub envelope_overrides: ResolvedMode,
     pub works: Vec<WorkReport>,
     /// What the binding's revision gives this cluster, after overrides.
     pub objects: Vec<String>,
     pub displaced: Vec<DisplacedObject>,
     pub problems: Vec<Problem>,
-    /// Mismatches, objects that a revision would move, and overrides that are ignored.
+    /// Mismatches, objects that a revision would move, and doubts about the envelope override mode.
     pub warnings: Vec<String>,
     pub issues: Vec<Issue>,
     pub hub: Vec<Issue>,
@@ -175,9 +176,10 @@ impl Story<'_> {
             revision: work.labels.stamps.snapshot_name(self.key.name()),
             state: work_state(work, binding.is_some_and(Binding::reports_diff)),
         });
-        let way = self.policy.envelope_overrides.unwrap_or_default();
+        let modes = assessment.rendering.as_ref().and_then(|rendering| rendering.modes.as_ref());
+        let mode = modes.map_or(self.policy.envelope_mode(), |modes| modes.used);
         let selected = revision.map(|inputs| {
-            let manifests = inputs.bodies.iter().flat_map(|body| body.seen_by_overrides(way));
+            let manifests = inputs.bodies.iter().flat_map(|body| body.seen_by_overrides(mode.mode));
             manifests.map(|(manifest, is_entry)| ((*manifest.id).clone(), is_entry)).collect()
         });
         let rendered = assessment.rendering.iter().flat_map(|rendering| rendering.works.iter().flatten());
@@ -192,6 +194,7 @@ impl Story<'_> {
                 .zip(assessment.cluster.as_ref())
                 .map(|(binding, cluster)| overrides::explain(self, binding, cluster, &selected, &listed))
                 .unwrap_or_default(),
+            envelope_overrides: mode,
             works: works.collect(),
             objects: rendered.flat_map(|work| &work.manifests).map(|manifest| manifest.id.to_string()).collect(),
             displaced: assessment.displaced.iter().map(DisplacedObject::new).collect(),
@@ -199,7 +202,7 @@ impl Story<'_> {
             warnings: findings(FindingKind::Mismatched)
                 .chain(findings(FindingKind::Move))
                 .chain(findings(FindingKind::Override))
-                .chain(assessment.warnings())
+                .chain(assessment.warning())
                 .collect(),
             blocker: issues.first().map(|issue| issue.cause.clone()),
             next: issues.first().map_or_else(|| status.stage.words().1.into(), |issue| issue.next.clone()),

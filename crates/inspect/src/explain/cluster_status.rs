@@ -136,7 +136,7 @@ pub struct ClusterStatus {
     #[serde(skip)]
     pub mismatches: Vec<Finding>,
     #[serde(skip)]
-    pub ignored_overrides: Vec<Finding>,
+    pub wrong_modes: Vec<Finding>,
 }
 
 impl ClusterStatus {
@@ -218,7 +218,7 @@ impl ClusterStatus {
             is_outdated: false,
             problems,
             mismatches,
-            ignored_overrides: of_kind(FindingKind::Override),
+            wrong_modes: of_kind(FindingKind::Override),
         }
     }
 

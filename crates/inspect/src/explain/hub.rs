@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use workgen_api::keys;
-use workgen_core::Settings;
+use workgen_core::{ResolvedMode, Settings};
 
 use super::{
     issue::{Issue, State},
@@ -18,6 +18,8 @@ use crate::placeable::AgentFlags;
 pub struct HubFacts {
     /// Those of the controller, if there is one.
     pub settings: Option<Settings>,
+    /// The envelope override mode that the hub tells, if it has answered.
+    pub envelope_mode: Option<ResolvedMode>,
     /// A fence stands, and no generator leads.
     pub is_leaderless: bool,
     pub last_led: Option<Timestamp>,

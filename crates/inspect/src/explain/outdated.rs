@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use workgen_core::Inputs;
+use workgen_core::{EnvelopeMode, Inputs};
 
 use super::{
     cluster_status::{ClusterStatus, Stage},
@@ -43,7 +43,13 @@ impl Story<'_> {
     }
 
     pub(super) fn outdated_issues(&self) -> Vec<Issue> {
-        let of_objects = if self.is_external() { self.objects_await_a_run() } else { self.objects_await_a_revision() };
+        // Up to v0.3.1 a run takes the latest revision as it is, so one that starts too soon ships the old objects.
+        let runs_make_revisions = self.policy.hub_mode.is_none_or(|told| told.mode == EnvelopeMode::Entries);
+        let of_objects = if self.is_external() && (runs_make_revisions || !self.is_latest_outdated) {
+            self.objects_await_a_run()
+        } else {
+            self.objects_await_a_revision()
+        };
         // A rollout that is under way, or about to start, takes the overrides as they are now.
         let is_awake = |status: &ClusterStatus| {
             status.is_behind || status.held_back || (Stage::NotAvailable..=Stage::NotStarted).contains(&status.stage)

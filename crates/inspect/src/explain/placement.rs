@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde::Serialize;
-use workgen_core::Key;
+use workgen_core::{Key, ResolvedMode};
 
 use super::{
     cluster_status::{ClusterStatus, Stage},
@@ -41,6 +41,8 @@ pub struct PlacementReport {
     pub latest_revision: Option<String>,
     /// The revision that the rollout is heading for.
     pub goal_revision: Option<String>,
+    /// The mode of its next rollout.
+    pub envelope_overrides: ResolvedMode,
     pub run: Option<RunReport>,
     /// The newest run, if it has failed to initialize.
     pub failed_run: Option<String>,
@@ -92,6 +94,7 @@ impl Story<'_> {
             summary,
             latest_revision: self.latest(),
             goal_revision: self.goal(),
+            envelope_overrides: self.policy.envelope_mode(),
             run: self.run_report(),
             failed_run: self.misfired_run().map(|run| run.metadata.name.clone()),
             hub: self.surroundings.hub_issues(),

@@ -106,7 +106,7 @@ impl Story<'_> {
             });
         }
         issues.extend(self.clusters.iter().flat_map(|status| mismatch_issues(&self.key, status)));
-        issues.extend(self.clusters.iter().flat_map(ignored_override_issues));
+        issues.extend(self.clusters.iter().flat_map(wrong_mode_issues));
         issues.extend(self.clusters.iter().filter_map(hand_over_issue));
         if issues.is_empty() {
             issues.extend(self.disagreement());
@@ -221,12 +221,9 @@ fn hand_over_issue(status: &ClusterStatus) -> Option<Issue> {
     Some(issue.on(&status.cluster).lasting(true))
 }
 
-fn ignored_override_issues(status: &ClusterStatus) -> impl Iterator<Item = Issue> {
-    status.ignored_overrides.iter().map(|finding| {
-        let next = "See what would change with `audit --diff --envelope-overrides=entries`, then set \
-                    envelopeOverrides=entries in the chart";
-        Issue::new(State::Degraded, finding.detail.clone(), status.since, format!("{next}. {}.", keys::GUARD_RAIL))
-            .on(&status.cluster)
-            .lasting(true)
+fn wrong_mode_issues(status: &ClusterStatus) -> impl Iterator<Item = Issue> {
+    status.wrong_modes.iter().map(|finding| {
+        let next = "Leave the mode to the hub: unset envelopeOverrides in the chart. Then roll out a new revision.";
+        Issue::new(State::Degraded, finding.detail.clone(), status.since, next).on(&status.cluster).lasting(true)
     })
 }

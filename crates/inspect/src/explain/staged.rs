@@ -126,7 +126,7 @@ impl<'a> Story<'a> {
         let with = |flag| {
             format!("kubectl fleet approve {kind}approvalrequest {flag} {} --name {request}{scope}", self.context)
         };
-        match self.policy.envelope_overrides {
+        match self.policy.hub_mode.map(|told| told.mode) {
             Some(EnvelopeMode::Wrapper) => with("--hubClusterContext"),
             Some(EnvelopeMode::Entries) => with("--hub-cluster-context"),
             None => format!("{} || {}", with("--hub-cluster-context"), with("--hubClusterContext")),

@@ -24,6 +24,8 @@ pub struct Story<'a> {
     pub(super) goal_inputs: Option<Inputs>,
     /// How the hub's objects differ from that revision. `None` if they were not compared.
     pub(super) changes: Option<Vec<Change>>,
+    /// The hub's objects differ from the latest revision too.
+    pub(super) is_latest_outdated: bool,
     /// The overrides that its next rollout would list, on a cluster that one of their rules matches.
     pub(super) overrides: Vec<&'a LatestOverride>,
     pub(super) clusters: Vec<ClusterStatus>,
@@ -51,6 +53,7 @@ impl<'a> Story<'a> {
             masters,
             goal_inputs: None,
             changes: None,
+            is_latest_outdated: false,
             overrides: Vec::new(),
             clusters: Vec::new(),
             coming_failures: BTreeMap::new(),
@@ -106,9 +109,14 @@ impl<'a> Story<'a> {
     /// Must come before the bindings.
     pub fn set_revisions(&mut self, inputs: Inputs, latest: Option<&Inputs>) {
         self.changes = self.compare_objects(&inputs, latest);
-        let way = self.policy.envelope_overrides.unwrap_or_default();
+        let knows_flags = self.surroundings.hub.agent_flags.is_some();
+        self.is_latest_outdated = self.changes.as_ref().is_some_and(|changes| !changes.is_empty())
+            && self
+                .selected()
+                .is_some_and(|selected| !selected.changes_from(latest.unwrap_or(&inputs), knows_flags).is_empty());
+        let mode = self.policy.envelope_mode().mode;
         let selects = |latest: &&LatestOverride| {
-            let mut manifests = inputs.bodies.iter().flat_map(|body| body.seen_by_overrides(way));
+            let mut manifests = inputs.bodies.iter().flat_map(|body| body.seen_by_overrides(mode));
             latest.body.is_for(&self.key)
                 && manifests.any(|(manifest, is_entry)| {
                     !is_unknown_to_hub(&manifest.id, is_entry) && latest.body.times_selected(&manifest.id) > 0
