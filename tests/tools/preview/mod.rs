@@ -290,15 +290,28 @@ fn an_unknown_cluster_or_placement_is_bad_usage() {
 }
 
 #[test]
-fn it_warns_when_the_two_ways_with_envelopes_differ() {
-    let wrapped = envelope("wrap", &[config_map("c", "git")]);
-    let objects = [override_of("o", &wrapped, set("/data/k0/data/k", "patched")), wrapped];
-    let value = |ran: &Ran| manifests(ran)[0]["data"]["k"].clone();
-    let unset = preview(&objects, &[]).expect(0);
-    assert_has(&unset.stderr, &["choose with --envelope-overrides"]);
-    let wrapper = preview(&objects, &["--envelope-overrides=wrapper"]).expect(0);
-    assert_eq!([value(&unset), value(&wrapper)], ["git", "patched"]);
-    for quiet in [wrapper, preview(&objects[1..], &[])] {
-        assert!(!quiet.stderr.contains("warning"), "{}", quiet.stderr);
+fn the_envelope_override_mode_is_that_of_the_overrides_or_else_both_are_shown() {
+    let entry = config_map("c", "git");
+    let wrapped = envelope("wrap", std::slice::from_ref(&entry));
+    let on_envelope = override_of("old", &wrapped, set("/data/k0/data/k", "by envelope"));
+    let on_entry = override_of("new", &entry, set("/data/k", "by entry"));
+    for (overrides, flags, values, remark) in [
+        (vec![], &[][..], &["git"][..], ""),
+        (vec![on_envelope.clone()], &[], &["by envelope"], "wrapper, since the overrides are written for"),
+        (vec![on_entry.clone()], &[], &["by entry"], "entries, since the overrides are written for"),
+        (vec![on_entry.clone(), on_envelope.clone()], &[], &["by entry", "by envelope"], "so both are shown"),
+        (vec![on_entry.clone()], &["--envelope-overrides=wrapper"], &["git"], ""),
+    ] {
+        let ran = preview(&[overrides, vec![wrapped.clone()]].concat(), flags).expect(0);
+        assert_eq!(Vec::from_iter(manifests(&ran).iter().map(|shown| shown["data"]["k"].clone())), values);
+        assert_has(&ran.stderr, &[remark]);
+        assert_eq!(ran.stderr.contains("--envelope-overrides"), !remark.is_empty(), "{}", ran.stderr);
     }
+
+    // To rewrite an override for the newer KubeFleet takes it from the older one.
+    let change = compare(&[on_envelope, wrapped.clone()], &[on_entry, wrapped], "text").expect(0).stdout;
+    assert_has(
+        &change,
+        &["(under KubeFleet after v0.3.1)", "+  k: by entry", "(under KubeFleet up to v0.3.1)", "-  k: by envelope"],
+    );
 }

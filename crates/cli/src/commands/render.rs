@@ -4,14 +4,14 @@ use anyhow::{Result, bail};
 use clap::ValueEnum;
 use serde_json::Value;
 use workgen_controller::Survey;
-use workgen_core::{Decision, FailureKind, Key, Outcome};
-use workgen_inspect::text::to_yaml;
+use workgen_core::{Decision, FailureKind, Key, ModeSource, Outcome, Rendering};
+use workgen_inspect::{audit::other_mode_changes, secrets::Secrets, text::to_yaml};
 
 use crate::{
     Verdict,
     flags::PolicyFlags,
     input,
-    output::{Out, error, note},
+    output::{Out, error, note, plain_error},
 };
 
 #[derive(clap::Args)]
@@ -33,7 +33,8 @@ enum Format {
 }
 
 pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
-    let survey = Survey::of_dump(input::read_dump(&args.files)?.dump, Default::default(), args.policy.policy());
+    let files = input::read_dump(&args.files)?;
+    let survey = Survey::of_dump(files.dump, Default::default(), args.policy.over(&files.surroundings.hub));
     let mut keys = survey.binding_keys();
     keys.sort();
     if keys.is_empty() {
@@ -42,7 +43,11 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
     // A first round finds the order, so that the second can print each Work without keeping any.
     let (mut order, mut verdict) = (Vec::new(), Verdict::Clean);
     for key in &keys {
-        let remark = |text: &str| note(format_args!("{} {key} {text}", key.binding_kind()));
+        let remark = |text: &str| {
+            let (sentence, diff) = text.split_once('\n').unwrap_or((text, ""));
+            note(format_args!("{} {key} {sentence}", key.binding_kind()));
+            diff.lines().for_each(plain_error);
+        };
         match works_of(&survey, key, remark).await {
             Ok(works) => order.extend(works.into_iter().map(|(work, _)| (work, key))),
             Err(cause) => {
@@ -79,6 +84,24 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
     Ok(verdict)
 }
 
+/// Says how the envelope override mode was chosen, if it matters and neither a flag nor a hub has told it.
+fn remark_on_mode(rendering: &Rendering) -> Result<Option<String>> {
+    let Some(used) = rendering.modes.as_ref().map(|modes| modes.used) else {
+        return Ok(None);
+    };
+    Ok(match used.source {
+        ModeSource::Overrides | ModeSource::Works => Some(format!("is rendered in the envelope override mode {used}")),
+        ModeSource::Unknown => Some(format!(
+            "is rendered for {}, since nothing tells the envelope override mode; choose with --envelope-overrides. \
+             Under {} this differs:\n{}",
+            used.mode.kubefleet(),
+            used.mode.other().kubefleet(),
+            other_mode_changes(rendering, Secrets { shown: false })?.join("\n")
+        )),
+        ModeSource::Pin | ModeSource::Schema | ModeSource::Standalone => None,
+    })
+}
+
 async fn works_of(survey: &Survey, key: &Key, remark: impl Fn(&str)) -> Result<Vec<(Key, Vec<u8>)>> {
     let assessment = survey.assess(key).await?;
     let (Some(binding), Some(decision)) = (&assessment.binding, &assessment.decision) else {
@@ -97,9 +120,8 @@ async fn works_of(survey: &Survey, key: &Key, remark: impl Fn(&str)) -> Result<V
             return Ok(Vec::new());
         }
     };
-    if let Some(hold) = on_hub.notices.iter().find(|notice| notice.work.is_none() && rendering.other_way.is_some()) {
-        remark(&format!("is held. {}", hold.message));
-        return Ok(Vec::new());
+    if let Some(text) = remark_on_mode(rendering)? {
+        remark(&text);
     }
     if rendering.works.as_ref().is_err_and(|failure| failure.kind == FailureKind::Missing)
         && on_hub.outcome == Some(Outcome::InLine)

@@ -65,6 +65,23 @@ impl Diagnostics {
         });
     }
 
+    pub fn extend(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    /// What two previews say. Whatever only one of them says gets that one's remark.
+    pub fn of_both((mut first, of_first): (Self, &str), (mut second, of_second): (Self, &str)) -> Self {
+        let is_common = |key: &_, clusters: &mut Vec<String>| second.0.get(key) == Some(clusters);
+        let mut all: BTreeMap<_, _> = first.0.extract_if(.., is_common).collect();
+        second.0.retain(|key, _| !all.contains_key(key));
+        for (own, remark) in [(first, of_first), (second, of_second)] {
+            for ((severity, message), clusters) in own.0 {
+                all.insert((severity, format!("{message}{remark}")), clusters);
+            }
+        }
+        Self(all)
+    }
+
     pub fn into_list(self) -> Vec<Diagnostic> {
         self.0.into_iter().map(|((severity, message), clusters)| Diagnostic::new(severity, message, clusters)).collect()
     }

@@ -6,6 +6,7 @@ mod checks;
 pub mod diagnostics;
 pub mod hub;
 pub mod ignore;
+pub mod modes;
 mod needs;
 pub mod objects;
 mod patching;
@@ -26,7 +27,7 @@ use std::{
 
 use anyhow::Result;
 use serde_json::Value;
-use workgen_core::{Key, Manifest, Policy, fingerprint, json::to_json};
+use workgen_core::{EnvelopeMode, Key, Manifest, Policy, fingerprint, json::to_json};
 
 use self::{
     diagnostics::{Diagnostics, Severity},
@@ -61,6 +62,8 @@ pub struct Options {
 pub struct PlacementPreview {
     /// `None` stands for everything, in files without a placement.
     pub key: Option<Key>,
+    /// Set if the placement is shown once for each envelope override mode.
+    pub mode: Option<EnvelopeMode>,
     pub title: String,
     /// As written.
     spec: Value,
@@ -83,13 +86,11 @@ struct ListedOverride {
     fingerprint: u64,
 }
 
-const WAYS_DIFFER: &str = "KubeFleet up to v0.3.1 applies overrides to an envelope, and later ones to its entries, \
-                           which gives other results here. This shows the latter; choose with --envelope-overrides";
-
 /// With `as_one`, all resources make one placement on every cluster.
-pub fn preview<'a>(
+fn preview<'a>(
     repository: &'a Repository,
     options: &Options,
+    mode: EnvelopeMode,
     as_one: bool,
     choices: Option<&Choices>,
     diagnostics: &mut Diagnostics,
@@ -98,7 +99,6 @@ pub fn preview<'a>(
         let text = "the input holds no placement, so everything goes to every cluster, with every override";
         diagnostics.add(Severity::Note, text.into());
     }
-    let way = options.policy.envelope_overrides.unwrap_or_default();
     let select = |placement: Option<&'a Placement>, diagnostics: &mut Diagnostics| {
         let (clusters, schedule) = match placement {
             Some(placement) => choices
@@ -106,7 +106,7 @@ pub fn preview<'a>(
                 .unwrap_or_else(|| scheduling::offline(repository, placement, diagnostics)),
             None => (repository.clusters.iter().collect(), Schedule::default()),
         };
-        (Selection::new(repository, placement, clusters, way, diagnostics), schedule)
+        (Selection::new(repository, placement, clusters, mode, diagnostics), schedule)
     };
     let (wanted, others): (Vec<_>, _) =
         repository.placements.iter().partition(|placement| options.asks_for(&placement.key));
@@ -126,6 +126,11 @@ pub fn preview<'a>(
 }
 
 impl PlacementPreview {
+    /// What makes a preview from before a change and one from after it a pair.
+    pub fn subject(&self) -> (Option<&Key>, Option<EnvelopeMode>) {
+        (self.key.as_ref(), self.mode)
+    }
+
     pub fn fails_anywhere(&self) -> bool {
         self.is_refused || self.groups.iter().any(|(_, share)| share.fails)
     }
@@ -144,22 +149,11 @@ fn on_each_cluster(
     options: &Options,
     diagnostics: &mut Diagnostics,
 ) -> Result<PlacementPreview> {
-    let quiet = &mut Diagnostics::default();
-    let way_matters =
-        options.policy.envelope_overrides.is_none() && selection.parts.iter().any(|part| !part.envelopes.is_empty());
-    let other_way = way_matters.then(|| {
-        Selection::new(repository, selection.placement, selection.clusters.clone(), selection.way.other(), quiet)
-    });
-    let other_way = other_way.as_ref().map(|other| Bound::new(repository, other, options)).transpose()?;
     let (bound, mut groups, mut positions) = (Bound::new(repository, selection, options)?, Vec::new(), HashMap::new());
     for cluster in
         selection.clusters.iter().filter(|cluster| options.cluster.as_ref().is_none_or(|name| cluster.name == *name))
     {
         let share = bound.share_of(cluster, diagnostics);
-        if other_way.as_ref().is_some_and(|other| in_any_order(&other.share_of(cluster, quiet)) != in_any_order(&share))
-        {
-            diagnostics.add_on(&cluster.name, Severity::Warning, format!("{}: {WAYS_DIFFER}", selection.title));
-        }
         let position = *positions.entry(fingerprint(&share.written())).or_insert(groups.len());
         if position == groups.len() {
             groups.push((Vec::new(), share));
@@ -176,6 +170,7 @@ fn on_each_cluster(
     };
     Ok(PlacementPreview {
         key: selection.placement.map(|placement| placement.key.clone()),
+        mode: None,
         title: selection.title.clone(),
         spec: selection.placement.map_or(Value::Null, |placement| placement.written.clone()),
         schedule,
@@ -190,10 +185,4 @@ fn on_each_cluster(
             .collect(),
         groups,
     })
-}
-
-fn in_any_order(share: &Share) -> Option<Vec<&str>> {
-    let mut texts = share.written()?;
-    texts.sort_unstable();
-    Some(texts)
 }

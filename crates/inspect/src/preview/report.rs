@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
-use workgen_core::{Key, Manifest, ObjectId};
+use workgen_core::{EnvelopeMode, Key, Manifest, ObjectId};
 
 use super::{PlacementPreview, ignore::Ignored, share::Placed, stored};
 use crate::{diff, secrets::Secrets};
@@ -26,6 +26,9 @@ pub struct PlacementReport {
     pub namespace: String,
     #[serde(skip)]
     pub title: String,
+    /// Set if the placement is shown once for each envelope override mode.
+    #[serde(rename = "envelopeOverrides", skip_serializing_if = "Option::is_none")]
+    pub mode: Option<EnvelopeMode>,
     pub gained: Vec<String>,
     pub lost: Vec<String>,
     /// What a change does besides the objects, and what it waits for.
@@ -126,6 +129,7 @@ impl PlacementPreview {
             name: key.name().into(),
             namespace: key.namespace().into(),
             title: self.title.clone(),
+            mode: self.mode,
             gained,
             lost,
             notes,

@@ -111,6 +111,11 @@ impl Repository {
         !self.placements.is_empty()
     }
 
+    /// Otherwise the envelope override mode can't matter.
+    pub(super) fn has_envelopes_and_overrides(&self) -> bool {
+        !self.overrides.is_empty() && self.resources.iter().any(|resource| envelope_kind(&resource.id).is_some())
+    }
+
     fn add(
         &mut self,
         entry: &Entry,

@@ -29,7 +29,7 @@ pub struct Selection<'a> {
     pub resources: Picked,
     pub parts: Vec<Arc<PartBody>>,
     pub bytes: usize,
-    pub way: EnvelopeMode,
+    pub mode: EnvelopeMode,
     /// The positions of those that would be listed in its bindings.
     pub overrides: BTreeSet<usize>,
     /// Those that select only objects in envelopes whose kind the hub may not know.
@@ -44,7 +44,7 @@ impl<'a> Selection<'a> {
         repository: &'a Repository,
         placement: Option<&'a Placement>,
         clusters: Vec<&'a Cluster>,
-        way: EnvelopeMode,
+        mode: EnvelopeMode,
         diagnostics: &mut Diagnostics,
     ) -> Self {
         let mut faults = Faults::default();
@@ -63,14 +63,14 @@ impl<'a> Selection<'a> {
         let title = placement.map_or("everything".into(), |placement| format!("placement {}", placement.key));
         let (overrides, ignored) = Default::default();
         let mut selection =
-            Self { title, placement, clusters, resources, parts, bytes, way, overrides, ignored, is_refused };
+            Self { title, placement, clusters, resources, parts, bytes, mode, overrides, ignored, is_refused };
         selection.list_overrides(repository);
         selection
     }
 
     /// The manifests that overrides can select, each with whether it is an envelope's entry.
     pub fn manifests(&self) -> impl Iterator<Item = (&Arc<Manifest>, bool)> {
-        self.parts.iter().flat_map(|part| part.seen_by_overrides(self.way))
+        self.parts.iter().flat_map(|part| part.seen_by_overrides(self.mode))
     }
 
     fn list_overrides(&mut self, repository: &Repository) {

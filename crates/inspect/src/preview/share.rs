@@ -109,7 +109,7 @@ impl<'a> Bound<'a> {
             selection,
             binding: binding_for(&key, "preview", &Value::Null)?,
             inputs: Inputs { revision, bodies: selection.parts.clone(), overrides },
-            policy: Policy { envelope_overrides: Some(selection.way), ..options.policy.clone() },
+            policy: Policy { envelope_overrides: Some(selection.mode), ..options.policy.clone() },
             options,
             entries: selection
                 .manifests()

@@ -1,15 +1,15 @@
 use std::path::PathBuf;
 
 use globset::Glob;
-use workgen_core::{Layout, Policy, Settings, validate::is_namespace};
+use workgen_core::{Layout, Policy, Settings};
 use workgen_inspect::{
-    placeable::AgentFlags,
+    explain::hub::HubFacts,
     preview::{Kinds, Options, diagnostics::Severity, ignore::Pattern},
 };
 
 use super::gate::GateFlags;
 use crate::{
-    flags::{LayoutChoice, RenderingFlags, SecretsFlag},
+    flags::{LayoutChoice, RenderingFlags, SecretsFlag, namespace},
     kubeconfig::HubFlags,
 };
 
@@ -93,16 +93,12 @@ fn glob(text: &str) -> Result<Glob, globset::Error> {
     Glob::new(text.trim_start_matches("./").trim_end_matches('/'))
 }
 
-fn namespace(text: &str) -> Result<String, &'static str> {
-    is_namespace(text).then(|| text.into()).ok_or("not a valid name of a namespace")
-}
-
 impl Args {
     /// A flag wins over what a hub tells. Where nothing tells of our controller, KubeFleet's generator is assumed.
-    pub fn options(&self, published: Option<&Settings>, agent_flags: Option<AgentFlags>) -> Options {
+    pub fn options(&self, hub: &HubFacts) -> Options {
         let given = Settings { layout: self.layout.map(LayoutChoice::layout), ..self.rendering.settings() };
-        let unpublished = Policy { layout: Layout::KubeFleet, ..Policy::default() };
-        let mut agent_flags = agent_flags.unwrap_or_default();
+        let unpublished = Policy { layout: Layout::KubeFleet, hub_mode: hub.envelope_mode, ..Policy::default() };
+        let mut agent_flags = hub.agent_flags.clone().unwrap_or_default();
         agent_flags.enable_workload |= self.enable_workload;
         agent_flags.disable_webhooks |= self.no_webhooks;
         Options {
@@ -113,7 +109,7 @@ impl Args {
             unknown_fields: if self.allow_unknown_fields { Severity::Warning } else { Severity::Error },
             has_all_placements: true,
             is_compared: self.hub || !self.base.is_empty(),
-            policy: given.over(published.cloned().unwrap_or_default().over(unpublished)),
+            policy: given.over(hub.settings.clone().unwrap_or_default().over(unpublished)),
             agent_flags,
             hub_kinds: Kinds::default(),
         }

@@ -11,6 +11,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
+use workgen_core::ResolvedMode;
 use workgen_inspect::preview::{
     Options, PlacementPreview, Repository,
     changes::{
@@ -35,6 +36,9 @@ struct Report {
     passes: bool,
     /// Whether there is a base, so that `placements` has only what changes.
     compared: bool,
+    /// `None` if nothing tells it. A placement for which it then matters is there once for each mode.
+    #[serde(rename = "envelopeOverrides")]
+    mode: Option<ResolvedMode>,
     dangers: Vec<Danger>,
     images: Vec<ImageChange>,
     placements: Vec<PlacementReport>,
@@ -51,6 +55,7 @@ struct Sides {
     after: Vec<PlacementPreview>,
     /// After the change.
     repository: Repository,
+    mode: Option<ResolvedMode>,
     moves: Moves,
     unasked: Vec<Unasked>,
 }
@@ -110,7 +115,7 @@ fn read_files(args: &Args, options: &Options, diagnostics: &mut Diagnostics) -> 
 async fn make_report(args: &Args, out: &mut Out, diagnostics: &mut Diagnostics) -> Result<Report> {
     let is_piped = |paths: &[PathBuf]| paths.iter().any(|path| path.as_os_str() == "-");
     ensure!(!is_piped(&args.files) || !is_piped(&args.base), "standard input can be -f or --base, and not both");
-    let Sides { before, after, repository, moves, unasked } =
+    let Sides { before, after, repository, mode, moves, unasked } =
         if args.hub { hub::sides(args, diagnostics).await? } else { offline::sides(args, diagnostics)? };
     let ignored = &Ignored::new(args.ignore.clone());
     let view = View { ignored, secrets: args.secrets.get(), diff: args.diff, shows_defaults: args.show_defaults };
@@ -121,6 +126,7 @@ async fn make_report(args: &Args, out: &mut Out, diagnostics: &mut Diagnostics) 
         let (images, ignored) = (overview::images(&placements), ignored.affected());
         return Ok(Report {
             compared: true,
+            mode,
             dangers,
             images,
             placements,
@@ -136,7 +142,7 @@ async fn make_report(args: &Args, out: &mut Out, diagnostics: &mut Diagnostics) 
     let whole = |each: &PlacementPreview| {
         Ok(PlacementReport { groups: each.groups(view).collect::<Result<_>>()?, ..each.heading() })
     };
-    Ok(Report { placements: after.iter().map(whole).collect::<Result<_>>()?, ..Report::default() })
+    Ok(Report { mode, placements: after.iter().map(whole).collect::<Result<_>>()?, ..Report::default() })
 }
 
 fn print_diagnostics(args: &Args, diagnostics: &[Diagnostic]) {

@@ -1,18 +1,19 @@
 //! Both sides of a change from files alone.
 
 use anyhow::{Result, ensure};
+use workgen_inspect::explain::hub::HubFacts;
 use workgen_inspect::preview::{
     Repository,
     changes::Moves,
     diagnostics::{Diagnostics, Severity},
-    preview,
+    modes::{Change, Previews},
 };
 
 use super::{Args, Sides, read_files};
 use crate::flags::LayoutChoice;
 
 pub fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> {
-    let (options, mut of_base) = (args.options(None, None), Diagnostics::default());
+    let (options, mut of_base) = (args.options(&HubFacts::default()), Diagnostics::default());
     let [files, base] = read_files(args, &options, diagnostics)?;
     let new = Repository::new(&files, &base, &options, diagnostics);
     let mut old = Repository::new(&base, &base, &options, &mut of_base);
@@ -26,8 +27,10 @@ pub fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> {
         ensure!(is_known, "the input holds no MemberCluster {name:?}");
     }
     let as_one = !new.has_placements() && !old.has_placements() && args.placement.is_none();
-    let after = preview(&new, &options, as_one, None, diagnostics)?;
-    let before = preview(&old, &options, as_one, None, &mut of_base)?;
+    let previews = Change { old: &old, new: &new, options: &options, as_one, choices: None }.preview()?;
+    let Previews { before, after, mode, .. } = previews;
+    diagnostics.extend(previews.diagnostics);
+    of_base.extend(previews.of_base);
     if let Some(name) = &args.placement {
         ensure!(after.len() + before.len() > 0, "the input holds no placement {name:?}");
     }
@@ -36,5 +39,5 @@ pub fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> {
         diagnostics.add(Severity::Note, text);
     }
     let moves = Moves::under(args.layout.map(LayoutChoice::layout));
-    Ok(Sides { before, after, repository: new, moves, unasked: Vec::new() })
+    Ok(Sides { before, after, repository: new, mode, moves, unasked: Vec::new() })
 }

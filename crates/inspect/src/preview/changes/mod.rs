@@ -59,7 +59,7 @@ pub fn compare(
 ) -> Result<Changes> {
     let mut pairs = BTreeMap::<_, [Option<&PlacementPreview>; 2]>::new();
     for (side, previews) in [old, new].into_iter().enumerate() {
-        previews.iter().for_each(|preview| pairs.entry(&preview.key).or_default()[side] = Some(preview));
+        previews.iter().for_each(|preview| pairs.entry(preview.subject()).or_default()[side] = Some(preview));
     }
     let members = repository.clusters.iter().map(|cluster| cluster.name.as_str()).collect();
     let mut changes = Changes::default();

@@ -43,7 +43,7 @@ pub fn delete(objects: &mut Objects, id: &ObjectId, entry: &Entry) {
 /// Leaves the placements that the change touches. One that fails on the hub already is not the change's fault.
 pub fn keep_changed(before: &mut Vec<PlacementPreview>, after: &mut Vec<PlacementPreview>) {
     after.retain(|new| {
-        let unchanged = before.iter().position(|old| old.key == new.key && is_same(old, new));
+        let unchanged = before.iter().position(|old| old.subject() == new.subject() && is_same(old, new));
         unchanged.map(|position| before.remove(position)).is_none()
     });
 }

@@ -139,12 +139,7 @@ impl LiveWorks<'_> {
             Arc::new(work)
         };
         let works: Vec<_> = live.into_iter().map(adopt).collect();
-        let rendering = Rendering {
-            works: Ok(share.wanted.clone()),
-            other_way: None,
-            reads_labels: false,
-            ignored_overrides: Vec::new(),
-        };
+        let rendering = Rendering::of(Ok(share.wanted.clone()));
         let plan = plan(&binding, &rendering, &works, &EmptyHub, self.policy);
         let mut holders = HashMap::new();
         for write in plan.creations() {

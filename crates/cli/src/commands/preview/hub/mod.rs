@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use workgen_api::Kind;
-use workgen_controller::{Reader, Scope, Survey};
-use workgen_core::{EnvelopeMode, Guard, Key, Policy, validate::is_label_value};
+use workgen_controller::{Reader, Scope};
+use workgen_core::{Guard, Key, Policy, validate::is_label_value};
 use workgen_inspect::{
     preview::{
         Options, PlacementPreview, Repository,
@@ -20,7 +20,7 @@ use workgen_inspect::{
             keep_changed,
             works::LiveWorks,
         },
-        preview,
+        modes::{Change, Previews},
     },
     text::some_of,
 };
@@ -43,9 +43,9 @@ pub struct Unasked {
 pub async fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> {
     let config = args.connection.config().await?;
     let context_namespace = Some(config.default_namespace.clone()).filter(|name| name != "default");
-    let reader = Reader::connect(config.clone(), Scope::default()).await?;
-    let facts = hub_facts(&reader).await?;
-    let mut options = args.options(facts.settings.as_ref(), facts.agent_flags.clone());
+    let reader = Reader::connect(config, Scope::default()).await?;
+    let facts = hub_facts(&reader, &args.connection).await?;
+    let mut options = args.options(&facts);
     options.namespace = options.namespace.or(context_namespace);
     let selector = Selector::new(&reader, Some(options.agent_flags.clone())).await?;
     for served in &selector.kinds {
@@ -60,9 +60,6 @@ pub async fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> 
     let holdings = Holdings::read(&reader, &selector, &edits, &files, &options, progress).await?;
     holdings.report_unread(diagnostics);
     options.has_all_placements = args.placement.is_none() && holdings.has_all_placements();
-    if facts.settings.is_none() && options.policy.envelope_overrides.is_none() {
-        options.policy.envelope_overrides = learn_way_with_envelopes(&config, &holdings, &options.policy).await?;
-    }
 
     let mut of_base = Diagnostics::default();
     let new = Repository::new(&holdings.after, &holdings.before, &options, diagnostics);
@@ -76,8 +73,10 @@ pub async fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> 
     }
     let by_placement = read_choices(&reader, &holdings.placements, progress, diagnostics).await?;
     let choices = Some(&Choices { base: &old, by_placement: &by_placement });
-    let mut after = preview(&new, &options, false, choices, diagnostics)?;
-    let mut before = preview(&old, &options, false, choices, &mut of_base)?;
+    let previews = Change { old: &old, new: &new, options: &options, as_one: false, choices }.preview()?;
+    let Previews { mut before, mut after, mode, .. } = previews;
+    diagnostics.extend(previews.diagnostics);
+    of_base.extend(previews.of_base);
     keep_changed(&mut before, &mut after);
     // An error that the hub has already counts only where it keeps this change from a cluster.
     let is_held_up = after.iter().any(PlacementPreview::fails_anywhere);
@@ -90,48 +89,19 @@ pub async fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> 
     for old in &mut before {
         let Some((key, choices)) = old.key.as_ref().and_then(|key| by_placement.get_key_value(key)) else { continue };
         progress.show(format_args!("reading the Works of {key}"));
+        let new = after.iter_mut().find(|new| new.subject() == old.subject());
         match reader
             .of_placement(Kind::Work, "", key)
             .await
             .with_context(|| format!("can't read the Works of {key}"))?
         {
-            Some(works) => live.lay_over(
-                old,
-                after.iter_mut().find(|new| new.key.as_ref() == Some(key)),
-                choices,
-                &works,
-                diagnostics,
-            )?,
+            Some(works) => live.lay_over(old, new, choices, &works, diagnostics)?,
             None => {
                 diagnostics.add(Severity::Note, "you may not list Works, so what the clusters have is modelled".into())
             }
         }
     }
-    Ok(Sides { before, after, repository: new, moves, unasked })
-}
-
-/// The versions of KubeFleet differ in it, and only Works that an override has reached tell which this is.
-async fn learn_way_with_envelopes(
-    config: &kube::Config,
-    holdings: &Holdings,
-    policy: &Policy,
-) -> Result<Option<EnvelopeMode>> {
-    let has = |family: &str| holdings.before.keys().any(|id| id.kind.ends_with(family));
-    if !has("ResourceEnvelope") || !has("ResourceOverride") {
-        return Ok(None);
-    }
-    for key in holdings.placements.iter().filter(|key| is_label_value(key.name())) {
-        let namespace = key.is_namespaced().then(|| key.namespace().into());
-        let reader = Reader::connect(
-            config.clone(),
-            Scope { placement: Some(key.name().into()), namespace, ..Scope::default() },
-        )
-        .await?;
-        if let Some(way) = Survey::of_hub(&reader, policy.clone(), |_| ()).await?.learn_way_with_envelopes().await? {
-            return Ok(Some(way));
-        }
-    }
-    Ok(None)
+    Ok(Sides { before, after, repository: new, mode, moves, unasked })
 }
 
 /// KubeFleet's own generator guards no kind: it goes ahead, and the member replaces the object.
