@@ -30,6 +30,7 @@ conformance v0_3_1 e160c1cd *filter:
     @for folder in {{quote(v0_3_1)}} {{quote(e160c1cd)}}; do for name in hubagent memberagent crds; do \
         test -e "$folder/$name" || { echo "$folder has no $name: see docs/testing.md" >&2; exit 2; }; done; done
     KUBEFLEET_V0_3_1={{quote(absolute_path(v0_3_1))}} KUBEFLEET_E160C1CD={{quote(absolute_path(e160c1cd))}} \
+        $(test "$(id -u)" = 0 || echo unshare --map-root-user) \
         cargo test --workspace --test conformance -- --test-threads=3 {{filter}}
 
 # Measure a generator; try `just bench --help`

@@ -72,6 +72,8 @@ fn situations(mode: &str) -> Vec<(Series, &'static [&'static str])> {
         (healthy_but([("workgen_queue_oldest_seconds", rising(60))]), &["QueueStalled"]),
         (healthy_but([(r#"workgen_bindings reason="SyncWorkFailed""#, steady(1))]), &["BindingsFailing"]),
         (healthy_but([(r#"workgen_bindings reason="ApplyInProgress""#, steady(1))]), &["BindingsNotReady"]),
+        (healthy_but([("workgen_envelope_pin_contradicted", steady(1))]), &["EnvelopeModeContradicted"]),
+        (healthy_but([("workgen_bindings_in_wrong_mode", steady(2))]), &["EnvelopeModeContradicted"]),
         (healthy_but([("workgen_mismatched_works", steady(1))]), &["WorksMismatched"]),
     ]
 }

@@ -40,13 +40,13 @@ fn take_over_and_hand_back(versions: Versions) {
     let old = served_by(&mut agent, &hub, Scope::Cluster);
     let before = identities(&old);
     let audit = || cli_on(&hub, &["audit"]).expect(0).stdout;
-    assert_has(&audit(), &["Last writer: hubagent on 1 binding", "Fence: none", "Pause: none"]);
+    assert_has(&audit(), &["Last writer: hubagent on 1 binding", "generator: not blocked"]);
 
     let (mut ours, notes) = deploy(&hub, "install", &[ALONE, "--set=fence.pause.enabled=false"]);
-    assert_has(&notes, &["A fence keeps", "The pause is off", "system:serviceaccount:fleet-system:hub-agent-sa"]);
+    assert_has(&notes, &["A fence keeps", "The pause is off", "every ServiceAccount but"]);
     wait_for_answers(&agent, &old, DENIED);
     eventually(|| audit().contains("Last writer: fleet-workgen on 1 binding"), true);
-    assert_has(&audit(), &["Fence: plain, against system:serviceaccount:fleet-system:hub-agent-sa", "Pause: none"]);
+    assert_has(&audit(), &["generator: blocked, but not paused", "stops every ServiceAccount but"]);
 
     let mut attempts = Vec::new();
     for case in [Scope::Cluster, Scope::Namespaced].map(|scope| Case::on(&hub, scope)) {
@@ -84,7 +84,7 @@ fn take_over_and_hand_back(versions: Versions) {
     ];
     assert_eq!(outcomes, expected);
     for denied in attempts.iter().filter(|attempt| attempt.code == 422) {
-        assert_has(&denied.message, &["This denial is expected", "one hub has one writer"]);
+        assert_has(&denied.message, &["This denial is expected", "one hub has one writer", "fence.exempt"]);
     }
     assert_eq!(ours.metric("workgen_second_writer_changes_total"), 0.0);
 
@@ -116,7 +116,7 @@ fn the_policies_alone_stop_it_on_the_oldest_kubernetes() {
 }
 
 #[test]
-fn without_the_fence_it_is_reported_until_an_upgrade_from_older_values_brings_one() {
+fn without_the_fence_it_is_reported_until_an_upgrade_brings_one() {
     let hub = hub_of(Versions::Newest);
     let mut agent = HubAgent::start(&hub, binary()).unwrap();
     let (ours, notes) = deploy(&hub, "install", &["--set=fence.enabled=false"]);
@@ -127,51 +127,90 @@ fn without_the_fence_it_is_reported_until_an_upgrade_from_older_values_brings_on
     eventually(|| case.events(), ["Warning SecondWriter"]);
     ours.wait_for_log(hub_agent::FIELD_MANAGER);
     assert_eq!(ours.metric("workgen_second_writer_changes_total"), 1.0);
-    helm(&hub, &["uninstall", "fleet-workgen"]);
+    eventually(|| cli_on(&hub, &["audit"]).code, 1);
+    assert_has(&cli_on(&hub, &["audit"]).stdout, &["not blocked", r#"Second writer: the field manager "hubagent""#]);
 
-    // With --reuse-values, Helm takes the defaults of the chart that was installed, which lack every newer value.
-    let older = hub.folder().join("older-chart");
-    std::fs::create_dir(&older).unwrap();
-    for (from, to) in [("charts/fleet-workgen/Chart.yaml", "Chart.yaml"), ("e2e/values-0.1.0.yaml", "values.yaml")] {
-        std::fs::copy(repository().join(from), older.join(to)).unwrap();
-    }
-    helm(&hub, &["install", "fleet-workgen", older.to_str().unwrap(), IMAGE]);
-    let notes = helm(&hub, &["upgrade", "fleet-workgen", CHART, "--reuse-values"]);
-    assert_has(&notes, &["A fence keeps", "The pause stands"]);
-    let _pod = start_pod(&hub);
-    wait_for_answers(&agent, &case, PAUSED);
-    assert_eq!(hub.get(DEPLOYMENT).unwrap()["spec"]["template"]["spec"]["securityContext"]["runAsUser"], 65532);
+    upgrade(&hub, "fence.enabled=true");
+    wait_for_answers(&agent, &case, DENIED);
+    eventually(|| cli_on(&hub, &["audit"]).code, 0);
 }
 
 #[test]
-fn a_visible_hub_agent_sets_the_users_and_the_way_with_envelopes() {
+fn it_stops_every_service_account_that_is_not_exempt() {
     let hub = hub_of(Versions::Newest);
-    let install = |values| helm(&hub, &["install", "fleet-workgen", CHART, IMAGE, "--dry-run=server", "--set", values]);
-    let way_in = |output: &str| {
-        output.lines().find_map(|line| line.trim().strip_prefix("- --envelope-overrides=")).map(String::from)
-    };
-    for (image, values, way, warns) in [
-        ("example.com:5000/kubefleet/hub-agent:v0.3.1", "mode=active", Some("wrapper"), false),
-        ("example.com/renamed:0.2.10-amd64@sha256:00", "mode=active", Some("wrapper"), false),
-        ("hub-agent:v0.3.1", "envelopeOverrides=entries", Some("entries"), true),
-        ("hub-agent:v0.10.0", "mode=active", None, false),
-        ("hub-agent:v0.3.1-45-ge160c1cd", "mode=active", None, false),
-        ("hub-agent:e160c1cd", "envelopeOverrides=wrapper", Some("wrapper"), true),
-        ("example.com:5000/hub-agent", "mode=active", None, false),
+    let values = "--set=fence.exempt={system:serviceaccount:backup:velero},fence.users={generator}";
+    let (_ours, _) = deploy(&hub, "install", &[ALONE, values]);
+    let case = Case::on(&hub, Scope::Cluster);
+    case.place_available(&parts(&["a"]));
+    let mut agent = HubAgent::start(&hub, binary()).unwrap();
+    let account =
+        |namespace, name| hub.kubeconfig_with_token(&hub.add_admin_account(namespace, name).unwrap()).unwrap();
+    for (kubeconfig, answers) in [
+        (account("kube-system", "collector"), OPEN),
+        (account("backup", "velero"), OPEN),
+        (hub.kubeconfig(User::Admin).unwrap(), OPEN),
+        (hub.kubeconfig(User::Generator).unwrap(), PAUSED),
+        (account("elsewhere", "prod-hub-agent-sa"), PAUSED),
     ] {
-        let agent = hub.create(&hub_agent::deployment("app", "fleet-sa", image)).unwrap();
-        let output = install(values);
-        assert_has(&output, &["system:serviceaccount:app:fleet-sa", "system:serviceaccount:fleet-system:hub-agent-sa"]);
-        assert_eq!(way_in(&output).as_deref(), way, "{image}");
-        assert_eq!(output.contains("WARNING: envelopeOverrides"), warns, "{image}");
-        hub.delete(&path_of(&agent)).unwrap();
+        agent.client = Client::new(&kubeconfig).unwrap();
+        wait_for_answers(&agent, &case, answers);
     }
 
-    let mut other_product = hub_agent::deployment("app", "other-sa", "example.com/other/hub-agent:v0.1.0");
-    other_product["spec"]["template"]["spec"]["containers"][0]["args"] = json!(["--log-level=info"]);
-    hub.create(&other_product).unwrap();
-    let output = install("mode=active");
-    assert!(!output.contains("other-sa") && way_in(&output).is_none(), "{output}");
+    let repair = json!({"metadata": {"annotations": {keys::STAMP_SNAPSHOT: keys::REPAIR}}});
+    agent.client.patch(&case.work_path("work"), &repair).expect("a pipeline's account may ask for a repair");
+    let unbound = agent.client.create(&object(Kind::Work, &case.member_namespace(), "by-hand", json!({}))).unwrap();
+    let claim = json!({"metadata": {"labels": {keys::OWNER_NAME: case.name}}});
+    agent.client.patch(&path_of(&unbound), &claim).expect_err("it would become the binding's");
+    agent.client.delete(&path_of(&unbound)).unwrap();
+}
+
+#[test]
+fn an_install_gives_the_fence_that_a_template_does_and_lists_no_deployment() {
+    let hub = hub_of(Versions::Newest);
+    let fence_in = |manifest: &str| {
+        let mut objects: Vec<Value> = serde_saphyr::from_str_multiple(manifest).unwrap();
+        objects.retain(|object| object["apiVersion"] == "admissionregistration.k8s.io/v1");
+        // Each rendering has its own certificate.
+        objects
+            .iter_mut()
+            .filter_map(|object| object.pointer_mut("/webhooks/0/clientConfig/caBundle"))
+            .for_each(|ca| drop(ca.take()));
+        objects
+    };
+    let mut install = hub.command("helm").unwrap();
+    install.env("KUBECONFIG", hub.kubeconfig(User::Generator).unwrap()).current_dir(repository());
+    output_of(install.args(["install", "fleet-workgen", CHART, IMAGE, "-n", NAMESPACE]), b"").expect(0);
+    let installed = fence_in(&helm(&hub, &["get", "manifest", "fleet-workgen"]));
+    assert_eq!(installed.len(), 9);
+    assert_eq!(installed, fence_in(&crate::template(&[IMAGE, "-n", NAMESPACE]).expect(0).stdout));
+    let on_deployments: Vec<_> = hub.requests("/deployments").unwrap().iter().map(Request::brief).collect();
+    assert!(
+        !on_deployments.is_empty() && on_deployments.iter().all(|brief| !brief.starts_with("list")),
+        "{on_deployments:?}"
+    );
+}
+
+#[test]
+fn only_the_lease_of_the_release_that_holds_the_fence_counts() {
+    let hub = hub_of(Versions::Newest);
+    let (ours, _) = deploy(&hub, "install", &["--set=maxWorkBytes=1234567"]);
+    eventually(|| ours.is_leader(), true);
+    let mut forged = hub.get("/apis/coordination.k8s.io/v1/namespaces/fleet-system/leases/fleet-workgen").unwrap();
+    let annotations = json!({keys::SETTINGS: r#"{"maxWorkBytes":7}"#});
+    forged["metadata"] = json!({"name": "fleet-workgen", "namespace": "app", "annotations": annotations});
+    forged["spec"]["renewTime"] = "2999-01-01T00:00:00.000000Z".into();
+    hub.create(&forged).unwrap();
+    for user in [User::Admin, User::Restricted] {
+        let kubeconfig = hub.kubeconfig(user).unwrap();
+        assert_has(
+            &cli(&["dump", "--kubeconfig", kubeconfig.to_str().unwrap()]).expect(0).stdout,
+            &["maxWorkBytes: 1234567"],
+        );
+    }
+
+    upgrade(&hub, "fence.enabled=false");
+    assert_has(&cli_on(&hub, &["audit"]).expect(2).stderr, &["app and fleet-system", "--leader-election-namespace"]);
+    assert_has(&cli_on(&hub, &["dump", "--leader-election-namespace=app"]).expect(0).stdout, &["maxWorkBytes: 7\n"]);
 }
 
 #[test]
@@ -190,8 +229,13 @@ fn a_server_too_old_for_the_fence_refuses_an_install_beside_a_hub_agent() {
         output_of(helm.args(["install", "fleet-workgen", CHART, IMAGE, "--dry-run=server", "--set", values]), b"")
     };
     assert_has(&install("mode=active").expect(0).stdout, &["No fence is installed, since it needs Kubernetes 1.30"]);
-    hub.create(&hub_agent::deployment(NAMESPACE, hub_agent::ACCOUNT, "hub-agent:v0.3.1")).unwrap();
-    assert_has(&install("mode=active").expect(1).stderr, &["fleet-system/agent", "v1.29.0", "fence.enabled=false"]);
+    hub.install(&[placement_crd(false)]).unwrap();
+    // Helm keeps what it has discovered.
+    std::fs::remove_dir_all(hub.folder().join(".kube")).ok();
+    assert_has(
+        &install("mode=active").expect(1).stderr,
+        &["KubeFleet is installed here", "v1.29.0", "fence.enabled=false"],
+    );
     install("fence.enabled=false").expect(0);
     install("mode=shadow").expect(0);
 }
@@ -241,6 +285,17 @@ fn after_an_uninstall_it_cannot_destroy_displaced_objects() {
     // The way that the message describes.
     assert_has(&denied[0].message, &["layout=kubefleet", "audit --hand-back"]);
     cli_on(&hub, &["audit", "--hand-back"]).expect(1);
+    // The policy that is left exempts only the first install's ServiceAccount.
+    let later =
+        Client::new(&hub.kubeconfig_with_token(&hub.add_admin_account("app", "later").unwrap()).unwrap()).unwrap();
+    let mut emptied = marked.work("0");
+    emptied["spec"]["workload"] = json!({});
+    let precondition =
+        json!({"dryRun": ["All"], "preconditions": {"resourceVersion": emptied["metadata"]["resourceVersion"]}});
+    let code = |method, query: &str, body| later.request(method, &(marked.work_path("0") + query), body).unwrap().code;
+    assert_eq!(code("PUT", "?dryRun=All&fieldManager=fleet-workgen", Some(&emptied)), 200);
+    assert_eq!(code("DELETE", "", Some(&precondition)), 200);
+    assert_eq!(code("PUT", "?dryRun=All", Some(&emptied)), 422);
     let (_ours, _) = deploy(&hub, "install", &[ALONE, "--set=layout=kubefleet"]);
     marked.expect(IN_PROGRESS);
     let mut member = member::Member::new(&marked.name);

@@ -65,12 +65,10 @@ fn a_placement_lives_through_install_upgrade_and_uninstall() {
 }
 
 #[test]
-fn beside_kubefleets_agent_shadow_mode_cannot_write() {
+fn shadow_mode_cannot_write() {
     let hub = hub_of(Versions::Newest);
-    hub.create(&hub_agent::deployment(NAMESPACE, hub_agent::ACCOUNT, "hub-agent")).unwrap();
-
     let (shadow, notes) = deploy(&hub, "install", &["--set=mode=shadow,shadowGraceSeconds=0"]);
-    assert!(notes.contains("fleet-system/agent") && !notes.contains("WARNING"), "{notes}");
+    assert!(notes.contains("No fence stands") && !notes.contains("WARNING"), "{notes}");
     for request in [
         "create works -A",
         "update works -A",

@@ -17,7 +17,7 @@ fn its_workers_sleep_and_nobody_else_does(versions: Versions) {
     let (ours, notes) = deploy(&hub, "install", &[ALONE]);
     assert_has(&notes, &["The pause stands"]);
     wait_for_answers(&agent, &old, PAUSED);
-    assert_has(&cli_on(&hub, &["audit"]).stdout, &["Pause: stands"]);
+    assert_has(&cli_on(&hub, &["audit"]).stdout, &["generator: blocked and paused"]);
     assert!(!may(&hub, "update mutatingwebhookconfigurations") && !may(&hub, "patch mutatingwebhookconfigurations"));
 
     let cases = [Scope::Cluster, Scope::Namespaced, Scope::Namespaced].map(|scope| Case::on(&hub, scope));
@@ -81,7 +81,7 @@ fn the_fence_holds_while_it_is_slow_untrusted_or_down() {
     expect(DENIED);
     eventually(|| answers(&ours, "handshake_failed") > 0.0, true);
     set("clientConfig/caBundle", "".into());
-    assert_has(&cli_on(&hub, &["audit"]).stdout, &["Pause: down, since its webhook has no caBundle"]);
+    assert_has(&cli_on(&hub, &["audit"]).stdout, &["the pause is broken"]);
     set("clientConfig/caBundle", trusted);
     expect(PAUSED);
     case.expect(AVAILABLE);
@@ -92,7 +92,7 @@ fn the_fence_holds_while_it_is_slow_untrusted_or_down() {
     let metadata = json!({"name": "none", "namespace": NAMESPACE, "labels": labels});
     let slice = json!({"apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice", "metadata": metadata, "addressType": "IPv4"});
     hub.create(&slice).unwrap();
-    assert_has(&cli_on(&hub, &["audit"]).stdout, &["Pause: down, since no pod"]);
+    assert_has(&cli_on(&hub, &["audit"]).stdout, &["not paused, since no pod"]);
 }
 
 /// Argo CD renders without a cluster to look at, so each rendering has a new certificate.
@@ -113,6 +113,14 @@ fn a_new_certificate_is_taken_up_without_a_restart() {
     pod.remount(&hub).unwrap();
     wait_for_answers(&agent, &case, PAUSED);
     assert_eq!(hub.get(DEPLOYMENT).unwrap()["metadata"]["generation"], 1);
+
+    // Told to ignore differences, it leaves the webhook's CA and only makes a deleted Secret anew.
+    let pause = || cli_on(&hub, &["audit", "-o", "json"]).json()["fence"]["pause"].take();
+    assert_eq!(pause(), "standing");
+    hub.delete("/api/v1/namespaces/fleet-system/secrets/fleet-workgen-pause").unwrap();
+    assert_eq!(pause(), "untrusted");
+    hub.create(crate::of_kind(&crate::rendered(&["--namespace", NAMESPACE]), "Secret")).unwrap();
+    assert_eq!(pause(), "untrusted");
 }
 
 #[test]

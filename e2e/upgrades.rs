@@ -71,22 +71,35 @@ fn what_an_uninstall_leaves_does_not_stop_an_install_elsewhere() {
 }
 
 #[test]
-fn an_upgrade_replaces_the_mutating_policy_with_the_pause() {
-    let server_flags =
-        &["--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true"];
-    let hub = hub_with(HubOptions { server_flags, ..Default::default() });
-    let mutating = || hub.list("/apis/admissionregistration.k8s.io/v1beta1/mutatingadmissionpolicies").unwrap().len();
-    let guard = || hub.get(&format!("{POLICIES}/fleet-workgen-displaced")).unwrap()["metadata"]["uid"].take();
-    helm(&hub, &["install", "fleet-workgen", "e2e/released-chart"]);
-    let before = guard();
-    assert_eq!(mutating(), 1);
-    helm(&hub, &["upgrade", "fleet-workgen", CHART, IMAGE]);
-    assert_eq!((mutating(), guard()), (0, before));
+fn helm_4_rolls_back_from_cert_managers_certificate() {
+    let hub = hub_of(Versions::Newest);
+    let crd = |kind: &str| {
+        let plural = format!("{}s", kind.to_lowercase());
+        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        json!({
+            "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+            "metadata": {"name": format!("{plural}.cert-manager.io")},
+            "spec": {
+                "group": "cert-manager.io", "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
+                "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
+            },
+        })
+    };
+    hub.install(&["Issuer", "Certificate"].map(crd)).unwrap();
+    helm(&hub, &["install", "fleet-workgen", CHART, IMAGE]);
+    upgrade(&hub, "fence.pause.certManager.enabled=true");
+    let webhooks = || hub.list(WEBHOOK.trim_end_matches("/fleet-workgen-pause")).unwrap();
+    let injected = json!([{"op": "add", "path": "/webhooks/0/clientConfig/caBundle", "value": "Y2E="}]);
+    hub.patch(&(path_of(&webhooks()[0]) + "?fieldManager=cert-manager-cainjector"), &injected).unwrap();
 
-    // A sync without pruning leaves it.
-    let leftovers = "helm template old e2e/released-chart | kubectl apply -l fleet-workgen/fence -f -";
-    shell(&hub, leftovers).expect(0);
-    assert_has(&cli_on(&hub, &["audit"]).stdout, &["Fence: quiet", "Pause: hidden"]);
+    helm(&hub, &["rollback", "fleet-workgen"]);
+    assert_eq!(webhooks().len(), 1);
+    assert_has(&cli_on(&hub, &["audit"]).stdout, &["generator: blocked and paused"]);
+}
+
+#[test]
+fn pods_never_overlap_where_the_chart_cannot_see_the_old_ones() {
+    assert_eq!(crate::of_kind(&crate::rendered(&[]), "Deployment")["spec"]["strategy"], json!({"type": "Recreate"}));
 }
 
 #[test]

@@ -32,7 +32,6 @@ fn mistakes_are_refused() {
         ("onMismatch=fix", "onMismatch"),
         ("resources.limits.memroy=1Gi", "memroy"),
         ("leaderElection.enabled=false", "one writer"),
-        ("fence.users={system:serviceaccount:default:fleet-workgen}", "only our own ServiceAccount"),
         ("fence.pause.secretName=mine", "fence.pause.caBundle"),
         ("fence.pause.secretName=mine,fence.pause.certManager.enabled=true", "only one of"),
         ("fence.pause.url=http://plain", "url"),
@@ -87,7 +86,7 @@ fn without_a_hub_the_fence_follows_the_kubernetes_version() {
     }
     let named = policies(&["--set=fence.users={agent,system:serviceaccount:default:fleet-workgen}"]);
     let policy = named.iter().find(|object| object["kind"] == "ValidatingAdmissionPolicy").unwrap();
-    assert_eq!(policy["spec"]["matchConditions"][0]["expression"], r#"request.userInfo.username in ["agent"]"#);
+    assert_eq!(policy["metadata"]["annotations"]["fleet-workgen/users"], "agent");
 }
 
 #[test]
@@ -108,12 +107,13 @@ fn the_pods_user_and_a_numeric_tag_can_be_set() {
 }
 
 #[test]
-fn argo_cd_prunes_nothing_that_helm_keeps() {
+fn argo_cd_and_flux_prune_nothing_that_helm_keeps() {
     let objects = rendered(&["--set=crds.install=true"]);
     let annotations = objects.iter().map(|object| &object["metadata"]["annotations"]);
     let kept: Vec<_> = annotations.filter(|annotations| annotations["helm.sh/resource-policy"] == "keep").collect();
     assert_eq!(kept.len(), Kind::ALL.len() + 2);
     assert!(kept.iter().all(|kept| kept["argocd.argoproj.io/sync-options"] == "Prune=false,Delete=false"));
+    assert!(kept.iter().all(|kept| kept["kustomize.toolkit.fluxcd.io/prune"] == "disabled"));
 }
 
 #[test]

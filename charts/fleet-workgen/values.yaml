@@ -4,9 +4,10 @@ mode: active
 # In active mode, admission policies stop the writes of the generator in KubeFleet's hub agent: see docs/adopting.md.
 fence:
   enabled: true
-  # The hub agent's user names. If empty, system:serviceaccount:fleet-system:hub-agent-sa and the account of each hub
-  # agent that the chart can see. `helm template` and Argo CD see none.
+  # It stops every ServiceAccount but ours and those of kube-system. Name a hub agent here that is none of those.
   users: []
+  # Users that may still write Works and binding statuses, such as system:serviceaccount:velero:velero.
+  exempt: []
   # A webhook in our pods that puts the fenced generator to sleep. Without it, that generator retries for ever.
   pause:
     enabled: true
@@ -25,8 +26,7 @@ fence:
     # Its CA, as PEM. If empty, the Secret's ca.crt.
     caBundle: ""
 
-# What overrides see of an envelope: entries, or wrapper for KubeFleet up to v0.3.1. If empty, the chart picks wrapper
-# when it sees a hub agent with such an image tag, and else leaves the flag unset.
+# Pins what overrides see of an envelope: entries, or wrapper as in KubeFleet up to v0.3.1. If empty, the hub tells.
 envelopeOverrides: ""
 
 image:
@@ -67,7 +67,7 @@ extraArgs: []
 # The container's env, as for a proxy.
 extraEnv: []
 
-# Lets every authenticated user read the Lease, from which the commands learn the controller's settings.
+# Lets every authenticated user read the Lease and the fence's policy, from which the commands learn the controller's settings.
 publicSettings: true
 
 leaderElection:

@@ -43,6 +43,15 @@ any:
       summary: "A replica can't watch {{ $labels.kind }}, so its view of the hub is getting old."
       runbook: >-
         The pod's log has the cause. Check the API server, the network between the two, and the ClusterRole.
+  - alert: WorkgenEnvelopeModeContradicted
+    expr: max(workgen_envelope_pin_contradicted{$ours}) > 0 or max(workgen_bindings_in_wrong_mode{$ours}) > 0
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: Envelopes are rendered in another override mode than KubeFleet's, so some overrides are not applied.
+      runbook: >-
+        Unset envelopeOverrides in the chart, so that the hub tells the mode. `fleet-workgen audit` names the bindings,
+        which get the right manifests with their next revision.
 active:
   - alert: WorkgenNoLeader
     expr: absent(workgen_leader{$ours} == 1)
@@ -68,9 +77,9 @@ active:
     annotations:
       summary: Someone else changes binding conditions or the stamps of Works, so two generators may be at odds.
       runbook: >-
-        The leader's log and the SecondWriter Events name the field manager. If it is KubeFleet's hub agent, add its
-        user to the chart's fence.users, and check that fence.enabled is true. `fleet-workgen audit` says who wrote
-        last, and whom the fence stops.
+        The leader's log and the SecondWriter Events name the field manager. If it is KubeFleet's hub agent, check
+        that the chart's fence.enabled is true, and that fence.exempt lacks its user. An agent that is no ServiceAccount
+        belongs in fence.users. `fleet-workgen audit` says who wrote last, and whom the fence stops.
   - alert: WorkgenQueueStalled
     expr: max(workgen_queue_oldest_seconds{$ours}) > 900
     for: 10m

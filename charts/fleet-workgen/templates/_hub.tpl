@@ -1,7 +1,4 @@
-{{/*
-What the chart can tell of the hub. `helm template` sees no objects, and `--reuse-values` brings none of the defaults
-that were added since, so every newer value is read with its default.
-*/}}
+{{/* What the chart can tell of the hub. `helm template` sees no objects, so no default may depend on them. */}}
 
 {{/* Takes the root context and what `lookup` gave. Gives "this release", "another release" or nothing. */}}
 {{- define "workgen.owner" -}}
@@ -13,77 +10,32 @@ that were added since, so every newer value is read with its default.
 {{- end }}
 {{- end }}
 
+{{/* Gives "true" if `lookup` reaches a cluster. Every cluster has this namespace. */}}
+{{- define "workgen.seesCluster" -}}
+{{ if lookup "v1" "Namespace" "" "default" }}true{{ end }}
+{{- end }}
+
 {{/*
-KubeFleet's hub agents, as JSON: {"agents": [{"name", "user", "tag", "isUpToV031"}]}. Other products call their
-Deployment and their image hub-agent too, so it takes flags or an image path that only KubeFleet has, or its default
-ServiceAccount.
+The fence, as JSON: whether it is "enabled", "wanted" in this mode, "possible" on this Kubernetes and "stands", the
+"users" that it stops by name, and those that are "exempt".
 */}}
-{{- define "workgen.hubAgents" -}}
-{{- $agents := list }}
-{{- if not .Values.kubeconfig.secretName }}
-{{- range $deployment := (lookup "apps/v1" "Deployment" "" "").items }}
-{{- $pod := .spec.template.spec }}
-{{- $user := printf "system:serviceaccount:%s:%s" .metadata.namespace ($pod.serviceAccountName | default "default") }}
-{{- range $pod.containers }}
-{{- $arguments := concat (.command | default list) (.args | default list) | join " " }}
-{{- $hasItsFlags := regexMatch "-(max-concurrent-cluster-placement|max-fleet-size|enable-guard-rail)\\b" $arguments }}
-{{- $hasItsImage := regexMatch "(^|/)(kube)?fleet/hub-agent([:@]|$)" .image }}
-{{- $hasItsAccount := and (eq $user (include "workgen.defaultUser" $)) (regexMatch "(^|/)hub-agent([:@]|$)" .image) }}
-{{- if or $hasItsFlags $hasItsImage $hasItsAccount }}
-{{- $tag := .image | splitList "@" | first | regexFind ":[^:/]+$" | trimPrefix ":" }}
-{{- $version := regexFind "^v?[0-9]+\\.[0-9]+\\.[0-9]+" $tag }}
-{{- $isUpToV031 := false }}
-{{- /* A tag from `git describe` names a commit after the release. */}}
-{{- if and $version (not (regexMatch "-[0-9]+-g[0-9a-f]+" $tag)) }}{{ $isUpToV031 = semverCompare "<=0.3.1" $version }}{{ end }}
-{{- $name := printf "%s/%s" $deployment.metadata.namespace $deployment.metadata.name }}
-{{- $agents = append $agents (dict "name" $name "user" $user "tag" $tag "isUpToV031" $isUpToV031) }}
-{{- end }}
-{{- end }}
-{{- end }}
-{{- end }}
-{{- dict "agents" $agents | toJson }}
-{{- end }}
-
-{{- define "workgen.defaultUser" -}}
-system:serviceaccount:fleet-system:hub-agent-sa
-{{- end }}
-
-{{/* The value of --envelope-overrides, or nothing. */}}
-{{- define "workgen.envelopeOverrides" -}}
-{{- $way := .Values.envelopeOverrides | default "" }}
-{{- range (include "workgen.hubAgents" . | fromJson).agents }}
-{{- if and (not $way) .isUpToV031 }}{{ $way = "wrapper" }}{{ end }}
-{{- end }}
-{{- $way }}
-{{- end }}
-
-{{/* The API version of ValidatingAdmissionPolicy, or nothing. */}}
-{{- define "workgen.policyVersion" -}}
-{{- $group := "admissionregistration.k8s.io" }}
-{{- $served := .Capabilities.APIVersions }}
-{{- if or ($served.Has (printf "%s/v1/ValidatingAdmissionPolicy" $group)) (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}
-{{- printf "%s/v1" $group }}
-{{- else if $served.Has (printf "%s/v1beta1/ValidatingAdmissionPolicy" $group) }}
-{{- printf "%s/v1beta1" $group }}
-{{- end }}
-{{- end }}
-
-{{/* The fence, as JSON: whether it is "enabled", "wanted" in this mode and "stands", its "users" and its "apiVersion". */}}
 {{- define "workgen.fence" -}}
-{{- $values := .Values.fence | default dict }}
-{{- $users := list (include "workgen.defaultUser" .) }}
-{{- range (include "workgen.hubAgents" . | fromJson).agents }}{{ $users = append $users .user }}{{ end }}
 {{- $ours := printf "system:serviceaccount:%s:%s" .Release.Namespace (include "workgen.name" .) }}
+{{- $exempt := prepend (.Values.fence.exempt | default list) $ours | uniq }}
+{{- $users := list }}
+{{- range .Values.fence.users }}{{ if not (has . $exempt) }}{{ $users = append $users . }}{{ end }}{{ end }}
 {{- /* With a kubeconfig the hub is another cluster, and a fence here would stop a generator that we don't replace. */}}
-{{- $enabled := and (dig "enabled" true $values) (not .Values.kubeconfig.secretName) }}
+{{- $enabled := and .Values.fence.enabled (not .Values.kubeconfig.secretName) }}
 {{- $wanted := and $enabled (eq .Values.mode "active") }}
-{{- $apiVersion := include "workgen.policyVersion" . }}
+{{- $isServed := .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy" }}
+{{- $possible := or $isServed (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}
 {{- dict
       "enabled" $enabled
       "wanted" $wanted
-      "stands" (and $wanted (ne $apiVersion ""))
-      "users" (without ($values.users | default $users | uniq) $ours)
-      "apiVersion" $apiVersion
+      "possible" $possible
+      "stands" (and $wanted $possible)
+      "users" $users
+      "exempt" $exempt
     | toJson }}
 {{- end }}
 
@@ -92,14 +44,14 @@ The pause, as JSON: its values, whether it is "registered" with this cluster's A
 "served", and whose "certificate" they use.
 */}}
 {{- define "workgen.pause" -}}
-{{- $values := dig "pause" dict (.Values.fence | default dict) }}
+{{- $values := .Values.fence.pause }}
 {{- $fence := include "workgen.fence" . | fromJson }}
-{{- $enabled := and (dig "enabled" true $values) (eq .Values.mode "active") }}
-{{- $registered := and $enabled $fence.stands (hasSuffix "/v1" $fence.apiVersion) }}
+{{- $enabled := and $values.enabled (eq .Values.mode "active") }}
+{{- $registered := and $enabled $fence.stands }}
 {{- $name := printf "%s-pause" (include "workgen.name" . | trunc 57 | trimSuffix "-") }}
 {{- $certificate := "chart" }}
 {{- $secretName := $name }}
-{{- if dig "certManager" "enabled" false $values }}
+{{- if $values.certManager.enabled }}
 {{- if $values.secretName }}{{ fail "set only one of fence.pause.certManager.enabled and fence.pause.secretName" }}{{ end }}
 {{- $certificate = "cert-manager" }}
 {{- $secretName = printf "%s-issued" $name }}
@@ -113,19 +65,19 @@ The pause, as JSON: its values, whether it is "registered" with this cluster's A
       "registered" $registered
       "served" (or $registered $isForRemoteHub)
       "name" $name
-      "host" (dig "host" "" $values)
-      "port" (dig "port" 9443 $values | int64 | toString)
-      "url" (dig "url" "" $values)
+      "host" $values.host
+      "port" ($values.port | int64 | toString)
+      "url" $values.url
       "certificate" $certificate
       "secretName" $secretName
-      "caBundle" (dig "caBundle" "" $values)
-      "issuerRef" (dig "certManager" "issuerRef" dict $values)
+      "caBundle" $values.caBundle
+      "issuerRef" $values.certManager.issuerRef
     | toJson }}
 {{- end }}
 
 {{/* The name of the policy that outlives the release. Helm can't take over one that another release has left. */}}
 {{- define "workgen.guardName" -}}
-{{- $apiVersion := include "workgen.policyVersion" . }}
+{{- $apiVersion := "admissionregistration.k8s.io/v1" }}
 {{- $plain := printf "%s-displaced" (include "workgen.name" .) }}
 {{- $own := printf "%s-%s" $plain (printf "%s/%s" .Release.Namespace .Release.Name | sha256sum | trunc 8) }}
 {{- $name := $plain }}
@@ -136,10 +88,27 @@ The pause, as JSON: its values, whether it is "registered" with this cluster's A
 {{- $name }}
 {{- end }}
 
-{{/* A match condition. Takes the users. */}}
-{{- define "workgen.isHubAgent" -}}
-- name: hub-agent
-  expression: {{ printf "request.userInfo.username in %s" (toJson .) | quote }}
+{{/*
+A match condition. Takes the fence. The hub agent's ServiceAccount depends on how KubeFleet was installed, so any may be
+it. Those of kube-system collect garbage and delete namespaces.
+*/}}
+{{- define "workgen.isFenced" -}}
+- name: fenced-user
+  expression: >-
+    !(request.userInfo.username in {{ toJson .exempt }})
+    && (request.userInfo.username in {{ toJson .users }}
+    || request.userInfo.username.startsWith('system:serviceaccount:')
+    && !request.userInfo.username.startsWith('system:serviceaccount:kube-system:'))
+{{- end }}
+
+{{/* CEL: an object's finalizers. Takes "object" or "oldObject". */}}
+{{- define "workgen.finalizers" -}}
+(has({{ . }}.metadata.finalizers) ? {{ . }}.metadata.finalizers : [])
+{{- end }}
+
+{{/* CEL: an update changes the finalizers, as members' agents do and no generator does together with anything else. */}}
+{{- define "workgen.changesFinalizers" -}}
+{{ include "workgen.finalizers" "object" }} != {{ include "workgen.finalizers" "oldObject" }}
 {{- end }}
 
 {{/* CEL: a write of a binding's status leaves every condition but RolloutStarted as it is. */}}
@@ -153,7 +122,7 @@ The pause, as JSON: its values, whether it is "registered" with this cluster's A
 (has(object.{{ . }}) ? has(oldObject.{{ . }}) && object.{{ . }} == oldObject.{{ . }} : !has(oldObject.{{ . }}))
 {{- end }}
 
-{{/* The part of a policy's spec that picks requests. Takes the users, the operations and the resources. */}}
+{{/* The part of a policy's spec that picks requests. Takes the fence, the operations and the resources. */}}
 {{- define "workgen.policyMatch" -}}
 matchConstraints:
   resourceRules:
@@ -162,5 +131,5 @@ matchConstraints:
       operations: {{ toJson .operations }}
       resources: {{ toJson .resources }}
 matchConditions:
-  {{- include "workgen.isHubAgent" .users | nindent 2 }}
+  {{- include "workgen.isFenced" .fence | nindent 2 }}
 {{- end }}

@@ -3,7 +3,7 @@
 {{- /* A scrape that is not the operator's may add no namespace. */}}
 {{- $ours := printf `job="%s", namespace=~"%s|"` $job .Release.Namespace }}
 {{- $groups := .Files.Get "files/alerts.yaml" | replace "$ours" $ours | fromYaml }}
-{{- $disabled := .Values.prometheusRule.disabledAlerts | default list }}
+{{- $disabled := .Values.prometheusRule.disabledAlerts }}
 {{- $names := list }}
 {{- range $groups }}{{ range . }}{{ $names = append $names .alert }}{{ end }}{{ end }}
 {{- range $disabled }}

@@ -3,8 +3,8 @@
 {{- fail "one hub has one writer: without leaderElection.enabled, set replicaCount to 1" }}
 {{- end }}
 {{- $pause := include "workgen.pause" . | fromJson }}
-{{- /* Old and new pods may only overlap if they contend for the same Lease. */}}
-{{- $mayOverlap := not $unelected }}
+{{- /* Old and new pods may only overlap if they contend for the same Lease. Without a cluster to look at, they may not. */}}
+{{- $mayOverlap := and (not $unelected) (include "workgen.seesCluster" .) }}
 {{- range dig "spec" "template" "spec" "containers" list (lookup "apps/v1" "Deployment" .Release.Namespace (include "workgen.name" .)) }}
 {{- $hasSameLease := and (has "--leader-elect=true" .args) (has (printf "--leader-election-namespace=%s" (include "workgen.leaseNamespace" $)) .args) }}
 {{- if and (eq .name "workgen") (not (has "--shadow" .args)) (not $hasSameLease) }}{{ $mayOverlap = false }}{{ end }}
@@ -38,9 +38,8 @@ spec:
       # Covers a request's deadline, and releasing the Lease after it.
       terminationGracePeriodSeconds: 30
       securityContext:
-        {{- $context := ternary .Values.podSecurityContext (dict "runAsUser" 65532 "runAsGroup" 65532) (hasKey .Values "podSecurityContext") }}
         {{- $restricted := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
-        {{- mergeOverwrite $restricted ($context | default dict) | toYaml | nindent 8 }}
+        {{- mergeOverwrite $restricted (.Values.podSecurityContext | default dict) | toYaml | nindent 8 }}
       containers:
         - name: workgen
           image: {{ include "workgen.image" . | quote }}
@@ -53,15 +52,15 @@ spec:
             {{- else }}
             - --leader-elect={{ .Values.leaderElection.enabled }}
             - --leader-election-namespace={{ include "workgen.leaseNamespace" . }}
-            - --leader-elect-lease-duration={{ .Values.leaderElection.leaseDuration | default "15s" }}
-            - --leader-elect-renew-deadline={{ .Values.leaderElection.renewDeadline | default "10s" }}
-            - --leader-elect-retry-period={{ .Values.leaderElection.retryPeriod | default "2s" }}
+            - --leader-elect-lease-duration={{ .Values.leaderElection.leaseDuration }}
+            - --leader-elect-renew-deadline={{ .Values.leaderElection.renewDeadline }}
+            - --leader-elect-retry-period={{ .Values.leaderElection.retryPeriod }}
             {{- end }}
             - --on-mismatch={{ .Values.onMismatch }}
-            {{- with include "workgen.envelopeOverrides" . }}
+            {{- with .Values.envelopeOverrides }}
             - --envelope-overrides={{ . }}
             {{- end }}
-            - --layout={{ .Values.layout | default "stable" }}
+            - --layout={{ .Values.layout }}
             - --rollout-gate={{ .Values.rolloutGate }}
             - {{ printf "--guard-moves=%s" (join "," .Values.guardMoves) | quote }}
             - --max-work-bytes={{ int64 .Values.maxWorkBytes }}

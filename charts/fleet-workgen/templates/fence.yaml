@@ -5,28 +5,29 @@ tell its writes apart by what they change, and stop those alone.
 {{- $fence := include "workgen.fence" . | fromJson }}
 {{- if and $fence.wanted (not $fence.stands) }}
 {{- $version := .Capabilities.KubeVersion.Version }}
-{{- with (include "workgen.hubAgents" . | fromJson).agents }}
-{{- fail (printf "KubeFleet's hub agent runs here (%s), and Kubernetes %s has no ValidatingAdmissionPolicy to fence off its generator: that needs 1.30. One hub has one writer, so use mode=shadow, or set fence.enabled=false if the agent is built without its generator" (first .).name $version) }}
+{{- if .Capabilities.APIVersions.Has "placement.kubernetes-fleet.io/v1beta1/ClusterResourcePlacement" }}
+{{- fail (printf "KubeFleet is installed here, and Kubernetes %s has no ValidatingAdmissionPolicy to fence off its generator: that needs 1.30. One hub has one writer, so use mode=shadow, or set fence.enabled=false if the agent is built without its generator" $version) }}
 {{- end }}
-{{- /* Every cluster has this namespace. Without a cluster to look at, seeing no hub agent proves nothing. */}}
-{{- if not (lookup "v1" "Namespace" "" "default") }}
+{{- /* Without a cluster to look at, seeing no KubeFleet proves nothing. */}}
+{{- if not (include "workgen.seesCluster" .) }}
 {{- fail (printf "the chart is rendered for Kubernetes %s, and the fence against KubeFleet's generator needs 1.30. Give the hub's version with --kube-version. If the hub is older, use mode=shadow, or set fence.enabled=false if no other generator runs there" $version) }}
 {{- end }}
 {{- end }}
 {{- if $fence.stands }}
-{{- if not $fence.users }}{{ fail "fence.users names only our own ServiceAccount: name the hub agent's" }}{{ end }}
 {{- $name := include "workgen.name" . }}
-{{- $expected := printf "This denial is expected: fleet-workgen (Helm release %s/%s) has taken over from this agent's work generator, and one hub has one writer." .Release.Namespace .Release.Name }}
-{{- $finalizers := "(has(X.metadata.finalizers) ? X.metadata.finalizers : [])" }}
-{{- $newFinalizers := replace "X" "object" $finalizers }}
-{{- $oldFinalizers := replace "X" "oldObject" $finalizers }}
-{{- $unchanged := list }}
-{{- range list "spec" "metadata.labels" "metadata.annotations" }}{{ $unchanged = append $unchanged (include "workgen.keepsField" .) }}{{ end }}
+{{- $expected := printf "This denial is expected: fleet-workgen (Helm release %s/%s) has taken over from KubeFleet's work generator, and one hub has one writer." .Release.Namespace .Release.Name }}
+{{- $remedy := "If this user is not KubeFleet's hub agent and must write, as a backup tool does, add it to that release's fence.exempt." }}
+{{- $newFinalizers := include "workgen.finalizers" "object" }}
+{{- $oldFinalizers := include "workgen.finalizers" "oldObject" }}
+{{- $keepsContent := printf "%s && %s" (include "workgen.keepsField" "spec") (include "workgen.keepsField" "metadata.labels") }}
+{{- $asksForRepair := "has(object.metadata.annotations) && object.metadata.annotations.exists(key, key == 'kubernetes-fleet.io/parent-resource-snapshot-name' && object.metadata.annotations[key] == 'repair')" }}
 {{- /* When a member leaves, the hub agent updates each of its Works to remove the finalizers, even if there are none. */}}
+{{- $isHarmless := printf "%s || %s && (%s || %s)" (include "workgen.changesFinalizers" .) $keepsContent (include "workgen.keepsField" "metadata.annotations") $asksForRepair }}
+{{- $namesBinding := "X != null && has(X.metadata.labels) && 'kubernetes-fleet.io/parent-resource-binding' in X.metadata.labels" }}
 {{- $works := dict
       "part" "works" "operations" (list "CREATE" "UPDATE" "DELETE") "resources" (list "works")
-      "allowed" (printf "request.operation == 'UPDATE' && (%s != %s || %s)" $newFinalizers $oldFinalizers (join " && " $unchanged))
-      "why" "It writes the Works." }}
+      "allowed" (printf "!(%s || %s) || request.operation == 'UPDATE' && (%s)" (replace "X" "object" $namesBinding) (replace "X" "oldObject" $namesBinding) $isHarmless)
+      "why" "It writes the bindings' Works." }}
 {{- $status := dict
       "part" "status" "operations" (list "UPDATE") "resources" (list "clusterresourcebindings/status" "resourcebindings/status")
       "allowed" (include "workgen.keepsConditions" .)
@@ -37,7 +38,7 @@ tell its writes apart by what they change, and stop those alone.
       "why" "It removes this finalizer once it has deleted the binding's Works." }}
 {{- range list $works $status $finalizer }}
 ---
-apiVersion: {{ $fence.apiVersion }}
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: {{ $name }}-fence-{{ .part }}
@@ -46,14 +47,16 @@ metadata:
     fleet-workgen/fence: {{ .part }}
   annotations:
     fleet-workgen/users: {{ join "," $fence.users | quote }}
+    fleet-workgen/exempt: {{ join "," $fence.exempt | quote }}
+    fleet-workgen/lease-namespace: {{ include "workgen.leaseNamespace" $ | quote }}
 spec:
-  {{- include "workgen.policyMatch" (merge (dict "users" $fence.users) .) | nindent 2 }}
+  {{- include "workgen.policyMatch" (merge (dict "fence" $fence) .) | nindent 2 }}
   failurePolicy: Fail
   validations:
     - expression: {{ quote .allowed }}
-      message: {{ printf "%s %s" $expected .why | quote }}
+      message: {{ printf "%s %s %s" $expected .why $remedy | quote }}
 ---
-apiVersion: {{ $fence.apiVersion }}
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: {{ $name }}-fence-{{ .part }}

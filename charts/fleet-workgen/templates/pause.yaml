@@ -81,12 +81,14 @@ data: {{- toYaml $stored | nindent 2 }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  name: {{ $name }}
+  {{- /* cert-manager comes to own the caBundle, and Helm 4 couldn't take it back in the same object. */}}
+  name: {{ $name }}{{ if eq $pause.certificate "cert-manager" }}-issued{{ end }}
   labels:
     {{- include "workgen.labels" . | nindent 4 }}
     fleet-workgen/fence: pause
-  {{- if eq $pause.certificate "cert-manager" }}
   annotations:
+    fleet-workgen/secret: {{ quote $pause.secretName }}
+  {{- if eq $pause.certificate "cert-manager" }}
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}
   {{- end }}
 webhooks:
@@ -112,7 +114,7 @@ webhooks:
         operations: [UPDATE]
         resources: [clusterresourcebindings/status, resourcebindings/status]
     matchConditions:
-      {{- include "workgen.isHubAgent" (include "workgen.fence" . | fromJson).users | nindent 6 }}
+      {{- include "workgen.isFenced" (include "workgen.fence" . | fromJson) | nindent 6 }}
       # This runs before the check for conflicts, where a stale write of the rollout controller looks like the generator's.
       - name: not-stale
         expression: object.metadata.resourceVersion == oldObject.metadata.resourceVersion

@@ -3,7 +3,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "workgen.metadata" (list .) | nindent 2 }}
-  {{- with (.Values.serviceAccount).annotations }}
+  {{- with .Values.serviceAccount.annotations }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
 ---
@@ -71,9 +71,9 @@ metadata:
   labels: {{- include "workgen.labels" . | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
 {{ include "workgen.subjects" . }}
-{{- if ne (toString .Values.publicSettings) "false" }}
+{{- if .Values.publicSettings }}
 ---
-# The commands read the controller's settings from its Lease.
+# The commands read the controller's settings from its Lease, and from the fence which Lease that is.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -84,6 +84,10 @@ rules:
     resources: [leases]
     resourceNames: [fleet-workgen, fleet-workgen-unelected]
     verbs: [get, list]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies]
+    resourceNames: [{{ $name }}-fence-works]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
