@@ -38,7 +38,7 @@ fn label(fleet: &Fleet, member: usize, key: &str, value: &str) {
 }
 
 fn a_wait_ends_when_any_change_has_arrived(version: Version) {
-    let (fleet, mut app) = (version.shared(), App::new("arriving"));
+    let (fleet, mut app) = (version.shared_with_delays(), App::new("arriving"));
     app.placement["spec"]["policy"] = json!({"placementType": "PickFixed", "clusterNames": ["member-1"]});
     let arrive = || drop(wait(fleet, &app, &[]).expect(0));
     app.create(fleet, &[]);
@@ -69,7 +69,7 @@ fn a_wait_ends_when_any_change_has_arrived(version: Version) {
 
 #[test]
 fn a_wait_without_a_placement_takes_those_of_a_label() {
-    let (fleet, mut app) = (Version::E160c1cd.shared(), App::new("labelled"));
+    let (fleet, mut app) = (Version::E160c1cd.shared_with_delays(), App::new("labelled"));
     app.placement["metadata"]["labels"] = json!({"team": "shop"});
     app.create(fleet, &[]);
     let ran = cli_on(&fleet.hub, &["explain", "--wait", "--timeout=150s", "-l", "team=shop", "-o", "json"]).expect(0);
@@ -81,7 +81,7 @@ fn a_wait_without_a_placement_takes_those_of_a_label() {
 }
 
 fn what_starts_no_rollout_is_waiting(version: Version) {
-    let (fleet, app) = (version.shared(), App::new("idle"));
+    let (fleet, app) = (version.shared_with_delays(), App::new("idle"));
     app.place(fleet, &[]);
     wait(fleet, &app, &[]).expect(0);
     let mut unplaced = app.settings_override("patched", json!([]));
@@ -109,7 +109,7 @@ fn what_starts_no_rollout_is_waiting(version: Version) {
 }
 
 fn under_the_external_strategy_every_change_waits_for_a_run(version: Version) {
-    let (fleet, mut app) = (version.shared(), App::new("external"));
+    let (fleet, mut app) = (version.shared_with_delays(), App::new("external"));
     app.placement["spec"]["strategy"] = json!({"type": "External", "applyStrategy": {"type": "ReportDiff"}});
     app.create(fleet, &[]);
     fleet.expect_condition(&app.placement, "PlacementScheduled", "True");
@@ -143,7 +143,7 @@ fn under_the_external_strategy_every_change_waits_for_a_run(version: Version) {
 }
 
 fn an_unready_binding_of_no_clusters_is_stuck(version: Version) {
-    let (fleet, mut app) = (version.shared(), App::new("stranded"));
+    let (fleet, mut app) = (version.shared_with_delays(), App::new("stranded"));
     app.placement["spec"]["policy"] = json!({"placementType": "PickN", "numberOfClusters": 1});
     app.create(fleet, &[deployment(app.name)]);
     fleet.expect_condition(&app.placement, "PlacementAvailable", "False");
@@ -169,7 +169,7 @@ fn a_dead_hub_agent_is_named_once(version: Version) {
 }
 
 fn repair_ends_the_mismatches_of_a_relabelling(version: Version) {
-    let (fleet, app) = (version.shared(), App::new("repaired"));
+    let (fleet, app) = (version.shared_with_delays(), App::new("repaired"));
     (0..2).for_each(|member| label(fleet, member, app.name, "1"));
     let before = app.place(fleet, &[app.settings_override("${MEMBER-CLUSTER-LABEL-KEY-repaired}", json!([]))]);
     eventually(|| fleet.bindings(app.name)[1]["spec"]["resourceOverrideSnapshots"][0]["name"].clone(), "settings-0");

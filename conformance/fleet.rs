@@ -6,12 +6,15 @@ use std::{
     sync::{LazyLock, Mutex},
 };
 
-use workgen_testhub::kubefleet::{KubeFleet, MemberCluster, start_controller_manager};
+use workgen_testhub::kubefleet::{AgentSetup, KubeFleet, MemberCluster, start_controller_manager};
 
 use crate::support::*;
 
 pub const INSTALL: &str =
     "helm install fleet-workgen charts/fleet-workgen -n fleet-system --wait --set image.repository=fleet-workgen";
+
+/// That of a KubeFleet whose release is named `prod`, so that nothing can rest on the usual name.
+pub const AGENTS_ACCOUNT: &str = "prod-hub-agent-sa";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Version {
@@ -31,12 +34,22 @@ impl Version {
         KubeFleet::in_folder(Path::new(&folder), tag).unwrap()
     }
 
-    /// For a controller that the chart does not start.
-    pub fn flag(self) -> &'static str {
+    pub fn envelope_mode(self) -> &'static str {
         match self {
-            Self::V0_3_1 => "--envelope-overrides=wrapper",
-            Self::E160c1cd => "--envelope-overrides=entries",
+            Self::V0_3_1 => "wrapper",
+            Self::E160c1cd => "entries",
         }
+    }
+
+    pub fn other(self) -> Self {
+        if self == Self::V0_3_1 { Self::E160c1cd } else { Self::V0_3_1 }
+    }
+
+    /// Like [`Self::shared`], with the hub agent's default delays before a snapshot.
+    pub fn shared_with_delays(self) -> &'static Fleet {
+        static OLDER: LazyLock<Fleet> = LazyLock::new(|| Fleet::with(Version::V0_3_1, true).taken_over());
+        static NEWER: LazyLock<Fleet> = LazyLock::new(|| Fleet::with(Version::E160c1cd, true).taken_over());
+        if self == Self::V0_3_1 { &OLDER } else { &NEWER }
     }
 
     /// A fleet that we serve, for the scenarios that touch only their own placement.
@@ -52,6 +65,7 @@ pub struct Fleet {
     pub kubelet: Mutex<Kubelet>,
     pub members: [MemberCluster; 2],
     pub hub_agent: Process,
+    setup: AgentSetup,
     _controller_manager: Process,
     pub hub: Hub,
 }
@@ -62,23 +76,39 @@ pub type Uids = BTreeMap<String, String>;
 impl Fleet {
     /// KubeFleet alone.
     pub fn start(version: Version) -> Self {
+        Self::with(version, false)
+    }
+
+    fn with(version: Version, delays_snapshots: bool) -> Self {
         let kubefleet = version.kubefleet();
         let hub = Hub::start(&HubOptions { crds: Crds::Given(Vec::new()), ..Default::default() }).unwrap();
-        kubefleet.install_on_hub(&hub).unwrap();
-        let hub_agent = kubefleet.start_hub_agent(&hub).unwrap();
+        let setup = AgentSetup::with_webhooks(&hub, AGENTS_ACCOUNT, delays_snapshots).unwrap();
+        kubefleet.install_on_hub(&hub, &setup).unwrap();
+        let hub_agent = kubefleet.start_hub_agent(&hub, &setup).unwrap();
         let members = ["member-1", "member-2"].map(|name| {
             let mut member = MemberCluster::start(&kubefleet, name).unwrap();
             member.join(&kubefleet, &hub).unwrap();
             member
         });
         let _controller_manager = start_controller_manager(&hub).unwrap();
-        Self { kubefleet, kubelet: Mutex::new(Kubelet::new(binary())), members, hub_agent, _controller_manager, hub }
+        Self {
+            kubefleet,
+            kubelet: Mutex::new(Kubelet::new(binary())),
+            members,
+            hub_agent,
+            setup,
+            _controller_manager,
+            hub,
+        }
     }
 
     pub fn served(version: Version) -> Self {
-        let fleet = Self::start(version);
-        fleet.run(INSTALL).expect(0);
-        fleet
+        Self::start(version).taken_over()
+    }
+
+    fn taken_over(self) -> Self {
+        self.run(INSTALL).expect(0);
+        self
     }
 
     /// Runs a command line, and returns once our pod is what its Deployment says.
@@ -109,21 +139,25 @@ impl Fleet {
         self.hub_agent.signal("TERM").unwrap();
         eventually(|| ends(&self.hub_agent), before + 1);
         self.hub_agent.kill();
-        self.hub_agent = self.kubefleet.start_hub_agent(&self.hub).unwrap();
+        self.hub_agent = self.kubefleet.start_hub_agent(&self.hub, &self.setup).unwrap();
     }
 
     pub fn upgrade_kubefleet(&mut self, version: Version) {
         self.kubefleet = version.kubefleet();
-        self.kubefleet.install_on_hub(&self.hub).unwrap();
+        self.kubefleet.install_on_hub(&self.hub, &self.setup).unwrap();
         self.restart_hub_agent();
         for member in &mut self.members {
             member.start_agent(&self.kubefleet, &self.hub).unwrap();
         }
     }
 
-    pub fn metric(&self, prefix: &str) -> f64 {
+    pub fn metrics(&self) -> String {
         let port = self.kubelet.lock().unwrap().pod.as_ref().unwrap().metrics_port;
-        sum(&http_get(port, "/metrics").unwrap().1, prefix)
+        http_get(port, "/metrics").unwrap().1
+    }
+
+    pub fn metric(&self, prefix: &str) -> f64 {
+        sum(&self.metrics(), prefix)
     }
 
     pub fn create(&self, objects: &[Value]) {

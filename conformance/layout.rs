@@ -94,7 +94,7 @@ fn a_skipped_way_back_loses_nothing_and_can_be_made_up_for(version: Version) {
     // The claim is at home, in a Work that KubeFleet's generator now has no use for.
     replace(&fleet, &wrapped(&app, "one", claim(&app)), wrapped(&app, "two", claim(&app)));
     let is_denied = |request: &Request| request.brief() == "delete work 422";
-    eventually(|| fleet.hub.requests("hub-agent-sa").unwrap().iter().any(is_denied), true);
+    eventually(|| fleet.hub.requests(AGENTS_ACCOUNT).unwrap().iter().any(is_denied), true);
     assert_eq!(fleet.uids(app.name), before);
 
     fleet.follow(&format!("{INSTALL},layout=kubefleet"));
@@ -131,7 +131,7 @@ fn a_hand_back_keeps_every_uid_through_a_crash_at_each_step(version: Version) {
             .collect()
     };
     let statuses = |fleet: &Fleet| fleet.bindings(app.name).iter().map(verdicts).collect::<Vec<_>>();
-    let (available, flags) = (statuses(&fleet), ["--layout=kubefleet", version.flag()]);
+    let (available, flags) = (statuses(&fleet), ["--layout=kubefleet"]);
     let is_home = || {
         assert_eq!(statuses(&fleet), available);
         let works = fleet.hub.list(&collection_path(Kind::Work, "")).unwrap();

@@ -12,6 +12,7 @@ mod preview;
 mod samples;
 #[path = "../tests/support/mod.rs"]
 mod support;
+mod upgrades;
 
 /// Makes a test of a function for each version of KubeFleet.
 #[macro_export]

@@ -85,7 +85,8 @@ fn mount_secrets(hub: &Hub, deployment: &Value, root: &Path) -> Result<()> {
 
 /// Keeps one pod of the release `fleet-workgen` in `fleet-system` running, and reports it in the Deployment's status.
 pub struct Kubelet {
-    product: PathBuf,
+    /// What the next pod runs.
+    pub product: PathBuf,
     pub pod: Option<Pod>,
 }
 

@@ -11,6 +11,7 @@ mod kubelet;
 pub mod member;
 pub mod network;
 pub mod objects;
+mod pod_network;
 mod process;
 mod proxy;
 mod tools;

@@ -97,6 +97,28 @@ pub fn binding(namespace: &str, name: &str, placement: &str, cluster: &str) -> V
     binding
 }
 
+/// A CRD for ClusterResourcePlacements with just the trait that tells KubeFleet after v0.3.1 from the versions before.
+pub fn placement_crd(is_after_v0_3_1: bool) -> Value {
+    let text = json!({"type": "string"});
+    let selector = json!({"type": "object", "properties": {"name": text, "labelSelector": {"type": "object"}}});
+    let mut selectors = json!({"type": "array", "maxItems": 100, "items": selector});
+    if is_after_v0_3_1 {
+        selectors["x-kubernetes-validations"] =
+            json!([{"rule": "!self.exists(s, has(s.name) && has(s.labelSelector))"}]);
+    }
+    let spec = json!({"type": "object", "properties": {"resourceSelectors": selectors}});
+    let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("clusterresourceplacements.{PLACEMENT_GROUP}")},
+        "spec": {
+            "group": PLACEMENT_GROUP, "scope": "Cluster",
+            "names": {"kind": "ClusterResourcePlacement", "plural": "clusterresourceplacements"},
+            "versions": [{"name": "v1beta1", "served": true, "storage": true, "schema": schema}],
+        },
+    })
+}
+
 /// With the server's defaults.
 pub fn strategy(type_: &str) -> Value {
     json!({"type": type_, "comparisonOption": "PartialComparison", "whenToApply": "Always", "whenToTakeOver": "Always"})

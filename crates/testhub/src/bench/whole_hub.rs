@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use workgen_api::{Kind, keys};
 use workgen_testhub::{
     Crds, Hub, HubOptions, Kubelet, Process, collection_path,
-    kubefleet::{KubeFleet, namespace_placement},
+    kubefleet::{AgentSetup, KubeFleet, namespace_placement},
     object_path,
     objects::{condition, member_cluster, namespace},
     path_of, repository, runtime, wait_until,
@@ -139,7 +139,7 @@ impl<'a> Run<'a> {
         let kubefleet = setup.kubefleet;
         let hub =
             Hub::start(&HubOptions { crds: Crds::Given(Vec::new()), without_audit_log: true, ..Default::default() })?;
-        kubefleet.install_on_hub(&hub)?;
+        kubefleet.install_on_hub(&hub, &AgentSetup::WITHOUT_WEBHOOKS)?;
         let mut kubelet = product.map(Kubelet::new);
         if let Some(kubelet) = &mut kubelet {
             let mut helm = hub.command("helm")?;
@@ -153,7 +153,8 @@ impl<'a> Run<'a> {
             let output = kubelet.run(&hub, helm.arg("--set=image.repository=bench"))?;
             ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         }
-        let (agent, observer) = (kubefleet.start_hub_agent(&hub)?, Observer::start(&hub)?);
+        let (agent, observer) =
+            (kubefleet.start_hub_agent(&hub, &AgentSetup::WITHOUT_WEBHOOKS)?, Observer::start(&hub)?);
         let mut objects: Vec<_> = fleet.clusters().map(|cluster| member_cluster(&cluster, json!({}))).collect();
         match setup.placements {
             Placements::Played => objects.extend([namespace("app")].into_iter().chain(fleet.snapshots())),
@@ -260,7 +261,7 @@ impl<'a> Run<'a> {
         let before = self.read()?;
         self.agent.kill();
         self.earlier_agents_cpu = before.agent_cpu;
-        self.agent = self.setup.kubefleet.start_hub_agent(&self.driver.hub)?;
+        self.agent = self.setup.kubefleet.start_hub_agent(&self.driver.hub, &AgentSetup::WITHOUT_WEBHOOKS)?;
         while self.read()?.writes == before.writes {
             ensure!(self.agent.exited()?.is_none(), "the agent has ended");
             std::thread::sleep(QUIET);
