@@ -90,7 +90,7 @@ fn helm_4_rolls_back_from_cert_managers_certificate() {
     upgrade(&hub, "fence.pause.certManager.enabled=true");
     let webhooks = || hub.list(WEBHOOK.trim_end_matches("/fleet-workgen-pause")).unwrap();
     let injected = json!([{"op": "add", "path": "/webhooks/0/clientConfig/caBundle", "value": "Y2E="}]);
-    hub.patch(&(path_of(&webhooks()[0]) + "?fieldManager=cert-manager-cainjector"), &injected).unwrap();
+    hub.patch(&format!("{WEBHOOK}-issued?fieldManager=cert-manager-cainjector"), &injected).unwrap();
 
     helm(&hub, &["rollback", "fleet-workgen"]);
     assert_eq!(webhooks().len(), 1);
