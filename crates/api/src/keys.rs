@@ -55,3 +55,6 @@ pub const MEMBER_NAMESPACE_PREFIX: &str = "fleet-member-";
 pub fn member_namespace(cluster: &str) -> String {
     format!("{MEMBER_NAMESPACE_PREFIX}{cluster}")
 }
+
+/// Starts each command in a message of the controller.
+pub const KUBECTL_ON_THE_HUB: &str = "on the hub: kubectl";

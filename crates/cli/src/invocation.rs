@@ -2,18 +2,14 @@
 
 use std::path::Path;
 
+use workgen_inspect::command::quoted;
+
 /// `kubectl workgen` when it is installed as the plugin `kubectl-workgen`.
 pub fn program() -> String {
     let path = std::env::args_os().next().unwrap_or_default();
     let name = Path::new(&path).file_name().unwrap_or_default().to_string_lossy();
     name.strip_prefix("kubectl-")
         .map_or("fleet-workgen".into(), |plugin| format!("kubectl {}", plugin.replace('-', " ").replace('_', "-")))
-}
-
-/// As one word of a shell.
-pub fn quoted(word: &str) -> String {
-    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./=:,@".contains(c));
-    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
 /// The same command line, with the same hub or dump, less the flags of `--wait`.

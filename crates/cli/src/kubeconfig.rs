@@ -10,6 +10,7 @@ use http::Uri;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError, LoadDataError};
 use secrecy::ExposeSecret;
 use workgen_controller::WRAPPED_BASE64;
+use workgen_inspect::command::HubAccess;
 
 use crate::flags::namespace;
 
@@ -29,6 +30,13 @@ pub struct HubFlags {
 impl HubFlags {
     pub async fn config(&self) -> Result<kube::Config> {
         self.find_config().await.context("can't find a hub to connect to (see --kubeconfig and --context)")
+    }
+
+    /// The context is named even if it is the current one, which may change before a printed command is run.
+    pub fn access(&self) -> HubAccess {
+        let kubeconfig = self.kubeconfig.as_ref().map(|path| path.display().to_string());
+        let context = self.context.clone().or_else(|| self.read().ok()?.current_context);
+        HubAccess::Known { kubeconfig, context }
     }
 
     async fn find_config(&self) -> Result<kube::Config> {

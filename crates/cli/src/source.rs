@@ -47,6 +47,7 @@ impl SourceFlags {
                 // KubeFleet writes a binding or a snapshot before the status that tells of it, so the statuses go first.
                 let mut surroundings =
                     if with_surroundings { read_surroundings(reader).await? } else { Surroundings::default() };
+                surroundings.access = self.hub.access();
                 surroundings.hub = hub_facts(reader, &self.hub).await?;
                 let (progress, policy) = (Progress::default(), self.policy.over(&surroundings.hub));
                 let survey =

@@ -4,6 +4,7 @@
 
 pub mod audit;
 pub mod bearing;
+pub mod command;
 pub mod diff;
 pub mod displaced;
 pub mod explain;

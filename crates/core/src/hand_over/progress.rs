@@ -93,13 +93,16 @@ impl Progress {
     /// What a person can do about it.
     pub fn remedy(&self) -> Option<String> {
         let delete = format!(
-            "kubectl delete works.v1beta1.placement.kubernetes-fleet.io -n {} {}",
+            "{} delete works.v1beta1.placement.kubernetes-fleet.io -n {} {}",
+            workgen_api::keys::KUBECTL_ON_THE_HUB,
             self.record.namespace(),
             self.record.name()
         );
         match self.phase {
-            Phase::NotTaken => Some(format!("The member agent's log says why. To try again: {delete}")),
-            Phase::Unhealthy => Some(format!("Make it well again, or let the other clusters go on with: {delete}")),
+            Phase::NotTaken => Some(format!("The member agent's log says why. To try again, run {delete}")),
+            Phase::Unhealthy => {
+                Some(format!("Make it well again, or let the other clusters go on by running {delete}"))
+            }
             _ => None,
         }
     }

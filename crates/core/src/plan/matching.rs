@@ -119,8 +119,9 @@ fn describe_foreign(binding: &Binding, work: &Work, hub: &impl Hub) -> String {
     };
     let scope = if binding.key.is_namespaced() { format!("={}", binding.key.namespace()) } else { "-".into() };
     format!(
-        "Work {} {whose}. To hand it over, relabel it: kubectl label works.v1beta1.placement.kubernetes-fleet.io -n {} {} --overwrite {}={} {}{scope}",
+        "Work {} {whose}. To hand it over, relabel it {} label works.v1beta1.placement.kubernetes-fleet.io -n {} {} --overwrite {}={} {}{scope}",
         work.key,
+        keys::KUBECTL_ON_THE_HUB,
         work.key.namespace(),
         work.name(),
         keys::OWNER_NAME,

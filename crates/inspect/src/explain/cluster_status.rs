@@ -248,7 +248,11 @@ fn stated_problems(binding: &Binding, secrets: Secrets) -> Vec<Problem> {
     let BindingStatus { failed_placements: failed, drifted_placements: drifted, diffed_placements: diffed, .. } =
         binding.status().clone();
     let stated = ReportedProblems { failed, drifted, diffed, ..Default::default() };
-    if last_condition(binding).is_some() { Problem::all_of(&stated, false, secrets) } else { Vec::new() }
+    if last_condition(binding).is_some() {
+        Problem::all_of(&binding.spec.target_cluster, &stated, false, secrets)
+    } else {
+        Vec::new()
+    }
 }
 
 fn as_stated(binding: &Binding, problems: &[Problem]) -> (Stage, String) {

@@ -29,12 +29,11 @@ pub struct HubFacts {
 /// A hub agent that runs copies a heartbeat well within this many seconds.
 const COPIED_WITHIN: i64 = 15;
 
-const CHECK_AGENT: &str = "Check its pod and its log: kubectl get pods -n fleet-system";
-
 impl Surroundings {
     /// The issues that hold up every placement.
     pub(super) fn outages(&self) -> Vec<Issue> {
-        let agent = self.agent_outage().map(|(cause, since)| Issue::new(State::Degraded, cause, since, CHECK_AGENT));
+        let check = format!("Check its pod and its log: {}", self.access.kubectl("get pods -n fleet-system"));
+        let agent = self.agent_outage().map(|(cause, since)| Issue::new(State::Degraded, cause, since, check));
         let generator = self.hub.is_leaderless.then(|| {
             Issue::new(
                 State::Degraded,
@@ -93,8 +92,8 @@ impl Surroundings {
         let deleted = member.metadata.deletion_timestamp.as_ref()?.parse().ok()?;
         let next = format!(
             "Its member agent must confirm that it has left, or KubeFleet must give up on it. Then its Works must go: \
-             kubectl get works -n {}",
-            keys::member_namespace(cluster)
+             {}",
+            self.access.kubectl(&format!("get works -n {}", keys::member_namespace(cluster)))
         );
         let is_overdue = self.seconds_since(deleted) > (3 * period(member)).max(60);
         is_overdue.then(|| Issue::new(State::Degraded, format!("{cluster} can't leave the fleet"), Some(deleted), next))

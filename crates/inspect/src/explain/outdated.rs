@@ -8,7 +8,6 @@ use workgen_core::{EnvelopeMode, Inputs};
 use super::{
     cluster_status::{ClusterStatus, Stage},
     issue::{Issue, State, created},
-    remedy::kubectl_arguments,
     selected::{Change, selected_in},
     story::Story,
 };
@@ -91,11 +90,14 @@ impl Story<'_> {
         // Any change of the spec makes it select the objects again, and this one has no other effect.
         let limit = self.placement()?.spec.revision_history_limit.unwrap_or(10);
         let wake = format!(
-            r#"kubectl patch {} --type=merge -p '{{"spec":{{"revisionHistoryLimit":{}}}}}'"#,
+            r#"patch {} --type=merge -p '{{"spec":{{"revisionHistoryLimit":{}}}}}'"#,
             self.kubectl_arguments("resourceplacement", self.key.name()),
             if limit < 1000 { limit + 1 } else { limit - 1 }
         );
-        Some(Issue::new(State::Waiting, format!("no revision has {changes}: {why}"), since, wake).lasting(true))
+        Some(
+            Issue::new(State::Waiting, format!("no revision has {changes}: {why}"), since, self.kubectl(&wake))
+                .lasting(true),
+        )
     }
 
     fn objects_await_a_run(&self) -> Option<Issue> {
@@ -140,8 +142,8 @@ impl Story<'_> {
     fn new_revision(&self) -> String {
         let first = self.goal_inputs.as_ref().and_then(|goal| selected_in(goal).next());
         let Some(manifest) = first else { return "Change one of the objects that it selects.".into() };
-        let (object, now) = (kubectl_arguments(&manifest.id), self.surroundings.now);
-        format!("kubectl annotate {object} --overwrite fleet-workgen/rollout={now:.0}")
+        let (object, now) = (crate::command::object_arguments(&manifest.id), self.surroundings.now);
+        self.kubectl(&format!("annotate {object} --overwrite fleet-workgen/rollout={now:.0}"))
     }
 
     fn unseen_issue(&self) -> Option<Issue> {

@@ -74,14 +74,14 @@ impl Problem {
         }
     }
 
-    fn failure(failed: &FailedPlacement, secrets: Secrets) -> Self {
+    fn failure(cluster: &str, failed: &FailedPlacement, secrets: Secrets) -> Self {
         let (id, condition) = (ObjectId::reported(&failed.id), &failed.condition);
         let message = if id.is_secret() && !secrets.shown { WITHHELD.into() } else { condition.message.clone() };
         let cause = format!("{}=False ({}) {message}", condition.type_, condition.reason);
         Self {
             object: id.to_string(),
             condition: condition.type_.clone(),
-            next: remedy(&id, condition),
+            next: remedy(cluster, &id, condition),
             ..Self::of_binding(cause.trim_end(), changed(condition))
         }
     }
@@ -110,10 +110,10 @@ impl Problem {
     pub fn of_work(work: &Work, reports_diff: bool, secrets: Secrets) -> Vec<Self> {
         let is_fresh = if reports_diff { work.report.diff_reported } else { work.report.applied }.is_some();
         let reported = work.report.problems.as_ref().filter(|_| is_fresh);
-        reported.map(|reported| Self::all_of(reported, reports_diff, secrets)).unwrap_or_default()
+        reported.map(|reported| Self::all_of(work.cluster(), reported, reports_diff, secrets)).unwrap_or_default()
     }
 
-    pub fn all_of(reported: &ReportedProblems, reports_diff: bool, secrets: Secrets) -> Vec<Self> {
+    pub fn all_of(cluster: &str, reported: &ReportedProblems, reports_diff: bool, secrets: Secrets) -> Vec<Self> {
         let failures = if reports_diff { &reported.undiffable } else { &reported.failed };
         let drifts = reported.drifted.iter().map(|drift| {
             Self::difference(
@@ -133,7 +133,7 @@ impl Problem {
                 secrets,
             )
         });
-        failures.iter().map(|failed| Self::failure(failed, secrets)).chain(drifts).chain(diffs).collect()
+        failures.iter().map(|failed| Self::failure(cluster, failed, secrets)).chain(drifts).chain(diffs).collect()
     }
 
     pub fn describe(&self) -> String {

@@ -3,18 +3,13 @@
 use workgen_api::Condition;
 use workgen_core::{Claim, ObjectId};
 
-/// An object as kubectl's arguments.
-pub(super) fn kubectl_arguments(id: &ObjectId) -> String {
-    let kind = [&*id.kind.to_lowercase(), &id.group].join(".");
-    let namespace = if id.namespace.is_empty() { String::new() } else { format!(" -n {}", id.namespace) };
-    format!("{} {}{namespace}", kind.trim_end_matches('.'), id.name)
-}
+use crate::command::{object_arguments, on_member};
 
-pub(super) fn remedy(id: &ObjectId, failure: &Condition) -> Option<String> {
-    let object = kubectl_arguments(id);
+pub(super) fn remedy(cluster: &str, id: &ObjectId, failure: &Condition) -> Option<String> {
+    let object = object_arguments(id);
     let says = |words: &str| failure.message.contains(words);
-    let see_owner =
-        format!("See its owner on the member: kubectl get {object} -o jsonpath='{{.metadata.ownerReferences}}'");
+    let see_owner = on_member(cluster, &format!("get {object} -o jsonpath='{{.metadata.ownerReferences}}'"));
+    let see_owner = format!("See its owner on the member: {see_owner}");
     Some(match (&*failure.reason, Claim::owner_in(&failure.message)) {
         (Claim::REASON, Some(owner)) => format!(
             "The Work {owner} holds it. If that is another placement's, select the object in only one of them, or set \
@@ -40,7 +35,8 @@ pub(super) fn remedy(id: &ObjectId, failure: &Condition) -> Option<String> {
         }
         _ if says("immutable") || says("updates to statefulset spec") || says("cannot change roleRef") => format!(
             "The field can't change in place. Undo the change on the hub, or delete the object on the member, which \
-             then creates it anew and loses what it held: kubectl delete {object}"
+             then creates it anew and loses what it held: {}",
+            on_member(cluster, &format!("delete {object}"))
         ),
         _ if says("no matches for kind") => format!("Place or install the CRD of {} on the member.", id.kind),
         _ if says(&format!("namespaces {:?} not found", id.namespace)) => {
@@ -66,7 +62,11 @@ mod tests {
             &json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "j", "namespace": "n"}}),
         );
         for (reason, message, advice) in [
-            ("ManifestApplyFailed", "spec.template: field is immutable", Some("kubectl delete job.batch j -n n")),
+            (
+                "ManifestApplyFailed",
+                "spec.template: field is immutable",
+                Some("kubectl --context=CONTEXT-OF-east delete job.batch j -n n"),
+            ),
             ("DecodingErred", r#"no matches for kind "Job""#, Some("CRD of Job")),
             ("ManifestApplyFailed", r#"namespaces "n" not found"#, Some("Place the namespace n")),
             ("ManifestApplyFailed", "forbidden: exceeded quota: q", Some("ResourceQuota")),
@@ -75,7 +75,7 @@ mod tests {
             ("ManifestApplyFailed", "connection refused", None),
         ] {
             let failure = json!({"type": "Applied", "status": "False", "reason": reason, "message": message, "lastTransitionTime": ""});
-            let given = remedy(&job, &serde_json::from_value(failure).unwrap());
+            let given = remedy("east", &job, &serde_json::from_value(failure).unwrap());
             assert_eq!(given.is_some(), advice.is_some(), "{message}");
             assert!(given.unwrap_or_default().contains(advice.unwrap_or("")), "{message}");
         }

@@ -105,11 +105,17 @@ impl Story<'_> {
                 ..issue.lasting(self.changes.as_ref().is_none_or(Vec::is_empty))
             });
         }
-        issues.extend(self.clusters.iter().flat_map(|status| mismatch_issues(&self.key, status)));
+        issues.extend(
+            self.clusters.iter().flat_map(|status| mismatch_issues(&self.key, status, &self.surroundings.access)),
+        );
         issues.extend(self.clusters.iter().flat_map(wrong_mode_issues));
         issues.extend(self.clusters.iter().filter_map(hand_over_issue));
         if issues.is_empty() {
             issues.extend(self.disagreement());
+        }
+        for issue in &mut issues {
+            issue.cause = self.surroundings.access.complete(&issue.cause);
+            issue.next = self.surroundings.access.complete(&issue.next);
         }
         issues.sort_by_key(|issue| issue.state);
         issues
@@ -139,7 +145,7 @@ impl Story<'_> {
         );
         let binding = self.kubectl_arguments("resourcebinding", status.key.name());
         Some(
-            Issue::new(State::Stuck, cause, self.spec_changed(), format!("kubectl delete {binding}"))
+            Issue::new(State::Stuck, cause, self.spec_changed(), self.kubectl(&format!("delete {binding}")))
                 .on(&status.cluster),
         )
     }
@@ -191,16 +197,22 @@ impl Story<'_> {
     }
 }
 
-fn mismatch_issues(placement: &Key, status: &ClusterStatus) -> impl Iterator<Item = Issue> {
+fn mismatch_issues(
+    placement: &Key,
+    status: &ClusterStatus,
+    hub: &crate::command::HubAccess,
+) -> impl Iterator<Item = Issue> {
     status.mismatches.iter().map(move |finding| {
         // With another stamp the Work is out of date, and is written again. Through `v1`, kubectl would drop a field.
         let repair = finding.work.as_ref().map(|work| {
             let (namespace, name) = (work.namespace(), work.name());
             format!(
-                "kubectl annotate works.v1beta1.placement.kubernetes-fleet.io -n {namespace} {name} --overwrite {}={}  \
-                 # or, for all of them, `fleet-workgen repair {placement}`. {}",
+                "{} works.v1beta1.placement.kubernetes-fleet.io -n {namespace} {name} --overwrite {}={}  \
+                 # or, for all of them, `{}`. {}",
+                hub.kubectl("annotate"),
                 keys::STAMP_SNAPSHOT,
                 keys::REPAIR,
+                hub.workgen(&format!("repair {placement}")),
                 keys::GUARD_RAIL
             )
         });

@@ -114,7 +114,7 @@ impl<'a> Story<'a> {
         if self.key.is_namespaced() {
             run["metadata"]["namespace"] = self.key.namespace().into();
         }
-        format!("echo '{}' | kubectl create -f -", run.to_string().replace('\'', ""))
+        format!("echo '{}' | {}", run.to_string().replace('\'', ""), self.kubectl("create -f -"))
     }
 
     /// KubeFleet's plugin spelled its flag otherwise up to v0.3.1, which is also when overrides saw the wrapper.
@@ -124,7 +124,9 @@ impl<'a> Story<'a> {
             namespace => ("", format!(" -n {namespace}")),
         };
         let with = |flag| {
-            format!("kubectl fleet approve {kind}approvalrequest {flag} {} --name {request}{scope}", self.context)
+            self.surroundings
+                .access
+                .fleet_plugin(&format!("approve {kind}approvalrequest --name {request}{scope}"), flag)
         };
         match self.policy.hub_mode.map(|told| told.mode) {
             Some(EnvelopeMode::Wrapper) => with("--hubClusterContext"),
@@ -224,7 +226,7 @@ impl<'a> Story<'a> {
                 if run.spec.state == "Stop" { "is stopped" } else { "has not been started, and is" }
             );
             let run = self.kubectl_arguments("stagedupdaterun", name);
-            let start = format!(r#"kubectl patch {run} --type=merge -p '{{"spec":{{"state":"Run"}}}}'"#);
+            let start = self.kubectl(&format!(r#"patch {run} --type=merge -p '{{"spec":{{"state":"Run"}}}}'"#));
             return Some(Issue::new(State::Waiting, cause, since, start));
         }
         if let Some((when, task)) = stage.and_then(|stage| self.pending_approval(stage)) {

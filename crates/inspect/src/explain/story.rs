@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
-use workgen_api::{PLACEMENT_GROUP, rollout::Placement};
+use workgen_api::rollout::Placement;
 use workgen_core::{Inputs, Key, ObjectId, Policy, SnapshotMeta, audit::Assessment};
 
 use super::{
@@ -33,8 +33,6 @@ pub struct Story<'a> {
     pub(super) coming_failures: BTreeMap<String, (Option<Timestamp>, Vec<String>)>,
     /// What the hub now holds for a cluster, and its binding lacks.
     pub(super) differences: Vec<Difference>,
-    /// How a printed command names the hub's kubeconfig context.
-    pub context: String,
     /// The user knows that the goal is the revision with their change.
     pub is_goal_vouched_for: bool,
 }
@@ -58,7 +56,6 @@ impl<'a> Story<'a> {
             clusters: Vec::new(),
             coming_failures: BTreeMap::new(),
             differences: Vec::new(),
-            context: r#""$(kubectl config current-context)""#.into(),
             is_goal_vouched_for: false,
         }
     }
@@ -73,10 +70,11 @@ impl<'a> Story<'a> {
 
     /// An object in the placement's scope, as kubectl's arguments. `kind` has no "cluster" before it.
     pub(super) fn kubectl_arguments(&self, kind: &str, name: &str) -> String {
-        match self.key.namespace() {
-            "" => format!("cluster{kind}s.v1beta1.{PLACEMENT_GROUP} {name}"),
-            namespace => format!("{kind}s.v1beta1.{PLACEMENT_GROUP} {name} -n {namespace}"),
-        }
+        crate::command::fleet_arguments(kind, &Key::new(self.key.namespace(), name))
+    }
+
+    pub(super) fn kubectl(&self, arguments: &str) -> String {
+        self.surroundings.access.kubectl(arguments)
     }
 
     pub(super) fn placement(&self) -> Option<&'a Placement> {

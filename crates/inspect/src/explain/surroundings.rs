@@ -16,6 +16,7 @@ pub struct Surroundings {
     /// The clock's time, or a dump's newest.
     pub now: Timestamp,
     pub hub: HubFacts,
+    pub access: crate::command::HubAccess,
     /// These five by placement.
     pub placements: BTreeMap<Key, Placement>,
     pub(super) policies: BTreeMap<Key, PolicySnapshot>,

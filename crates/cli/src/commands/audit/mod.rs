@@ -141,7 +141,11 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
         }
         report.works += assessment.works.len();
         report.displaced.extend(assessment.displaced.iter().map(DisplacedObject::new));
-        report.hand_overs.extend(HandOverReport::of(&assessment));
+        let access = &reading.surroundings.access;
+        report.hand_overs.extend(HandOverReport::of(&assessment).map(|hand_over| HandOverReport {
+            next: hand_over.next.as_deref().map(|next| access.complete(next)),
+            ..hand_over
+        }));
         report.guarded_works +=
             assessment.works.iter().filter(|work| !work.terminating && work.labels.marks.is_marked()).count();
         report.warnings.extend(assessment.warning());
@@ -160,8 +164,13 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
                 _ => Vec::new(),
             };
             let work = finding.work.as_ref().map(Key::to_string);
-            let entry =
-                Entry { kind: finding.kind, binding: key.to_string(), work, detail: finding.detail.clone(), diff };
+            let entry = Entry {
+                kind: finding.kind,
+                binding: key.to_string(),
+                work,
+                detail: access.complete(&finding.detail),
+                diff,
+            };
             match args.output {
                 Format::Text => print_entry(&entry, out),
                 _ => report.findings.push(entry),

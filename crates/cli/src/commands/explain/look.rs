@@ -17,7 +17,6 @@ use workgen_inspect::explain::{
 
 use super::Args;
 use crate::{
-    invocation,
     output::{Progress, note},
     selection::Selector,
     source::Reading,
@@ -99,9 +98,6 @@ impl<'a> Looker<'a> {
     async fn story<'r>(&self, reading: &'r Reading, key: &Key, bindings: &[Key]) -> Result<Story<'r>> {
         let Reading { survey, surroundings, .. } = reading;
         let mut story = Story::new(key.clone(), surroundings, survey.policy(), survey.masters(key));
-        if let Some(context) = &self.args.source.hub.context {
-            story.context = invocation::quoted(context);
-        }
         story.is_goal_vouched_for = self.args.after_revision.is_some();
         let revision =
             async |name: Option<String>| survey.revision(&Key::new(key.namespace(), &name.unwrap_or_default())).await;
