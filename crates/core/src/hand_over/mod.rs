@@ -29,7 +29,7 @@ pub use self::{
 };
 use crate::{
     Binding, Key, ObjectId, Work,
-    objects::{APPLIED, IN_SPEC, Token},
+    work::objects::{APPLIED, IN_SPEC, Token},
 };
 
 /// More would not fit into an annotation. The rest follow in another hand-over.

@@ -7,7 +7,7 @@ use workgen_api::ConditionType;
 use super::{HandOver, HandOverWrite, Health, Phase, Progress, Proposal, Purpose, Step, Transfer, record_key};
 use crate::{
     Binding, Hub, Key, ObjectId, Work,
-    objects::{IN_SPEC, OWNED},
+    work::objects::{IN_SPEC, OWNED},
 };
 
 pub(crate) struct UnderWay<'a, H> {

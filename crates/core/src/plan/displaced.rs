@@ -6,7 +6,7 @@ use super::{
     Hub,
     matching::{Slot, assign},
 };
-use crate::{Binding, Key, Manifest, ObjectId, Rendering, Work, hand_over::Obstacle, objects::IN_SPEC};
+use crate::{Binding, Key, Manifest, ObjectId, Rendering, Work, hand_over::Obstacle, work::objects::IN_SPEC};
 
 /// An object's annotations may take 256 KiB in all, and the member keeps its manifest in one.
 const LARGEST_CLIENT_SIDE_APPLY: usize = 256 << 10;

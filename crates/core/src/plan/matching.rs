@@ -7,8 +7,8 @@ use workgen_api::keys;
 use super::{Hub, object_move::Move};
 use crate::{
     Binding, Key, WantedWork, Work, WorkLabels,
-    load::Load,
     validate::{is_name, is_namespace},
+    work::load::Load,
 };
 
 #[derive(Clone)]

@@ -8,6 +8,7 @@ mod matching;
 mod moves;
 mod object_move;
 mod report_diff;
+mod write_body;
 mod written_mode;
 
 use std::sync::Arc;

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Binding, Policy, WantedWork, Work,
-    objects::{GUARDED, IN_SPEC},
+    work::objects::{GUARDED, IN_SPEC},
 };
 
 /// Every guarded or evicted object that would move if the binding got this rendering.

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use super::{Write, WriteCause};
 use crate::{
     Binding, Key,
-    objects::{IN_SPEC, ONLY_COMPARED},
+    work::objects::{IN_SPEC, ONLY_COMPARED},
 };
 
 /// Turns each write that would cause the panic into its first step, or drops it if that step is taken. Returns a Work

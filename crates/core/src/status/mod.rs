@@ -1,6 +1,8 @@
 //! A binding's status, from where its Works stand and what the member says of them.
 
+pub(crate) mod failure;
 mod lists;
+pub(crate) mod notice;
 
 use std::sync::Arc;
 

@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{Claim, Work, fingerprint, objects::IN_SPEC};
+use crate::{Claim, Work, fingerprint, work::objects::IN_SPEC};
 
 /// By default the member tries again after 5 s, and then within 15 s.
 const PATIENCE: Duration = Duration::from_secs(20);

@@ -4,6 +4,7 @@
 //! again with a new view, until the action is [`Action::Done`]. `docs/architecture.md` has the states.
 
 mod action;
+pub(crate) mod backoff;
 mod claims;
 mod cleanup;
 mod events;

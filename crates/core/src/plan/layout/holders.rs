@@ -3,7 +3,7 @@
 use super::{Layout, Listing, Objects, Target};
 use crate::{
     Hub, Key,
-    objects::{APPLIED, IN_SPEC, IN_STATUS, OWNED, Token},
+    work::objects::{APPLIED, IN_SPEC, IN_STATUS, OWNED, Token},
 };
 
 impl<H: Hub> Layout<'_, H> {

@@ -5,7 +5,7 @@
 //! intact Work other objects at any time. Any other difference is a mismatch.
 
 use super::{Layout, Listing, Objects, Target, holders::share_out};
-use crate::{Content, Hub, OnMismatch, Work, objects::IN_SPEC};
+use crate::{Content, Hub, OnMismatch, Work, work::objects::IN_SPEC};
 
 impl<H: Hub> Layout<'_, H> {
     pub(super) fn find_intact_works(&mut self, objects: &Objects) {

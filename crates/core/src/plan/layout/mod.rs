@@ -17,7 +17,7 @@ use super::{Hub, matching::Slot, object_move::Move};
 use crate::{
     Binding, Key, Layout as Choice, Policy, Work,
     hand_over::{Obstacle, Proposal},
-    objects::{IN_SPEC, Token},
+    work::objects::{IN_SPEC, Token},
 };
 
 #[derive(Default)]

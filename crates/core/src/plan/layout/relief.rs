@@ -6,8 +6,8 @@ use super::{Layout, Listing, Target};
 use crate::{
     Hub, Key,
     hand_over::{Proposal, Purpose, Transfer},
-    objects::IN_SPEC,
     plan::object_move::{Cause, Move},
+    work::objects::IN_SPEC,
 };
 
 impl<H: Hub> Layout<'_, H> {

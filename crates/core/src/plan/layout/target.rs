@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use crate::{
     Key, Manifest, Marks, Policy, WantedWork, Work, WorkLabels,
-    load::{Capacity, Load},
-    objects::{APPLIED, IN_SPEC, IN_STATUS, ONLY_COMPARED, Token},
     plan::matching::Slot,
+    work::load::{Capacity, Load},
+    work::objects::{APPLIED, IN_SPEC, IN_STATUS, ONLY_COMPARED, Token},
 };
 
 /// One listing of an object in the revision. A revision may list an object more than once.

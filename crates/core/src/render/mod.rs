@@ -1,3 +1,10 @@
+//! From a revision and its overrides to the Works that one cluster should get.
+
+pub(crate) mod envelope;
+pub(crate) mod envelope_mode;
+pub(crate) mod manifest;
+pub(crate) mod revision;
+
 use std::{collections::HashSet, fmt::Display, sync::Arc};
 
 use workgen_api::{EnvelopeId, Labels};
@@ -5,8 +12,8 @@ use workgen_api::{EnvelopeId, Labels};
 use crate::{
     Binding, Content, Digest, Envelope, EnvelopeMode, Failure, FailureKind, Key, Manifest, Marks, Part, PartBody,
     Policy, ResolvedMode, Revision, Stamps, WorkLabels,
-    envelope::Contents,
     overrides::{Override, Program, Strict},
+    render::envelope::Contents,
     validate::is_label_value,
 };
 

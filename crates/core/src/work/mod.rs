@@ -1,3 +1,12 @@
+//! A Work as the index holds it: what we wrote, and what the member says of it.
+
+pub(crate) mod digest;
+pub(crate) mod load;
+pub(crate) mod marks;
+pub(crate) mod objects;
+pub(crate) mod report;
+pub(crate) mod stamps;
+
 use std::{hash::Hash, sync::Arc};
 
 use workgen_api::{
@@ -8,8 +17,8 @@ use crate::{
     Claim, Content, Digest, Guard, Key, Marks, Report, Stamps, WantedWork, fingerprint,
     hand_over::HandOver,
     json::{respelled, scan, to_json},
-    load::Load,
-    objects::{Objects, Token},
+    work::load::Load,
+    work::objects::{Objects, Token},
 };
 
 /// A Work on the hub, without its manifests' bodies.

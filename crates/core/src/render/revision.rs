@@ -8,8 +8,8 @@ use workgen_api::{DecodeError, Metadata, ResourceSnapshotSpec, WithSpec, decode,
 
 use crate::{
     EnvelopeMode, Failure, FailureKind, Key, Manifest, ObjectId,
-    envelope::{Envelope, envelope_kind},
-    manifest::too_deep,
+    render::envelope::{Envelope, envelope_kind},
+    render::manifest::too_deep,
 };
 
 /// What is known of a snapshot, of resources or of overrides, without its body.

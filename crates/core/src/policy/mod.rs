@@ -1,3 +1,7 @@
+//! The operator's choices.
+
+pub(crate) mod settings;
+
 use std::{convert::Infallible, str::FromStr, sync::Arc};
 
 use serde::{Deserialize, Serialize};

@@ -2,7 +2,9 @@
 
 use workgen_api::{ApplyStrategy, DecodeError, Kind, WorkObject, decode};
 
-use crate::{Binding, Guard, Spec, Write, json::to_json, load::Load, objects::Objects, work::strategy_token};
+use crate::{
+    Binding, Guard, Spec, Write, json::to_json, work::load::Load, work::objects::Objects, work::strategy_token,
+};
 
 impl Write {
     /// Whether the manifests stay and were not rendered, so that they must be read from the hub.

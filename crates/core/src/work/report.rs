@@ -3,7 +3,7 @@ use workgen_api::{
     ManifestCondition, ResourceId, WorkStatus,
 };
 
-use crate::objects::Token;
+use crate::work::objects::Token;
 
 /// What a member says of a Work. A verdict is `None` unless it is True or False at the Work's present generation.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -7,7 +7,7 @@ use workgen_api::{ResourceId, keys, split_api_version};
 use crate::{
     Digest, Failure, FailureKind, Key, envelope_kind,
     json::{depth, normalize_metadata, text_at, to_go_json},
-    objects::Token,
+    work::objects::Token,
 };
 
 /// The deepest nesting that a manifest may have. Real CRDs, the deepest objects in use, stay below 60.

@@ -4,7 +4,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use workgen_api::{EnvelopeId, EnvelopeKind, PLACEMENT_GROUP};
 
-use crate::{Failure, FailureKind, Manifest, ObjectId, manifest::declares_type};
+use crate::{Failure, FailureKind, Manifest, ObjectId, render::manifest::declares_type};
 
 /// Which kind of envelope an object is, if any.
 pub fn envelope_kind(id: &ObjectId) -> Option<EnvelopeKind> {
