@@ -1,13 +1,14 @@
 //! Flags that several commands share.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use clap::{ArgAction, ValueEnum};
 use workgen_core::{
     DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, EnvelopeMode, Guard, Layout, OnMismatch, Policy, Settings,
     validate::is_namespace,
 };
-use workgen_inspect::{explain::hub::HubFacts, secrets::Secrets};
+use workgen_hub::kubeconfig::Kubeconfigs;
+use workgen_inspect::{command::HubAccess, explain::hub::HubFacts, secrets::Secrets};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {
@@ -137,5 +138,34 @@ pub struct SecretsFlag {
 impl SecretsFlag {
     pub fn get(&self) -> Secrets {
         Secrets { shown: self.show_secrets }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct HubFlags {
+    /// The hub's kubeconfig [default: $KUBECONFIG, then ~/.kube/config, then the pod's service account]
+    #[arg(long, value_name = "PATH")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context [default: its current one]
+    #[arg(long, value_name = "NAME")]
+    pub context: Option<String>,
+    /// The namespace of the controller's Lease [default: for run, the pod's or the context's; else as the fence says]
+    #[arg(long, value_name = "NAMESPACE", value_parser = namespace)]
+    pub leader_election_namespace: Option<String>,
+}
+
+impl HubFlags {
+    fn kubeconfigs(&self) -> Kubeconfigs {
+        Kubeconfigs { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }
+    }
+
+    pub async fn config(&self) -> anyhow::Result<kube::Config> {
+        self.kubeconfigs().config().await
+    }
+
+    /// The context is named even if it is the current one, which may change before a printed command is run.
+    pub fn access(&self) -> HubAccess {
+        let kubeconfig = self.kubeconfig.as_ref().map(|path| path.display().to_string());
+        HubAccess::Known { kubeconfig, context: self.kubeconfigs().context_name() }
     }
 }

@@ -2,11 +2,8 @@
 
 mod commands;
 mod flags;
-mod input;
 mod invocation;
-mod kubeconfig;
 mod output;
-mod selection;
 mod source;
 mod target;
 

@@ -5,14 +5,17 @@ use std::{cell::RefCell, collections::BTreeMap, path::PathBuf};
 use anyhow::Result;
 use futures::future::try_join_all;
 use workgen_api::{Kind, Resource};
-use workgen_controller::{FenceState, Leadership, Reader, Scope, Survey, Unread};
 use workgen_core::Key;
 use workgen_inspect::{
     explain::{hub::HubFacts, surroundings::Surroundings},
     placeable::AgentFlags,
 };
+use workgen_survey::{FenceState, Leadership, Reader, Scope, Survey, Unread, input};
 
-use crate::{flags::PolicyFlags, input, kubeconfig::HubFlags, output::Progress};
+use crate::{
+    flags::{HubFlags, PolicyFlags},
+    output::Progress,
+};
 
 #[derive(clap::Args)]
 pub struct SourceFlags {
@@ -56,7 +59,8 @@ impl SourceFlags {
                 (survey, surroundings, reader.unread())
             }
             None => {
-                let input::Files { dump, surroundings, unread } = input::read_dump(&self.files)?;
+                let input::Files { dump, surroundings, unread } =
+                    input::read_dump(&self.files, crate::output::warning)?;
                 let policy = self.policy.over(&surroundings.hub);
                 (Survey::of_dump(dump, unread.clone(), policy), surroundings, unread)
             }

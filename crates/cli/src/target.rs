@@ -1,11 +1,11 @@
 //! The placement and the cluster that a command is about.
 
 use anyhow::{Result, bail, ensure};
-use workgen_controller::Scope;
 use workgen_core::{
     Key,
     validate::{is_label_value, is_name, is_namespace},
 };
+use workgen_survey::Scope;
 
 #[derive(clap::Args)]
 pub struct TargetFlags {

@@ -4,7 +4,6 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde_json::{Value, json};
 use workgen_api::{Metadata, Resource, keys, rollout::Placement};
-use workgen_controller::{Reader, Unread};
 use workgen_core::{Cluster, Key, ObjectId, json::text_at};
 use workgen_inspect::{
     bearing::Bearing,
@@ -12,13 +11,16 @@ use workgen_inspect::{
     redact::Redactor,
     text::{count, to_yaml},
 };
+use workgen_survey::{
+    Reader, Unread,
+    input::{HEADER, SELECTION},
+    selection::Selector,
+};
 
 use crate::{
     Verdict,
-    input::{HEADER, SELECTION},
-    kubeconfig::HubFlags,
+    flags::HubFlags,
     output::{Out, note, warning},
-    selection::Selector,
     source::hub_facts,
     target::TargetFlags,
 };

@@ -3,14 +3,13 @@ use std::{collections::HashMap, path::PathBuf};
 use anyhow::{Result, bail};
 use clap::ValueEnum;
 use serde_json::Value;
-use workgen_controller::Survey;
 use workgen_core::{Decision, FailureKind, Key, ModeSource, Outcome, Rendering};
 use workgen_inspect::{audit::other_mode_changes, secrets::Secrets, text::to_yaml};
+use workgen_survey::{Survey, input};
 
 use crate::{
     Verdict,
     flags::PolicyFlags,
-    input,
     output::{Out, error, note, plain_error},
 };
 
@@ -33,7 +32,7 @@ enum Format {
 }
 
 pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
-    let files = input::read_dump(&args.files)?;
+    let files = input::read_dump(&args.files, crate::output::warning)?;
     let survey = Survey::of_dump(files.dump, Default::default(), args.policy.over(&files.surroundings.hub));
     let mut keys = survey.binding_keys();
     keys.sort();

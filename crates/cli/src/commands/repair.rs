@@ -5,9 +5,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use tokio::time::{Instant, sleep};
 use workgen_api::keys;
-use workgen_controller::{Reader, Survey};
 use workgen_core::Key;
 use workgen_inspect::{explain::cluster_status::ClusterStatus, text::count};
+use workgen_survey::{Reader, Survey};
 
 use super::audit::work_diff;
 use crate::{

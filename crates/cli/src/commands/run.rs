@@ -5,12 +5,12 @@ use clap::{ArgAction, ValueEnum};
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
-use workgen_controller::{BindAddress, DEFAULT_CACHE_BYTES, LeaseTimes, Mode, Options, PauseOptions, RateLimit};
+use workgen_controller::{BindAddress, LeaseTimes, Mode, Options, PauseOptions};
+use workgen_hub::{DEFAULT_CACHE_BYTES, RateLimit};
 
 use crate::{
     Verdict,
-    flags::{PolicyFlags, duration, positive},
-    kubeconfig::HubFlags,
+    flags::{HubFlags, PolicyFlags, duration, positive},
     output::stderr_has_colour,
 };
 

@@ -4,14 +4,14 @@ use jiff::Timestamp;
 use tokio::sync::watch;
 use workgen_api::Kind;
 use workgen_core::{Key, Observations, Policy, SecondWriter, writers::ForeignWrite};
-
-use crate::{
+use workgen_hub::{
     cache::{Cache, index::Index, kinds, source::Source},
     client::Api,
-    run::{
-        metrics::{Metrics, Sample},
-        queue::{Lane, Queue},
-    },
+};
+
+use crate::run::{
+    metrics::{Metrics, Sample},
+    queue::{Lane, Queue},
 };
 
 /// What a running process keeps, whether it leads or stands by: the cache, and the queue that its changes feed.

@@ -11,8 +11,7 @@ use k8s_openapi::{
 use tokio::{sync::mpsc, time::sleep};
 use tracing::{info, warn};
 use workgen_core::{Key, Notice, json::to_json};
-
-use crate::client::{Api, Class, Collection, Request};
+use workgen_hub::client::{Api, Class, Collection, Request};
 
 /// Beyond this many, Events are dropped. The log still has them.
 const BACKLOG: usize = 4096;

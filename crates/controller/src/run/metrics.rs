@@ -19,8 +19,9 @@ use prometheus_client::{
 };
 use workgen_api::{ConditionStatus, ConditionType, Kind, Reason};
 use workgen_core::{ResolvedMode, audit::FindingKind, step::PassOutcome};
+use workgen_hub::client::RequestCounts;
 
-use crate::{client::RequestCounts, run::health::NotServing};
+use crate::run::health::NotServing;
 
 type Labelled<const N: usize, M> = Family<[(&'static str, &'static str); N], M>;
 

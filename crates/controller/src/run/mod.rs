@@ -23,16 +23,17 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::info;
 use workgen_core::Policy;
+use workgen_hub::{
+    HubError, RateLimit,
+    cache::{fill, kinds, source::Source},
+    client::{Api, preflight::Preflight},
+};
 
 use self::{
     admin::Admin, controller::Controller, lease::LeaseTimes, metrics::Metrics, pause::PauseOptions, process::Process,
     side_thread::SideThread,
 };
-use crate::{
-    BindAddress, RateLimit, StartError,
-    cache::{fill, kinds, source::Source},
-    client::{Api, preflight::Preflight},
-};
+use crate::BindAddress;
 
 pub struct Options {
     pub mode: Mode,
@@ -75,7 +76,7 @@ pub async fn run(mut config: kube::Config, options: Options, stop: CancellationT
             // As at a signal, the passes under way finish and the Lease is released.
             stop.cancel();
             serving.await?;
-            return Err(StartError::KindGone(gone));
+            return Err(HubError::KindGone(gone).into());
         }
     }
     info!("stopped");
@@ -97,8 +98,7 @@ async fn start(
     admin: &Admin,
     side: &SideThread,
 ) -> Result<(Api, Arc<Controller>), StartError> {
-    let api =
-        Api::new(config.clone(), options.rate_limit, admin.metrics.requests.clone()).map_err(StartError::Client)?;
+    let api = Api::new(config.clone(), options.rate_limit, admin.metrics.requests.clone()).map_err(HubError::Client)?;
     side.handle.spawn(admin.health.clone().log_changes());
     let listening =
         side.handle.spawn(admin.clone().start(options.metrics_address.clone(), options.probe_address.clone()));
@@ -116,4 +116,14 @@ async fn start(
     let controller =
         Controller::new(options.policy.clone(), source, options.snapshot_cache_bytes, admin.metrics.clone());
     Ok((api, admin.health.controller.get_or_init(|| Arc::new(controller)).clone()))
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Hub(#[from] HubError),
+    #[error("can't start a thread: {0}")]
+    Thread(#[from] std::io::Error),
+    #[error(transparent)]
+    Listen(#[from] listen::ListenError),
 }

@@ -10,10 +10,13 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 use workgen_core::{Key, Notice, NoticeKind, Settings};
+use workgen_hub::{
+    HubError, LEASE_NAME, UNELECTED_LEASE_NAME,
+    client::{self, Api, backoff},
+};
 
 use crate::{
-    LEASE_NAME, Mode, StartError, UNELECTED_LEASE_NAME,
-    client::{self, Api, backoff},
+    Mode, StartError,
     run::{
         controller::Controller,
         events::Events,
@@ -68,7 +71,7 @@ impl Process {
                 // Connections belong to the runtime that makes them, so the Lease has a client of its own.
                 let api = {
                     let _inside = side.handle.enter();
-                    Api::new(config, None, self.controller.metrics.requests.clone()).map_err(StartError::Client)?
+                    Api::new(config, None, self.controller.metrics.requests.clone()).map_err(HubError::Client)?
                 };
                 let namespace = namespace.as_deref().unwrap_or(self.api.default_namespace());
                 let elector = Elector::new(

@@ -11,14 +11,11 @@ use workgen_core::{
     fingerprint,
     step::PassOutcome,
 };
+use workgen_hub::{cache::assess::assess, client::backoff};
 
-use crate::{
-    cache::assess::assess,
-    client::backoff,
-    run::{
-        controller::Controller,
-        workers::{Handler, label_span},
-    },
+use crate::run::{
+    controller::Controller,
+    workers::{Handler, label_span},
 };
 
 pub struct Shadow {

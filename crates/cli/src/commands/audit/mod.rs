@@ -4,7 +4,6 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
-use workgen_controller::{LastWriter, Survey, Unread};
 use workgen_core::{
     Binding, Key, Outcome, ResolvedMode, Work,
     audit::{Assessment, FindingKind, repairing},
@@ -15,6 +14,7 @@ use workgen_inspect::{
     secrets::Secrets,
     text::count,
 };
+use workgen_survey::{LastWriter, Survey, Unread};
 
 use self::writers::Writers;
 use crate::{

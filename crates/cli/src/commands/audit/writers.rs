@@ -3,14 +3,14 @@
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
-use workgen_controller::{Fence, FenceState, LastWriter, Leadership, PauseState, Reader};
 use workgen_core::{
     SecondWriter,
     writers::{HUB_AGENTS_MANAGER, ONE_WRITER, OUR_MANAGER, describe_manager},
 };
+use workgen_survey::{Fence, FenceState, LastWriter, Leadership, PauseState, Reader};
 
 use crate::{
-    kubeconfig::HubFlags,
+    flags::HubFlags,
     output::{BAD, Out},
 };
 

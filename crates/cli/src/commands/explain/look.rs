@@ -5,7 +5,6 @@ use std::{collections::BTreeMap, time::Duration};
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 use tokio::time::Instant;
-use workgen_controller::Reader;
 use workgen_core::Key;
 use workgen_inspect::explain::{
     cluster::{ClusterReport, Details},
@@ -14,11 +13,11 @@ use workgen_inspect::explain::{
     selected::Selected,
     story::Story,
 };
+use workgen_survey::{Reader, selection::Selector};
 
 use super::Args;
 use crate::{
     output::{Progress, note},
-    selection::Selector,
     source::Reading,
     target::Target,
 };

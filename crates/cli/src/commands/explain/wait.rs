@@ -5,8 +5,9 @@ use std::{pin::pin, time::Duration};
 use anyhow::{Result, ensure};
 use futures::{FutureExt, StreamExt};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
-use workgen_controller::{ApiError, Reader, StartError};
+use workgen_hub::{ApiError, HubError};
 use workgen_inspect::{explain::issue::State, text::shortened};
+use workgen_survey::Reader;
 
 use super::{
     Args, Until,
@@ -104,7 +105,7 @@ pub async fn run(args: &Args, mut looker: Looker<'_>, reader: &Reader, out: &mut
             loop {
                 let started = Instant::now();
                 match looker.look().await {
-                    Err(error) if error.is::<StartError>() || error.is::<ApiError>() => {
+                    Err(error) if error.is::<HubError>() || error.is::<ApiError>() => {
                         warning(format_args!("{error:#}; trying again"))
                     }
                     looked => break looked.map(|look| (look, started.elapsed())),

@@ -8,10 +8,7 @@ use workgen_inspect::{
 };
 
 use super::gate::GateFlags;
-use crate::{
-    flags::{LayoutChoice, RenderingFlags, SecretsFlag, namespace},
-    kubeconfig::HubFlags,
-};
+use crate::flags::{HubFlags, LayoutChoice, RenderingFlags, SecretsFlag, namespace};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("before").multiple(true))]

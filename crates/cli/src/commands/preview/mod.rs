@@ -23,13 +23,15 @@ use workgen_inspect::preview::{
     objects::{Input, Objects},
     report::{PlacementReport, View},
 };
+use workgen_survey::input;
 
-pub use self::args::Args;
 use self::{args::Format, hub::Unasked};
 use crate::{
-    Verdict, input,
+    Verdict,
     output::{self, Out},
 };
+
+pub use self::args::Args;
 
 #[derive(Default, Serialize)]
 struct Report {

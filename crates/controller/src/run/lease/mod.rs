@@ -23,12 +23,12 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 use workgen_core::json::to_json;
-
-use self::publication::Publication;
-use crate::{
+use workgen_hub::{
     LEASE_NAME,
     client::{Api, ApiError, Class, Collection, WriteDeadline},
 };
+
+use self::publication::Publication;
 
 #[derive(Clone, Copy, Debug)]
 pub struct LeaseTimes {

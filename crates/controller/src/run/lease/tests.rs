@@ -1,9 +1,9 @@
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::{task::JoinHandle, time::sleep};
+use workgen_hub::client::scripted::{Asked, Reply, Scripted};
 
 use super::*;
-use crate::client::scripted::{Asked, Reply, Scripted};
 
 const TIMES: LeaseTimes = LeaseTimes {
     duration: Duration::from_secs(15),

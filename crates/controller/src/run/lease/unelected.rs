@@ -7,12 +7,12 @@ use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v
 use tokio::time::Instant;
 use tracing::warn;
 use workgen_core::json::to_json;
-
-use super::publication::Publication;
-use crate::{
+use workgen_hub::{
     UNELECTED_LEASE_NAME as NAME,
     client::{Api, ApiError, Collection},
 };
+
+use super::publication::Publication;
 
 const RENEW_EVERY: Duration = Duration::from_secs(20);
 const LASTS_SECONDS: i32 = 45;

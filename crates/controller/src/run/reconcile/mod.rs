@@ -16,8 +16,7 @@ use workgen_core::{
     Binding, Key,
     step::{self, Action, Announcement, Fault, Found, Memory, Now, Pass, PassOutcome, Reply},
 };
-
-use crate::{
+use workgen_hub::{
     cache::{
         freshness::verify_inputs,
         index::{Index, Interest, StoredBinding, View},
@@ -25,11 +24,12 @@ use crate::{
         render_pool::Reservation,
     },
     client::Api,
-    run::{
-        controller::Controller,
-        events::Events,
-        workers::{Handler, label_span},
-    },
+};
+
+use crate::run::{
+    controller::Controller,
+    events::Events,
+    workers::{Handler, label_span},
 };
 
 /// Longer than any wait between two attempts, so that a lasting lock-out never seems to end.

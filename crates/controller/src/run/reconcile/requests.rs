@@ -8,9 +8,7 @@ use workgen_core::{
     step::Reply,
     validate::{is_label_value, is_namespace},
 };
-
-use super::Writer;
-use crate::{
+use workgen_hub::{
     cache::{
         index::{Head, Index, Origin},
         restore::Event,
@@ -18,6 +16,8 @@ use crate::{
     },
     client::{ApiError, Class, Collection, Request, Selection},
 };
+
+use super::Writer;
 
 pub(super) const KIB_IN_FLIGHT: u32 = 6 << 10;
 /// A smaller Work is not counted, and so never waits behind large ones.

@@ -3,7 +3,6 @@
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
-use workgen_controller::{Attempt, DryRun, Reader, ServedKind};
 use workgen_core::ObjectId;
 use workgen_inspect::{
     object::Location,
@@ -16,9 +15,10 @@ use workgen_inspect::{
     secrets::Secrets,
     text::shortened,
 };
+use workgen_survey::{Attempt, DryRun, Reader, ServedKind, selection::Selector};
 
 use super::Unasked;
-use crate::{output::Progress, selection::Selector};
+use crate::output::Progress;
 
 const REQUESTS_AT_ONCE: usize = 8;
 

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use workgen_api::{CLUSTER_GROUP, PLACEMENT_GROUP, ResourceSelector, VERSION};
-use workgen_controller::Reader;
 use workgen_core::{Key, ObjectId};
 use workgen_inspect::{
     explain::selected::scope_of,
@@ -21,9 +20,10 @@ use workgen_inspect::{
     },
     text::some_of,
 };
+use workgen_survey::{Reader, selection::Selector};
 
 use super::dry_runs::Edit;
-use crate::{output::Progress, selection::Selector};
+use crate::output::Progress;
 
 const CLUSTER_PLACEMENT: &str = "ClusterResourcePlacement";
 

@@ -8,7 +8,6 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use workgen_api::Kind;
-use workgen_controller::{Reader, Scope};
 use workgen_core::{Guard, Key, Policy, validate::is_label_value};
 use workgen_inspect::{
     preview::{
@@ -24,14 +23,14 @@ use workgen_inspect::{
     },
     text::some_of,
 };
+use workgen_survey::{
+    Reader, Scope,
+    selection::{Selector, type_in},
+};
 
 use self::{dry_runs::DryRuns, holdings::Holdings};
 use super::{Args, Sides, read_files};
-use crate::{
-    output::Progress,
-    selection::{Selector, type_in},
-    source::hub_facts,
-};
+use crate::{output::Progress, source::hub_facts};
 
 /// A new or changed object that the offline model judges.
 #[derive(Serialize)]

@@ -1,11 +1,4 @@
-//! What the read-only commands fetch.
-
-pub mod dry_run;
-pub mod fence;
-pub mod leadership;
-pub mod objects;
-pub mod pause;
-pub mod reader;
+//! A hub, or a dump of one, in the controller's own index.
 
 use std::{
     cell::Cell,
@@ -21,9 +14,8 @@ use workgen_core::{
     Binding, Inputs, Key, Plan, Policy, Rendering, Revision, SnapshotMeta, audit::Assessment, overrides::Override,
     plan, writers::last_writer,
 };
-
-use crate::{
-    ApiError, DEFAULT_CACHE_BYTES, Dump, Reader, StartError, Unread,
+use workgen_hub::{
+    ApiError, DEFAULT_CACHE_BYTES, Dump, HubError,
     cache::{
         Cache,
         assess::assess,
@@ -33,9 +25,11 @@ use crate::{
     },
 };
 
+use crate::{Reader, Unread};
+
 fn usable<T>(loaded: Result<T, LoadError>) -> Result<Option<T>, ApiError> {
     match loaded {
-        Err(LoadError::Read(error)) if error.class() != crate::client::Class::Forbidden => Err(error),
+        Err(LoadError::Read(error)) if error.class() != workgen_hub::client::Class::Forbidden => Err(error),
         loaded => Ok(loaded.ok()),
     }
 }
@@ -59,7 +53,7 @@ pub struct LastWriter {
 
 impl Survey {
     /// `progress` gets the count of objects so far.
-    pub async fn of_hub(reader: &Reader, policy: Policy, progress: impl Fn(usize)) -> Result<Self, StartError> {
+    pub async fn of_hub(reader: &Reader, policy: Policy, progress: impl Fn(usize)) -> Result<Self, HubError> {
         let mut survey = Self::new(Source::live(reader.api.clone(), Vec::new()), policy);
         let count = Cell::new(0);
         let list = |kind: Kind| {

@@ -6,13 +6,14 @@ use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use workgen_api::{PlacementSpec, ResourceSelector, SelectionScope};
-use workgen_controller::{Reader, ServedKind};
 use workgen_core::{Key, ObjectId, json::text_at, selector};
 use workgen_inspect::{
     explain::selected::{LiveObject, Selected, scope_of},
     placeable::AgentFlags,
     snapshot::{is_kind_never_placed, is_never_placed},
 };
+
+use crate::{Reader, ServedKind};
 
 const LISTS_AT_ONCE: usize = 8;
 

@@ -1,8 +1,5 @@
 //! Fills the caches, and fills them anew when they can no longer be trusted.
 
-#[cfg(test)]
-mod tests;
-
 use std::{sync::Arc, time::Duration};
 
 use futures::future::join_all;

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 use workgen_core::json::text_at;
+use workgen_hub::{ApiError, client::Class};
 
-use crate::{ApiError, Reader, ServedKind, client::Class};
+use crate::{Reader, ServedKind};
 
 #[derive(Clone, Copy)]
 pub enum Attempt<'a> {

@@ -56,7 +56,7 @@ impl Connection {
         Ok(Self { config, token_file, current })
     }
 
-    #[cfg(test)]
+    #[cfg(feature = "scripted")]
     pub fn over(client: kube::Client) -> Self {
         let current = Mutex::new(Credentials { client, bearer: None, since: Instant::now(), refused: false });
         Self { config: kube::Config::new(http::Uri::default()), token_file: None, current }

@@ -1,5 +1,7 @@
 //! An [`Api`] whose requests a closure answers, for tests of timing under tokio's paused clock.
 
+#![allow(clippy::unwrap_used, reason = "only tests use it")]
+
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use bytes::Bytes;

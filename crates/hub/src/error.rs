@@ -1,9 +1,9 @@
 use workgen_api::{Kind, VERSION};
 
-use crate::{client::ApiError, run::listen::ListenError};
+use crate::client::ApiError;
 
 #[derive(Debug, thiserror::Error)]
-pub enum StartError {
+pub enum HubError {
     #[error("can't set up a client for the hub: {0}")]
     Client(String),
     #[error("can't reach the hub at {url}: {cause}")]
@@ -31,8 +31,4 @@ pub enum StartError {
         .0.join(" and ")
     )]
     SeveralLeases(Vec<String>),
-    #[error("can't start a thread: {0}")]
-    Thread(#[from] std::io::Error),
-    #[error(transparent)]
-    Listen(#[from] ListenError),
 }

@@ -10,7 +10,7 @@ use workgen_api::{CLUSTER_GROUP, Kind, PLACEMENT_GROUP, VERSION};
 use workgen_core::json::to_json;
 
 use crate::{
-    LEASE_NAME, StartError,
+    HubError, LEASE_NAME,
     client::{Api, ApiError, Collection, Request},
 };
 
@@ -45,14 +45,14 @@ pub async fn discover(api: &Api) -> Result<Vec<Kind>, ApiError> {
 }
 
 impl Preflight<'_> {
-    fn failed(&self, cause: ApiError) -> StartError {
+    fn failed(&self, cause: ApiError) -> HubError {
         match cause.code() {
-            Some(401) => StartError::Unauthorized(self.url.into()),
-            _ => StartError::Unreachable { url: self.url.into(), cause },
+            Some(401) => HubError::Unauthorized(self.url.into()),
+            _ => HubError::Unreachable { url: self.url.into(), cause },
         }
     }
 
-    pub async fn served_kinds(&self) -> Result<Vec<Kind>, StartError> {
+    pub async fn served_kinds(&self) -> Result<Vec<Kind>, HubError> {
         let served = discover(self.api).await.map_err(|error| self.failed(error))?;
         let is_needed = |kind: &Kind| match kind {
             Kind::ResourceBinding | Kind::ResourceOverrideSnapshot => false,
@@ -65,10 +65,10 @@ impl Preflight<'_> {
             kinds.iter().map(|kind| format!("{}.{}", kind.plural(), kind.group())).collect::<Vec<_>>().join(", ")
         };
         if served.is_empty() && !self.serves_our_groups().await? {
-            return Err(StartError::NoCrds);
+            return Err(HubError::NoCrds);
         }
         if !missing.is_empty() {
-            return Err(StartError::MissingCrds(names(&missing)));
+            return Err(HubError::MissingCrds(names(&missing)));
         }
         if !spared.is_empty() {
             info!("the hub lacks {}, so it is served without them until they are installed", names(&spared));
@@ -77,7 +77,7 @@ impl Preflight<'_> {
     }
 
     /// In any version.
-    async fn serves_our_groups(&self) -> Result<bool, StartError> {
+    async fn serves_our_groups(&self) -> Result<bool, HubError> {
         let listed = self.api.call_for::<APIGroupList>(Request::discovery("/apis")).await;
         let groups = listed.map_err(|error| self.failed(error))?.groups;
         Ok(groups.iter().any(|group| group.name == PLACEMENT_GROUP || group.name == CLUSTER_GROUP))
@@ -88,7 +88,7 @@ impl Preflight<'_> {
         served: &[Kind],
         writes: bool,
         lease_namespace: Option<&str>,
-    ) -> Result<(), StartError> {
+    ) -> Result<(), HubError> {
         let needs = needs(served, writes, lease_namespace);
         let allowed = match try_join_all(needs.iter().map(|need| self.is_allowed(need))).await {
             // A hub may withhold this review. A missing permission then shows when it is first used.
@@ -97,7 +97,7 @@ impl Preflight<'_> {
         };
         let lacking: Vec<_> = needs.iter().zip(allowed).filter(|(_, allowed)| !allowed).map(|(need, _)| need).collect();
         if lacking.iter().any(|need| !need.optional) {
-            return Err(StartError::MissingPermissions(describe(&lacking)));
+            return Err(HubError::MissingPermissions(describe(&lacking)));
         }
         if !lacking.is_empty() {
             warn!("missing permissions on the hub, unless they are granted by namespace: {}", describe(&lacking));

@@ -12,7 +12,7 @@ mod limiter;
 mod list;
 pub mod preflight;
 mod request;
-#[cfg(test)]
+#[cfg(feature = "scripted")]
 pub mod scripted;
 
 use std::{sync::Arc, time::Duration};

@@ -1,5 +1,8 @@
 //! Whether this process does its job, as the leader, a standby or a shadow. The log, `/readyz` and the metrics all ask here.
 
+#[cfg(test)]
+mod cache_tests;
+
 use std::{
     sync::{
         Arc, OnceLock,
@@ -11,15 +14,13 @@ use std::{
 use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
 use workgen_api::Kind;
-
-use crate::{
-    cache::{
-        Cache,
-        restore::{SHORTEST_RESTORE, State},
-        trust::Standing,
-    },
-    run::controller::Controller,
+use workgen_hub::cache::{
+    Cache,
+    restore::{SHORTEST_RESTORE, State},
+    trust::Standing,
 };
+
+use crate::run::controller::Controller;
 
 /// A watch that is down for less is being resumed, and the main thread has had no turn for less only under load.
 const GRACE: Duration = Duration::from_secs(15);

@@ -10,11 +10,12 @@ use k8s_openapi::api::coordination::v1::Lease;
 use serde::de::DeserializeOwned;
 use workgen_api::keys;
 use workgen_core::{Observations, Settings};
-
-use crate::{
-    Fence, FenceState, LEASE_NAME, Reader, StartError, UNELECTED_LEASE_NAME,
+use workgen_hub::{
+    HubError, LEASE_NAME, UNELECTED_LEASE_NAME,
     client::{Class, Collection},
 };
+
+use crate::{Fence, FenceState, Reader};
 
 /// Covers a failover, and a clock that differs from the leader's.
 const SLACK: SignedDuration = SignedDuration::from_secs(15);
@@ -94,7 +95,7 @@ impl Leadership {
 }
 
 impl Reader {
-    pub async fn leadership(&self, fence: &Fence, namespace: Option<&str>) -> Result<Leadership, StartError> {
+    pub async fn leadership(&self, fence: &Fence, namespace: Option<&str>) -> Result<Leadership, HubError> {
         let mut leases: Vec<Lease> = Vec::new();
         for name in [LEASE_NAME, UNELECTED_LEASE_NAME] {
             let params = kube::api::ListParams::default().fields(&format!("metadata.name={name}"));
@@ -102,11 +103,11 @@ impl Reader {
             match self.api.list_at(&Collection::built_in::<Lease>(namespace), params, false, each).await {
                 Ok(_) => {}
                 Err(error) if error.class() == Class::Forbidden => return Ok(Leadership::default()),
-                Err(cause) => return Err(StartError::List { kind: "leases".into(), cause }),
+                Err(cause) => return Err(HubError::List { kind: "leases".into(), cause }),
             }
         }
         Leadership::among(leases, fence, namespace, Timestamp::now())
-            .map_err(|namespaces| StartError::SeveralLeases(Vec::from_iter(namespaces)))
+            .map_err(|namespaces| HubError::SeveralLeases(Vec::from_iter(namespaces)))
     }
 }
 

@@ -1,15 +1,18 @@
 //! The watches, the restore detection and the health together, on a quiet hub with one Work.
 
+use std::{sync::Arc, time::Duration};
+
 use parking_lot::Mutex;
 use serde_json::json;
+use tokio::time::sleep;
+use workgen_api::Kind;
 use workgen_core::Policy;
-
-use super::*;
-use crate::{
-    cache::source::Source,
+use workgen_hub::{
+    cache::{Cache, fill::keep_filled, source::Source},
     client::scripted::{Asked, Reply, Scripted},
-    run::health::{NotServing, check_cache},
 };
+
+use crate::run::health::{NotServing, check_cache};
 
 const WITNESS: u64 = 7;
 const KINDS: [Kind; 2] = [Kind::Work, Kind::MemberCluster];

@@ -9,19 +9,19 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde_json::Value;
 use workgen_api::{Kind, Resource, WorkObject, crd, decode};
-use workgen_controller::{Dump, Unread};
 use workgen_core::{
     Binding, Key, PartBody,
     json::{text_at, to_go_json},
     overrides::Override,
 };
+use workgen_hub::Dump;
 use workgen_inspect::{
     explain::surroundings::Surroundings,
     object::{Object, drop_nulls},
 };
 
 use super::{Budget, Reader};
-use crate::output::warning;
+use crate::Unread;
 
 /// The object that `dump` adds. It has the time, and tells what the hub had none of from what was not read.
 pub const HEADER: (&str, &str) = ("fleet-workgen/v1", "Dump");
@@ -52,7 +52,7 @@ fn newest_time(value: &Value) -> Option<Timestamp> {
     }
 }
 
-pub fn read_dump(paths: &[PathBuf]) -> Result<Files> {
+pub fn read_dump(paths: &[PathBuf], warning: impl Fn(String)) -> Result<Files> {
     let schemas = Kind::ALL.map(crd::object_schema);
     let (mut dump, mut surroundings, mut unread) = (Dump::new(), Surroundings::default(), BTreeMap::new());
     let (mut families, mut has_header) = (BTreeSet::new(), false);
@@ -101,17 +101,17 @@ pub fn read_dump(paths: &[PathBuf]) -> Result<Files> {
             _ => Override::decode(key.clone(), &json).err(),
         };
         if let Some(fault) = fault {
-            warning(format_args!("{}: {fault}", object.describe()));
+            warning(format!("{}: {fault}", object.describe()));
         }
         let state = text_at(&object.value, "/spec/state");
         if kind.is_binding() && !["Scheduled", "Bound", "Unscheduled"].contains(&state) {
-            warning(format_args!(
+            warning(format!(
                 "{}: spec.state {state:?} is not Scheduled, Bound or Unscheduled, so it is not served",
                 object.describe()
             ));
         }
         if dump.insert((kind, key), json.clone()).is_some_and(|earlier| earlier != json) {
-            warning(format_args!("{} is there twice, and this one counts", object.describe()));
+            warning(format!("{} is there twice, and this one counts", object.describe()));
         }
         Ok(())
     };

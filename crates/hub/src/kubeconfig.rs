@@ -9,34 +9,22 @@ use anyhow::{Context, Result, anyhow, ensure};
 use http::Uri;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError, LoadDataError};
 use secrecy::ExposeSecret;
-use workgen_controller::WRAPPED_BASE64;
-use workgen_inspect::command::HubAccess;
 
-use crate::flags::namespace;
+use crate::client::WRAPPED_BASE64;
 
-#[derive(clap::Args)]
-pub struct HubFlags {
-    /// The hub's kubeconfig [default: $KUBECONFIG, then ~/.kube/config, then the pod's service account]
-    #[arg(long, value_name = "PATH")]
-    kubeconfig: Option<PathBuf>,
-    /// The kubeconfig context [default: its current one]
-    #[arg(long, value_name = "NAME")]
+/// The kubeconfig and the context that the user has named.
+pub struct Kubeconfigs {
+    pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
-    /// The namespace of the controller's Lease [default: for run, the pod's or the context's; else as the fence says]
-    #[arg(long, value_name = "NAMESPACE", value_parser = namespace)]
-    pub leader_election_namespace: Option<String>,
 }
 
-impl HubFlags {
+impl Kubeconfigs {
     pub async fn config(&self) -> Result<kube::Config> {
         self.find_config().await.context("can't find a hub to connect to (see --kubeconfig and --context)")
     }
 
-    /// The context is named even if it is the current one, which may change before a printed command is run.
-    pub fn access(&self) -> HubAccess {
-        let kubeconfig = self.kubeconfig.as_ref().map(|path| path.display().to_string());
-        let context = self.context.clone().or_else(|| self.read().ok()?.current_context);
-        HubAccess::Known { kubeconfig, context }
+    pub fn context_name(&self) -> Option<String> {
+        self.context.clone().or_else(|| self.read().ok()?.current_context)
     }
 
     async fn find_config(&self) -> Result<kube::Config> {

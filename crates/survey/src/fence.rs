@@ -6,11 +6,9 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::api::ListParams;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use workgen_hub::client::{Api, ApiError, Collection};
 
-use crate::{
-    Reader,
-    client::{Api, ApiError, Collection},
-};
+use crate::Reader;
 
 pub(super) const ADMISSION: &str = "/apis/admissionregistration.k8s.io/v1";
 /// On each policy, its binding and the webhook, with the part of the fence that it is.

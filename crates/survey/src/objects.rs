@@ -7,11 +7,9 @@ use kube::{
 use serde_json::Value;
 use workgen_api::{Kind, keys};
 use workgen_core::{Key, json::text_at};
+use workgen_hub::client::{ApiError, Class, Collection};
 
-use crate::{
-    Reader,
-    client::{ApiError, Class, Collection},
-};
+use crate::Reader;
 
 /// One version of a kind that the hub lists and watches.
 #[derive(Clone, Debug)]

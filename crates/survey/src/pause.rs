@@ -13,12 +13,10 @@ use rustls::{
     pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
 };
 use serde::Serialize;
+use workgen_hub::client::{Api, ApiError, Collection};
 
 use super::fence::{ADMISSION, LABEL, list};
-use crate::{
-    Reader,
-    client::{Api, ApiError, Collection},
-};
+use crate::Reader;
 
 /// On the webhook's configuration: the Secret with the certificate that the pods serve, in the Service's namespace.
 const SECRET: &str = "fleet-workgen/secret";

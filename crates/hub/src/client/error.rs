@@ -49,17 +49,17 @@ struct Cause {
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 
 impl ApiError {
-    pub(crate) fn transport(error: &dyn std::error::Error) -> Self {
+    pub fn transport(error: &dyn std::error::Error) -> Self {
         let innermost = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
         Self::Transport(innermost.to_string())
     }
 
     /// From the `Status` of a watch's error event.
-    pub(crate) fn in_watch(body: &str) -> Self {
+    pub fn in_watch(body: &str) -> Self {
         Self::answered(serde_json::from_str::<Status>(body).map_or(500, |status| status.code), body, None)
     }
 
-    pub(crate) fn answered(code: u16, body: &str, retry_after: Option<u64>) -> Self {
+    pub fn answered(code: u16, body: &str, retry_after: Option<u64>) -> Self {
         let status: Status = serde_json::from_str(body).unwrap_or_default();
         let says = |text| status.message.contains(text);
         let (class, summary) = match code {
@@ -87,21 +87,21 @@ impl ApiError {
         Self::Answered { code, class, summary, retry_after }
     }
 
-    pub(crate) fn class(&self) -> Class {
+    pub fn class(&self) -> Class {
         match self {
             Self::Answered { class, .. } => *class,
             _ => Class::Passing,
         }
     }
 
-    pub(crate) fn code(&self) -> Option<u16> {
+    pub fn code(&self) -> Option<u16> {
         match self {
             Self::Answered { code, .. } => Some(*code),
             _ => None,
         }
     }
 
-    pub(crate) fn retry_after(&self) -> Option<Duration> {
+    pub fn retry_after(&self) -> Option<Duration> {
         match self {
             Self::Answered { retry_after, .. } => *retry_after,
             _ => None,
@@ -114,7 +114,7 @@ impl ApiError {
     }
 
     /// Whether a write may have been stored all the same.
-    pub(crate) fn is_ambiguous(&self) -> bool {
+    pub fn is_ambiguous(&self) -> bool {
         self.class() == Class::Passing && self.code().is_none_or(|code| code >= 500)
     }
 }

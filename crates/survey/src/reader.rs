@@ -8,9 +8,8 @@ use kube_runtime::{WatchStreamExt, watcher};
 use parking_lot::Mutex;
 use workgen_api::{CLUSTER_GROUP, Kind, Resource, VERSION, keys};
 use workgen_core::{Key, ResolvedMode};
-
-use crate::{
-    StartError,
+use workgen_hub::{
+    HubError,
     client::{Api, ApiError, Class, Collection, hub_mode::HubModeReader, preflight::Preflight},
 };
 
@@ -51,9 +50,9 @@ pub enum Unread {
 }
 
 impl Reader {
-    pub async fn connect(config: kube::Config, scope: Scope) -> Result<Self, StartError> {
+    pub async fn connect(config: kube::Config, scope: Scope) -> Result<Self, HubError> {
         let url = config.cluster_url.to_string();
-        let api = Api::new(config, None, Default::default()).map_err(StartError::Client)?.repeating();
+        let api = Api::new(config, None, Default::default()).map_err(HubError::Client)?.repeating();
         let served = Preflight { api: &api, url: &url }.served_kinds().await?;
         Ok(Self {
             api,
@@ -98,7 +97,7 @@ impl Reader {
         resource: Resource,
         metadata_only: bool,
         mut each: impl FnMut(&str),
-    ) -> Result<(), StartError> {
+    ) -> Result<(), HubError> {
         let Some(mut query) = self.query(resource) else { return Ok(()) };
         // A user with rights in one namespace gets that one.
         let mut fallback = match resource.kind {
@@ -126,7 +125,7 @@ impl Reader {
                 {
                     unread = Some(Unread::NotServed)
                 }
-                (Err(cause), _) => return Err(StartError::List { kind: resource.plural(), cause }),
+                (Err(cause), _) => return Err(HubError::List { kind: resource.plural(), cause }),
             }
             self.unread.lock().extend(unread.map(|why| (resource.kind, why)));
             return Ok(());
@@ -154,8 +153,8 @@ impl Reader {
     }
 
     /// Yields the kind of each change in what has been read so far, and once for each kind as its watch starts.
-    pub fn changes(&self) -> Result<impl Stream<Item = Resource> + use<>, StartError> {
-        let client = self.api.plain_client().map_err(StartError::Client)?;
+    pub fn changes(&self) -> Result<impl Stream<Item = Resource> + use<>, HubError> {
+        let client = self.api.plain_client().map_err(HubError::Client)?;
         let watch = |Query { resource, namespace, params }: Query| {
             let kind = ApiResource::from_gvk_with_plural(
                 &GroupVersionKind::gvk(resource.group(), VERSION, resource.kind),
