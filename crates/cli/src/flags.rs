@@ -8,7 +8,7 @@ use workgen_core::{
     validate::is_namespace,
 };
 use workgen_hub::kubeconfig::Kubeconfigs;
-use workgen_inspect::{command::HubAccess, explain::hub::HubFacts, secrets::Secrets};
+use workgen_inspect::{explain::hub::HubFacts, secrets::Secrets, words::command::HubAccess};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use workgen_inspect::command::quoted;
+use workgen_inspect::words::command::quoted;
 
 /// `kubectl workgen` when it is installed as the plugin `kubectl-workgen`.
 pub fn program() -> String {

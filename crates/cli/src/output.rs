@@ -10,7 +10,7 @@ use std::{
 use anstyle::{AnsiColor, Style};
 use anyhow::Context;
 use serde::Serialize;
-use workgen_inspect::text::{shortened, to_yaml};
+use workgen_inspect::words::text::{shortened, to_yaml};
 
 use crate::flags::Format;
 

@@ -6,10 +6,7 @@ use anyhow::Result;
 use futures::future::try_join_all;
 use workgen_api::{Kind, Resource};
 use workgen_core::Key;
-use workgen_inspect::{
-    explain::{hub::HubFacts, surroundings::Surroundings},
-    placeable::AgentFlags,
-};
+use workgen_inspect::{explain::hub::HubFacts, facts::Facts, kubefleet::agent::AgentFlags};
 use workgen_survey::{FenceState, Leadership, Reader, Scope, Survey, Unread, input};
 
 use crate::{
@@ -31,7 +28,7 @@ pub struct SourceFlags {
 /// What was read at one moment.
 pub struct Reading {
     pub survey: Survey,
-    pub surroundings: Surroundings,
+    pub surroundings: Facts,
 }
 
 impl SourceFlags {
@@ -49,7 +46,7 @@ impl SourceFlags {
             Some(reader) => {
                 // KubeFleet writes a binding or a snapshot before the status that tells of it, so the statuses go first.
                 let mut surroundings =
-                    if with_surroundings { read_surroundings(reader).await? } else { Surroundings::default() };
+                    if with_surroundings { read_surroundings(reader).await? } else { Facts::default() };
                 surroundings.access = self.hub.access();
                 surroundings.hub = hub_facts(reader, &self.hub).await?;
                 let (progress, policy) = (Progress::default(), self.policy.over(&surroundings.hub));
@@ -79,10 +76,10 @@ impl SourceFlags {
     }
 }
 
-async fn read_surroundings(reader: &Reader) -> Result<Surroundings> {
+async fn read_surroundings(reader: &Reader) -> Result<Facts> {
     // Ages count to the start, so that a slow list can't make a heartbeat look old.
     let now = jiff::Timestamp::from_second(jiff::Timestamp::now().as_second())?;
-    let surroundings = RefCell::new(Surroundings::at(now));
+    let surroundings = RefCell::new(Facts::at(now));
     let read =
         async |resource| reader.read(resource, false, |json| surroundings.borrow_mut().add(resource, json)).await;
     // A heartbeat that is read after its copy would look as if it had not been copied.

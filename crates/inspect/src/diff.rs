@@ -9,7 +9,7 @@ use similar::TextDiff;
 
 use crate::{
     secrets::{Secrets, is_secret},
-    text::to_yaml,
+    words::text::to_yaml,
 };
 
 /// A tab, a carriage return or a space at a line's end would make YAML put a whole text on one line, in quotes. So

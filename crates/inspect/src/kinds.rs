@@ -2,7 +2,7 @@
 
 use workgen_core::ObjectId;
 
-use crate::text::did_you_mean;
+use crate::words::text::did_you_mean;
 
 const BUILT_IN_GROUPS: &str = "apps autoscaling batch policy admissionregistration.k8s.io apiextensions.k8s.io \
     apiregistration.k8s.io certificates.k8s.io coordination.k8s.io discovery.k8s.io events.k8s.io \

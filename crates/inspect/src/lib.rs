@@ -3,16 +3,15 @@
 //! Internal to `fleet-workgen`: the supported interface is the binary and the chart.
 
 pub mod audit;
-pub mod bearing;
-pub mod command;
 pub mod diff;
 pub mod displaced;
 pub mod explain;
+pub mod facts;
 pub mod kinds;
+pub mod kubefleet;
 pub mod object;
-pub mod placeable;
 pub mod preview;
 pub mod redact;
+pub mod relevant_overrides;
 pub mod secrets;
-pub mod snapshot;
-pub mod text;
+pub mod words;

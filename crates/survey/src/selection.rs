@@ -8,9 +8,11 @@ use serde_json::Value;
 use workgen_api::{PlacementSpec, ResourceSelector, SelectionScope};
 use workgen_core::{Key, ObjectId, json::text_at, selector};
 use workgen_inspect::{
-    explain::selected::{LiveObject, Selected, scope_of},
-    placeable::AgentFlags,
-    snapshot::{is_kind_never_placed, is_never_placed},
+    facts::selected::{LiveObject, Selected, scope_of},
+    kubefleet::{
+        agent::AgentFlags,
+        snapshot::{is_kind_never_placed, is_never_placed},
+    },
 };
 
 use crate::{Reader, ServedKind};

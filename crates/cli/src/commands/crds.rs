@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use workgen_api::{Kind, crd};
-use workgen_inspect::text::to_yaml;
+use workgen_inspect::words::text::to_yaml;
 
 use crate::{Verdict, output::Out};
 

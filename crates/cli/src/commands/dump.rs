@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 use workgen_api::{Metadata, Resource, keys, rollout::Placement};
 use workgen_core::{Cluster, Key, ObjectId, json::text_at};
 use workgen_inspect::{
-    bearing::Bearing,
     explain::hub::HubFacts,
     redact::Redactor,
-    text::{count, to_yaml},
+    relevant_overrides::RelevantOverrides,
+    words::text::{count, to_yaml},
 };
 use workgen_survey::{
     Reader, Unread,
@@ -105,8 +105,8 @@ impl Writer<'_> {
             selections.push((Key::of(&metadata), selector.selected(&Key::of(&metadata), Some(&spec)).await?));
         }
         let selected = selections.iter().flat_map(|(_, selected)| &selected.objects).map(|live| &live.manifest);
-        let bearing = Bearing::new(name, &objects, selected);
-        for (_, object) in objects.into_iter().filter(|(resource, object)| bearing.keeps(*resource, object)) {
+        let relevant = RelevantOverrides::new(name, &objects, selected);
+        for (_, object) in objects.into_iter().filter(|(resource, object)| relevant.keeps(*resource, object)) {
             self.write(object);
         }
         for (key, selected) in selections {

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use clap::ValueEnum;
 use serde_json::Value;
 use workgen_core::{Decision, FailureKind, Key, ModeSource, Outcome, Rendering};
-use workgen_inspect::{audit::other_mode_changes, secrets::Secrets, text::to_yaml};
+use workgen_inspect::{audit::other_mode_changes, secrets::Secrets, words::text::to_yaml};
 use workgen_survey::{Survey, input};
 
 use crate::{

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use tokio::time::{Instant, sleep};
 use workgen_api::keys;
 use workgen_core::Key;
-use workgen_inspect::{explain::cluster_status::ClusterStatus, text::count};
+use workgen_inspect::{facts::cluster::ClusterStatus, words::text::count};
 use workgen_survey::{Reader, Survey};
 
 use super::audit::work_diff;

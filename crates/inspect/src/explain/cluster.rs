@@ -10,15 +10,19 @@ use workgen_core::{
     overrides::Override,
 };
 
-use super::{
-    cluster_status::{ClusterStatus, Stage},
-    issue::{Issue, State},
-    overrides::{self, OverrideReport},
-    placement::{PlacementReport, Summary, verdict},
-    problems::Problem,
-    story::Story,
+use crate::{
+    displaced::DisplacedObject,
+    explain::{
+        issue::{Issue, State},
+        overrides::{self, OverrideReport},
+        placement::{PlacementReport, Summary, verdict},
+    },
+    facts::{
+        cluster::{ClusterStatus, Stage},
+        placement::PlacementFacts,
+        problems::Problem,
+    },
 };
-use crate::displaced::DisplacedObject;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -64,7 +68,7 @@ pub struct Details {
     pub overrides: Vec<Option<Arc<Override>>>,
 }
 
-impl Story<'_> {
+impl PlacementFacts<'_> {
     /// Beside a binding that is on its way out, there may be a new one.
     pub fn status_on(&self, cluster: &str) -> Option<&ClusterStatus> {
         self.clusters

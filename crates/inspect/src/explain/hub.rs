@@ -5,12 +5,14 @@ use serde::{Deserialize, Serialize};
 use workgen_api::keys;
 use workgen_core::{ResolvedMode, Settings};
 
-use super::{
-    issue::{Issue, State},
-    members::{heartbeat, period},
-    surroundings::Surroundings,
+use crate::{
+    explain::{
+        issue::{Issue, State},
+        members::{heartbeat, period},
+    },
+    facts::Facts,
+    kubefleet::agent::AgentFlags,
 };
-use crate::placeable::AgentFlags;
 
 /// What the commands learn from outside KubeFleet's kinds. A dump carries it in its header.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -29,9 +31,9 @@ pub struct HubFacts {
 /// A hub agent that runs copies a heartbeat well within this many seconds.
 const COPIED_WITHIN: i64 = 15;
 
-impl Surroundings {
+impl Facts {
     /// The issues that hold up every placement.
-    pub(super) fn outages(&self) -> Vec<Issue> {
+    pub(crate) fn outages(&self) -> Vec<Issue> {
         let check = format!("Check its pod and its log: {}", self.access.kubectl("get pods -n fleet-system"));
         let agent = self.agent_outage().map(|(cause, since)| Issue::new(State::Degraded, cause, since, check));
         let generator = self.hub.is_leaderless.then(|| {
@@ -46,7 +48,7 @@ impl Surroundings {
     }
 
     /// Puts the outages before a placement's own issues. One ends as soon as its pod is back, so none is lasting.
-    pub(super) fn after_outages(&self, own: Vec<Issue>) -> Vec<Issue> {
+    pub(crate) fn after_outages(&self, own: Vec<Issue>) -> Vec<Issue> {
         let state = match own.first().map(|issue| issue.state) {
             Some(State::RollingOut) => State::Stuck,
             worst => worst.unwrap_or(State::Degraded),
@@ -63,7 +65,7 @@ impl Surroundings {
         issues
     }
 
-    pub(super) fn agent_outage(&self) -> Option<(&'static str, Option<Timestamp>)> {
+    pub(crate) fn agent_outage(&self) -> Option<(&'static str, Option<Timestamp>)> {
         let staying = || self.members.iter().filter(|(cluster, _)| !self.is_leaving(cluster));
         let last_copy = staying().filter_map(|(_, member)| heartbeat(member)).max()?;
         if self.seconds_since(last_copy) <= COPIED_WITHIN {

@@ -56,7 +56,7 @@ pub struct Issue {
 }
 
 impl Issue {
-    pub(super) fn new(
+    pub(crate) fn new(
         state: State,
         cause: impl Into<String>,
         since: Option<Timestamp>,
@@ -72,24 +72,24 @@ impl Issue {
         }
     }
 
-    pub(super) fn on(self, cluster: &str) -> Self {
+    pub(crate) fn on(self, cluster: &str) -> Self {
         Self { clusters: vec![cluster.into()], ..self }
     }
 
-    pub(super) fn lasting(self, lasting: bool) -> Self {
+    pub(crate) fn lasting(self, lasting: bool) -> Self {
         Self { lasting, ..self }
     }
 }
 
-pub(super) fn changed(condition: &Condition) -> Option<Timestamp> {
+pub(crate) fn changed(condition: &Condition) -> Option<Timestamp> {
     condition.last_transition_time.parse().ok()
 }
 
-pub(super) fn created(metadata: &Metadata) -> Option<Timestamp> {
+pub(crate) fn created(metadata: &Metadata) -> Option<Timestamp> {
     metadata.created()?.parse().ok()
 }
 
 /// A condition whose type ends so. A placement's types start with its kind.
-pub(super) fn find<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Condition> {
+pub(crate) fn find<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Condition> {
     conditions.iter().find(|condition| condition.type_.ends_with(type_))
 }

@@ -6,11 +6,11 @@ use workgen_api::{
     rollout::{AgentStatus, Member},
 };
 
-use super::{
-    issue::{Issue, State, changed, find},
-    surroundings::Surroundings,
+use crate::{
+    explain::issue::{Issue, State, changed, find},
+    facts::Facts,
+    words::text::age,
 };
-use crate::text::age;
 
 const DEFAULT_PERIOD_SECONDS: i64 = 60;
 const SILENT_AFTER_PERIODS: i64 = 3;
@@ -23,17 +23,17 @@ fn agent(member: &Member) -> Option<&AgentStatus> {
     member.status.agent_status.iter().find(|agent| agent.type_ == "MemberAgent")
 }
 
-pub(super) fn heartbeat(member: &Member) -> Option<Timestamp> {
+pub(crate) fn heartbeat(member: &Member) -> Option<Timestamp> {
     agent(member)?.last_received_heartbeat.as_ref()?.parse().ok()
 }
 
 /// In seconds.
-pub(super) fn period(member: &Member) -> i64 {
+pub(crate) fn period(member: &Member) -> i64 {
     member.spec.heartbeat_period_seconds.unwrap_or(DEFAULT_PERIOD_SECONDS).clamp(1, 86_400)
 }
 
-impl Surroundings {
-    pub(super) fn is_silent(&self, member: &Member, heard: Option<Timestamp>) -> bool {
+impl Facts {
+    pub(crate) fn is_silent(&self, member: &Member, heard: Option<Timestamp>) -> bool {
         heard.is_some_and(|last| self.seconds_since(last) > SILENT_AFTER_PERIODS * period(member))
     }
 
@@ -42,16 +42,16 @@ impl Surroundings {
     }
 
     /// Whether the scheduler would consider it at all.
-    pub(super) fn is_schedulable(&self, cluster: &str) -> bool {
+    pub(crate) fn is_schedulable(&self, cluster: &str) -> bool {
         let joined = self.members.get(cluster).and_then(|member| find(&member.status.conditions, "Joined"));
         joined.is_some_and(|joined| joined.status == ConditionStatus::True) && self.member_issue(cluster).is_none()
     }
 
-    pub(super) fn is_leaving(&self, cluster: &str) -> bool {
+    pub(crate) fn is_leaving(&self, cluster: &str) -> bool {
         self.members.get(cluster).is_some_and(|member| member.metadata.deletion_timestamp.is_some())
     }
 
-    pub(super) fn member_issue(&self, cluster: &str) -> Option<Issue> {
+    pub(crate) fn member_issue(&self, cluster: &str) -> Option<Issue> {
         let member = self.members.get(cluster)?;
         let issue = |what: String, since, next: &str| {
             Some(Issue::new(State::Degraded, format!("{cluster} {what}"), since, next).on(cluster))

@@ -4,23 +4,17 @@
 //! on it by itself, and otherwise waits for a person.
 //!
 //! ```text
-//! Surroundings + each binding's Assessment --> Story --> PlacementReport --> ClusterReport
+//! Facts + each binding's Assessment --> PlacementFacts --> PlacementReport --> ClusterReport
 //! ```
 
 pub mod cluster;
-pub mod cluster_status;
-mod difference;
 pub mod hub;
 pub mod issue;
-mod members;
+pub(crate) mod members;
 mod outdated;
 pub mod overrides;
 pub mod placement;
-pub mod problems;
-mod remedy;
+pub(crate) mod remedy;
 mod rollout;
 mod scheduling;
-pub mod selected;
 mod staged;
-pub mod story;
-pub mod surroundings;

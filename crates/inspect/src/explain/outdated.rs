@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use workgen_core::{EnvelopeMode, Inputs};
 
-use super::{
-    cluster_status::{ClusterStatus, Stage},
-    issue::{Issue, State, created},
-    selected::{Change, selected_in},
-    story::Story,
-};
 use crate::{
-    snapshot::is_reserved,
-    text::{count, some_of},
+    explain::issue::{Issue, State, created},
+    facts::{
+        cluster::{ClusterStatus, Stage},
+        placement::PlacementFacts,
+        selected::{Change, selected_in},
+    },
+    kubefleet::snapshot::is_reserved,
+    words::text::{count, some_of},
 };
 
 /// KubeFleet has made a revision of a change, or marked the latest one, within this many seconds.
@@ -27,9 +27,9 @@ fn describe(changes: &[Change]) -> String {
     some_of(&changes.iter().map(Change::to_string).collect::<Vec<_>>(), 3)
 }
 
-impl Story<'_> {
+impl PlacementFacts<'_> {
     /// `latest` is the latest revision, if that is not the goal.
-    pub(super) fn compare_objects(&self, goal: &Inputs, latest: Option<&Inputs>) -> Option<Vec<Change>> {
+    pub(crate) fn compare_objects(&self, goal: &Inputs, latest: Option<&Inputs>) -> Option<Vec<Change>> {
         // Without the placement's selectors, nothing was read, and that must not look as if all were removed.
         self.placement()?;
         let (selected, knows_flags) = (self.selected()?, self.surroundings.hub.agent_flags.is_some());
@@ -41,7 +41,7 @@ impl Story<'_> {
         Some(if is_unchanged { Vec::new() } else { changes })
     }
 
-    pub(super) fn outdated_issues(&self) -> Vec<Issue> {
+    pub(crate) fn outdated_issues(&self) -> Vec<Issue> {
         // Up to v0.3.1 a run takes the latest revision as it is, so one that starts too soon ships the old objects.
         let runs_make_revisions = self.policy.hub_mode.is_none_or(|told| told.mode == EnvelopeMode::Entries);
         let of_objects = if self.is_external() && (runs_make_revisions || !self.is_latest_outdated) {
@@ -142,7 +142,7 @@ impl Story<'_> {
     fn new_revision(&self) -> String {
         let first = self.goal_inputs.as_ref().and_then(|goal| selected_in(goal).next());
         let Some(manifest) = first else { return "Change one of the objects that it selects.".into() };
-        let (object, now) = (crate::command::object_arguments(&manifest.id), self.surroundings.now);
+        let (object, now) = (crate::words::command::object_arguments(&manifest.id), self.surroundings.now);
         self.kubectl(&format!("annotate {object} --overwrite fleet-workgen/rollout={now:.0}"))
     }
 

@@ -10,7 +10,7 @@ use workgen_core::{
     selector::{rule_matches, unmet},
 };
 
-use super::story::{Story, is_unknown_to_hub};
+use crate::facts::placement::{PlacementFacts, is_unknown_to_hub};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,8 +37,8 @@ pub struct RuleReport {
 pub type Objects = Option<Vec<(ObjectId, bool)>>;
 
 /// `listed` has the body of each override snapshot that the binding lists, where that could be read.
-pub(super) fn explain(
-    story: &Story,
+pub(crate) fn explain(
+    story: &PlacementFacts,
     binding: &Binding,
     cluster: &Cluster,
     objects: &Objects,

@@ -6,14 +6,18 @@ use jiff::Timestamp;
 use serde::Serialize;
 use workgen_core::{Key, ResolvedMode};
 
-use super::{
-    cluster_status::{ClusterStatus, Stage},
-    issue::{Issue, State},
-    problems::{self, Group, ProblemKind},
-    staged::RunReport,
-    story::Story,
+use crate::{
+    explain::{
+        issue::{Issue, State},
+        staged::RunReport,
+    },
+    facts::{
+        cluster::{ClusterStatus, Stage},
+        placement::PlacementFacts,
+        problems::{self, Group, ProblemKind},
+    },
+    words::text::{count, some_of},
 };
-use crate::text::{count, some_of};
 
 #[derive(Clone, Serialize)]
 pub struct Summary {
@@ -58,7 +62,7 @@ pub struct PlacementReport {
 }
 
 /// The state and the reason of these clusters, which have these issues.
-pub(super) fn verdict<'a>(
+pub(crate) fn verdict<'a>(
     issues: &[Issue],
     clusters: impl Iterator<Item = &'a ClusterStatus> + Clone,
 ) -> (State, String) {
@@ -77,7 +81,7 @@ pub(super) fn verdict<'a>(
     }
 }
 
-impl Story<'_> {
+impl PlacementFacts<'_> {
     pub fn report(&self) -> PlacementReport {
         let (issues, clusters) = (self.issues(), &self.clusters);
         let (state, why) = verdict(&issues, clusters.iter());

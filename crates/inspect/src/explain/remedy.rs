@@ -3,9 +3,9 @@
 use workgen_api::Condition;
 use workgen_core::{Claim, ObjectId};
 
-use crate::command::{object_arguments, on_member};
+use crate::words::command::{object_arguments, on_member};
 
-pub(super) fn remedy(cluster: &str, id: &ObjectId, failure: &Condition) -> Option<String> {
+pub(crate) fn remedy(cluster: &str, id: &ObjectId, failure: &Condition) -> Option<String> {
     let object = object_arguments(id);
     let says = |words: &str| failure.message.contains(words);
     let see_owner = on_member(cluster, &format!("get {object} -o jsonpath='{{.metadata.ownerReferences}}'"));

@@ -5,24 +5,24 @@ use std::collections::BTreeSet;
 use workgen_api::{ConditionStatus, CountOrPercent, keys};
 use workgen_core::Key;
 
-use super::{
-    cluster_status::{ClusterStatus, Stage},
-    issue::{Issue, State, changed},
-    story::Story,
-};
 use crate::{
     displaced::HandOverReport,
-    text::{count, some_of},
+    explain::issue::{Issue, State, changed},
+    facts::{
+        cluster::{ClusterStatus, Stage},
+        placement::PlacementFacts,
+    },
+    words::text::{count, some_of},
 };
 
-impl Story<'_> {
+impl PlacementFacts<'_> {
     /// The clusters that are to keep the placement. What fails on the others holds nothing up.
     fn staying(&self) -> impl Iterator<Item = &ClusterStatus> {
         self.clusters.iter().filter(|status| !status.unscheduled && !self.surroundings.is_leaving(&status.cluster))
     }
 
     /// The cluster that is furthest behind. One that the rollout has reached explains more than one that it holds back.
-    pub(super) fn blocker(&self) -> Option<&ClusterStatus> {
+    pub(crate) fn blocker(&self) -> Option<&ClusterStatus> {
         let unfinished = self.staying().filter(|status| !status.stage.is_done());
         unfinished.min_by_key(|status| {
             // Of clusters in the same trouble, one that still reports shows that silence is not the cause.
@@ -31,7 +31,7 @@ impl Story<'_> {
         })
     }
 
-    pub(super) fn cluster_issue(&self, status: &ClusterStatus, alike: usize) -> Issue {
+    pub(crate) fn cluster_issue(&self, status: &ClusterStatus, alike: usize) -> Issue {
         let (stage, next) = status.stage.words();
         let own_remedy = status.problems.iter().find(|problem| problem.describe() == status.cause);
         let next = own_remedy.and_then(|problem| problem.next.as_deref()).unwrap_or(next);
@@ -45,7 +45,7 @@ impl Story<'_> {
     }
 
     /// The worst first.
-    pub(super) fn issues(&self) -> Vec<Issue> {
+    pub(crate) fn issues(&self) -> Vec<Issue> {
         self.surroundings.after_outages(self.own_issues())
     }
 
@@ -200,7 +200,7 @@ impl Story<'_> {
 fn mismatch_issues(
     placement: &Key,
     status: &ClusterStatus,
-    hub: &crate::command::HubAccess,
+    hub: &crate::words::command::HubAccess,
 ) -> impl Iterator<Item = Issue> {
     status.mismatches.iter().map(move |finding| {
         // With another stamp the Work is out of date, and is written again. Through `v1`, kubectl would drop a field.

@@ -6,31 +6,30 @@ use jiff::Timestamp;
 use workgen_api::{ClusterSelectorTerm, Condition, ConditionStatus, Labels, PlacementType, ResourceSelector};
 use workgen_core::selector::{matches, unmet};
 
-use super::{
-    issue::{Issue, State, changed, created, find},
-    selected::selected_in,
-    story::Story,
+use crate::{
+    explain::issue::{Issue, State, changed, created, find},
+    facts::{placement::PlacementFacts, selected::selected_in},
+    words::text::{count, some_of},
 };
-use crate::text::{count, some_of};
 
 fn describe(selector: &ResourceSelector) -> String {
     format!("{} {}", selector.kind, if selector.name.is_empty() { "by labels" } else { &selector.name })
 }
 
-impl Story<'_> {
+impl PlacementFacts<'_> {
     /// The placement's own condition, if it is for its current generation.
-    pub(super) fn stated(&self, type_: &str) -> Option<&Condition> {
+    pub(crate) fn stated(&self, type_: &str) -> Option<&Condition> {
         let placement = self.placement()?;
         find(&placement.status.conditions, type_)
             .filter(|stated| stated.observed_generation == Some(placement.metadata.generation))
     }
 
-    pub(super) fn has_invalid_selectors(&self) -> bool {
+    pub(crate) fn has_invalid_selectors(&self) -> bool {
         self.stated("Scheduled").is_some_and(|stated| stated.reason == "InvalidResourceSelectors")
     }
 
     /// How many clusters the policy calls for that have no binding yet, and how many it no longer wants that have one.
-    pub(super) fn unscheduled_counts(&self) -> (usize, usize) {
+    pub(crate) fn unscheduled_counts(&self) -> (usize, usize) {
         let is_met = self.stated("Scheduled").is_none_or(|stated| stated.status != ConditionStatus::False);
         let Some(placement) = self.placement().filter(|_| is_met) else { return (0, 0) };
         let bound: BTreeSet<_> =
@@ -73,7 +72,7 @@ impl Story<'_> {
             && (terms.is_empty() || terms.iter().any(is_met))
     }
 
-    pub(super) fn scheduling_issue(&self) -> Option<Issue> {
+    pub(crate) fn scheduling_issue(&self) -> Option<Issue> {
         let policy = self.surroundings.policies.get(&self.key);
         let of_policy = policy
             .filter(|_| self.placement().is_none())
@@ -146,7 +145,7 @@ impl Story<'_> {
     }
 
     /// How many clusters its policy asks for, unless that is all that match.
-    pub(super) fn target(&self) -> Option<usize> {
+    pub(crate) fn target(&self) -> Option<usize> {
         let policy = &self.placement()?.spec.policy;
         match policy.placement_type {
             PlacementType::PickN => policy.number_of_clusters,
@@ -180,7 +179,7 @@ impl Story<'_> {
     }
 
     /// For a cluster without a binding.
-    pub(super) fn why_not_on(&self, cluster: &str) -> (String, Option<Timestamp>) {
+    pub(crate) fn why_not_on(&self, cluster: &str) -> (String, Option<Timestamp>) {
         let policy = self.surroundings.policies.get(&self.key);
         let decision = policy
             .and_then(|policy| policy.status.target_clusters.iter().find(|decision| decision.cluster_name == cluster));
@@ -213,7 +212,7 @@ impl Story<'_> {
     }
 
     /// A selector that matches nothing is no failure to KubeFleet: the placement turns green without those objects.
-    pub(super) fn selection_issue(&self) -> Option<Issue> {
+    pub(crate) fn selection_issue(&self) -> Option<Issue> {
         let goal = self.goal_inputs.as_ref()?;
         let selected = || selected_in(goal).map(|manifest| &manifest.id);
         let selectors = self.placement().map_or(&[][..], |placement| &placement.spec.resource_selectors);

@@ -10,11 +10,11 @@ use workgen_api::{
 };
 use workgen_core::{EnvelopeMode, Key};
 
-use super::{
-    issue::{Issue, State, changed, created, find},
-    story::Story,
+use crate::{
+    explain::issue::{Issue, State, changed, created, find},
+    facts::placement::PlacementFacts,
+    words::text::count,
 };
-use crate::text::count;
 
 #[derive(Clone, Serialize)]
 pub struct RunReport {
@@ -50,33 +50,33 @@ fn is_halted(run: &UpdateRun) -> bool {
     is_live(run) && ["Initialize", "Stop"].contains(&run.spec.state.as_str())
 }
 
-impl<'a> Story<'a> {
+impl<'a> PlacementFacts<'a> {
     fn runs(&self) -> &'a [UpdateRun] {
         self.surroundings.runs.get(&self.key).filter(|_| self.is_external()).map_or(&[], Vec::as_slice)
     }
 
     /// The newest run that has moved something, or may yet.
-    pub(super) fn run(&self) -> Option<&'a UpdateRun> {
+    pub(crate) fn run(&self) -> Option<&'a UpdateRun> {
         self.runs().iter().rfind(|run| !failed_to_start(run))
     }
 
     /// The newest run of all, if it has failed to initialize.
-    pub(super) fn misfired_run(&self) -> Option<&'a UpdateRun> {
+    pub(crate) fn misfired_run(&self) -> Option<&'a UpdateRun> {
         self.runs().last().filter(|run| failed_to_start(run))
     }
 
     /// A run takes the revision, the overrides and the apply strategy as they are when it initializes.
-    pub(super) fn run_is_starting(&self) -> bool {
+    pub(crate) fn run_is_starting(&self) -> bool {
         self.run().is_some_and(|run| !is(&run.status.conditions, "Initialized", ConditionStatus::True))
     }
 
-    pub(super) fn run_brings_strategy(&self, wanted: &ApplyStrategy) -> bool {
+    pub(crate) fn run_brings_strategy(&self, wanted: &ApplyStrategy) -> bool {
         let has_it =
             |run: &UpdateRun| is_live(run) && ApplyStrategy::in_effect(run.status.applied_strategy.as_ref()) == *wanted;
         self.run_is_starting() || self.run().is_some_and(has_it)
     }
 
-    pub(super) fn run_brings_overrides(&self, cluster: &str, wanted: &BTreeSet<Key>) -> bool {
+    pub(crate) fn run_brings_overrides(&self, cluster: &str, wanted: &BTreeSet<Key>) -> bool {
         let stages = self.run().filter(|run| is_live(run)).into_iter().flat_map(|run| &run.status.stages_status);
         let has_them =
             stages.flat_map(|stage| &stage.clusters).filter(|listed| listed.cluster_name == cluster).any(|listed| {
@@ -89,7 +89,7 @@ impl<'a> Story<'a> {
     }
 
     /// Whether the run names an older revision than the latest, which was there before it.
-    pub(super) fn is_rolled_back(&self) -> bool {
+    pub(crate) fn is_rolled_back(&self) -> bool {
         self.run().zip(self.masters.last()).is_some_and(|(run, latest)| {
             !run.spec.resource_snapshot_index.is_empty()
                 && self.goal() != self.latest()
@@ -98,7 +98,7 @@ impl<'a> Story<'a> {
     }
 
     /// The command that starts a run as the last one was, or words if there has been none.
-    pub(super) fn new_run(&self) -> String {
+    pub(crate) fn new_run(&self) -> String {
         let kind = if self.key.is_namespaced() { "StagedUpdateRun" } else { "ClusterStagedUpdateRun" };
         let Some(last) = self.run() else { return format!("Create a {kind} for the placement {}.", self.key.name()) };
         let mut run = json!({
@@ -146,7 +146,7 @@ impl<'a> Story<'a> {
     }
 
     /// A run that never started matters while what it was for has not been done by another.
-    pub(super) fn misfire_issue(&self, is_all_current: bool) -> Option<Issue> {
+    pub(crate) fn misfire_issue(&self, is_all_current: bool) -> Option<Issue> {
         let misfired = self.misfired_run()?;
         let failure = self.failure(misfired)?;
         let index = &misfired.spec.resource_snapshot_index;
@@ -172,7 +172,7 @@ impl<'a> Story<'a> {
         })
     }
 
-    pub(super) fn run_report(&self) -> Option<RunReport> {
+    pub(crate) fn run_report(&self) -> Option<RunReport> {
         let (run, stage) = self.run().map(|run| (run, current_stage(run)))?;
         let approval =
             stage.and_then(|stage| self.pending_approval(stage)).map(|(_, task)| task.approval_request_name.clone());
@@ -184,7 +184,7 @@ impl<'a> Story<'a> {
         })
     }
 
-    pub(super) fn stage_of(&self, cluster: &str) -> Option<&str> {
+    pub(crate) fn stage_of(&self, cluster: &str) -> Option<&str> {
         let mut stages = self.run()?.status.stages_status.iter();
         stages
             .find(|stage| stage.clusters.iter().any(|listed| listed.cluster_name == cluster))
@@ -192,7 +192,7 @@ impl<'a> Story<'a> {
     }
 
     /// `behind` is how many clusters have yet to be updated or removed.
-    pub(super) fn staged_issue(&self, behind: usize) -> Option<Issue> {
+    pub(crate) fn staged_issue(&self, behind: usize) -> Option<Issue> {
         let latest = self.masters.last();
         let Some(run) = self.run() else {
             let since = latest

@@ -17,7 +17,7 @@ use super::{
     resource::Resource,
     selection::{SPLIT_BYTES, Selection},
 };
-use crate::text::{count, some_of};
+use crate::words::text::{count, some_of};
 
 /// Close enough that an ordinary change may cross the split.
 const NEAR_SPLIT_BYTES: usize = SPLIT_BYTES / 4 * 3;

@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::{object::Location, text::some_of};
+use crate::{object::Location, words::text::some_of};
 
 /// In the order of printing, so that errors end up where a reader of a log looks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

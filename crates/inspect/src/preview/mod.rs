@@ -37,8 +37,9 @@ use self::{
     selection::Selection,
     share::{Bound, Share},
 };
+use crate::{facts::override_of, kubefleet::agent::AgentFlags};
+
 pub use self::{repository::Repository, versions::Kinds};
-use crate::{explain::surroundings::override_of, placeable::AgentFlags};
 
 pub struct Options {
     /// For manifests without one.

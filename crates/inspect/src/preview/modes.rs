@@ -11,7 +11,7 @@ use super::{
     hub::choices::Choices,
     preview,
 };
-use crate::text::some_of;
+use crate::words::text::some_of;
 
 pub struct Change<'a> {
     pub old: &'a Repository,

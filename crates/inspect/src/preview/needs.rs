@@ -10,7 +10,7 @@ use super::{
     repository::Repository,
     selection::Selection,
 };
-use crate::{snapshot::is_reserved, text::some_of};
+use crate::{kubefleet::snapshot::is_reserved, words::text::some_of};
 
 pub fn namespace_of(id: &ObjectId) -> Option<ObjectId> {
     // Every cluster has the reserved ones.

@@ -20,8 +20,8 @@ use super::{
 };
 use crate::{
     kinds,
+    kubefleet::snapshot,
     object::{Object, drop_nulls},
-    snapshot,
 };
 
 #[derive(Default)]

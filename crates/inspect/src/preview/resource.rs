@@ -15,8 +15,8 @@ use super::{
 };
 use crate::{
     kinds,
+    kubefleet::snapshot,
     object::{Location, drop_nulls},
-    snapshot,
 };
 
 /// An object in one version, as JSON.

@@ -8,7 +8,7 @@ use super::{
     diagnostics::{Diagnostics, Severity},
     repository::{Placement, Repository},
 };
-use crate::text::count;
+use crate::words::text::count;
 
 /// What is known of the scheduler's choice.
 #[derive(Clone, Default)]

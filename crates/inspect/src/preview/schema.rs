@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use workgen_core::ObjectId;
 
 use super::stored::quantity;
-use crate::text::did_you_mean;
+use crate::words::text::did_you_mean;
 
 struct BuiltIn {
     /// By group, version and kind.

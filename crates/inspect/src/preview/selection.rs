@@ -14,7 +14,7 @@ use super::{
     repository::{Placement, Repository},
     resource::Forms,
 };
-use crate::{explain::selected::scope_of, snapshot::is_reserved};
+use crate::{facts::selected::scope_of, kubefleet::snapshot::is_reserved};
 
 /// KubeFleet starts another part of a revision at this size.
 pub const SPLIT_BYTES: usize = 800 << 10;

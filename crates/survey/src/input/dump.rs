@@ -16,7 +16,7 @@ use workgen_core::{
 };
 use workgen_hub::Dump;
 use workgen_inspect::{
-    explain::surroundings::Surroundings,
+    facts::Facts,
     object::{Object, drop_nulls},
 };
 
@@ -31,7 +31,7 @@ pub const SELECTION: (&str, &str) = (HEADER.0, "Selection");
 
 pub struct Files {
     pub dump: Dump,
-    pub surroundings: Surroundings,
+    pub surroundings: Facts,
     /// What `dump` could not read.
     pub unread: BTreeMap<&'static str, Unread>,
 }
@@ -54,7 +54,7 @@ fn newest_time(value: &Value) -> Option<Timestamp> {
 
 pub fn read_dump(paths: &[PathBuf], warning: impl Fn(String)) -> Result<Files> {
     let schemas = Kind::ALL.map(crd::object_schema);
-    let (mut dump, mut surroundings, mut unread) = (Dump::new(), Surroundings::default(), BTreeMap::new());
+    let (mut dump, mut surroundings, mut unread) = (Dump::new(), Facts::default(), BTreeMap::new());
     let (mut families, mut has_header) = (BTreeSet::new(), false);
     let each = &mut |mut object: Object| {
         let (api_version, kind) = (text_at(&object.value, "/apiVersion"), text_at(&object.value, "/kind"));

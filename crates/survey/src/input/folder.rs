@@ -10,7 +10,7 @@ use globset::{Glob, GlobSet};
 use serde_json::Value;
 use walkdir::{DirEntry, WalkDir};
 use workgen_core::{ObjectId, json::text_at};
-use workgen_inspect::{kinds, text::some_of};
+use workgen_inspect::{kinds, words::text::some_of};
 
 use super::{Budget, decode_text, is_object_array, parse};
 

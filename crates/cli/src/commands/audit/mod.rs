@@ -12,7 +12,7 @@ use workgen_inspect::{
     audit::{Takeover, work_changes},
     displaced::{DisplacedObject, HandOverReport},
     secrets::Secrets,
-    text::count,
+    words::text::count,
 };
 use workgen_survey::{LastWriter, Survey, Unread};
 

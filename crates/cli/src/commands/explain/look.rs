@@ -6,12 +6,13 @@ use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 use tokio::time::Instant;
 use workgen_core::Key;
-use workgen_inspect::explain::{
-    cluster::{ClusterReport, Details},
-    issue::{Issue, State},
-    placement::{PlacementReport, Summary},
-    selected::Selected,
-    story::Story,
+use workgen_inspect::{
+    explain::{
+        cluster::{ClusterReport, Details},
+        issue::{Issue, State},
+        placement::{PlacementReport, Summary},
+    },
+    facts::{placement::PlacementFacts, selected::Selected},
 };
 use workgen_survey::{Reader, selection::Selector};
 
@@ -94,9 +95,9 @@ impl<'a> Looker<'a> {
         Ok(())
     }
 
-    async fn story<'r>(&self, reading: &'r Reading, key: &Key, bindings: &[Key]) -> Result<Story<'r>> {
+    async fn story<'r>(&self, reading: &'r Reading, key: &Key, bindings: &[Key]) -> Result<PlacementFacts<'r>> {
         let Reading { survey, surroundings, .. } = reading;
-        let mut story = Story::new(key.clone(), surroundings, survey.policy(), survey.masters(key));
+        let mut story = PlacementFacts::new(key.clone(), surroundings, survey.policy(), survey.masters(key));
         story.is_goal_vouched_for = self.args.after_revision.is_some();
         let revision =
             async |name: Option<String>| survey.revision(&Key::new(key.namespace(), &name.unwrap_or_default())).await;

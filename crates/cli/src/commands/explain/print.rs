@@ -7,13 +7,15 @@ use jiff::Timestamp;
 use workgen_inspect::{
     explain::{
         cluster::ClusterReport,
-        cluster_status::{ClusterStatus, Stage},
         issue::{Issue, State},
         overrides::OverrideReport,
         placement::{PlacementReport, Summary},
+    },
+    facts::{
+        cluster::{ClusterStatus, Stage},
         problems::{Problem, ProblemKind},
     },
-    text::{age, count, shortened, some_of},
+    words::text::{age, count, shortened, some_of},
 };
 
 use crate::output::{BAD, BOLD, GOOD, Out, PLAIN, WARN};

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use futures::{FutureExt, StreamExt};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use workgen_hub::{ApiError, HubError};
-use workgen_inspect::{explain::issue::State, text::shortened};
+use workgen_inspect::{explain::issue::State, words::text::shortened};
 use workgen_survey::Reader;
 
 use super::{

@@ -5,7 +5,7 @@ use workgen_inspect::{
         changes::{Danger, overview::ImageChange},
         report::{Action, PlacementReport, View},
     },
-    text::{count, some_of, to_yaml},
+    words::text::{count, some_of, to_yaml},
 };
 
 use super::Report;

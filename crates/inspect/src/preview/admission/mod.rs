@@ -19,14 +19,15 @@ use self::{
     overrides::Neighbours,
     rules::{Rules, has_repeats, items},
 };
-pub use self::{overrides::refusal, placement::tolerations, schemas::of as schema_of};
 use super::{
     Options,
     diagnostics::{Faults, Severity},
     objects::{Entry, Objects, Origin},
     schema::{FaultKind, Schema},
 };
-use crate::{object::drop_nulls, snapshot::is_reserved, text::did_you_mean};
+use crate::{kubefleet::snapshot::is_reserved, object::drop_nulls, words::text::did_you_mean};
+
+pub use self::{overrides::refusal, placement::tolerations, schemas::of as schema_of};
 
 pub struct Admission<'a> {
     objects: &'a Objects,

@@ -11,7 +11,7 @@ use crate::{
         diagnostics::{Diagnostics, Severity},
         share::{Placed, Share},
     },
-    text::{count, some_of},
+    words::text::{count, some_of},
 };
 
 /// Removing one of these takes other objects or stored data with it.

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Clusters;
 use crate::{
     preview::PlacementPreview,
-    text::{count, some_of},
+    words::text::{count, some_of},
 };
 
 const STRATEGY_DEFAULTS: [(&str, &str); 6] = [

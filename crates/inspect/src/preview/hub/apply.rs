@@ -9,10 +9,10 @@ use workgen_core::ObjectId;
 
 use super::{LAST_APPLIED, without_bookkeeping};
 use crate::{
-    explain::selected::comparable,
+    facts::selected::comparable,
     kinds,
+    kubefleet::snapshot::encode_string_data,
     preview::{Kinds, admission, schema::Schema, stored},
-    snapshot::encode_string_data,
 };
 
 pub struct Update {

@@ -14,7 +14,7 @@ use crate::{
         repository::Placement,
         scheduling::{self, Schedule, choosing_part, has_scores, selects_by_property},
     },
-    text::count,
+    words::text::count,
 };
 
 /// A binding that stands. The fields are in the order in which the scheduler gives clusters up.

@@ -12,7 +12,7 @@ use super::{
     PlacementPreview,
     objects::{Entry, Objects, Origin},
 };
-use crate::{object::Location, snapshot::remove};
+use crate::{kubefleet::snapshot::remove, object::Location};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 

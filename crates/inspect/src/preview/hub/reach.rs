@@ -7,7 +7,7 @@ use workgen_api::{CLUSTER_GROUP, OverrideSpec, PLACEMENT_GROUP, ResourceSelector
 use workgen_core::{Key, ObjectId, envelope_kind, overrides::Override};
 
 use crate::{
-    explain::selected::scope_of,
+    facts::selected::scope_of,
     preview::{Kinds, needs::namespace_of, objects::Entry},
 };
 

@@ -12,7 +12,7 @@ use workgen_core::{Key, Manifest, ObjectId, Outcome, Policy, Rendering, Work, pl
 
 use super::choices::Choice;
 use crate::{
-    explain::selected::{comparable, is_of_kind},
+    facts::selected::{comparable, is_of_kind},
     preview::{
         PlacementPreview,
         diagnostics::{Diagnostics, Severity},

@@ -13,7 +13,7 @@ use workgen_inspect::{
         objects::{Entry, Objects, Origin},
     },
     secrets::Secrets,
-    text::shortened,
+    words::text::shortened,
 };
 use workgen_survey::{Attempt, DryRun, Reader, ServedKind, selection::Selector};
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 use workgen_api::{CLUSTER_GROUP, PLACEMENT_GROUP, ResourceSelector, VERSION};
 use workgen_core::{Key, ObjectId};
 use workgen_inspect::{
-    explain::selected::scope_of,
+    facts::selected::scope_of,
     object::Location,
     preview::{
         Options,
@@ -18,7 +18,7 @@ use workgen_inspect::{
         },
         objects::{Objects, Origin, identity},
     },
-    text::some_of,
+    words::text::some_of,
 };
 use workgen_survey::{Reader, selection::Selector};
 

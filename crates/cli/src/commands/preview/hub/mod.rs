@@ -21,7 +21,7 @@ use workgen_inspect::{
         },
         modes::{Change, Previews},
     },
-    text::some_of,
+    words::text::some_of,
 };
 use workgen_survey::{
     Reader, Scope,

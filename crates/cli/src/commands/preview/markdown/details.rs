@@ -8,7 +8,7 @@ use workgen_inspect::{
         changes::overview::Repeats,
         report::{Action, Group, PlacementReport},
     },
-    text::{count, some_of},
+    words::text::{count, some_of},
 };
 
 use super::code::{Block, span};

@@ -16,7 +16,7 @@ use workgen_core::{
     writers::last_change,
 };
 
-use crate::{object::drop_nulls, snapshot};
+use crate::{kubefleet::snapshot, object::drop_nulls};
 
 /// A dump carries it as it is.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -54,7 +54,7 @@ pub fn scope_of(selector: &ResourceSelector) -> Option<SelectionScope> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum ChangeKind {
+pub(crate) enum ChangeKind {
     Added,
     Changed,
     Removed,
@@ -62,7 +62,7 @@ pub(super) enum ChangeKind {
 
 /// An object that is otherwise on the hub than in a revision.
 #[derive(Clone, Debug)]
-pub(super) struct Change {
+pub(crate) struct Change {
     pub id: ObjectId,
     pub kind: ChangeKind,
     pub since: Option<Timestamp>,
@@ -80,7 +80,7 @@ impl fmt::Display for Change {
 }
 
 /// The objects as they were selected, so envelopes whole.
-pub(super) fn selected_in(revision: &Inputs) -> impl Iterator<Item = &Arc<Manifest>> {
+pub(crate) fn selected_in(revision: &Inputs) -> impl Iterator<Item = &Arc<Manifest>> {
     let manifests = revision.bodies.iter().flat_map(|body| body.seen_by_overrides(EnvelopeMode::Wrapper));
     manifests.map(|(manifest, _)| manifest)
 }
@@ -97,7 +97,7 @@ pub(crate) fn is_of_kind(id: &ObjectId, type_: &ObjectId) -> bool {
 
 impl Selected {
     /// Without `knows_agent_flags`, a kind that KubeFleet has passed over in a namespace is taken to be left out by them.
-    pub(super) fn changes_from(&self, revision: &Inputs, knows_agent_flags: bool) -> Vec<Change> {
+    pub(crate) fn changes_from(&self, revision: &Inputs, knows_agent_flags: bool) -> Vec<Change> {
         let in_any_version = |id: &ObjectId| ObjectId { version: String::new(), ..id.clone() };
         let mut placed: BTreeMap<_, _> =
             selected_in(revision).map(|manifest| (in_any_version(&manifest.id), manifest)).collect();
@@ -121,7 +121,7 @@ impl Selected {
     }
 
     /// The kinds that can't be read, though the revision has objects of them or a selector names them.
-    pub(super) fn unseen(&self, revision: &Inputs, selectors: &[ResourceSelector]) -> BTreeSet<&str> {
+    pub(crate) fn unseen(&self, revision: &Inputs, selectors: &[ResourceSelector]) -> BTreeSet<&str> {
         let matters = |type_: &&ObjectId| {
             selected_in(revision).any(|manifest| is_of_kind(&manifest.id, type_))
                 || selectors.iter().any(|selector| (&selector.group, &selector.kind) == (&type_.group, &type_.kind))

@@ -6,10 +6,10 @@ use serde_json::Value;
 use workgen_api::{Metadata, OverrideSpec, Resource, keys};
 use workgen_core::{Binding, EnvelopeMode, Key, ObjectId, PartBody, overrides::Override};
 
-use crate::explain::surroundings::override_of;
+use crate::facts::override_of;
 
 #[derive(Default)]
-pub struct Bearing {
+pub struct RelevantOverrides {
     objects: BTreeSet<ObjectId>,
     /// By the override's own key, which its snapshots share.
     overrides: BTreeSet<Key>,
@@ -24,27 +24,27 @@ fn source_of(resource: Resource, object: &Value) -> Key {
     }
 }
 
-impl Bearing {
+impl RelevantOverrides {
     /// `objects` has the placement's own and all overrides. `selected` is what it selects on the hub now.
     pub fn new<'a>(name: &str, objects: &'a [(Resource, Value)], selected: impl Iterator<Item = &'a Value>) -> Self {
-        let (mut bearing, mut body) = (Self::default(), PartBody::default());
+        let (mut relevant, mut body) = (Self::default(), PartBody::default());
         let in_snapshots =
             objects.iter().filter_map(|(_, object)| object["spec"]["selectedResources"].as_array()).flatten();
         in_snapshots.chain(selected).for_each(|object| body.add(object.clone()));
         for way in [EnvelopeMode::Entries, EnvelopeMode::Wrapper] {
-            bearing.objects.extend(body.seen_by_overrides(way).map(|(manifest, _)| (*manifest.id).clone()));
+            relevant.objects.extend(body.seen_by_overrides(way).map(|(manifest, _)| (*manifest.id).clone()));
         }
         for (resource, object) in objects {
             if resource.family() == "ResourceBinding" {
                 let binding = Binding::decode(&object.to_string()).ok();
-                bearing
+                relevant
                     .overrides
                     .extend(binding.iter().flat_map(Binding::override_snapshots).map(|(_, key)| override_of(&key)));
             } else if resource.kind.contains("Override") {
-                bearing.consider(name, source_of(*resource, object), object);
+                relevant.consider(name, source_of(*resource, object), object);
             }
         }
-        bearing
+        relevant
     }
 
     /// One that names the placement and selects nothing of it is a mistake that `explain` points out.

@@ -7,10 +7,10 @@ use serde::Serialize;
 use workgen_api::{FailedPlacement, FieldDifference, ResourceId};
 use workgen_core::{ObjectId, ReportedProblems, Work};
 
-use super::{issue::changed, remedy::remedy};
 use crate::{
+    explain::{issue::changed, remedy::remedy},
     secrets::{MASK, Secrets, WITHHELD},
-    text::some_of,
+    words::text::some_of,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -1,5 +1,11 @@
 //! The objects around the bindings. A hub or a dump may lack any of them.
 
+pub mod cluster;
+pub(crate) mod difference;
+pub mod placement;
+pub mod problems;
+pub mod selected;
+
 use std::{cell::OnceCell, collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
@@ -9,36 +15,39 @@ use workgen_api::{
 };
 use workgen_core::{Key, json::to_json, overrides::Override, writers::last_change};
 
-use super::{hub::HubFacts, issue::created, members::heartbeat, selected::Selected};
+use crate::{
+    explain::{hub::HubFacts, issue::created, members::heartbeat},
+    facts::selected::Selected,
+};
 
 #[derive(Default)]
-pub struct Surroundings {
+pub struct Facts {
     /// The clock's time, or a dump's newest.
     pub now: Timestamp,
     pub hub: HubFacts,
-    pub access: crate::command::HubAccess,
+    pub access: crate::words::command::HubAccess,
     /// These five by placement.
     pub placements: BTreeMap<Key, Placement>,
-    pub(super) policies: BTreeMap<Key, PolicySnapshot>,
+    pub(crate) policies: BTreeMap<Key, PolicySnapshot>,
     /// Oldest first.
-    pub(super) runs: BTreeMap<Key, Vec<UpdateRun>>,
-    pub(super) spec_changes: BTreeMap<Key, Timestamp>,
+    pub(crate) runs: BTreeMap<Key, Vec<UpdateRun>>,
+    pub(crate) spec_changes: BTreeMap<Key, Timestamp>,
     /// For the placements whose objects were read.
     pub selected: BTreeMap<Key, Selected>,
-    pub(super) approvals: BTreeMap<Key, ApprovalRequest>,
+    pub(crate) approvals: BTreeMap<Key, ApprovalRequest>,
     pub members: BTreeMap<String, Member>,
     /// These two by cluster. The hub agent has yet to copy a heartbeat that is newer than the MemberCluster's.
-    pub(super) sent_heartbeats: BTreeMap<String, Timestamp>,
-    pub(super) relabellings: BTreeMap<String, Timestamp>,
-    pub(super) is_agent_down: OnceCell<bool>,
+    pub(crate) sent_heartbeats: BTreeMap<String, Timestamp>,
+    pub(crate) relabellings: BTreeMap<String, Timestamp>,
+    pub(crate) is_agent_down: OnceCell<bool>,
     /// By the override's own key.
-    pub(super) overrides: BTreeMap<Key, LatestOverride>,
+    pub(crate) overrides: BTreeMap<Key, LatestOverride>,
     /// What could not be read, by the family of its kind, with the reason.
     pub unread: BTreeMap<String, String>,
 }
 
 /// An override as the next rollout would list it.
-pub(super) struct LatestOverride {
+pub(crate) struct LatestOverride {
     /// Named as its snapshot, or as the override while that is yet to be made.
     pub body: Arc<Override>,
     pub since: Option<Timestamp>,
@@ -50,7 +59,7 @@ pub fn override_of(snapshot: &Key) -> Key {
     Key::new(snapshot.namespace(), snapshot.name().rsplit_once('-').map_or(snapshot.name(), |(name, _)| name))
 }
 
-impl Surroundings {
+impl Facts {
     pub fn at(now: Timestamp) -> Self {
         Self { now, ..Self::default() }
     }
@@ -119,11 +128,11 @@ impl Surroundings {
         }
     }
 
-    pub(super) fn seconds_since(&self, time: Timestamp) -> i64 {
+    pub(crate) fn seconds_since(&self, time: Timestamp) -> i64 {
         self.now.duration_since(time).as_secs()
     }
 
-    pub(super) fn has_read(&self, family: &str) -> bool {
+    pub(crate) fn has_read(&self, family: &str) -> bool {
         !self.unread.contains_key(family)
     }
 }

@@ -6,44 +6,47 @@ use jiff::Timestamp;
 use workgen_api::rollout::Placement;
 use workgen_core::{Inputs, Key, ObjectId, Policy, SnapshotMeta, audit::Assessment};
 
-use super::{
-    cluster_status::ClusterStatus,
-    difference::Difference,
-    selected::{Change, Selected},
-    surroundings::{LatestOverride, Surroundings},
+use crate::{
+    facts::{
+        Facts, LatestOverride,
+        cluster::ClusterStatus,
+        difference::Difference,
+        selected::{Change, Selected},
+    },
+    kinds,
+    secrets::Secrets,
 };
-use crate::{kinds, secrets::Secrets};
 
-pub struct Story<'a> {
+pub struct PlacementFacts<'a> {
     pub key: Key,
-    pub(super) surroundings: &'a Surroundings,
-    pub(super) policy: &'a Policy,
+    pub(crate) surroundings: &'a Facts,
+    pub(crate) policy: &'a Policy,
     /// Oldest first.
-    pub(super) masters: Vec<Arc<SnapshotMeta>>,
+    pub(crate) masters: Vec<Arc<SnapshotMeta>>,
     /// The revision that the rollout is heading for, without overrides, if it could be read.
-    pub(super) goal_inputs: Option<Inputs>,
+    pub(crate) goal_inputs: Option<Inputs>,
     /// How the hub's objects differ from that revision. `None` if they were not compared.
-    pub(super) changes: Option<Vec<Change>>,
+    pub(crate) changes: Option<Vec<Change>>,
     /// The hub's objects differ from the latest revision too.
-    pub(super) is_latest_outdated: bool,
+    pub(crate) is_latest_outdated: bool,
     /// The overrides that its next rollout would list, on a cluster that one of their rules matches.
-    pub(super) overrides: Vec<&'a LatestOverride>,
-    pub(super) clusters: Vec<ClusterStatus>,
+    pub(crate) overrides: Vec<&'a LatestOverride>,
+    pub(crate) clusters: Vec<ClusterStatus>,
     /// Why the next rollout will fail, with since when and where.
-    pub(super) coming_failures: BTreeMap<String, (Option<Timestamp>, Vec<String>)>,
+    pub(crate) coming_failures: BTreeMap<String, (Option<Timestamp>, Vec<String>)>,
     /// What the hub now holds for a cluster, and its binding lacks.
-    pub(super) differences: Vec<Difference>,
+    pub(crate) differences: Vec<Difference>,
     /// The user knows that the goal is the revision with their change.
     pub is_goal_vouched_for: bool,
 }
 
 /// KubeFleet lists no override for a cluster-scoped custom kind in an envelope, unless the hub has its CRD.
-pub(super) fn is_unknown_to_hub(id: &ObjectId, is_entry: bool) -> bool {
+pub(crate) fn is_unknown_to_hub(id: &ObjectId, is_entry: bool) -> bool {
     is_entry && id.namespace.is_empty() && !kinds::is_built_in(id)
 }
 
-impl<'a> Story<'a> {
-    pub fn new(key: Key, surroundings: &'a Surroundings, policy: &'a Policy, masters: Vec<Arc<SnapshotMeta>>) -> Self {
+impl<'a> PlacementFacts<'a> {
+    pub fn new(key: Key, surroundings: &'a Facts, policy: &'a Policy, masters: Vec<Arc<SnapshotMeta>>) -> Self {
         Self {
             key,
             surroundings,
@@ -60,29 +63,29 @@ impl<'a> Story<'a> {
         }
     }
 
-    pub(super) fn selected(&self) -> Option<&'a Selected> {
+    pub(crate) fn selected(&self) -> Option<&'a Selected> {
         self.surroundings.selected.get(&self.key)
     }
 
-    pub(super) fn spec_changed(&self) -> Option<Timestamp> {
+    pub(crate) fn spec_changed(&self) -> Option<Timestamp> {
         self.surroundings.spec_changes.get(&self.key).copied()
     }
 
     /// An object in the placement's scope, as kubectl's arguments. `kind` has no "cluster" before it.
-    pub(super) fn kubectl_arguments(&self, kind: &str, name: &str) -> String {
-        crate::command::fleet_arguments(kind, &Key::new(self.key.namespace(), name))
+    pub(crate) fn kubectl_arguments(&self, kind: &str, name: &str) -> String {
+        crate::words::command::fleet_arguments(kind, &Key::new(self.key.namespace(), name))
     }
 
-    pub(super) fn kubectl(&self, arguments: &str) -> String {
+    pub(crate) fn kubectl(&self, arguments: &str) -> String {
         self.surroundings.access.kubectl(arguments)
     }
 
-    pub(super) fn placement(&self) -> Option<&'a Placement> {
+    pub(crate) fn placement(&self) -> Option<&'a Placement> {
         self.surroundings.placements.get(&self.key)
     }
 
     /// Whether only a staged update run moves it.
-    pub(super) fn is_external(&self) -> bool {
+    pub(crate) fn is_external(&self) -> bool {
         let has_run = || self.surroundings.runs.contains_key(&self.key);
         self.placement().map_or_else(has_run, |placement| placement.spec.strategy.type_ == "External")
     }

@@ -8,11 +8,12 @@ use workgen_core::{
     audit::{Assessment, Finding, FindingKind},
 };
 
-use super::{
-    issue::{changed, created},
-    problems::{Problem, ProblemKind},
+use crate::{
+    displaced::HandOverReport,
+    explain::issue::{changed, created},
+    facts::problems::{Problem, ProblemKind},
+    secrets::Secrets,
 };
-use crate::{displaced::HandOverReport, secrets::Secrets};
 
 /// From the worst to the best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -223,7 +224,7 @@ impl ClusterStatus {
     }
 
     /// For a cluster without a binding.
-    pub(super) fn unbound(cluster: &str, cause: String, since: Option<Timestamp>) -> Self {
+    pub(crate) fn unbound(cluster: &str, cause: String, since: Option<Timestamp>) -> Self {
         let nothing = Self::new(&Key::new("", ""), &Assessment::default(), true, Secrets { shown: false });
         Self { cluster: cluster.into(), stage: Stage::NotScheduled, cause, since, problems: Vec::new(), ..nothing }
     }
@@ -232,7 +233,7 @@ impl ClusterStatus {
         self.stage.is_done() && !self.held_back && !self.unscheduled && !self.awaits_change()
     }
 
-    pub(super) fn awaits_change(&self) -> bool {
+    pub(crate) fn awaits_change(&self) -> bool {
         self.is_behind || self.is_outdated
     }
 }

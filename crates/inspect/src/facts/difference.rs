@@ -8,15 +8,12 @@ use workgen_core::{
     Binding, Cluster, Inputs, Key, Rendering, audit::Assessment, overrides::Override, render, selector::rule_matches,
 };
 
-use super::{
-    story::Story,
-    surroundings::{LatestOverride, override_of},
-};
+use crate::facts::{LatestOverride, override_of, placement::PlacementFacts};
 
 /// An override that wakes the rollout controller has reached a binding, or been held back, within this many seconds.
 const WAKES_WITHIN: i64 = 60;
 
-pub(super) struct Difference {
+pub(crate) struct Difference {
     pub cluster: String,
     /// Such as "the override app/sizing".
     pub what: String,
@@ -26,9 +23,9 @@ pub(super) struct Difference {
     pub why_idle: &'static str,
 }
 
-impl<'a> Story<'a> {
+impl<'a> PlacementFacts<'a> {
     /// `is_behind` says that the binding is yet to get the goal's revision, which brings its overrides with it.
-    pub(super) fn differences_on(&mut self, assessment: &Assessment, is_behind: bool) -> Vec<Difference> {
+    pub(crate) fn differences_on(&mut self, assessment: &Assessment, is_behind: bool) -> Vec<Difference> {
         let Some((binding, cluster)) = assessment.binding.as_ref().zip(assessment.cluster.as_ref()) else {
             return Vec::new();
         };

@@ -1,0 +1,4 @@
+//! What a person reads.
+
+pub mod command;
+pub mod text;
