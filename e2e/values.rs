@@ -111,7 +111,7 @@ fn argo_cd_and_flux_prune_nothing_that_helm_keeps() {
     let objects = rendered(&["--set=crds.install=true"]);
     let annotations = objects.iter().map(|object| &object["metadata"]["annotations"]);
     let kept: Vec<_> = annotations.filter(|annotations| annotations["helm.sh/resource-policy"] == "keep").collect();
-    assert_eq!(kept.len(), Kind::ALL.len() + 2);
+    assert_eq!(kept.len(), Kind::GENERATORS.len() + 2);
     assert!(kept.iter().all(|kept| kept["argocd.argoproj.io/sync-options"] == "Prune=false,Delete=false"));
     assert!(kept.iter().all(|kept| kept["kustomize.toolkit.fluxcd.io/prune"] == "disabled"));
 }

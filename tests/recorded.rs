@@ -343,7 +343,9 @@ fn the_printed_command_starts_a_stopped_run_on_a_live_hub() {
             object["spec"]["state"] = "Stop".into();
         }
         object["metadata"]["namespace"].as_str().inspect(|name| hub.ensure(&namespace(name)).unwrap());
-        if Kind::of(object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap()).is_some() {
+        if Kind::of(object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap())
+            .is_some_and(Kind::is_generators)
+        {
             hub.restore(&object).unwrap();
             continue;
         }

@@ -64,7 +64,7 @@ fn idle_connections_that_are_closed_cost_no_list() {
     let proxy = Proxy::start(&hub).unwrap();
     let closed = proxy.add(Rule::new("WATCH", &[], Fault::CutAfter(1)));
     let generator = Generator::start(&hub, &proxy.kubeconfig, &[]);
-    closed.wait_for_hits(3 * Kind::ALL.len()).unwrap();
+    closed.wait_for_hits(3 * Kind::GENERATORS.len()).unwrap();
     Case::on(&hub, Scope::Cluster).place_available(&parts(&["a"]));
     assert_eq!(lists(&generator), 1.0);
 }

@@ -58,6 +58,8 @@ pub fn object_schema(kind: Kind) -> Value {
             Some(json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})),
         ),
         Kind::Work => (schema_of::<WorkSpec>(), Some(schema_of::<WorkStatus>())),
+        // The other kinds are KubeFleet's own business, and we have no schema of them.
+        _ => (json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}), None),
     };
     let mut schema = json!({"type": "object", "properties": {
         "apiVersion": {"type": "string"}, "kind": {"type": "string"}, "metadata": {"type": "object"}, "spec": spec,
@@ -142,7 +144,7 @@ fn columns(kind: Kind) -> Vec<Value> {
             vec![label("Placement", keys::PLACEMENT), label("Index", keys::RESOURCE_INDEX)]
         }
         Kind::MemberCluster => vec![condition("Joined")],
-        Kind::ClusterResourceOverrideSnapshot | Kind::ResourceOverrideSnapshot => Vec::new(),
+        _ => Vec::new(),
     };
     columns.push(json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}));
     columns

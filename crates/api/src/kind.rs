@@ -4,21 +4,83 @@ pub const PLACEMENT_GROUP: &str = "placement.kubernetes-fleet.io";
 pub const CLUSTER_GROUP: &str = "cluster.kubernetes-fleet.io";
 pub const VERSION: &str = "v1beta1";
 
-/// The kinds that the generator works with.
+/// A kind, whatever its scope. Most of KubeFleet's kinds have a namespaced and a cluster-scoped twin.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Kind {
-    ClusterResourceBinding,
-    ResourceBinding,
-    ClusterResourceSnapshot,
-    ResourceSnapshot,
-    ClusterResourceOverrideSnapshot,
-    ResourceOverrideSnapshot,
-    MemberCluster,
+pub enum Family {
+    Binding,
+    Snapshot,
+    OverrideSnapshot,
+    Member,
     Work,
+    Placement,
+    PolicySnapshot,
+    UpdateRun,
+    Approval,
+    Override,
+    /// A member agent writes its heartbeats here, and the hub agent copies them to the MemberCluster.
+    InternalMember,
+}
+
+#[derive(PartialEq, Eq)]
+enum Scope {
+    Cluster,
+    Namespace,
+}
+
+macro_rules! kinds {
+    ($($kind:ident: $plural:literal, $family:ident, $scope:ident;)*) => {
+        /// The kinds of KubeFleet's that the controller or a command reads.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub enum Kind { $($kind),* }
+
+        impl Kind {
+            pub const ALL: &[Self] = &[$(Self::$kind),*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$kind => stringify!($kind)),* }
+            }
+
+            pub fn plural(self) -> &'static str {
+                match self { $(Self::$kind => $plural),* }
+            }
+
+            pub fn family(self) -> Family {
+                match self { $(Self::$kind => Family::$family),* }
+            }
+
+            fn scope(self) -> Scope {
+                match self { $(Self::$kind => Scope::$scope),* }
+            }
+        }
+    };
+}
+
+// The generator's own kinds come first, since its index finds a kind's table by this position.
+kinds! {
+    ClusterResourceBinding: "clusterresourcebindings", Binding, Cluster;
+    ResourceBinding: "resourcebindings", Binding, Namespace;
+    ClusterResourceSnapshot: "clusterresourcesnapshots", Snapshot, Cluster;
+    ResourceSnapshot: "resourcesnapshots", Snapshot, Namespace;
+    ClusterResourceOverrideSnapshot: "clusterresourceoverridesnapshots", OverrideSnapshot, Cluster;
+    ResourceOverrideSnapshot: "resourceoverridesnapshots", OverrideSnapshot, Namespace;
+    MemberCluster: "memberclusters", Member, Cluster;
+    Work: "works", Work, Namespace;
+    ClusterResourcePlacement: "clusterresourceplacements", Placement, Cluster;
+    ResourcePlacement: "resourceplacements", Placement, Namespace;
+    ClusterSchedulingPolicySnapshot: "clusterschedulingpolicysnapshots", PolicySnapshot, Cluster;
+    SchedulingPolicySnapshot: "schedulingpolicysnapshots", PolicySnapshot, Namespace;
+    ClusterStagedUpdateRun: "clusterstagedupdateruns", UpdateRun, Cluster;
+    StagedUpdateRun: "stagedupdateruns", UpdateRun, Namespace;
+    ClusterApprovalRequest: "clusterapprovalrequests", Approval, Cluster;
+    ApprovalRequest: "approvalrequests", Approval, Namespace;
+    ClusterResourceOverride: "clusterresourceoverrides", Override, Cluster;
+    ResourceOverride: "resourceoverrides", Override, Namespace;
+    InternalMemberCluster: "internalmemberclusters", InternalMember, Namespace;
 }
 
 impl Kind {
-    pub const ALL: [Self; 8] = [
+    /// The kinds that the generator turns into Works and statuses.
+    pub const GENERATORS: [Self; 8] = [
         Self::ClusterResourceBinding,
         Self::ResourceBinding,
         Self::ClusterResourceSnapshot,
@@ -31,35 +93,18 @@ impl Kind {
 
     /// The kind of an object, in any version.
     pub fn of(api_version: &str, kind: &str) -> Option<Self> {
-        let (group, _) = split_api_version(api_version);
-        Self::ALL.into_iter().find(|known| known.name() == kind && known.group() == group)
+        Self::in_group(split_api_version(api_version).0, kind)
     }
 
-    pub fn name(self) -> &'static str {
-        self.names().0
-    }
-
-    pub fn plural(self) -> &'static str {
-        self.names().1
-    }
-
-    fn names(self) -> (&'static str, &'static str) {
-        match self {
-            Self::ClusterResourceBinding => ("ClusterResourceBinding", "clusterresourcebindings"),
-            Self::ResourceBinding => ("ResourceBinding", "resourcebindings"),
-            Self::ClusterResourceSnapshot => ("ClusterResourceSnapshot", "clusterresourcesnapshots"),
-            Self::ResourceSnapshot => ("ResourceSnapshot", "resourcesnapshots"),
-            Self::ClusterResourceOverrideSnapshot => {
-                ("ClusterResourceOverrideSnapshot", "clusterresourceoverridesnapshots")
-            }
-            Self::ResourceOverrideSnapshot => ("ResourceOverrideSnapshot", "resourceoverridesnapshots"),
-            Self::MemberCluster => ("MemberCluster", "memberclusters"),
-            Self::Work => ("Work", "works"),
-        }
+    pub fn in_group(group: &str, kind: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|known| known.name() == kind && known.group() == group)
     }
 
     pub fn group(self) -> &'static str {
-        if self == Self::MemberCluster { CLUSTER_GROUP } else { PLACEMENT_GROUP }
+        match self.family() {
+            Family::Member | Family::InternalMember => CLUSTER_GROUP,
+            _ => PLACEMENT_GROUP,
+        }
     }
 
     pub fn api_version(self) -> String {
@@ -67,11 +112,28 @@ impl Kind {
     }
 
     pub fn is_namespaced(self) -> bool {
-        matches!(self, Self::ResourceBinding | Self::ResourceSnapshot | Self::ResourceOverrideSnapshot | Self::Work)
+        self.scope() == Scope::Namespace
     }
 
     pub fn is_binding(self) -> bool {
-        matches!(self, Self::ClusterResourceBinding | Self::ResourceBinding)
+        self.family() == Family::Binding
+    }
+
+    pub fn is_generators(self) -> bool {
+        Self::GENERATORS.contains(&self)
+    }
+}
+
+impl Family {
+    /// Its kind of this scope, or else its only one.
+    pub fn kind(self, is_namespaced: bool) -> Kind {
+        let kinds = Kind::ALL.iter().copied().filter(|kind| kind.family() == self);
+        kinds.max_by_key(|kind| kind.is_namespaced() == is_namespaced).unwrap_or(Kind::Work)
+    }
+
+    /// A family goes by the name of its namespaced kind, which is the shorter.
+    pub fn name(self) -> &'static str {
+        self.kind(true).name()
     }
 }
 
@@ -84,60 +146,4 @@ impl fmt::Display for Kind {
 /// Splits `apps/v1` into group and version. The core group is `""`.
 pub fn split_api_version(api_version: &str) -> (&str, &str) {
     api_version.split_once('/').unwrap_or(("", api_version))
-}
-
-/// Any kind of KubeFleet's that the commands read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Resource {
-    pub kind: &'static str,
-}
-
-impl Resource {
-    /// The kinds around a binding that the generator itself never reads, each followed by its namespaced twin.
-    pub const RELATED: [Self; 10] = [
-        Self { kind: "ClusterResourcePlacement" },
-        Self { kind: "ResourcePlacement" },
-        Self { kind: "ClusterSchedulingPolicySnapshot" },
-        Self { kind: "SchedulingPolicySnapshot" },
-        Self { kind: "ClusterStagedUpdateRun" },
-        Self { kind: "StagedUpdateRun" },
-        Self { kind: "ClusterApprovalRequest" },
-        Self { kind: "ApprovalRequest" },
-        Self { kind: "ClusterResourceOverride" },
-        Self { kind: "ResourceOverride" },
-    ];
-
-    /// A member agent writes its heartbeats here, and the hub agent copies them to the MemberCluster.
-    pub const INTERNAL_MEMBER: Self = Self { kind: "InternalMemberCluster" };
-
-    pub fn all() -> impl Iterator<Item = Self> {
-        [Self::INTERNAL_MEMBER].into_iter().chain(Self::RELATED).chain(Kind::ALL.map(Self::from))
-    }
-
-    pub fn of(api_version: &str, kind: &str) -> Option<Self> {
-        Self::all().find(|known| known.kind == kind && known.group() == split_api_version(api_version).0)
-    }
-
-    /// The kind without the `Cluster` that tells it from its namespaced twin.
-    pub fn family(self) -> &'static str {
-        self.kind.strip_prefix("Cluster").unwrap_or(self.kind)
-    }
-
-    pub fn group(self) -> &'static str {
-        if self.kind.ends_with("MemberCluster") { CLUSTER_GROUP } else { PLACEMENT_GROUP }
-    }
-
-    pub fn plural(self) -> String {
-        self.kind.to_lowercase() + "s"
-    }
-
-    pub fn is_namespaced(self) -> bool {
-        self == Self::INTERNAL_MEMBER || !self.kind.contains("Cluster")
-    }
-}
-
-impl From<Kind> for Resource {
-    fn from(kind: Kind) -> Self {
-        Self { kind: kind.name() }
-    }
 }

@@ -1,14 +1,17 @@
 //! Flags that several commands share.
 
-use std::{path::PathBuf, time::Duration};
+use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{ArgAction, ValueEnum};
+use workgen_core::validate::is_namespace;
 use workgen_core::{
     DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, EnvelopeMode, Guard, Layout, OnMismatch, Policy, Settings,
-    validate::is_namespace,
 };
 use workgen_hub::kubeconfig::Kubeconfigs;
-use workgen_inspect::{explain::hub::HubFacts, secrets::Secrets, words::command::HubAccess};
+use workgen_inspect::facts::hub::HubFacts;
+use workgen_inspect::secrets::Secrets;
+use workgen_inspect::words::command::HubAccess;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {

@@ -1,10 +1,10 @@
 //! The placement and the cluster that a command is about.
 
-use anyhow::{Result, bail, ensure};
-use workgen_core::{
-    Key,
-    validate::{is_label_value, is_name, is_namespace},
-};
+use anyhow::{Result, anyhow, bail, ensure};
+use workgen_core::Key;
+use workgen_core::validate::{is_label_value, is_name, is_namespace};
+use workgen_inspect::facts::unread::Gaps;
+use workgen_inspect::words::gaps::withheld;
 use workgen_survey::Scope;
 
 #[derive(clap::Args)]
@@ -69,8 +69,16 @@ impl Target {
             })
     }
 
-    /// The one placement that is named. A user who may see no cluster-scoped placement means a namespaced one.
-    pub fn pick<'a>(&self, known: impl Iterator<Item = &'a Key>, sees_cluster_scope: bool) -> Result<Key> {
+    /// The one placement that is named. The error tells of missing permissions, which might explain it.
+    pub fn pick<'a>(&self, known: impl Iterator<Item = &'a Key>, gaps: &Gaps) -> Result<Key> {
+        self.find(known, gaps.sees_cluster_scope()).map_err(|error| match &withheld(gaps)[..] {
+            [] => error,
+            kinds => anyhow!("{error}. Not looked at: {}", kinds.join(", ")),
+        })
+    }
+
+    /// A user who may see no cluster-scoped placement means a namespaced one.
+    fn find<'a>(&self, known: impl Iterator<Item = &'a Key>, sees_cluster_scope: bool) -> Result<Key> {
         let name = self.scope.placement.as_deref().unwrap_or("");
         let key = Key::new(self.scope.namespace.as_deref().unwrap_or(""), name);
         let (fitting, others): (Vec<_>, Vec<_>) =

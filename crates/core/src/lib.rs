@@ -40,7 +40,7 @@ pub use render::revision::{Part, PartBody, Revision, RevisionId, SnapshotMeta};
 pub use render::{Cluster, Inputs, ModeDifference, PatchCache, PatchKey, Rendering, WantedWork, render, render_with};
 pub use status::failure::{Failure, FailureKind, Outcome};
 pub use status::notice::{Notice, NoticeKind};
-pub use status::{Progress, summarize};
+pub use status::{Progress, Tally, summarize, tally};
 pub use step::backoff::backoff;
 pub use work::digest::{Content, Digest, fingerprint};
 pub use work::marks::Marks;

@@ -4,7 +4,6 @@
 
 pub mod audit;
 pub mod diff;
-pub mod displaced;
 pub mod explain;
 pub mod facts;
 pub mod kinds;

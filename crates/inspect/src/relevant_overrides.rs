@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use workgen_api::{Metadata, OverrideSpec, Resource, keys};
-use workgen_core::{Binding, EnvelopeMode, Key, ObjectId, PartBody, overrides::Override};
+use workgen_api::{Family, Kind, Metadata, OverrideSpec, keys};
+use workgen_core::overrides::Override;
+use workgen_core::{Binding, EnvelopeMode, Key, ObjectId, PartBody};
 
-use crate::facts::override_of;
+use crate::kubefleet::overrides::override_of;
 
 #[derive(Default)]
 pub struct RelevantOverrides {
@@ -15,33 +16,37 @@ pub struct RelevantOverrides {
     overrides: BTreeSet<Key>,
 }
 
-fn source_of(resource: Resource, object: &Value) -> Key {
+fn is_override(kind: Kind) -> bool {
+    matches!(kind.family(), Family::Override | Family::OverrideSnapshot)
+}
+
+fn source_of(kind: Kind, object: &Value) -> Key {
     let metadata: Metadata = serde_json::from_value(object["metadata"].clone()).unwrap_or_default();
     match metadata.labels.get(keys::PARENT_OVERRIDE) {
         Some(parent) => Key::new(&metadata.namespace, parent),
-        None if resource.kind.ends_with("Snapshot") => override_of(&Key::of(&metadata)),
+        None if kind.family() == Family::OverrideSnapshot => override_of(&Key::of(&metadata)),
         None => Key::of(&metadata),
     }
 }
 
 impl RelevantOverrides {
     /// `objects` has the placement's own and all overrides. `selected` is what it selects on the hub now.
-    pub fn new<'a>(name: &str, objects: &'a [(Resource, Value)], selected: impl Iterator<Item = &'a Value>) -> Self {
+    pub fn new<'a>(name: &str, objects: &'a [(Kind, Value)], selected: impl Iterator<Item = &'a Value>) -> Self {
         let (mut relevant, mut body) = (Self::default(), PartBody::default());
         let in_snapshots =
             objects.iter().filter_map(|(_, object)| object["spec"]["selectedResources"].as_array()).flatten();
         in_snapshots.chain(selected).for_each(|object| body.add(object.clone()));
-        for way in [EnvelopeMode::Entries, EnvelopeMode::Wrapper] {
-            relevant.objects.extend(body.seen_by_overrides(way).map(|(manifest, _)| (*manifest.id).clone()));
+        for mode in [EnvelopeMode::Entries, EnvelopeMode::Wrapper] {
+            relevant.objects.extend(body.seen_by_overrides(mode).map(|(manifest, _)| (*manifest.id).clone()));
         }
-        for (resource, object) in objects {
-            if resource.family() == "ResourceBinding" {
+        for (kind, object) in objects {
+            if kind.is_binding() {
                 let binding = Binding::decode(&object.to_string()).ok();
                 relevant
                     .overrides
                     .extend(binding.iter().flat_map(Binding::override_snapshots).map(|(_, key)| override_of(&key)));
-            } else if resource.kind.contains("Override") {
-                relevant.consider(name, source_of(*resource, object), object);
+            } else if is_override(*kind) {
+                relevant.consider(name, source_of(*kind, object), object);
             }
         }
         relevant
@@ -59,7 +64,7 @@ impl RelevantOverrides {
         }
     }
 
-    pub fn keeps(&self, resource: Resource, object: &Value) -> bool {
-        !resource.kind.contains("Override") || self.overrides.contains(&source_of(resource, object))
+    pub fn keeps(&self, kind: Kind, object: &Value) -> bool {
+        !is_override(kind) || self.overrides.contains(&source_of(kind, object))
     }
 }

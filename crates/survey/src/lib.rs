@@ -3,19 +3,20 @@
 //! Internal to `fleet-workgen`: the supported interface is the binary and the chart.
 
 mod dry_run;
+mod facts;
 mod fence;
-mod index;
 pub mod input;
 mod leadership;
 mod objects;
 mod pause;
 mod reader;
 pub mod selection;
+mod survey;
 
 pub use dry_run::{Attempt, DryRun};
 pub use fence::{Fence, FenceState};
-pub use index::{LastWriter, Survey};
 pub use leadership::Leadership;
 pub use objects::ServedKind;
 pub use pause::PauseState;
-pub use reader::{Reader, Scope, Unread};
+pub use reader::{Reader, Scope};
+pub use survey::{LastWriter, Survey};

@@ -1,15 +1,19 @@
 //! Objects of any kind, as a placement may select them.
 
-use kube::{
-    api::ListParams,
-    discovery::{Discovery, Scope, verbs},
-};
-use serde_json::Value;
-use workgen_api::{Kind, keys};
-use workgen_core::{Key, json::text_at};
+use std::collections::{BTreeSet, HashMap};
+
+use kube::api::ListParams;
+use kube::discovery::{Discovery, Scope, verbs};
+use serde_json::{Map, Value};
+use workgen_api::{Kind, Metadata, keys};
+use workgen_core::json::text_at;
+use workgen_core::{Key, ObjectId};
 use workgen_hub::client::{ApiError, Class, Collection};
 
 use crate::Reader;
+
+/// They take up to 7 KB of a URL, which every proxy allows.
+const NAMES_IN_A_SELECTOR: usize = 100;
 
 /// One version of a kind that the hub lists and watches.
 #[derive(Clone, Debug)]
@@ -25,6 +29,20 @@ pub struct ServedKind {
 }
 
 impl ServedKind {
+    /// As an object without a name.
+    pub fn in_namespace(&self, namespace: &str) -> ObjectId {
+        let Self { group, version, kind, .. } = self.clone();
+        ObjectId { group, version, kind, namespace: namespace.into(), name: String::new() }
+    }
+
+    /// The items of a list of a built-in kind don't say what they are.
+    pub(super) fn object(&self, json: &str) -> Option<Value> {
+        let mut object: Map<String, Value> = serde_json::from_str(json).ok()?;
+        object.insert("apiVersion".into(), self.api_version.as_str().into());
+        object.insert("kind".into(), self.kind.as_str().into());
+        Some(object.into())
+    }
+
     pub(super) fn collection(&self, namespace: &str) -> Collection {
         let root = if self.group.is_empty() { "/api" } else { "/apis" };
         let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{namespace}") };
@@ -70,15 +88,9 @@ impl Reader {
         if !is_segment(namespace) || !is_segment(name) {
             return Ok(Some(Vec::new()));
         }
-        let (collection, mut objects) = (kind.collection(namespace), Vec::new());
-        let mut add = |json: &str| {
-            // The items of a list of a built-in kind don't say what they are.
-            if let Ok(Value::Object(mut object)) = serde_json::from_str(json) {
-                object.insert("apiVersion".into(), kind.api_version.as_str().into());
-                object.insert("kind".into(), kind.kind.as_str().into());
-                objects.push(Value::Object(object));
-            }
-        };
+        let collection = kind.collection(namespace);
+        let mut objects = Vec::new();
+        let mut add = |json: &str| objects.extend(kind.object(json));
         let read = match name {
             "" => self.api.list_at(&collection, ListParams::default(), false, add).await.map(drop),
             name => self.api.find(collection.get(name)).await.map(|found| found.iter().for_each(|json| add(json))),
@@ -91,23 +103,37 @@ impl Reader {
         }
     }
 
-    /// One placement's bindings or Works, as JSON. `None` if the user may not read them.
-    pub async fn of_placement(
+    /// The bindings or Works of some placements, as JSON. `None` if the user may not read them.
+    ///
+    /// The server goes through all objects of the kind for each list by label, so the placements share a few lists.
+    pub async fn of_placements(
         &self,
         kind: Kind,
         namespace: &str,
-        placement: &Key,
-    ) -> Result<Option<Vec<String>>, ApiError> {
-        let mut labels = format!("{}={}", keys::PLACEMENT, placement.name());
-        if kind == Kind::Work && placement.is_namespaced() {
-            labels += &format!(",{}={}", keys::OWNER_NAMESPACE, placement.namespace());
+        placements: &[&Key],
+    ) -> Result<Option<HashMap<Key, Vec<String>>>, ApiError> {
+        let mut found: HashMap<_, _> = placements.iter().map(|key| ((*key).clone(), Vec::new())).collect();
+        let names = Vec::from_iter(BTreeSet::from_iter(placements.iter().map(|key| key.name())));
+        for names in names.chunks(NAMES_IN_A_SELECTOR) {
+            let labels = match names {
+                [name] => format!("{}={name}", keys::PLACEMENT),
+                names => format!("{} in ({})", keys::PLACEMENT, names.join(",")),
+            };
+            let each = |json: &str| {
+                if let Some(objects) = placement_of(kind, json).and_then(|key| found.get_mut(&key)) {
+                    objects.push(json.to_owned());
+                }
+            };
+            match self
+                .api
+                .list_at(&Collection::of(kind, namespace), ListParams::default().labels(&labels), false, each)
+                .await
+            {
+                Err(error) if error.class() == Class::Forbidden => return Ok(None),
+                listed => listed?,
+            };
         }
-        let (collection, mut objects) = (Collection::of(kind, namespace), Vec::new());
-        let params = ListParams::default().labels(&labels);
-        match self.api.list_at(&collection, params, false, |json: &str| objects.push(json.to_owned())).await {
-            Err(error) if error.class() == Class::Forbidden => Ok(None),
-            listed => listed.map(|_| Some(objects)),
-        }
+        Ok(Some(found))
     }
 
     /// The command line of KubeFleet's hub agent, if it runs where its chart puts it and the user may see that.
@@ -120,4 +146,11 @@ impl Reader {
         let words = ["command", "args"].into_iter().filter_map(|list| agent[list].as_array()).flatten();
         Some(words.filter_map(Value::as_str).map(String::from).collect())
     }
+}
+
+fn placement_of(kind: Kind, json: &str) -> Option<Key> {
+    let Metadata { namespace, mut labels, .. } = Metadata::of(json).ok()?;
+    let namespace =
+        if kind == Kind::Work { labels.remove(keys::OWNER_NAMESPACE).unwrap_or_default() } else { namespace };
+    Some(Key::new(&namespace, labels.get(keys::PLACEMENT)?))
 }

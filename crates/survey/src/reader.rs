@@ -2,16 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use futures::{Stream, StreamExt, stream::select_all};
+use futures::stream::select_all;
+use futures::{Stream, StreamExt};
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, PartialObjectMeta};
 use kube_runtime::{WatchStreamExt, watcher};
 use parking_lot::Mutex;
-use workgen_api::{CLUSTER_GROUP, Kind, Resource, VERSION, keys};
-use workgen_core::{Key, ResolvedMode};
-use workgen_hub::{
-    HubError,
-    client::{Api, ApiError, Class, Collection, hub_mode::HubModeReader, preflight::Preflight},
-};
+use workgen_api::{CLUSTER_GROUP, Family, Kind, VERSION, keys};
+use workgen_core::ResolvedMode;
+use workgen_hub::HubError;
+use workgen_hub::client::hub_mode::HubModeReader;
+use workgen_hub::client::preflight::Preflight;
+use workgen_hub::client::{Api, ApiError, Class, Collection};
+use workgen_inspect::facts::unread::Unread;
 
 /// What a command asks about. All of it may be left open.
 #[derive(Clone, Default)]
@@ -27,7 +29,7 @@ pub struct Scope {
 /// A list that succeeded.
 #[derive(Clone, PartialEq)]
 struct Query {
-    resource: Resource,
+    kind: Kind,
     namespace: String,
     params: ListParams,
 }
@@ -39,14 +41,7 @@ pub struct Reader {
     hub_mode: HubModeReader,
     queries: Mutex<Vec<Query>>,
     /// By kind, why it was not read, or not all of it.
-    unread: Mutex<BTreeMap<&'static str, Unread>>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Unread {
-    NotServed,
-    Forbidden,
-    OnlyIn(String),
+    unread: Mutex<BTreeMap<Kind, Unread>>,
 }
 
 impl Reader {
@@ -65,50 +60,46 @@ impl Reader {
     }
 
     /// `None` for a kind that has nothing in the scope.
-    fn query(&self, resource: Resource) -> Option<Query> {
+    fn query(&self, kind: Kind) -> Option<Query> {
         let Scope { placement, namespace, .. } = &self.scope;
-        let (mut labels, mut params) = (Vec::new(), ListParams::default());
-        let is_shared = resource.family().contains("Override") || resource == Kind::MemberCluster.into();
-        if resource == Resource::INTERNAL_MEMBER {
-            return Some(Query { resource, namespace: String::new(), params });
+        let family = kind.family();
+        let is_shared = matches!(family, Family::Override | Family::OverrideSnapshot | Family::Member);
+        if namespace.is_some() && !kind.is_namespaced() && !is_shared {
+            return None;
         }
-        match (resource.family(), placement) {
-            _ if namespace.is_some() && !resource.is_namespaced() && !is_shared => return None,
-            ("ResourcePlacement", Some(name)) => params = params.fields(&format!("metadata.name={name}")),
-            ("ResourceBinding" | "ResourceSnapshot" | "SchedulingPolicySnapshot" | "Work", Some(name)) => {
+        let mut params = ListParams::default();
+        let mut labels = Vec::new();
+        match (family, placement) {
+            (Family::Placement, Some(name)) => params = params.fields(&format!("metadata.name={name}")),
+            (Family::Binding | Family::Snapshot | Family::PolicySnapshot | Family::Work, Some(name)) => {
                 labels.push(format!("{}={name}", keys::PLACEMENT))
             }
             _ => {}
         }
-        match (resource.family(), namespace) {
-            ("Work", Some(namespace)) => labels.push(format!("{}={namespace}", keys::OWNER_NAMESPACE)),
-            ("ResourcePlacement", _) => labels.extend(self.scope.labels.clone()),
-            ("SchedulingPolicySnapshot", _) => labels.push(format!("{}!=false", keys::IS_LATEST)),
+        match (family, namespace) {
+            (Family::Work, Some(namespace)) => labels.push(format!("{}={namespace}", keys::OWNER_NAMESPACE)),
+            (Family::Placement, _) => labels.extend(self.scope.labels.clone()),
+            (Family::PolicySnapshot, _) => labels.push(format!("{}!=false", keys::IS_LATEST)),
             _ => {}
         }
         params.label_selector = (!labels.is_empty()).then(|| labels.join(","));
-        let namespace = namespace.clone().filter(|_| resource.is_namespaced() && resource != Kind::Work.into());
-        Some(Query { resource, namespace: namespace.unwrap_or_default(), params })
+        let is_beside_placements = kind.is_namespaced() && !matches!(family, Family::Work | Family::InternalMember);
+        let namespace = if is_beside_placements { namespace.clone() } else { None };
+        Some(Query { kind, namespace: namespace.unwrap_or_default(), params })
     }
 
     /// Hands over each object in the scope. A kind that the hub lacks or withholds is noted, and is no error.
-    pub async fn read(
-        &self,
-        resource: Resource,
-        metadata_only: bool,
-        mut each: impl FnMut(&str),
-    ) -> Result<(), HubError> {
-        let Some(mut query) = self.query(resource) else { return Ok(()) };
+    pub async fn read(&self, kind: Kind, metadata_only: bool, mut each: impl FnMut(&str)) -> Result<(), HubError> {
+        let Some(mut query) = self.query(kind) else { return Ok(()) };
         // A user with rights in one namespace gets that one.
-        let mut fallback = match resource.kind {
-            "Work" => self.scope.cluster.as_deref().map(keys::member_namespace),
-            "InternalMemberCluster" => None,
-            _ => (resource.is_namespaced() && query.namespace.is_empty())
-                .then(|| self.api.default_namespace().to_owned()),
+        let mut fallback = match kind {
+            Kind::Work => self.scope.cluster.as_deref().map(keys::member_namespace),
+            Kind::InternalMemberCluster => None,
+            _ => (kind.is_namespaced() && query.namespace.is_empty()).then(|| self.api.default_namespace().to_owned()),
         };
         let mut unread = None;
         loop {
-            let collection = Collection::of(resource, &query.namespace).metadata_only(metadata_only);
+            let collection = Collection::of(kind, &query.namespace).metadata_only(metadata_only);
             match (self.api.list_at(&collection, query.params.clone(), false, &mut each).await, fallback.take()) {
                 (Ok(_), _) => {
                     let mut queries = self.queries.lock();
@@ -116,23 +107,22 @@ impl Reader {
                     queries.extend(is_new.then_some(query));
                 }
                 (Err(error), Some(namespace)) if error.class() == Class::Forbidden => {
-                    (unread, query.namespace) = (Some(Unread::OnlyIn(namespace.clone())), namespace);
+                    unread = Some(Unread::OnlyIn(namespace.clone()));
+                    query.namespace = namespace;
                     continue;
                 }
                 (Err(error), None) if error.class() == Class::Forbidden => unread = Some(Unread::Forbidden),
-                (Err(error), _)
-                    if error.code() == Some(404) && !self.served.iter().any(|kind| resource == (*kind).into()) =>
-                {
+                (Err(error), _) if error.code() == Some(404) && !self.served.contains(&kind) => {
                     unread = Some(Unread::NotServed)
                 }
-                (Err(cause), _) => return Err(HubError::List { kind: resource.plural(), cause }),
+                (Err(cause), _) => return Err(HubError::List { kind: kind.plural().into(), cause }),
             }
-            self.unread.lock().extend(unread.map(|why| (resource.kind, why)));
+            self.unread.lock().extend(unread.map(|why| (kind, why)));
             return Ok(());
         }
     }
 
-    pub fn unread(&self) -> BTreeMap<&'static str, Unread> {
+    pub fn unread(&self) -> BTreeMap<Kind, Unread> {
         self.unread.lock().clone()
     }
 
@@ -141,10 +131,9 @@ impl Reader {
         !matches!(self.api.find(Collection::at("Namespace", "/api/v1/namespaces".into()).get(name)).await, Ok(None))
     }
 
-    /// With another stamp a Work is out of date, so the controller writes it again.
-    pub async fn request_repair(&self, work: &Key) -> Result<(), ApiError> {
-        let patch = serde_json::json!({"metadata": {"annotations": {keys::STAMP_SNAPSHOT: keys::REPAIR}}});
-        self.api.call(Collection::of(Kind::Work, work.namespace()).merge_patch(work.name(), &patch)).await.map(drop)
+    /// For a command that writes, which nothing in this crate does.
+    pub fn api(&self) -> &Api {
+        &self.api
     }
 
     /// The hub's envelope override mode.
@@ -153,16 +142,14 @@ impl Reader {
     }
 
     /// Yields the kind of each change in what has been read so far, and once for each kind as its watch starts.
-    pub fn changes(&self) -> Result<impl Stream<Item = Resource> + use<>, HubError> {
+    pub fn changes(&self) -> Result<impl Stream<Item = Kind> + use<>, HubError> {
         let client = self.api.plain_client().map_err(HubError::Client)?;
-        let watch = |Query { resource, namespace, params }: Query| {
-            let kind = ApiResource::from_gvk_with_plural(
-                &GroupVersionKind::gvk(resource.group(), VERSION, resource.kind),
-                &resource.plural(),
-            );
+        let watch = |Query { kind, namespace, params }: Query| {
+            let type_ = GroupVersionKind::gvk(kind.group(), VERSION, kind.name());
+            let resource = ApiResource::from_gvk_with_plural(&type_, kind.plural());
             let api: kube::Api<PartialObjectMeta<DynamicObject>> = match namespace.as_str() {
-                "" => kube::Api::all_with(client.clone(), &kind),
-                namespace => kube::Api::namespaced_with(client.clone(), namespace, &kind),
+                "" => kube::Api::all_with(client.clone(), &resource),
+                namespace => kube::Api::namespaced_with(client.clone(), namespace, &resource),
             };
             let config = watcher::Config {
                 label_selector: params.label_selector,
@@ -175,11 +162,11 @@ impl Reader {
             watcher(api, config)
                 .default_backoff()
                 .filter(move |event| std::future::ready(is_change(event)))
-                .map(move |_| resource)
+                .map(move |_| kind)
                 .boxed()
         };
         // Heartbeats come all the time, so they are left to whoever looks again by a timer.
-        let queries = self.queries.lock().clone().into_iter().filter(|query| query.resource.group() != CLUSTER_GROUP);
+        let queries = self.queries.lock().clone().into_iter().filter(|query| query.kind.group() != CLUSTER_GROUP);
         Ok(select_all(queries.map(watch)))
     }
 }

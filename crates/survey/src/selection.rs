@@ -1,28 +1,38 @@
-//! Reads the objects that a placement selects on the hub, as KubeFleet would.
+//! Reads the objects that placements select on the hub, as KubeFleet would.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::rc::Rc;
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
-use workgen_api::{PlacementSpec, ResourceSelector, SelectionScope};
-use workgen_core::{Key, ObjectId, json::text_at, selector};
-use workgen_inspect::{
-    facts::selected::{LiveObject, Selected, scope_of},
-    kubefleet::{
-        agent::AgentFlags,
-        snapshot::{is_kind_never_placed, is_never_placed},
-    },
-};
+use workgen_api::{Metadata, PlacementSpec, ResourceSelector};
+use workgen_core::{Key, ObjectId, json::text_at};
+use workgen_hub::client::{ApiError, Class};
+use workgen_inspect::facts::selected::{LiveObject, Selected};
+use workgen_inspect::kubefleet::selection::{matches_labels, opened_namespace, takes_contents};
+use workgen_inspect::kubefleet::{agent::Agent, snapshot::is_never_placed};
 
 use crate::{Reader, ServedKind};
 
 const LISTS_AT_ONCE: usize = 8;
+/// From this many placements on, a kind is first listed for all namespaces at once. Most kinds are empty in most.
+const LEAST_TO_SHARE_LISTS: usize = 3;
+/// Such a list is given up at this many objects for each placement, so that a large hub costs no more than a small one.
+const SHARED_OBJECTS_EACH: usize = 20;
 
+/// A kind's objects as JSON, by namespace.
+type SharedList = HashMap<String, Vec<String>>;
+
+/// It sees the hub's kinds as they were when it was made.
 pub struct Selector<'a> {
     reader: &'a Reader,
     pub kinds: Vec<ServedKind>,
-    agent_flags: AgentFlags,
+    agent: Agent,
+    placements: std::cell::Cell<usize>,
+    /// `None` for a kind that has too many objects, or that the user may not list everywhere.
+    shared: RefCell<HashMap<ObjectId, Option<Rc<SharedList>>>>,
 }
 
 /// As the hub has them, with what could not be read.
@@ -32,18 +42,24 @@ pub struct Found {
     pub unread: BTreeSet<ObjectId>,
 }
 
-pub fn type_in(kind: &ServedKind, namespace: &str) -> ObjectId {
-    let ServedKind { group, version, kind, .. } = kind.clone();
-    ObjectId { group, version, kind, namespace: namespace.into(), name: String::new() }
-}
-
 impl<'a> Selector<'a> {
-    pub async fn new(reader: &'a Reader, agent_flags: Option<AgentFlags>) -> Result<Self> {
-        Ok(Self { reader, kinds: reader.served_kinds().await?, agent_flags: agent_flags.unwrap_or_default() })
+    pub async fn new(reader: &'a Reader, agent: Agent) -> Result<Self> {
+        Ok(Self {
+            reader,
+            kinds: reader.served_kinds().await?,
+            agent,
+            placements: 1.into(),
+            shared: RefCell::default(),
+        })
+    }
+
+    /// Says for how many placements it will be asked.
+    pub fn expect_placements(&self, placements: usize) {
+        self.placements.set(placements);
     }
 
     pub fn kind(&self, group: &str, version: &str, kind: &str) -> Option<&ServedKind> {
-        self.kinds.iter().find(|served| (&*served.group, &*served.version, &*served.kind) == (group, version, kind))
+        self.kinds.iter().find(|served| served.group == group && served.version == version && served.kind == kind)
     }
 
     /// Without its spec, the placement could not be read, and neither can its objects.
@@ -54,27 +70,19 @@ impl<'a> Selector<'a> {
     }
 
     pub async fn find(&self, placement: &Key, selectors: &[ResourceSelector]) -> Result<Found> {
-        // Under this scope, the other selectors reach into the namespaces that one selects.
-        let opens =
-            |selector: &&ResourceSelector| scope_of(selector) == Some(SelectionScope::NamespaceWithResourceSelectors);
-        let (mut found, mut opened) = (Found::default(), vec![placement.namespace().to_owned()]);
-        for selector in selectors.iter().filter(opens).chain(selectors.iter().filter(|selector| !opens(selector))) {
-            let kind = self.kind(&selector.group, &selector.version, &selector.kind);
-            let Some(kind) = kind.filter(|kind| self.is_placed(kind)) else { continue };
-            let namespaces = match kind.is_namespaced {
-                true => opened.iter().filter(|namespace| !namespace.is_empty()).cloned().collect(),
-                false => vec![String::new()],
+        let mut found = Found::default();
+        let opened = opened_namespace(placement, selectors);
+        for selector in selectors {
+            let (kind, namespace) = match self.kind(&selector.group, &selector.version, &selector.kind) {
+                Some(kind) if !self.is_placed(kind) => continue,
+                Some(kind) if !kind.is_namespaced => (kind, ""),
+                Some(kind) if !opened.is_empty() => (kind, opened),
+                _ => continue,
             };
-            for namespace in namespaces {
-                let names = self.add_matches(&mut found, kind, &namespace, selector).await?;
-                match scope_of(selector) {
-                    Some(SelectionScope::NamespaceWithResourceSelectors) => opened.extend(names),
-                    Some(SelectionScope::NamespaceWithResources) => {
-                        for name in names {
-                            self.add_contents(&mut found, &name).await?;
-                        }
-                    }
-                    _ => {}
+            let names = self.add_matches(&mut found, kind, namespace, selector).await?;
+            if takes_contents(selector) {
+                for name in names {
+                    self.add_contents(&mut found, &name).await?;
                 }
             }
         }
@@ -85,8 +93,7 @@ impl<'a> Selector<'a> {
     }
 
     fn is_placed(&self, kind: &ServedKind) -> bool {
-        let type_ = type_in(kind, "");
-        !is_kind_never_placed(&type_) && !self.agent_flags.leaves_out(&type_)
+        self.agent.places_kind(&kind.in_namespace(""))
     }
 
     /// Returns their names.
@@ -97,11 +104,13 @@ impl<'a> Selector<'a> {
         namespace: &str,
         selector: &ResourceSelector,
     ) -> Result<Vec<String>> {
-        let mut objects = self.reader.objects(kind, namespace, &selector.name).await?;
-        if let Some((objects, wanted)) = objects.as_mut().zip(selector.label_selector.as_ref()) {
-            let labels =
-                |object: &Value| serde_json::from_value(object["metadata"]["labels"].clone()).unwrap_or_default();
-            objects.retain(|object| selector::matches(wanted, &labels(object)) == Ok(true));
+        let mut objects = match selector.name.as_str() {
+            "" => self.list(kind, namespace).await?,
+            name => self.reader.objects(kind, namespace, name).await?,
+        };
+        let labels = |object: &Value| serde_json::from_value(object["metadata"]["labels"].clone()).unwrap_or_default();
+        if let Some(objects) = &mut objects {
+            objects.retain(|object| matches_labels(selector, &labels(object)) == Ok(true));
         }
         let is_unread = objects.is_none();
         let names = found.add(kind, namespace, objects);
@@ -111,12 +120,42 @@ impl<'a> Selector<'a> {
 
     async fn add_contents(&self, found: &mut Found, namespace: &str) -> Result<()> {
         let kinds = self.kinds.iter().filter(|kind| kind.is_namespaced && kind.is_preferred && self.is_placed(kind));
-        let list = async |kind| anyhow::Ok((kind, self.reader.objects(kind, namespace, "").await?));
+        let list = async |kind| anyhow::Ok((kind, self.list(kind, namespace).await?));
         let mut lists = stream::iter(kinds).map(list).buffered(LISTS_AT_ONCE);
         while let Some((kind, objects)) = lists.try_next().await? {
             found.add(kind, namespace, objects);
         }
         Ok(())
+    }
+
+    /// `None` if the user may not list them.
+    pub async fn list(&self, kind: &ServedKind, namespace: &str) -> Result<Option<Vec<Value>>, ApiError> {
+        let Some(shared) = self.shared_list(kind).await? else {
+            return self.reader.objects(kind, namespace, "").await;
+        };
+        Ok(Some(shared.get(namespace).into_iter().flatten().filter_map(|json| kind.object(json)).collect()))
+    }
+
+    async fn shared_list(&self, kind: &ServedKind) -> Result<Option<Rc<SharedList>>, ApiError> {
+        if self.placements.get() < LEAST_TO_SHARE_LISTS {
+            return Ok(None);
+        }
+        let type_ = kind.in_namespace("");
+        if let Some(known) = self.shared.borrow().get(&type_) {
+            return Ok(known.clone());
+        }
+        let mut list = SharedList::new();
+        let add = |json: &str| {
+            list.entry(Metadata::of(json).unwrap_or_default().namespace).or_default().push(json.to_owned());
+        };
+        let limit = u32::try_from(self.placements.get() * SHARED_OBJECTS_EACH).unwrap_or(u32::MAX);
+        let is_whole = match self.reader.api.list_up_to(&kind.collection(""), limit, add).await {
+            Err(error) if error.class() == Class::Forbidden || error.code() == Some(404) => false,
+            listed => listed?,
+        };
+        let list = is_whole.then(|| Rc::new(list));
+        self.shared.borrow_mut().insert(type_, list.clone());
+        Ok(list)
     }
 }
 
@@ -124,7 +163,7 @@ impl Found {
     /// Returns the names of those that are not being deleted, which alone are placed.
     fn add(&mut self, kind: &ServedKind, namespace: &str, objects: Option<Vec<Value>>) -> Vec<String> {
         let Some(mut objects) = objects else {
-            self.unread.insert(type_in(kind, namespace));
+            self.unread.insert(kind.in_namespace(namespace));
             return Vec::new();
         };
         objects.retain(|object| object["metadata"]["deletionTimestamp"].is_null());

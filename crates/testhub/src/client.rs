@@ -161,7 +161,7 @@ impl Client {
     /// Creates an object as a hub once stored it: at its generation, and with its status.
     pub fn restore(&self, recorded: &Value) -> Result<Value> {
         let kind = Kind::of(recorded["apiVersion"].as_str().unwrap_or(""), recorded["kind"].as_str().unwrap_or(""));
-        let kind = kind.context("not one of our kinds")?;
+        let kind = kind.filter(|kind| kind.is_generators()).context("not one of our kinds")?;
         let mut object = recorded.clone();
         object["apiVersion"] = kind.api_version().into();
         if let Some(metadata) = object["metadata"].as_object_mut() {

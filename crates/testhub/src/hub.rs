@@ -40,9 +40,9 @@ impl Crds {
 
     /// The definitions of the kinds that the generator works with.
     pub fn definitions(&self) -> Vec<Value> {
-        let is_needed = |crd: &&Value| Kind::ALL.iter().any(|kind| crd["spec"]["names"]["kind"] == kind.name());
+        let is_needed = |crd: &&Value| Kind::GENERATORS.iter().any(|kind| crd["spec"]["names"]["kind"] == kind.name());
         match self {
-            Self::Ours => Kind::ALL.map(crd::definition).into(),
+            Self::Ours => Kind::GENERATORS.map(crd::definition).into(),
             Self::Given(crds) => crds.iter().filter(is_needed).cloned().collect(),
         }
     }
@@ -159,7 +159,7 @@ impl Hub {
 
     /// Waits until all of our kinds can be listed. The lists aren't parsed: one may hold an undecodable object.
     pub fn wait_for_kinds(&self) -> Result<()> {
-        Kind::ALL.iter().try_for_each(|kind| {
+        Kind::GENERATORS.iter().try_for_each(|kind| {
             wait_until(kind.plural(), || self.request("GET", &collection_path(*kind, ""), None)?.success().map(drop))
         })
     }

@@ -225,7 +225,7 @@ impl HubAgent {
     }
 
     fn render(&self, binding: &Value) -> Result<Vec<Value>> {
-        let inputs = Kind::ALL.into_iter().filter(|kind| !kind.is_binding() && *kind != Kind::Work);
+        let inputs = Kind::GENERATORS.into_iter().filter(|kind| !kind.is_binding() && *kind != Kind::Work);
         let items = [vec![binding.clone()], self.list(&inputs.collect::<Vec<_>>())?].concat();
         std::fs::write(&self.scratch, json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string())?;
         let output = Command::new(&self.product).args(["render", "-o", "json", "-f"]).arg(&self.scratch).output()?;

@@ -14,7 +14,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, out: &mut Out) -> anyhow::Result<Verdict> {
-    for kind in Kind::ALL {
+    for kind in Kind::GENERATORS {
         let yaml = format!("---\n{}", to_yaml(&crd::definition(kind))?);
         match &args.output_dir {
             None => out.document(&yaml),

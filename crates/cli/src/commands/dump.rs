@@ -3,27 +3,23 @@
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde_json::{Value, json};
-use workgen_api::{Metadata, Resource, keys, rollout::Placement};
-use workgen_core::{Cluster, Key, ObjectId, json::text_at};
-use workgen_inspect::{
-    explain::hub::HubFacts,
-    redact::Redactor,
-    relevant_overrides::RelevantOverrides,
-    words::text::{count, to_yaml},
-};
-use workgen_survey::{
-    Reader, Unread,
-    input::{HEADER, SELECTION},
-    selection::Selector,
-};
+use workgen_api::rollout::Placement;
+use workgen_api::{Family, Kind, Metadata, keys};
+use workgen_core::json::text_at;
+use workgen_core::{Cluster, Key, ObjectId};
+use workgen_inspect::facts::hub::HubFacts;
+use workgen_inspect::facts::unread::Unread;
+use workgen_inspect::redact::Redactor;
+use workgen_inspect::relevant_overrides::RelevantOverrides;
+use workgen_inspect::words::text::{count, to_yaml};
+use workgen_survey::Reader;
+use workgen_survey::input::{HEADER, SELECTION};
+use workgen_survey::selection::Selector;
 
-use crate::{
-    Verdict,
-    flags::HubFlags,
-    output::{Out, note, warning},
-    source::hub_facts,
-    target::TargetFlags,
-};
+use crate::Verdict;
+use crate::flags::HubFlags;
+use crate::output::{Out, note, warning};
+use crate::target::TargetFlags;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,19 +34,26 @@ pub struct Args {
 
 /// The redactor needs the clusters before the overrides, and those before all that they patch. A heartbeat must be
 /// read before its copy.
-fn in_order() -> impl Iterator<Item = Resource> {
-    let mut all: Vec<_> = Resource::all().collect();
-    all.sort_by_key(|resource| (!resource.kind.ends_with("MemberCluster"), !resource.kind.contains("Override")));
-    all.into_iter()
+fn in_order() -> Vec<Kind> {
+    let mut kinds = Kind::ALL.to_vec();
+    kinds.sort_by_key(|kind| match kind.family() {
+        Family::InternalMember => 0,
+        Family::Member => 1,
+        Family::Override | Family::OverrideSnapshot => 2,
+        // A status is read before what it tells of.
+        Family::Placement | Family::PolicySnapshot | Family::UpdateRun | Family::Approval => 3,
+        Family::Binding | Family::Snapshot | Family::Work => 4,
+    });
+    kinds
 }
 
 /// The placement that an object belongs to, for the kinds that belong to one.
-fn placement_of(resource: Resource, object: &Value) -> Option<Key> {
+fn placement_of(kind: Kind, object: &Value) -> Option<Key> {
     let (metadata, namespace) = (&object["metadata"], text_at(object, "/metadata/namespace"));
-    match resource.family() {
-        "ResourcePlacement" => Some(Key::new(namespace, metadata["name"].as_str()?)),
-        "StagedUpdateRun" => Some(Key::new(namespace, object["spec"]["placementName"].as_str()?)),
-        "Work" => Some(Key::new(
+    match kind.family() {
+        Family::Placement => Some(Key::new(namespace, metadata["name"].as_str()?)),
+        Family::UpdateRun => Some(Key::new(namespace, object["spec"]["placementName"].as_str()?)),
+        Family::Work => Some(Key::new(
             metadata["labels"][keys::OWNER_NAMESPACE].as_str().unwrap_or(""),
             metadata["labels"][keys::PLACEMENT].as_str()?,
         )),
@@ -65,16 +68,14 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn write(&mut self, mut object: Value) {
-        let kind = text_at(&object, "/kind").to_owned();
+    fn write(&mut self, family: Option<Family>, mut object: Value) {
         // These tell who wrote a status last, and when a spec or a cluster's labels changed. Others tell nothing.
-        let needs_managers =
-            kind == "MemberCluster" || kind.ends_with("ResourceBinding") || kind.ends_with("ResourcePlacement");
-        if let Some(metadata) = object["metadata"].as_object_mut().filter(|_| !needs_managers) {
+        let needs_managers = matches!(family, Some(Family::Member | Family::Binding | Family::Placement));
+        if !needs_managers && let Some(metadata) = object["metadata"].as_object_mut() {
             metadata.remove("managedFields");
         }
         if let Some(redactor) = &mut self.redactor {
-            if kind == "MemberCluster" {
+            if family == Some(Family::Member) {
                 let Metadata { name, labels, .. } =
                     serde_json::from_value(object["metadata"].clone()).unwrap_or_default();
                 redactor.clusters.push(Cluster { name, labels });
@@ -94,23 +95,26 @@ impl Writer<'_> {
     async fn write_placement(
         &mut self,
         name: &str,
-        objects: Vec<(Resource, Value)>,
+        objects: Vec<(Kind, Value)>,
         reader: &Reader,
         hub: &HubFacts,
     ) -> Result<()> {
         let mut selections = Vec::new();
-        for (_, object) in objects.iter().filter(|(resource, _)| resource.family() == "ResourcePlacement") {
+        for (_, object) in objects.iter().filter(|(kind, _)| kind.family() == Family::Placement) {
             let Ok(Placement { metadata, spec, .. }) = serde_json::from_value(object.clone()) else { continue };
-            let selector = Selector::new(reader, hub.agent_flags.clone()).await?;
+            let selector = Selector::new(reader, hub.agent()).await?;
             selections.push((Key::of(&metadata), selector.selected(&Key::of(&metadata), Some(&spec)).await?));
         }
         let selected = selections.iter().flat_map(|(_, selected)| &selected.objects).map(|live| &live.manifest);
         let relevant = RelevantOverrides::new(name, &objects, selected);
-        for (_, object) in objects.into_iter().filter(|(resource, object)| relevant.keeps(*resource, object)) {
-            self.write(object);
+        for (kind, object) in objects.into_iter().filter(|(kind, object)| relevant.keeps(*kind, object)) {
+            self.write(Some(kind.family()), object);
         }
         for (key, selected) in selections {
-            self.write(own_document(SELECTION, json!({"name": key.name(), "namespace": key.namespace()}), &selected)?);
+            self.write(
+                None,
+                own_document(SELECTION, json!({"name": key.name(), "namespace": key.namespace()}), &selected)?,
+            );
         }
         Ok(())
     }
@@ -132,31 +136,31 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
         Writer { out, redactor: (!args.show_secrets).then(|| Redactor::new(fastrand::u128(..))), objects: 0 };
     // A whole hub is written as it is read. One placement is held until it is known which overrides bear on it.
     let (mut held, mut is_found) = (Vec::new(), false);
-    for resource in in_order() {
+    for kind in in_order() {
         let each = |json: &str| {
             let object: Value = match serde_json::from_str(json) {
                 Ok(object) => object,
                 Err(cause) => {
                     let key = Key::of(&Metadata::of(json).unwrap_or_default());
-                    return warning(format_args!("left out {} {key}: {cause}", resource.kind));
+                    return warning(format_args!("left out {kind} {key}: {cause}"));
                 }
             };
-            let placement = placement_of(resource, &object);
+            let placement = placement_of(kind, &object);
             if placement.as_ref().is_none_or(|placement| target.includes(placement)) {
                 is_found |= placement.is_some();
-                if name.is_some() { held.push((resource, object)) } else { writer.write(object) }
+                if name.is_some() { held.push((kind, object)) } else { writer.write(Some(kind.family()), object) }
             }
         };
-        reader.read(resource, false, each).await?;
+        reader.read(kind, false, each).await?;
     }
-    let hub = hub_facts(&reader, &args.hub).await?;
+    let hub = reader.hub_facts(args.hub.leader_election_namespace.as_deref()).await?;
     if let Some(name) = name {
         ensure!(is_found, "there is no placement {name}");
         writer.write_placement(name, held, &reader, &hub).await?;
     }
     let objects = writer.objects;
     let withheld: Vec<_> =
-        reader.unread().into_iter().filter(|(_, why)| *why == Unread::Forbidden).map(|(kind, _)| kind).collect();
+        reader.unread().into_iter().filter(|(_, why)| *why == Unread::Forbidden).map(|(kind, _)| kind.name()).collect();
     let mut header = own_document(HEADER, json!({"name": "dump", "creationTimestamp": format!("{started:.0}")}), &hub)?;
     header["notPermitted"] = json!(withheld);
     out.document(&format!("---\n{}", to_yaml(&header)?));

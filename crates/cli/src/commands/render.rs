@@ -33,7 +33,8 @@ enum Format {
 
 pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
     let files = input::read_dump(&args.files, crate::output::warning)?;
-    let survey = Survey::of_dump(files.dump, Default::default(), args.policy.over(&files.surroundings.hub));
+    let policy = args.policy.over(&files.facts.hub);
+    let survey = Survey::of_dump(files.dump, files.facts, policy);
     let mut keys = survey.binding_keys();
     keys.sort();
     if keys.is_empty() {

@@ -4,19 +4,20 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use tokio::time::{Instant, sleep};
-use workgen_api::keys;
+use workgen_api::{Kind, keys};
 use workgen_core::Key;
-use workgen_inspect::{facts::cluster::ClusterStatus, words::text::count};
+use workgen_hub::client::Collection;
+use workgen_inspect::facts::cluster::ClusterStatus;
+use workgen_inspect::words::gaps::withheld;
+use workgen_inspect::words::text::count;
 use workgen_survey::{Reader, Survey};
 
 use super::audit::work_diff;
-use crate::{
-    Verdict,
-    flags::{SecretsFlag, duration},
-    output::{BAD, BOLD, GOOD, Out, plain_error, print_diff},
-    source::SourceFlags,
-    target::{Target, TargetFlags},
-};
+use crate::Verdict;
+use crate::flags::{SecretsFlag, duration};
+use crate::output::{BAD, BOLD, GOOD, Out, plain_error, print_diff};
+use crate::source::SourceFlags;
+use crate::target::{Target, TargetFlags};
 
 #[derive(clap::Args)]
 #[command(mut_arg("placement", |placement| placement.required(true).help("As NAME, crp/NAME, rp/NAME or NAMESPACE/NAME")))]
@@ -105,20 +106,22 @@ fn is_confirmed(clusters: usize, out: &mut Out) -> Result<bool> {
 impl Repairer<'_> {
     /// The placement's clusters, or the one that was named.
     async fn look(&self) -> Result<(Survey, Vec<ClusterStatus>)> {
-        let reading = self.args.source.read(Some(self.reader), false).await?;
-        let (placements, only) = (reading.placements(), self.target.scope.cluster.as_ref());
-        let key = self.target.pick(placements.keys(), reading.sees_cluster_scope())?;
+        let survey = self.args.source.read(Some(self.reader), false).await?;
+        let placements = survey.placements();
+        let only = self.target.scope.cluster.as_ref();
+        let gaps = &survey.facts.gaps;
+        let key = self.target.pick(placements.keys(), gaps)?;
         let mut statuses = Vec::new();
         for binding in &placements[&key] {
-            let assessment = reading.survey.assess(binding).await?;
-            let is_seen = assessment.binding.as_ref().is_none_or(|binding| reading.survey.sees_all_of(binding));
-            ensure!(is_seen, "binding {binding} can't be checked. Not looked at: {}", reading.withheld().join(", "));
-            statuses.push(ClusterStatus::new(binding, &assessment, true, self.args.secrets.get()));
+            let assessment = survey.assess(binding).await?;
+            let is_seen = assessment.binding.as_ref().is_none_or(|binding| gaps.sees_all_of(binding));
+            ensure!(is_seen, "binding {binding} can't be checked. Not looked at: {}", withheld(gaps).join(", "));
+            statuses.push(ClusterStatus::new(binding, &assessment, &survey.facts, self.args.secrets.get()));
         }
         statuses.retain(|status| !status.unscheduled && only.is_none_or(|name| status.cluster == *name));
         ensure!(only.is_none() || !statuses.is_empty(), "{key} is not on {:?}", only.map_or("", String::as_str));
         statuses.sort_by(|a, b| a.cluster.cmp(&b.cluster));
-        Ok((reading.survey, statuses))
+        Ok((survey, statuses))
     }
 
     async fn plan(&self, survey: &Survey, status: &ClusterStatus) -> Result<Repair> {
@@ -145,10 +148,17 @@ impl Repairer<'_> {
             }
             for work in &shown.works {
                 let refused = || format!("can't annotate Work {work} ({})", keys::GUARD_RAIL);
-                self.reader.request_repair(work).await.with_context(refused)?;
+                self.request_repair(work).await.with_context(refused)?;
             }
         }
         self.await_available(|status| status.key == shown.binding).await
+    }
+
+    /// With another stamp a Work is out of date, so the controller writes it again.
+    async fn request_repair(&self, work: &Key) -> Result<()> {
+        let patch = serde_json::json!({"metadata": {"annotations": {keys::STAMP_SNAPSHOT: keys::REPAIR}}});
+        self.reader.api().call(Collection::of(Kind::Work, work.namespace()).merge_patch(work.name(), &patch)).await?;
+        Ok(())
     }
 
     /// Returns why one of these clusters is not available, once it has failed or the time is up.
@@ -163,8 +173,9 @@ impl Repairer<'_> {
                 return Ok(None);
             };
             if status.stage.is_failure() || Instant::now() >= deadline {
-                let cause = status.mismatches.first().map_or(&status.cause, |finding| &finding.detail);
-                return Ok(Some(format!("{} on {}: {cause}", status.stage.words().0, status.cluster)));
+                let cause =
+                    status.mismatches.first().map_or(status.detail.to_string(), |finding| finding.detail.clone());
+                return Ok(Some(format!("{} on {}: {cause}", status.stage, status.cluster)));
             }
             sleep(LOOK_EVERY.max(started.elapsed() * 3)).await;
         }

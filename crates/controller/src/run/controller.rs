@@ -83,7 +83,7 @@ impl Controller {
             overdue: depth.overdue,
             longest_wait: depth.oldest.map(|since| since.elapsed()).unwrap_or_default(),
             snapshot_bytes: self.cache.snapshots.cached_bytes(),
-            objects: Kind::ALL.map(|kind| index.count(kind)),
+            objects: Kind::GENERATORS.map(|kind| index.count(kind)),
             watches: self.cache.watches.lock().iter().map(|(kind, watch)| (*kind, watch.is_open())).collect(),
             displaced: index.live_works().map(|work| u64::from(work.labels.marks.displaced)).sum(),
             hand_overs: index.live_works().filter(|work| work.hand_over.is_some()).count(),

@@ -62,7 +62,7 @@ pub struct Sample {
     pub snapshot_bytes: u64,
     pub displaced: u64,
     pub hand_overs: usize,
-    pub objects: [usize; Kind::ALL.len()],
+    pub objects: [usize; Kind::GENERATORS.len()],
     pub watches: BTreeMap<Kind, bool>,
     pub bindings: HashMap<Conditions, i64>,
     pub envelope_mode: ResolvedMode,
@@ -225,7 +225,7 @@ impl Metrics {
     }
 
     fn count_objects(&self, sample: &Sample) {
-        for (kind, count) in Kind::ALL.into_iter().zip(sample.objects) {
+        for (kind, count) in Kind::GENERATORS.into_iter().zip(sample.objects) {
             self.cache_objects.get_or_create(&[("kind", kind.name())]).set(count as i64);
         }
         for (kind, is_open) in &sample.watches {

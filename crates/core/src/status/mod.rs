@@ -60,20 +60,41 @@ fn sync_verdicts(binding: &Binding, outcome: &Outcome) -> Verdicts {
     }
 }
 
-enum Tally {
-    Incomplete(String),
-    Failed(String),
+/// What the member says of one condition on all of a binding's Works. Each variant has the first such Work.
+pub enum Tally<'a> {
+    NoWork,
+    Incomplete(&'a Work),
+    /// It has reported on all.
+    Failed(&'a Work),
     Passed,
 }
 
-fn tally(works: &[&Work], type_: ConditionType) -> Tally {
-    let first = |verdict| works.iter().find(|work| work.report.verdict(type_) == verdict).map(|work| work.name());
-    match (first(None), first(Some(false)), type_.as_str()) {
-        _ if works.is_empty() => Tally::Incomplete("There is no Work to report on".into()),
-        (Some(name), _, type_) => Tally::Incomplete(format!("Waiting for the member to report {type_} on Work {name}")),
-        (None, Some(name), type_) => Tally::Failed(format!("Work {name} failed: the member reports {type_}=False")),
-        (None, None, _) => Tally::Passed,
+pub fn tally<'a>(works: &[&'a Work], type_: ConditionType) -> Tally<'a> {
+    let first = |verdict| works.iter().find(|work| work.report.verdict(type_) == verdict);
+    match (first(None), first(Some(false))) {
+        _ if works.is_empty() => Tally::NoWork,
+        (Some(work), _) => Tally::Incomplete(work),
+        (None, Some(work)) => Tally::Failed(work),
+        (None, None) => Tally::Passed,
     }
+}
+
+/// Why a condition is not True.
+struct Shortfall {
+    message: String,
+    has_failed: bool,
+}
+
+fn shortfall(works: &[&Work], type_: ConditionType) -> Option<Shortfall> {
+    let name = type_.as_str();
+    let tally = tally(works, type_);
+    let message = match tally {
+        Tally::NoWork => "There is no Work to report on".into(),
+        Tally::Incomplete(work) => format!("Waiting for the member to report {name} on Work {}", work.name()),
+        Tally::Failed(work) => format!("Work {} failed: the member reports {name}=False", work.name()),
+        Tally::Passed => return None,
+    };
+    Some(Shortfall { message, has_failed: matches!(tally, Tally::Failed(_)) })
 }
 
 fn member_verdicts(binding: &Binding, works: &[&Work], progress: &Progress, verdicts: &mut Verdicts) -> Lists {
@@ -83,19 +104,18 @@ fn member_verdicts(binding: &Binding, works: &[&Work], progress: &Progress, verd
     } else {
         (ConditionType::Applied, ApplyInProgress)
     };
-    let (reason, message, lists) = match (binding.reports_diff(), tally(works, first)) {
+    let (reason, message, lists) = match (binding.reports_diff(), shortfall(works, first)) {
         _ if is_in_progress(binding, works, progress, in_progress) => {
             (in_progress, "The Works are written; waiting for the member".into(), Lists::NONE)
         }
-        (true, Tally::Incomplete(why) | Tally::Failed(why)) => (NotAllWorkHaveDiffReported, why, Lists::NONE),
-        (true, Tally::Passed) => {
+        (true, Some(why)) => (NotAllWorkHaveDiffReported, why.message, Lists::NONE),
+        (true, None) => {
             (AllWorkHaveDiffReported, "All Works are compared".into(), Lists { diffed: true, ..Lists::NONE })
         }
-        (false, Tally::Incomplete(why)) => (NotAllWorkHaveBeenApplied, why, Lists::NONE),
-        (false, Tally::Failed(why)) => {
-            (NotAllWorkHaveBeenApplied, why, Lists { failed: true, diffed: true, drifted: true })
+        (false, Some(Shortfall { message, has_failed })) => {
+            (NotAllWorkHaveBeenApplied, message, Lists { failed: has_failed, diffed: has_failed, drifted: has_failed })
         }
-        (false, Tally::Passed) => {
+        (false, None) => {
             verdicts.push((AllWorkHaveBeenApplied, "All Works are applied".into()));
             availability(works)
         }
@@ -106,14 +126,13 @@ fn member_verdicts(binding: &Binding, works: &[&Work], progress: &Progress, verd
 
 fn availability(works: &[&Work]) -> (Reason, String, Lists) {
     let drifts = Lists { drifted: true, ..Lists::NONE };
-    match (tally(works, ConditionType::Available), works.iter().find(|work| work.report.untrackable)) {
-        (Tally::Incomplete(why), _) => (Reason::NotAllWorkAreAvailable, why, drifts),
-        (Tally::Failed(why), _) => (Reason::NotAllWorkAreAvailable, why, Lists { failed: true, ..drifts }),
-        (Tally::Passed, Some(work)) => {
+    match (shortfall(works, ConditionType::Available), works.iter().find(|work| work.report.untrackable)) {
+        (Some(why), _) => (Reason::NotAllWorkAreAvailable, why.message, Lists { failed: why.has_failed, ..drifts }),
+        (None, Some(work)) => {
             let message = format!("The member can't track the availability of all in Work {}", work.name());
             (Reason::NotAllWorkAreAvailabilityTrackable, message, drifts)
         }
-        (Tally::Passed, None) => (Reason::AllWorkAreAvailable, "All Works are available".into(), drifts),
+        (None, None) => (Reason::AllWorkAreAvailable, "All Works are available".into(), drifts),
     }
 }
 

@@ -186,6 +186,11 @@ impl Work {
         self.report.problems.as_ref().map_or(&[], |problems| &problems.claims)
     }
 
+    /// Whether the member takes the object for available because it can't tell.
+    pub fn cannot_track(&self, manifest: &crate::Manifest) -> bool {
+        self.lists(manifest.token, objects::UNTRACKED)
+    }
+
     /// Whether the object has any of these flags here.
     pub(crate) fn lists(&self, object: Token, flags: u64) -> bool {
         self.spec.objects.has(object, flags)

@@ -17,8 +17,10 @@ pub(crate) const ONLY_COMPARED: u64 = 8;
 pub(crate) const APPLIED: u64 = 16;
 /// Its entry shows that the object is this Work's, whether or not the member could apply it.
 pub(crate) const OWNED: u64 = 32;
+/// Its entry says that the member can't tell whether it is available.
+pub(crate) const UNTRACKED: u64 = 64;
 const OF_SPEC: u64 = IN_SPEC | GUARDED;
-const FLAGS: u64 = 63;
+const FLAGS: u64 = 127;
 
 /// The member gives these reasons for Applied=False only once it has taken the object over.
 const FAILED_AS_OWNER: [&str; 4] =
@@ -50,7 +52,9 @@ impl Objects {
                 Some(applied) if FAILED_AS_OWNER.contains(&&*applied.reason) => OWNED,
                 Some(_) => 0,
             };
-            Token::new(&id.group, &id.kind, &id.namespace, &id.name).0 | IN_STATUS | applied
+            let available = ConditionType::Available.find(&entry.conditions);
+            let untracked = if available.is_some_and(|stated| stated.reason == "NotTrackable") { UNTRACKED } else { 0 };
+            Token::new(&id.group, &id.kind, &id.namespace, &id.name).0 | IN_STATUS | applied | untracked
         });
         Self::merged(self.having(IN_SPEC).map(|(token, flags)| token.0 | flags & OF_SPEC).chain(reported).collect())
     }

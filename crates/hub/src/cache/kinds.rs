@@ -33,7 +33,7 @@ pub async fn until_one_is_gone(api: &Api, cache: &Cache) -> Kind {
 
 /// Takes up the namespaced kinds once they are installed, and returns when none is missing.
 pub async fn follow_new_ones(api: &Api, cache: &Cache) {
-    while cache.source.served().len() < Kind::ALL.len() {
+    while cache.source.served().len() < Kind::GENERATORS.len() {
         sleep(LOOK_FOR_MORE_EVERY).await;
         cache.trusted().await;
         match new_kinds(api, &cache.source.served()).await {

@@ -93,6 +93,17 @@ impl Api {
         }
     }
 
+    /// Lists in one request. Says whether that was all, and not only the first `limit` objects.
+    pub async fn list_up_to(
+        &self,
+        collection: &Collection,
+        limit: u32,
+        each: impl FnMut(&str),
+    ) -> Result<bool, ApiError> {
+        let meta = self.page(&collection.list(&ListParams::default().limit(limit)), each).await?;
+        Ok(meta.next.is_empty())
+    }
+
     /// The object of this name, as it is now or as it was at a resourceVersion.
     pub async fn list_one(
         &self,

@@ -39,7 +39,7 @@ pub async fn discover(api: &Api) -> Result<Vec<Kind>, ApiError> {
             other => other?,
         };
         let resources = listed.resources.iter();
-        served.extend(resources.filter_map(|r| Kind::ALL.into_iter().find(|kind| r.name == kind.plural())));
+        served.extend(resources.filter_map(|r| Kind::GENERATORS.into_iter().find(|kind| r.name == kind.plural())));
     }
     Ok(served)
 }
@@ -60,7 +60,7 @@ impl Preflight<'_> {
             _ => true,
         };
         let (missing, spared): (Vec<_>, Vec<_>) =
-            Kind::ALL.into_iter().filter(|kind| !served.contains(kind)).partition(is_needed);
+            Kind::GENERATORS.into_iter().filter(|kind| !served.contains(kind)).partition(is_needed);
         let names = |kinds: &[Kind]| {
             kinds.iter().map(|kind| format!("{}.{}", kind.plural(), kind.group())).collect::<Vec<_>>().join(", ")
         };

@@ -5,7 +5,7 @@ use kube::{
     core::{Request as Builder, request::Error},
 };
 use serde_json::Value;
-use workgen_api::{Kind, Resource, VERSION};
+use workgen_api::{Kind, VERSION};
 use workgen_core::{
     Key,
     validate::{is_name, is_namespace},
@@ -72,10 +72,9 @@ impl Collection {
         Self { kind, builder: Builder::new(path), metadata_only: false }
     }
 
-    pub fn of(resource: impl Into<Resource>, namespace: &str) -> Self {
-        let kind: Resource = resource.into();
+    pub fn of(kind: Kind, namespace: &str) -> Self {
         let scope = if namespace.is_empty() { "" } else { "/namespaces/" };
-        Self::at(kind.kind, ["/apis/", kind.group(), "/", VERSION, scope, namespace, "/", &kind.plural()].concat())
+        Self::at(kind.name(), ["/apis/", kind.group(), "/", VERSION, scope, namespace, "/", kind.plural()].concat())
     }
 
     pub fn built_in<K>(namespace: Option<&str>) -> Self

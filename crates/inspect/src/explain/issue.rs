@@ -1,6 +1,8 @@
 use jiff::Timestamp;
 use serde::Serialize;
-use workgen_api::{Condition, Metadata};
+
+use super::cause::Cause;
+use super::remedy::Remedy;
 
 /// From the worst to the best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -43,12 +45,12 @@ impl From<State> for &str {
 }
 
 /// One thing that keeps a placement from being healthy.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Issue {
     pub state: State,
-    pub cause: String,
+    pub cause: Cause,
     pub since: Option<Timestamp>,
-    pub next: String,
+    pub remedy: Remedy,
     /// The clusters that it is on. None means the placement as a whole.
     pub clusters: Vec<String>,
     /// It will not pass unless someone changes something.
@@ -56,20 +58,8 @@ pub struct Issue {
 }
 
 impl Issue {
-    pub(crate) fn new(
-        state: State,
-        cause: impl Into<String>,
-        since: Option<Timestamp>,
-        next: impl Into<String>,
-    ) -> Self {
-        Self {
-            state,
-            cause: cause.into(),
-            since,
-            next: next.into(),
-            clusters: Vec::new(),
-            lasting: state <= State::Stuck,
-        }
+    pub(crate) fn new(state: State, cause: Cause, since: Option<Timestamp>, remedy: impl Into<Remedy>) -> Self {
+        Self { state, cause, since, remedy: remedy.into(), clusters: Vec::new(), lasting: state <= State::Stuck }
     }
 
     pub(crate) fn on(self, cluster: &str) -> Self {
@@ -79,17 +69,4 @@ impl Issue {
     pub(crate) fn lasting(self, lasting: bool) -> Self {
         Self { lasting, ..self }
     }
-}
-
-pub(crate) fn changed(condition: &Condition) -> Option<Timestamp> {
-    condition.last_transition_time.parse().ok()
-}
-
-pub(crate) fn created(metadata: &Metadata) -> Option<Timestamp> {
-    metadata.created()?.parse().ok()
-}
-
-/// A condition whose type ends so. A placement's types start with its kind.
-pub(crate) fn find<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Condition> {
-    conditions.iter().find(|condition| condition.type_.ends_with(type_))
 }

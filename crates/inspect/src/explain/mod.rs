@@ -4,17 +4,14 @@
 //! on it by itself, and otherwise waits for a person.
 //!
 //! ```text
-//! Facts + each binding's Assessment --> PlacementFacts --> PlacementReport --> ClusterReport
+//! Facts + each binding's Assessment --> PlacementFacts --rules--> Issues --words--> reports
 //! ```
 
+pub mod cause;
 pub mod cluster;
-pub mod hub;
 pub mod issue;
-pub(crate) mod members;
-mod outdated;
-pub mod overrides;
+pub mod overview;
 pub mod placement;
-pub(crate) mod remedy;
-mod rollout;
-mod scheduling;
-mod staged;
+pub mod remedy;
+mod rules;
+pub mod wait;

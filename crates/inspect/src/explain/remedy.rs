@@ -1,83 +1,141 @@
-//! What to do about the common reasons for which a member can't apply an object.
+//! What to do about an issue. A command is always for one cluster, so that its words can name that.
 
-use workgen_api::Condition;
-use workgen_core::{Claim, ObjectId};
+use jiff::Timestamp;
+use workgen_core::{Key, ObjectId};
 
-use crate::words::command::{object_arguments, on_member};
+use crate::facts::cluster::Stage;
+use crate::kubefleet::member::MemberFault;
 
-pub(crate) fn remedy(cluster: &str, id: &ObjectId, failure: &Condition) -> Option<String> {
-    let object = object_arguments(id);
-    let says = |words: &str| failure.message.contains(words);
-    let see_owner = on_member(cluster, &format!("get {object} -o jsonpath='{{.metadata.ownerReferences}}'"));
-    let see_owner = format!("See its owner on the member: {see_owner}");
-    Some(match (&*failure.reason, Claim::owner_in(&failure.message)) {
-        (Claim::REASON, Some(owner)) => format!(
-            "The Work {owner} holds it. If that is another placement's, select the object in only one of them, or set \
-             allowCoOwnership in both."
-        ),
-        // An object can still belong to the Work that held it before its member left the fleet. The member names no
-        // owner under `allowCoOwnership` or `whenToTakeOver: Never`, so the controller can't move the manifest there.
-        (Claim::REASON, None) if says("AppliedWork") => format!(
-            "{see_owner}. If it is an AppliedWork of this placement, as after a member has rejoined, remove that \
-             ownerReference: the member then takes the object over as it is."
-        ),
-        (Claim::REASON, None) => {
-            "The member has the object already, and it differs or has another owner. Make the two agree, or change \
-             whenToTakeOver or allowCoOwnership."
-                .into()
-        }
-        ("NotTakenOver", _) => format!(
-            "{see_owner}. The strategy lets the member take nothing over. To adopt the object as it is, even from an \
-             AppliedWork that a rejoined member has kept, set whenToTakeOver to IfNoDiff or Always."
-        ),
-        ("FoundDrifts", _) => {
-            "It was changed on the member. Undo that, or set whenToApply to Always to overwrite it.".into()
-        }
-        _ if says("immutable") || says("updates to statefulset spec") || says("cannot change roleRef") => format!(
-            "The field can't change in place. Undo the change on the hub, or delete the object on the member, which \
-             then creates it anew and loses what it held: {}",
-            on_member(cluster, &format!("delete {object}"))
-        ),
-        _ if says("no matches for kind") => format!("Place or install the CRD of {} on the member.", id.kind),
-        _ if says(&format!("namespaces {:?} not found", id.namespace)) => {
-            format!("Place the namespace {} on this cluster too.", id.namespace)
-        }
-        _ if says("exceeded quota") => "Raise the ResourceQuota on the member, or ask for less.".into(),
-        _ if says("denied the request") || says("denied request") => {
-            "A webhook or policy on the member refuses it. Change the object, or that rule.".into()
-        }
-        _ => return None,
-    })
+#[derive(Clone, Debug)]
+pub enum Remedy {
+    OnHub(HubCommand),
+    OnMember { cluster: String, object: ObjectId, command: MemberCommand },
+    Advice(Advice),
 }
 
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
+#[derive(Clone, Debug)]
+pub enum HubCommand {
+    ListAgentPods,
+    ListWorksOfLeaving {
+        cluster: String,
+    },
+    DeleteBinding(Key),
+    /// Any change of a placement's spec makes KubeFleet select its objects again.
+    ChangeHistoryLimit {
+        placement: Key,
+        limit: usize,
+    },
+    /// Makes a revision that changes next to nothing.
+    Touch {
+        object: ObjectId,
+        now: Timestamp,
+    },
+    CreateRun {
+        placement: Key,
+        strategy: String,
+    },
+    StartRun(Key),
+    Approve {
+        request: Key,
+        is_v0_3: Option<bool>,
+    },
+    ApproveAgain {
+        request: Key,
+        generation: i64,
+        now: Timestamp,
+    },
+    Repair {
+        work: Key,
+        placement: Key,
+    },
+}
 
-    use super::*;
+#[derive(Clone, Copy, Debug)]
+pub enum MemberCommand {
+    Describe,
+    FindOwningWork,
+    FindOwnerToAdoptFrom,
+    DeleteImmutable,
+}
 
-    #[test]
-    fn each_common_failure_has_its_own_advice() {
-        let job = ObjectId::of(
-            &json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "j", "namespace": "n"}}),
-        );
-        for (reason, message, advice) in [
-            (
-                "ManifestApplyFailed",
-                "spec.template: field is immutable",
-                Some("kubectl --context=CONTEXT-OF-east delete job.batch j -n n"),
-            ),
-            ("DecodingErred", r#"no matches for kind "Job""#, Some("CRD of Job")),
-            ("ManifestApplyFailed", r#"namespaces "n" not found"#, Some("Place the namespace n")),
-            ("ManifestApplyFailed", "forbidden: exceeded quota: q", Some("ResourceQuota")),
-            ("ManifestApplyFailed", r#"admission webhook "w" denied the request"#, Some("webhook")),
-            ("FoundDrifts", "", Some("whenToApply")),
-            ("ManifestApplyFailed", "connection refused", None),
-        ] {
-            let failure = json!({"type": "Applied", "status": "False", "reason": reason, "message": message, "lastTransitionTime": ""});
-            let given = remedy("east", &job, &serde_json::from_value(failure).unwrap());
-            assert_eq!(given.is_some(), advice.is_some(), "{message}");
-            assert!(given.unwrap_or_default().contains(advice.unwrap_or("")), "{message}");
+#[derive(Clone, Debug)]
+pub enum Advice {
+    ForStage(Stage),
+    CheckHubAgent,
+    CheckController,
+    CheckMemberAgent {
+        cluster: String,
+    },
+    CheckLeavingMember,
+    CheckFinalizers,
+    FixFirst {
+        cluster: String,
+    },
+    RaiseMaxUnavailable {
+        to: usize,
+    },
+    FixOverride,
+    RemoveNamedCause,
+    UnpinMode,
+    AvoidMove,
+    /// What the controller advises, in its own words.
+    OfController(String),
+
+    SelectOnce {
+        work: String,
+    },
+    AdoptOrAgree,
+    UndoDrift,
+    ListOnce,
+    InstallCrd {
+        kind: String,
+    },
+    PlaceNamespace(String),
+    RaiseQuota,
+    SatisfyPolicy,
+
+    CreateFirstRun {
+        placement: Key,
+    },
+    AwaitRevisionBeforeRun,
+    ReplaceFailedRun,
+    AwaitRun,
+    ChangeAnObject,
+    AskForRights,
+
+    FixInvalidSelectors,
+    FixIdleSelectors,
+    ChangePolicy,
+}
+
+impl Remedy {
+    pub(crate) fn for_member(cluster: &str, object: &ObjectId, fault: &MemberFault) -> Self {
+        let on_member = |command| Self::OnMember { cluster: cluster.into(), object: object.clone(), command };
+        match fault {
+            MemberFault::HeldByWork(work) => Advice::SelectOnce { work: work.clone() }.into(),
+            MemberFault::HeldByUnnamedWork => on_member(MemberCommand::FindOwningWork),
+            MemberFault::NotAdoptable => Advice::AdoptOrAgree.into(),
+            MemberFault::TakeOverForbidden => on_member(MemberCommand::FindOwnerToAdoptFrom),
+            MemberFault::Drifted => Advice::UndoDrift.into(),
+            MemberFault::ListedTwice => Advice::ListOnce.into(),
+            MemberFault::Immutable => on_member(MemberCommand::DeleteImmutable),
+            MemberFault::LacksKind => Advice::InstallCrd { kind: object.kind.clone() }.into(),
+            MemberFault::LacksNamespace => Advice::PlaceNamespace(object.namespace.clone()).into(),
+            MemberFault::ExceedsQuota => Advice::RaiseQuota.into(),
+            MemberFault::Denied => Advice::SatisfyPolicy.into(),
+            MemberFault::NotAvailable => on_member(MemberCommand::Describe),
         }
+    }
+}
+
+impl From<Advice> for Remedy {
+    fn from(advice: Advice) -> Self {
+        Self::Advice(advice)
+    }
+}
+
+impl From<HubCommand> for Remedy {
+    fn from(command: HubCommand) -> Self {
+        Self::OnHub(command)
     }
 }

@@ -1,105 +1,20 @@
-//! Where one binding stands, by the core's own reading of its snapshots and Works.
+//! Where one binding stands.
+
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde::Serialize;
-use workgen_api::{BindingState, BindingStatus, Condition, ConditionStatus, ConditionType, Reason};
-use workgen_core::{
-    Binding, Decision, Key, Outcome, Plan, ReportedProblems, Work, WriteCause,
-    audit::{Assessment, Finding, FindingKind},
-};
+use workgen_api::{BindingState, BindingStatus, ConditionStatus, ConditionType};
+use workgen_core::audit::{Assessment, Finding, FindingKind};
+use workgen_core::{Binding, Key, Outcome, Plan, ReportedProblems, Work};
 
-use crate::{
-    displaced::HandOverReport,
-    explain::issue::{changed, created},
-    facts::problems::{Problem, ProblemKind},
-    secrets::Secrets,
-};
-
-/// From the worst to the best.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(into = "&str")]
-pub enum Stage {
-    Undecodable,
-    NoCluster,
-    OverrideFailed,
-    SyncFailed,
-    ApplyFailed,
-    DiffFailed,
-    NotAvailable,
-    Syncing,
-    Applying,
-    Comparing,
-    NotStarted,
-    Deleting,
-    NotScheduled,
-    Compared,
-    Available,
-}
-
-impl Stage {
-    /// Its name, and what to do about it.
-    pub fn words(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Undecodable => {
-                ("undecodable", "Fix the object that the cause names. Until then this binding is left as it is.")
-            }
-            Self::NoCluster => {
-                ("cluster missing", "Restore the MemberCluster, or delete the binding to remove its Works.")
-            }
-            Self::OverrideFailed => (
-                "override failed",
-                "Fix the override, snapshot or cluster label that the cause names; `preview` tries a fix offline.",
-            ),
-            Self::SyncFailed => ("sync failed", "Remove the cause. The Works keep what they had until then."),
-            Self::ApplyFailed => (
-                "apply failed",
-                "Fix the object on the member or in the placement, or choose an apply strategy that allows for it.",
-            ),
-            Self::DiffFailed => ("diff failed", "See the member agent's log for why it can't compare the object."),
-            Self::NotAvailable => (
-                "not available",
-                "Look at the object on the member. If it will never be ready, roll out a corrected revision.",
-            ),
-            Self::Syncing => {
-                ("writing Works", "If this lasts, check that a work generator is running, and read its log.")
-            }
-            Self::Applying => {
-                ("applying", "If this lasts, check that the member agent is running and reaches the hub.")
-            }
-            Self::Comparing => {
-                ("comparing", "If this lasts, check that the member agent is running and reaches the hub.")
-            }
-            Self::NotStarted => (
-                "not started",
-                "If this lasts, check the rollout controller, or the staged update run and its approvals.",
-            ),
-            Self::Deleting => ("deleting", "If this lasts, look at the binding's finalizers."),
-            Self::NotScheduled => (
-                "not scheduled",
-                "If it should be there, change the placement's policy, or the cluster's labels or taints.",
-            ),
-            Self::Compared => (
-                "compared",
-                "Nothing is applied under ReportDiff. Review the diffs, then switch the strategy to apply.",
-            ),
-            Self::Available => ("available", "Nothing."),
-        }
-    }
-
-    pub fn is_failure(self) -> bool {
-        self <= Self::DiffFailed
-    }
-
-    pub fn is_done(self) -> bool {
-        self >= Self::Compared
-    }
-}
-
-impl From<Stage> for &str {
-    fn from(stage: Stage) -> Self {
-        stage.words().0
-    }
-}
+use super::Facts;
+use super::problems::{Problem, ProblemKind};
+pub use super::stage::{Detail, NotPicked, Stage};
+use super::stage::{as_stated, first_hand, last_condition};
+use crate::kubefleet::conditions::{changed, created, deleted};
+use crate::secrets::Secrets;
+use crate::words::{detail::as_text, displaced::HandOverReport};
 
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -115,12 +30,18 @@ pub struct ClusterStatus {
     pub held_back: bool,
     /// The scheduler no longer wants it.
     pub unscheduled: bool,
-    /// Why it is at this stage. Empty when all is well.
-    pub cause: String,
+    /// Why it is at this stage.
+    #[serde(rename = "cause", serialize_with = "as_text")]
+    pub detail: Detail,
     /// Since when it has been at this stage.
     pub since: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hand_over: Option<HandOverReport>,
+    /// The objects that count as available only because the member can't tell.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub untracked: BTreeSet<String>,
+    #[serde(skip)]
+    pub running: Running,
     #[serde(skip)]
     pub held_since: Option<Timestamp>,
     /// Its failure will not pass by itself.
@@ -140,93 +61,148 @@ pub struct ClusterStatus {
     pub wrong_modes: Vec<Finding>,
 }
 
-impl ClusterStatus {
-    /// Without `is_first_hand`, the Works or their inputs could not be read, and the binding's own status counts.
-    pub fn new(key: &Key, assessment: &Assessment, is_first_hand: bool, secrets: Secrets) -> Self {
-        let binding = assessment.binding.as_ref();
-        let spec = binding.map(|binding| binding.spec.clone()).unwrap_or_default();
-        let live: Vec<&Work> =
-            assessment.works.iter().map(AsRef::as_ref).filter(|work| work.is_live_on(&spec.target_cluster)).collect();
-        let reports_diff = binding.is_some_and(Binding::reports_diff);
-        let mut problems: Vec<_> = match binding.filter(|_| !is_first_hand) {
-            Some(binding) => stated_problems(binding, secrets),
-            None => live.iter().flat_map(|work| Problem::of_work(work, reports_diff, secrets)).collect(),
-        };
-        problems.sort_by(|a, b| (a.kind, &a.condition).cmp(&(b.kind, &b.condition)));
+/// What a member runs of a placement. Revisions go by their master snapshots' names.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Running {
+    NoBinding,
+    NoWork,
+    /// The Works can't be read.
+    Unknown,
+    Applied(String),
+    PartlyApplied(String),
+    Unconfirmed(String),
+    OnlyCompared(String),
+    Mixed(Vec<String>),
+}
 
-        let findings = if is_first_hand || binding.is_none() { &assessment.findings[..] } else { &[] };
-        let undecodable = findings.iter().find(|finding| finding.kind == FindingKind::Undecodable);
-        let (stage, mut cause) = match (binding, undecodable) {
-            (Some(binding), None) if !is_first_hand => as_stated(binding, &problems),
-            (Some(binding), None) => before_the_member(binding, assessment).unwrap_or_else(|| {
-                let (stage, cause) = on_the_member(&live, &problems, reports_diff);
-                // The rollout controller reads the binding, and not the Works.
-                let lags =
-                    stage.is_done() && last_condition(binding).is_some_and(|last| last.status != ConditionStatus::True);
-                if lags {
-                    (Stage::Syncing, "the generator has yet to pass the member's report on to the binding".into())
-                } else {
-                    (stage, cause)
-                }
-            }),
-            (_, finding) => (Stage::Undecodable, finding.map(|finding| finding.detail.clone()).unwrap_or_default()),
+impl ClusterStatus {
+    pub fn new(key: &Key, assessment: &Assessment, facts: &Facts, secrets: Secrets) -> Self {
+        let findings = |kind| {
+            let of_kind = assessment.findings.iter().filter(move |finding| finding.kind == kind);
+            of_kind.map(|finding| Finding { detail: facts.access.complete(&finding.detail), ..finding.clone() })
         };
-        cause.extend(assessment.plan().and_then(Plan::flag_hint).filter(|_| !stage.is_done()));
-        let conditions = binding.iter().flat_map(|binding| &binding.status().conditions);
-        let last_change =
-            conditions.filter_map(changed).max().or(binding.and_then(|binding| created(&binding.object.metadata)));
-        let of_object =
-            problems.first().filter(|problem| problem.kind == ProblemKind::Failure && cause == problem.describe());
-        let deleted = binding.and_then(|binding| binding.object.metadata.deletion_timestamp.as_ref()?.parse().ok());
-        // Until the generator has reported on this generation, the times of the conditions are those of an earlier one.
-        let is_unreported = stage == Stage::Syncing && binding.is_some_and(|binding| last_condition(binding).is_none());
-        let last_change = last_change.filter(|_| !is_unreported);
-        let since = deleted.or(of_object.and_then(|problem| problem.since)).or(last_change);
-        let is_lasting = match stage {
-            Stage::ApplyFailed => NEEDS_A_PERSON.iter().any(|reason| cause.contains(reason)),
-            Stage::SyncFailed => {
-                matches!(assessment.plan(), Some(Plan { outcome: Some(Outcome::Failed(_)), .. }))
-                    || !is_first_hand && !cause.contains("can't write")
+        let undecodable = findings(FindingKind::Undecodable).next().map(|found| Detail::Message(found.detail));
+        let Some(binding) = &assessment.binding else {
+            let cluster = format!("(binding {key})");
+            let status = Self::at(&cluster, Stage::Undecodable, undecodable.unwrap_or(Detail::None), None);
+            return Self { key: key.clone(), binding: key.to_string(), is_lasting: true, ..status }.with_own_failure();
+        };
+        let mut status = if facts.gaps.sees_all_of(binding) {
+            Self {
+                mismatches: findings(FindingKind::Mismatched).collect(),
+                wrong_modes: findings(FindingKind::Override).collect(),
+                hand_over: HandOverReport::of(assessment, &facts.access),
+                ..Self::by_works(binding, assessment, undecodable, secrets)
             }
-            stage => stage <= Stage::OverrideFailed,
+        } else {
+            Self::by_own_status(binding, secrets)
         };
-        if stage <= Stage::SyncFailed {
-            problems.insert(0, Problem::of_binding(&cause, since));
+        if let Detail::Message(message) = &mut status.detail {
+            *message = facts.access.complete(message);
         }
-        let of_kind = |kind| findings.iter().filter(|finding| finding.kind == kind).cloned().collect::<Vec<_>>();
-        let mismatches = of_kind(FindingKind::Mismatched);
-        let as_problem = |finding: &Finding| Problem {
+        let last_change = last_change(binding);
+        status.problems.extend(status.mismatches.iter().map(|finding| Problem {
             kind: ProblemKind::Mismatch,
             ..Problem::of_binding(&finding.detail, last_change)
-        };
-        problems.extend(mismatches.iter().map(as_problem));
-        let rollout = binding.and_then(|binding| binding.current(ConditionType::RolloutStarted));
-        let held_back = rollout.filter(|started| started.status == ConditionStatus::False);
-        Self {
-            cluster: if spec.target_cluster.is_empty() { format!("(binding {key})") } else { spec.target_cluster },
-            key: key.clone(),
-            binding: key.to_string(),
-            stage,
-            revision: spec.resource_snapshot_name,
-            held_back: held_back.is_some(),
-            unscheduled: spec.state == BindingState::Unscheduled,
-            cause,
-            since,
-            hand_over: HandOverReport::of(assessment).filter(|_| is_first_hand),
-            held_since: held_back.and_then(changed),
-            is_lasting,
-            is_behind: false,
-            is_outdated: false,
-            problems,
-            mismatches,
-            wrong_modes: of_kind(FindingKind::Override),
-        }
+        }));
+        status.with_own_failure()
     }
 
     /// For a cluster without a binding.
-    pub(crate) fn unbound(cluster: &str, cause: String, since: Option<Timestamp>) -> Self {
-        let nothing = Self::new(&Key::new("", ""), &Assessment::default(), true, Secrets { shown: false });
-        Self { cluster: cluster.into(), stage: Stage::NotScheduled, cause, since, problems: Vec::new(), ..nothing }
+    pub(crate) fn at(cluster: &str, stage: Stage, detail: Detail, since: Option<Timestamp>) -> Self {
+        Self {
+            cluster: cluster.into(),
+            key: Key::new("", ""),
+            binding: String::new(),
+            stage,
+            revision: String::new(),
+            held_back: false,
+            unscheduled: false,
+            detail,
+            since,
+            hand_over: None,
+            untracked: BTreeSet::new(),
+            running: Running::NoBinding,
+            held_since: None,
+            is_lasting: false,
+            is_behind: false,
+            is_outdated: false,
+            problems: Vec::new(),
+            mismatches: Vec::new(),
+            wrong_modes: Vec::new(),
+        }
+    }
+
+    fn of(binding: &Binding, stage: Stage, detail: Detail, problems: Vec<Problem>) -> Self {
+        let since = match &detail {
+            _ if binding.is_deleting() => deleted(&binding.object.metadata),
+            Detail::Object(problem) if problem.since.is_some() => problem.since,
+            // Until the generator has reported on this generation, the conditions' times are an earlier one's.
+            _ if stage == Stage::Syncing && last_condition(binding).is_none() => None,
+            _ => last_change(binding),
+        };
+        let is_lasting = match &detail {
+            Detail::Object(problem) => problem.fault.as_ref().is_some_and(|(_, fault)| fault.is_lasting()),
+            _ => stage <= Stage::SyncFailed,
+        };
+        let rollout = binding.current(ConditionType::RolloutStarted);
+        let held_back = rollout.filter(|started| started.status == ConditionStatus::False);
+        Self {
+            key: binding.key.clone(),
+            binding: binding.key.to_string(),
+            revision: binding.spec.resource_snapshot_name.clone(),
+            held_back: held_back.is_some(),
+            held_since: held_back.and_then(changed),
+            unscheduled: binding.spec.state == BindingState::Unscheduled,
+            is_lasting,
+            problems,
+            ..Self::at(&binding.spec.target_cluster, stage, detail, since)
+        }
+    }
+
+    fn by_works(binding: &Binding, assessment: &Assessment, undecodable: Option<Detail>, secrets: Secrets) -> Self {
+        let works = assessment.works.iter().map(AsRef::as_ref);
+        let live: Vec<&Work> = works.filter(|work| work.is_live_on(&binding.spec.target_cluster)).collect();
+        let problems = ranked(live.iter().flat_map(|work| Problem::of_work(work, binding.reports_diff(), secrets)));
+        let (stage, detail) = match undecodable {
+            Some(detail) => (Stage::Undecodable, detail),
+            None => first_hand(binding, assessment, &live, &problems),
+        };
+        let mut status = Self::of(binding, stage, detail, problems);
+        if stage == Stage::SyncFailed {
+            // If our own plan is sound, the server has refused a write, and the controller keeps trying.
+            status.is_lasting = matches!(assessment.plan(), Some(Plan { outcome: Some(Outcome::Failed(_)), .. }));
+        }
+        Self { running: running(binding, &live), untracked: untracked(assessment, &live), ..status }
+    }
+
+    /// For a user who may not read the Works or their inputs.
+    fn by_own_status(binding: &Binding, secrets: Secrets) -> Self {
+        let BindingStatus { failed_placements: failed, drifted_placements: drifted, diffed_placements: diffed, .. } =
+            binding.status().clone();
+        let stated = match last_condition(binding) {
+            Some(_) => ReportedProblems { failed, drifted, diffed, ..Default::default() },
+            None => ReportedProblems::default(),
+        };
+        let problems = ranked(Problem::all_of(&stated, false, secrets));
+        let (stage, detail) = as_stated(binding, &problems);
+        let running = match stage {
+            Stage::Available | Stage::NotAvailable => Running::Applied(binding.spec.resource_snapshot_name.clone()),
+            _ => Running::Unknown,
+        };
+        let available = binding.current(ConditionType::Available);
+        let is_untracked = available
+            .is_some_and(|stated| stated.reason == workgen_api::Reason::NotAllWorkAreAvailabilityTrackable.as_str());
+        let untracked = BTreeSet::from_iter(is_untracked.then(|| "some objects".into()));
+        Self { running, untracked, ..Self::of(binding, stage, detail, problems) }
+    }
+
+    /// A failure before the member is listed with those of the objects.
+    fn with_own_failure(mut self) -> Self {
+        if self.stage <= Stage::SyncFailed {
+            self.problems.insert(0, Problem::of_binding(&self.detail.to_string(), self.since));
+        }
+        self
     }
 
     pub fn is_done(&self) -> bool {
@@ -238,119 +214,43 @@ impl ClusterStatus {
     }
 }
 
-/// The reasons for which a member will not apply an object however often it tries.
-const NEEDS_A_PERSON: [&str; 4] = ["(NotTakenOver)", "(FailedToTakeOver)", "(FoundDrifts)", "(Duplicated)"];
-
-fn last_condition(binding: &Binding) -> Option<&Condition> {
-    ConditionType::OURS.into_iter().rev().find_map(|type_| binding.current(type_))
+/// Failures come first, and among them what is not applied comes before what is not available.
+fn ranked(problems: impl IntoIterator<Item = Problem>) -> Vec<Problem> {
+    let mut problems = Vec::from_iter(problems);
+    problems.sort_by_key(|problem| (problem.kind, problem.condition.clone()));
+    problems
 }
 
-fn stated_problems(binding: &Binding, secrets: Secrets) -> Vec<Problem> {
-    let BindingStatus { failed_placements: failed, drifted_placements: drifted, diffed_placements: diffed, .. } =
-        binding.status().clone();
-    let stated = ReportedProblems { failed, drifted, diffed, ..Default::default() };
-    if last_condition(binding).is_some() {
-        Problem::all_of(&binding.spec.target_cluster, &stated, false, secrets)
-    } else {
-        Vec::new()
-    }
+fn last_change(binding: &Binding) -> Option<Timestamp> {
+    binding.status().conditions.iter().filter_map(changed).max().or(created(&binding.object.metadata))
 }
 
-fn as_stated(binding: &Binding, problems: &[Problem]) -> (Stage, String) {
-    use Reason::*;
-    let Some(last) = last_condition(binding).filter(|_| !binding.is_deleting()) else {
-        return match binding.current(ConditionType::RolloutStarted) {
-            _ if binding.is_deleting() => (Stage::Deleting, "the binding is being deleted".into()),
-            Some(_) if binding.spec.state != BindingState::Scheduled => {
-                (Stage::Syncing, "the generator has not reported on it".into())
-            }
-            _ => (Stage::NotStarted, "the rollout has not come to it".into()),
-        };
+fn running(binding: &Binding, works: &[&Work]) -> Running {
+    let stamped = |work: &&Work| {
+        work.labels.stamps.snapshot_name(binding.placement()).unwrap_or_else(|| "an unknown revision".into())
     };
-    let failure = problems.first().filter(|problem| problem.kind == ProblemKind::Failure);
-    let stage = match (Reason::parse(&last.reason), failure) {
-        (Some(AllWorkAreAvailable | NotAllWorkAreAvailabilityTrackable), _) => {
-            return (Stage::Available, String::new());
-        }
-        (Some(AllWorkHaveDiffReported), _) => return (Stage::Compared, String::new()),
-        (Some(NotAllWorkHaveBeenApplied), Some(failure)) => return (Stage::ApplyFailed, failure.describe()),
-        (Some(NotAllWorkAreAvailable), Some(failure)) => return (Stage::NotAvailable, failure.describe()),
-        (Some(OverriddenFailed), _) => Stage::OverrideFailed,
-        (Some(SyncWorkFailed), _) => Stage::SyncFailed,
-        (Some(WorkNotSynchronizedYet), _) => Stage::Syncing,
-        _ if binding.reports_diff() => Stage::Comparing,
-        _ => Stage::Applying,
-    };
-    (stage, last.message.clone())
-}
-
-/// `None` once the Works are in line.
-fn before_the_member(binding: &Binding, assessment: &Assessment) -> Option<(Stage, String)> {
-    let rollout_says = binding.current(ConditionType::RolloutStarted).map_or("", |started| &started.message);
-    Some(match assessment.decision.as_ref()? {
-        _ if binding.object.metadata.deletion_timestamp.is_some() => {
-            (Stage::Deleting, "the binding is being deleted".into())
-        }
-        Decision::Ignore => {
-            (Stage::NotStarted, format!("scheduled, but not bound yet. {rollout_says}").trim_end().into())
-        }
-        Decision::ClusterMissing(_) if binding.spec.state == BindingState::Unscheduled => {
-            (Stage::Deleting, "the cluster has left the fleet".into())
-        }
-        Decision::ClusterMissing(_) => {
-            (Stage::NoCluster, format!("MemberCluster {:?} does not exist", binding.spec.target_cluster))
-        }
-        Decision::Serve(plan) => return by_plan(binding, plan),
-        _ => (Stage::NotStarted, format!("RolloutStarted is not set for generation {} yet", binding.generation())),
-    })
-}
-
-fn by_plan(binding: &Binding, plan: &Plan) -> Option<(Stage, String)> {
-    let stage_of = |reason| if reason == Reason::OverriddenFailed { Stage::OverrideFailed } else { Stage::SyncFailed };
-    // Only the generator knows what the server refused.
-    let mut stated = [ConditionType::Overridden, ConditionType::WorkSynchronized]
-        .into_iter()
-        .filter_map(|type_| binding.current(type_));
-    let stated = stated.find(|condition| condition.status == ConditionStatus::False);
-    let writes = plan.writes.iter().filter(|write| write.cause != WriteCause::Marks);
-    let pending = writes.map(|write| &write.key).chain(plan.deletes.iter().map(|work| &work.key)).next();
-    if let Some(progress) = plan.hand_over.as_ref().filter(|_| plan.holds_status()) {
-        return Some((Stage::Applying, progress.to_string()));
-    }
-    match (&plan.outcome, pending, stated) {
-        (Some(Outcome::Failed(failure)), ..) => Some((stage_of(failure.kind.reason()), failure.message.clone())),
-        (Some(Outcome::Waiting(why)), ..) => Some((Stage::Syncing, why.clone())),
-        (_, _, Some(stated)) => {
-            Some((stage_of(Reason::parse(&stated.reason).unwrap_or(Reason::SyncWorkFailed)), stated.message.clone()))
-        }
-        (_, Some(work), None) => Some((Stage::Syncing, format!("the generator has yet to bring Work {work} in line"))),
-        (_, None, None) => None,
+    let revisions = Vec::from_iter(works.iter().map(stamped).collect::<BTreeSet<_>>());
+    match <[String; 1]>::try_from(revisions) {
+        Ok([one]) if binding.reports_diff() => Running::OnlyCompared(one),
+        Ok([one]) if works.iter().all(|work| work.report.applied == Some(true)) => Running::Applied(one),
+        Ok([one]) if works.iter().any(|work| work.report.applied == Some(false)) => Running::PartlyApplied(one),
+        Ok([one]) => Running::Unconfirmed(one),
+        Err(none) if none.is_empty() => Running::NoWork,
+        Err(several) => Running::Mixed(several),
     }
 }
 
-fn on_the_member(works: &[&Work], problems: &[Problem], reports_diff: bool) -> (Stage, String) {
-    let steps: &[_] = if reports_diff {
-        &[(ConditionType::DiffReported, Stage::DiffFailed, Stage::Comparing)]
-    } else {
-        &[
-            (ConditionType::Applied, Stage::ApplyFailed, Stage::Applying),
-            (ConditionType::Available, Stage::NotAvailable, Stage::Applying),
-        ]
-    };
-    for &(type_, failed, waiting) in steps {
-        let first = |verdict| works.iter().find(|work| work.report.verdict(type_) == verdict).map(|work| work.name());
-        let type_ = type_.as_str();
-        if let Some(work) = first(Some(false)) {
-            let problem =
-                problems.iter().find(|problem| problem.kind == ProblemKind::Failure && problem.condition == type_);
-            return (
-                failed,
-                problem.map_or_else(|| format!("the member reports {type_}=False on Work {work}"), Problem::describe),
-            );
+fn untracked(assessment: &Assessment, works: &[&Work]) -> BTreeSet<String> {
+    let rendered = assessment.rendering.iter().flat_map(|rendering| rendering.works.iter().flatten());
+    let manifests = Vec::from_iter(rendered.flat_map(|work| &work.manifests));
+    let mut objects = BTreeSet::new();
+    for work in works.iter().filter(|work| work.report.untrackable) {
+        let named = Vec::from_iter(manifests.iter().filter(|manifest| work.cannot_track(manifest)));
+        if named.is_empty() {
+            // The index keeps no names, so those of a pruned revision are unknown.
+            objects.insert(format!("some objects in Work {}", work.name()));
         }
-        if let Some(work) = first(None) {
-            return (waiting, format!("the member has not reported {type_} on Work {work}"));
-        }
+        objects.extend(named.iter().map(|manifest| manifest.id.to_string()));
     }
-    (if reports_diff { Stage::Compared } else { Stage::Available }, String::new())
+    objects
 }

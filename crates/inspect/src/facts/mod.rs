@@ -1,49 +1,53 @@
-//! The objects around the bindings. A hub or a dump may lack any of them.
+//! All that a command knows, with what it could not read. A hub or a dump may lack any of it.
 
 pub mod cluster;
 pub(crate) mod difference;
+pub mod hub;
 pub mod placement;
 pub mod problems;
 pub mod selected;
+mod stage;
+pub mod unread;
 
-use std::{cell::OnceCell, collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
-use workgen_api::{
-    DecodeError, Metadata, OverrideSpec, Resource, WithSpec, decode, keys,
-    rollout::{ApprovalRequest, Member, Placement, PolicySnapshot, UpdateRun},
-};
+use workgen_api::rollout::{ApprovalRequest, Member, Placement, PolicySnapshot, UpdateRun};
+use workgen_api::{DecodeError, Family, Kind, Metadata, OverrideSpec, WithSpec, decode, keys};
 use workgen_core::{Key, json::to_json, overrides::Override, writers::last_change};
 
-use crate::{
-    explain::{hub::HubFacts, issue::created, members::heartbeat},
-    facts::selected::Selected,
-};
+use self::{hub::HubFacts, selected::Selected, unread::Gaps};
+use crate::kubefleet::{conditions::created, heartbeats, overrides::override_of};
+use crate::words::command::HubAccess;
 
+/// The objects around the bindings.
 #[derive(Default)]
 pub struct Facts {
     /// The clock's time, or a dump's newest.
     pub now: Timestamp,
     pub hub: HubFacts,
-    pub access: crate::words::command::HubAccess,
-    /// These five by placement.
+    pub access: HubAccess,
+    pub gaps: Gaps,
+
+    // By placement.
     pub placements: BTreeMap<Key, Placement>,
     pub(crate) policies: BTreeMap<Key, PolicySnapshot>,
-    /// Oldest first.
+    /// The oldest first.
     pub(crate) runs: BTreeMap<Key, Vec<UpdateRun>>,
     pub(crate) spec_changes: BTreeMap<Key, Timestamp>,
     /// For the placements whose objects were read.
     pub selected: BTreeMap<Key, Selected>,
-    pub(crate) approvals: BTreeMap<Key, ApprovalRequest>,
+
+    // By cluster.
     pub members: BTreeMap<String, Member>,
-    /// These two by cluster. The hub agent has yet to copy a heartbeat that is newer than the MemberCluster's.
+    /// The hub agent has yet to copy a heartbeat that is newer than the MemberCluster's.
     pub(crate) sent_heartbeats: BTreeMap<String, Timestamp>,
     pub(crate) relabellings: BTreeMap<String, Timestamp>,
-    pub(crate) is_agent_down: OnceCell<bool>,
-    /// By the override's own key.
+
+    // By their own keys.
+    pub(crate) approvals: BTreeMap<Key, ApprovalRequest>,
     pub(crate) overrides: BTreeMap<Key, LatestOverride>,
-    /// What could not be read, by the family of its kind, with the reason.
-    pub unread: BTreeMap<String, String>,
 }
 
 /// An override as the next rollout would list it.
@@ -54,9 +58,26 @@ pub(crate) struct LatestOverride {
     pub is_snapshot: bool,
 }
 
-/// A snapshot is named as its override, with an index.
-pub fn override_of(snapshot: &Key) -> Key {
-    Key::new(snapshot.namespace(), snapshot.name().rsplit_once('-').map_or(snapshot.name(), |(name, _)| name))
+impl LatestOverride {
+    /// The newest snapshot counts, unless the override has been changed since that was made.
+    fn replaces(&self, known: &Self) -> bool {
+        match (self.is_snapshot, known.is_snapshot) {
+            (true, true) => self.is_newer_than(known),
+            (true, false) => self.does_the_same_as(known),
+            (false, _) => !self.does_the_same_as(known),
+        }
+    }
+
+    /// Times have whole seconds. Within one, the higher index is the newer, and a longer name has a higher one.
+    fn is_newer_than(&self, other: &Self) -> bool {
+        let age = |snapshot: &Self| (snapshot.since, snapshot.body.key.name().len(), snapshot.body.key.clone());
+        age(self) > age(other)
+    }
+
+    fn does_the_same_as(&self, other: &Self) -> bool {
+        let effect = |body: &Override| to_json(&(body.selectors(), body.rules()));
+        effect(&self.body) == effect(&other.body)
+    }
 }
 
 impl Facts {
@@ -65,66 +86,64 @@ impl Facts {
     }
 
     /// Takes an object of any kind, in any order.
-    pub fn add(&mut self, resource: Resource, json: &str) {
+    pub fn add(&mut self, kind: Kind, json: &str) {
         let Ok(metadata) = Metadata::of(json) else { return };
-        if let Err(cause) = self.try_add(resource.family(), &metadata, json) {
-            let name = format!("{} {}", resource.kind, Key::of(&metadata));
-            self.unread.insert(name, format!("it can't be decoded at {cause}"));
+        if let Err(cause) = self.try_add(kind.family(), &metadata, json) {
+            self.gaps.undecodable.insert((kind, Key::of(&metadata)), cause);
         }
     }
 
-    fn try_add(&mut self, family: &str, metadata: &Metadata, json: &str) -> Result<(), DecodeError> {
-        let (key, label) = (Key::of(metadata), |name| metadata.labels.get(name).map(String::as_str));
+    fn try_add(&mut self, family: Family, metadata: &Metadata, json: &str) -> Result<(), DecodeError> {
+        let key = Key::of(metadata);
+        let label = |name| metadata.labels.get(name).map(String::as_str);
         let sibling = |name: &str| Key::new(&metadata.namespace, name);
         match family {
             _ if label(keys::IS_LATEST) == Some("false") => {}
-            "ResourcePlacement" => {
+            Family::Placement => {
                 self.spec_changes.extend(last_change(json, &["spec"]).map(|time| (key.clone(), time)));
                 self.placements.insert(key, decode(json)?);
             }
-            "SchedulingPolicySnapshot" => {
-                drop(self.policies.insert(sibling(label(keys::PLACEMENT).unwrap_or("")), decode(json)?))
+            Family::PolicySnapshot => {
+                self.policies.insert(sibling(label(keys::PLACEMENT).unwrap_or("")), decode(json)?);
             }
-            "ApprovalRequest" => drop(self.approvals.insert(key, decode(json)?)),
-            "MemberCluster" => {
-                self.relabellings
-                    .extend(last_change(json, &["metadata", "labels"]).map(|time| (metadata.name.clone(), time)));
+            Family::Approval => {
+                self.approvals.insert(key, decode(json)?);
+            }
+            Family::Member => {
+                let relabelled = last_change(json, &["metadata", "labels"]);
+                self.relabellings.extend(relabelled.map(|time| (metadata.name.clone(), time)));
                 self.members.insert(metadata.name.clone(), decode(json)?);
             }
-            "InternalMemberCluster" => {
-                self.sent_heartbeats.extend(heartbeat(&decode(json)?).map(|time| (metadata.name.clone(), time)));
+            Family::InternalMember => {
+                let sent = heartbeats::last(&decode(json)?);
+                self.sent_heartbeats.extend(sent.map(|time| (metadata.name.clone(), time)));
             }
-            "StagedUpdateRun" => {
+            Family::UpdateRun => {
                 let run: UpdateRun = decode(json)?;
                 let runs = self.runs.entry(sibling(&run.spec.placement_name)).or_default();
                 runs.push(run);
                 runs.sort_by_key(|run| (created(&run.metadata), run.metadata.name.clone()));
             }
-            "ResourceOverrideSnapshot" => {
+            Family::OverrideSnapshot => {
                 let source = label(keys::PARENT_OVERRIDE).map_or_else(|| override_of(&key), sibling);
-                self.add_override(source, Override::decode(key.clone(), json)?, created(metadata), true);
+                let body = Arc::new(Override::decode(key, json)?);
+                self.add_override(source, LatestOverride { body, since: created(metadata), is_snapshot: true });
             }
-            "ResourceOverride" if metadata.deletion_timestamp.is_none() => {
+            Family::Override if metadata.deletion_timestamp.is_none() => {
                 let spec = decode::<WithSpec<OverrideSpec>>(json)?.spec;
-                let since = last_change(json, &["spec"]).or(created(metadata).filter(|_| metadata.generation <= 1));
-                self.add_override(key.clone(), Override { key, spec }, since, false);
+                let unedited_since = if metadata.generation <= 1 { created(metadata) } else { None };
+                let since = last_change(json, &["spec"]).or(unedited_since);
+                let body = Arc::new(Override { key: key.clone(), spec });
+                self.add_override(key, LatestOverride { body, since, is_snapshot: false });
             }
-            _ => {}
+            Family::Override | Family::Binding | Family::Snapshot | Family::Work => {}
         }
         Ok(())
     }
 
-    /// The snapshot counts, unless the override has been changed since that was made.
-    fn add_override(&mut self, source: Key, body: Override, since: Option<Timestamp>, is_snapshot: bool) {
-        let effect = |body: &Override| to_json(&(body.selectors(), body.rules()));
-        let replaces = |other: &LatestOverride| match (other.is_snapshot, is_snapshot) {
-            (true, true) => {
-                (other.since, other.body.key.name().len(), &other.body.key) < (since, body.key.name().len(), &body.key)
-            }
-            _ => (effect(&other.body) == effect(&body)) == is_snapshot,
-        };
-        if self.overrides.get(&source).is_none_or(replaces) {
-            self.overrides.insert(source, LatestOverride { body: Arc::new(body), since, is_snapshot });
+    fn add_override(&mut self, source: Key, found: LatestOverride) {
+        if self.overrides.get(&source).is_none_or(|known| found.replaces(known)) {
+            self.overrides.insert(source, found);
         }
     }
 
@@ -132,7 +151,17 @@ impl Facts {
         self.now.duration_since(time).as_secs()
     }
 
-    pub(crate) fn has_read(&self, family: &str) -> bool {
-        !self.unread.contains_key(family)
+    pub(crate) fn is_within(&self, time: Option<Timestamp>, seconds: i64) -> bool {
+        time.is_some_and(|time| self.seconds_since(time) <= seconds)
+    }
+
+    pub(crate) fn is_leaving(&self, cluster: &str) -> bool {
+        self.members.get(cluster).is_some_and(|member| member.metadata.deletion_timestamp.is_some())
+    }
+
+    /// Whether there is anything to say of a placement's selected objects: it exists, or may do so unseen.
+    pub fn may_select(&self, placement: &Key) -> bool {
+        let kind = Family::Placement.kind(placement.is_namespaced());
+        self.placements.contains_key(placement) || self.gaps.kinds.get(&kind) == Some(&unread::Unread::Forbidden)
     }
 }

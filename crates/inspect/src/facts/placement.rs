@@ -1,27 +1,25 @@
 //! All that is known of one placement, gathered binding by binding.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use jiff::Timestamp;
-use workgen_api::rollout::Placement;
-use workgen_core::{Inputs, Key, ObjectId, Policy, SnapshotMeta, audit::Assessment};
+use workgen_api::{Condition, rollout::Placement};
+use workgen_core::{Inputs, Key, Policy, SnapshotMeta, Work, audit::Assessment};
 
-use crate::{
-    facts::{
-        Facts, LatestOverride,
-        cluster::ClusterStatus,
-        difference::Difference,
-        selected::{Change, Selected},
-    },
-    kinds,
-    secrets::Secrets,
-};
+use super::cluster::{ClusterStatus, Stage};
+use super::difference::{self, Difference};
+use super::selected::{Change, Selected};
+use super::{Facts, LatestOverride};
+use crate::kubefleet::conditions::{created, find};
+use crate::kubefleet::{overrides, runs::Runs, scheduling};
+use crate::{kinds, secrets::Secrets};
 
 pub struct PlacementFacts<'a> {
     pub key: Key,
-    pub(crate) surroundings: &'a Facts,
+    pub(crate) facts: &'a Facts,
     pub(crate) policy: &'a Policy,
-    /// Oldest first.
+    /// The oldest first.
     pub(crate) masters: Vec<Arc<SnapshotMeta>>,
     /// The revision that the rollout is heading for, without overrides, if it could be read.
     pub(crate) goal_inputs: Option<Inputs>,
@@ -31,25 +29,111 @@ pub struct PlacementFacts<'a> {
     pub(crate) is_latest_outdated: bool,
     /// The overrides that its next rollout would list, on a cluster that one of their rules matches.
     pub(crate) overrides: Vec<&'a LatestOverride>,
+    /// By the cluster's name.
     pub(crate) clusters: Vec<ClusterStatus>,
-    /// Why the next rollout will fail, with since when and where.
-    pub(crate) coming_failures: BTreeMap<String, (Option<Timestamp>, Vec<String>)>,
+    /// By why the next rollout will fail.
+    pub(crate) coming_failures: BTreeMap<String, ComingFailure>,
     /// What the hub now holds for a cluster, and its binding lacks.
     pub(crate) differences: Vec<Difference>,
+    /// The clusters that have a terminating Work of it, and so still run that Work's objects.
+    pub(crate) uncleared: BTreeSet<String>,
     /// The user knows that the goal is the revision with their change.
     pub is_goal_vouched_for: bool,
 }
 
-/// KubeFleet lists no override for a cluster-scoped custom kind in an envelope, unless the hub has its CRD.
-pub(crate) fn is_unknown_to_hub(id: &ObjectId, is_entry: bool) -> bool {
-    is_entry && id.namespace.is_empty() && !kinds::is_built_in(id)
+pub(crate) struct ComingFailure {
+    pub since: Option<Timestamp>,
+    pub clusters: Vec<String>,
 }
 
+/// What is known.
 impl<'a> PlacementFacts<'a> {
-    pub fn new(key: Key, surroundings: &'a Facts, policy: &'a Policy, masters: Vec<Arc<SnapshotMeta>>) -> Self {
+    pub(crate) fn object(&self) -> Option<&'a Placement> {
+        self.facts.placements.get(&self.key)
+    }
+
+    pub(crate) fn selected(&self) -> Option<&'a Selected> {
+        self.facts.selected.get(&self.key)
+    }
+
+    pub(crate) fn spec_changed(&self) -> Option<Timestamp> {
+        self.facts.spec_changes.get(&self.key).copied()
+    }
+
+    /// The placement's own condition, if it is for its current generation.
+    pub(crate) fn stated(&self, type_: &str) -> Option<&'a Condition> {
+        let placement = self.object()?;
+        let stated = find(&placement.status.conditions, type_)?;
+        (stated.observed_generation == Some(placement.metadata.generation)).then_some(stated)
+    }
+
+    /// How many clusters its policy asks for, unless that is all that match.
+    pub(crate) fn target(&self) -> Option<usize> {
+        scheduling::target(&self.object()?.spec.policy)
+    }
+
+    /// Whether only a staged update run moves it.
+    pub(crate) fn is_external(&self) -> bool {
+        match self.object() {
+            Some(placement) => placement.spec.strategy.type_ == "External",
+            None => self.facts.runs.contains_key(&self.key),
+        }
+    }
+
+    pub(crate) fn runs(&self) -> Runs<'a> {
+        match self.facts.runs.get(&self.key) {
+            Some(runs) if self.is_external() => Runs(runs),
+            _ => Runs(&[]),
+        }
+    }
+
+    /// The master snapshot that the rollout is heading for. A run may name any revision, an older one too.
+    pub fn goal(&self) -> Option<String> {
+        let Some(index) = self.runs().revision_index() else { return self.latest() };
+        let master = self.masters.iter().find(|master| master.revision().is_ok_and(|id| id.index == index));
+        Some(master.map_or_else(|| format!("{}-{index}-snapshot", self.key.name()), |master| master.key.name().into()))
+    }
+
+    pub fn latest(&self) -> Option<String> {
+        self.masters.last().map(|master| master.key.name().into())
+    }
+
+    pub(crate) fn last_revised(&self) -> Option<Timestamp> {
+        self.masters.last()?.created
+    }
+
+    /// Whether the run names an older revision than the latest, which was there before it.
+    pub(crate) fn is_rolled_back(&self) -> bool {
+        self.runs().current().is_some_and(|run| {
+            !run.spec.resource_snapshot_index.is_empty()
+                && !self.masters.is_empty()
+                && self.goal() != self.latest()
+                && self.last_revised() <= created(&run.metadata)
+        })
+    }
+
+    pub(crate) fn has_changes(&self) -> bool {
+        self.changes.as_ref().is_some_and(|changes| !changes.is_empty())
+    }
+
+    /// The clusters that are to keep the placement. What fails on the others holds nothing up.
+    pub(crate) fn staying(&self) -> impl Iterator<Item = &ClusterStatus> {
+        self.clusters.iter().filter(|status| !status.unscheduled && !self.facts.is_leaving(&status.cluster))
+    }
+
+    /// Beside a binding that is on its way out, there may be a new one.
+    pub fn status_on(&self, cluster: &str) -> Option<&ClusterStatus> {
+        let on_it = self.clusters.iter().filter(|status| status.cluster == cluster);
+        on_it.min_by_key(|status| (status.stage == Stage::Deleting, status.unscheduled))
+    }
+}
+
+/// Gathering it.
+impl<'a> PlacementFacts<'a> {
+    pub fn new(key: Key, facts: &'a Facts, policy: &'a Policy, masters: Vec<Arc<SnapshotMeta>>) -> Self {
         Self {
             key,
-            surroundings,
+            facts,
             policy,
             masters,
             goal_inputs: None,
@@ -59,94 +143,74 @@ impl<'a> PlacementFacts<'a> {
             clusters: Vec::new(),
             coming_failures: BTreeMap::new(),
             differences: Vec::new(),
+            uncleared: BTreeSet::new(),
             is_goal_vouched_for: false,
         }
     }
 
-    pub(crate) fn selected(&self) -> Option<&'a Selected> {
-        self.surroundings.selected.get(&self.key)
-    }
-
-    pub(crate) fn spec_changed(&self) -> Option<Timestamp> {
-        self.surroundings.spec_changes.get(&self.key).copied()
-    }
-
-    /// An object in the placement's scope, as kubectl's arguments. `kind` has no "cluster" before it.
-    pub(crate) fn kubectl_arguments(&self, kind: &str, name: &str) -> String {
-        crate::words::command::fleet_arguments(kind, &Key::new(self.key.namespace(), name))
-    }
-
-    pub(crate) fn kubectl(&self, arguments: &str) -> String {
-        self.surroundings.access.kubectl(arguments)
-    }
-
-    pub(crate) fn placement(&self) -> Option<&'a Placement> {
-        self.surroundings.placements.get(&self.key)
-    }
-
-    /// Whether only a staged update run moves it.
-    pub(crate) fn is_external(&self) -> bool {
-        let has_run = || self.surroundings.runs.contains_key(&self.key);
-        self.placement().map_or_else(has_run, |placement| placement.spec.strategy.type_ == "External")
-    }
-
-    /// The master snapshot that the rollout is heading for. A run may name any revision, an older one too.
-    pub fn goal(&self) -> Option<String> {
-        let indices = self
-            .run()
-            .into_iter()
-            .flat_map(|run| [&run.status.resource_snapshot_index_used, &run.spec.resource_snapshot_index]);
-        let Some(index) = indices.filter_map(|index| index.parse::<i64>().ok()).next() else {
-            return self.latest();
-        };
-        let master = self.masters.iter().find(|master| master.revision().is_ok_and(|id| id.index == index));
-        Some(master.map_or_else(|| format!("{}-{index}-snapshot", self.key.name()), |master| master.key.name().into()))
-    }
-
-    pub fn latest(&self) -> Option<String> {
-        self.masters.last().map(|master| master.key.name().into())
-    }
-
-    /// Must come before the bindings.
-    pub fn set_revisions(&mut self, inputs: Inputs, latest: Option<&Inputs>) {
-        self.changes = self.compare_objects(&inputs, latest);
-        let knows_flags = self.surroundings.hub.agent_flags.is_some();
-        self.is_latest_outdated = self.changes.as_ref().is_some_and(|changes| !changes.is_empty())
-            && self
-                .selected()
-                .is_some_and(|selected| !selected.changes_from(latest.unwrap_or(&inputs), knows_flags).is_empty());
+    /// Must come before the bindings. `latest` is the latest revision, if that is not the goal.
+    pub fn set_revisions(&mut self, goal: Inputs, latest: Option<&Inputs>) {
+        self.compare_objects(&goal, latest);
         let mode = self.policy.envelope_mode().mode;
         let selects = |latest: &&LatestOverride| {
-            let mut manifests = inputs.bodies.iter().flat_map(|body| body.seen_by_overrides(mode));
+            let mut manifests = goal.bodies.iter().flat_map(|body| body.seen_by_overrides(mode));
             latest.body.is_for(&self.key)
                 && manifests.any(|(manifest, is_entry)| {
-                    !is_unknown_to_hub(&manifest.id, is_entry) && latest.body.times_selected(&manifest.id) > 0
+                    overrides::can_select(&manifest.id, is_entry, kinds::is_built_in)
+                        && latest.body.times_selected(&manifest.id) > 0
                 })
         };
-        self.overrides = self.surroundings.overrides.values().filter(selects).collect();
-        self.overrides.sort_by_key(|latest| (latest.body.key.namespace(), latest.body.key.name()));
-        self.goal_inputs = Some(inputs);
+        self.overrides = self.facts.overrides.values().filter(selects).collect();
+        self.overrides.sort_by_cached_key(|latest| overrides::listing_order(&latest.body));
+        self.goal_inputs = Some(goal);
     }
 
-    pub fn add_binding(&mut self, key: &Key, assessment: &Assessment, is_first_hand: bool, secrets: Secrets) {
-        let mut status = ClusterStatus::new(key, assessment, is_first_hand, secrets);
+    fn compare_objects(&mut self, goal: &Inputs, latest: Option<&Inputs>) {
+        // Without the placement's selectors, nothing was read, and that must not look as if all were removed.
+        let Some((_, selected)) = self.object().zip(self.selected()) else { return };
+        let knows_flags = self.facts.hub.agent_flags.is_some();
+        let mut from_goal = selected.changes_from(goal, knows_flags);
+        let from_latest = latest.map_or_else(|| from_goal.clone(), |latest| selected.changes_from(latest, knows_flags));
+        // A run that goes back on purpose is its own goal, until the hub changes again.
+        if let Some(run) = self.runs().current()
+            && self.is_rolled_back()
+        {
+            if latest.is_none() {
+                return;
+            }
+            if from_latest.iter().all(|change| change.since.is_some() && change.since < created(&run.metadata)) {
+                from_goal.clear();
+            }
+        }
+        self.is_latest_outdated = !from_latest.is_empty();
+        self.changes = Some(from_goal);
+    }
+
+    pub fn add_binding(&mut self, key: &Key, assessment: &Assessment, secrets: Secrets) {
+        let mut status = ClusterStatus::new(key, assessment, self.facts, secrets);
         status.is_behind = self.goal().is_some_and(|goal| goal != status.revision);
-        let own_revision = self.masters.iter().find(|master| master.key.name() == status.revision);
         if !status.stage.is_done() {
             // A condition that stays True, or False, over a new revision keeps its old time.
+            let own_revision = self.masters.iter().find(|master| master.key.name() == status.revision);
             status.since = status.since.max(own_revision.and_then(|master| master.created));
         }
         if status.is_behind {
-            status.held_since = status.held_since.max(self.masters.last().and_then(|master| master.created));
+            status.held_since = status.held_since.max(self.last_revised());
         }
         if !status.unscheduled {
-            let differences = self.differences_on(assessment, status.is_behind);
-            status.is_behind |= differences.iter().any(|difference| difference.comes_by_itself);
-            status.is_outdated =
-                !differences.is_empty() || self.changes.as_ref().is_some_and(|changes| !changes.is_empty());
+            let differences = difference::find(self, assessment, status.is_behind);
+            status.is_behind |= differences.iter().any(|difference| difference.idle.is_none());
+            status.is_outdated = !differences.is_empty() || self.has_changes();
             self.differences.extend(differences);
         }
+        self.add_works(&assessment.works);
         let position = self.clusters.partition_point(|other| other.cluster <= status.cluster);
         self.clusters.insert(position, status);
+    }
+
+    /// A binding may go before its Works do, so these need not have one.
+    pub fn add_works(&mut self, works: &[Arc<Work>]) {
+        let terminating = works.iter().filter(|work| work.terminating && work.hand_over.is_none());
+        self.uncleared.extend(terminating.map(|work| work.cluster().to_owned()));
     }
 }

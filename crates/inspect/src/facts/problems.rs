@@ -7,11 +7,10 @@ use serde::Serialize;
 use workgen_api::{FailedPlacement, FieldDifference, ResourceId};
 use workgen_core::{ObjectId, ReportedProblems, Work};
 
-use crate::{
-    explain::{issue::changed, remedy::remedy},
-    secrets::{MASK, Secrets, WITHHELD},
-    words::text::some_of,
-};
+use crate::kubefleet::conditions::changed;
+use crate::kubefleet::member::MemberFault;
+use crate::secrets::{MASK, Secrets, WITHHELD};
+use crate::words::text::some_of;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -33,7 +32,7 @@ impl ProblemKind {
     }
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Problem {
     pub kind: ProblemKind,
     /// Empty for a failure of the whole binding.
@@ -45,9 +44,9 @@ pub struct Problem {
     /// The condition that failed, which ranks failures: not applied comes before not available.
     #[serde(skip)]
     pub condition: String,
-    /// What to do, where this failure has a remedy of its own.
+    /// The object and why the member fails on it, where that is known.
     #[serde(skip)]
-    pub next: Option<String>,
+    pub fault: Option<(ObjectId, MemberFault)>,
 }
 
 #[derive(Serialize)]
@@ -70,18 +69,19 @@ impl Problem {
             since,
             fields: Vec::new(),
             condition: String::new(),
-            next: None,
+            fault: None,
         }
     }
 
-    fn failure(cluster: &str, failed: &FailedPlacement, secrets: Secrets) -> Self {
-        let (id, condition) = (ObjectId::reported(&failed.id), &failed.condition);
+    fn failure(failed: &FailedPlacement, secrets: Secrets) -> Self {
+        let id = ObjectId::reported(&failed.id);
+        let condition = &failed.condition;
         let message = if id.is_secret() && !secrets.shown { WITHHELD.into() } else { condition.message.clone() };
         let cause = format!("{}=False ({}) {message}", condition.type_, condition.reason);
         Self {
             object: id.to_string(),
             condition: condition.type_.clone(),
-            next: remedy(cluster, &id, condition),
+            fault: MemberFault::of(&id, condition).map(|fault| (id.clone(), fault)),
             ..Self::of_binding(cause.trim_end(), changed(condition))
         }
     }
@@ -93,7 +93,8 @@ impl Problem {
         since: &str,
         secrets: Secrets,
     ) -> Self {
-        let (id, mut fields) = (ObjectId::reported(id), fields.to_vec());
+        let id = ObjectId::reported(id);
+        let mut fields = fields.to_vec();
         if id.is_secret() && !secrets.shown {
             let values = fields.iter_mut().flat_map(|field| [&mut field.value_in_hub, &mut field.value_in_member]);
             values.filter(|value| !value.is_empty()).for_each(|value| *value = MASK.into());
@@ -108,12 +109,14 @@ impl Problem {
 
     /// Only what the member has said of the Work as it is now.
     pub fn of_work(work: &Work, reports_diff: bool, secrets: Secrets) -> Vec<Self> {
-        let is_fresh = if reports_diff { work.report.diff_reported } else { work.report.applied }.is_some();
-        let reported = work.report.problems.as_ref().filter(|_| is_fresh);
-        reported.map(|reported| Self::all_of(work.cluster(), reported, reports_diff, secrets)).unwrap_or_default()
+        let verdict = if reports_diff { work.report.diff_reported } else { work.report.applied };
+        match (verdict, &work.report.problems) {
+            (Some(_), Some(reported)) => Self::all_of(reported, reports_diff, secrets),
+            _ => Vec::new(),
+        }
     }
 
-    pub fn all_of(cluster: &str, reported: &ReportedProblems, reports_diff: bool, secrets: Secrets) -> Vec<Self> {
+    pub fn all_of(reported: &ReportedProblems, reports_diff: bool, secrets: Secrets) -> Vec<Self> {
         let failures = if reports_diff { &reported.undiffable } else { &reported.failed };
         let drifts = reported.drifted.iter().map(|drift| {
             Self::difference(
@@ -133,7 +136,7 @@ impl Problem {
                 secrets,
             )
         });
-        failures.iter().map(|failed| Self::failure(cluster, failed, secrets)).chain(drifts).chain(diffs).collect()
+        failures.iter().map(|failed| Self::failure(failed, secrets)).chain(drifts).chain(diffs).collect()
     }
 
     pub fn describe(&self) -> String {

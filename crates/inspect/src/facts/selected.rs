@@ -1,22 +1,18 @@
 //! The objects that a placement selects on the hub now, and how a revision differs from them.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fmt,
-    sync::Arc,
-};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use workgen_api::{ResourceSelector, SelectionScope};
-use workgen_core::{
-    EnvelopeMode, Inputs, Manifest, ObjectId,
-    json::{normalize_metadata, text_at},
-    writers::last_change,
-};
+use workgen_api::ResourceSelector;
+use workgen_core::json::{normalize_metadata, text_at};
+use workgen_core::writers::last_change;
+use workgen_core::{EnvelopeMode, Inputs, Manifest, ObjectId};
 
-use crate::{kubefleet::snapshot, object::drop_nulls};
+use crate::kubefleet::snapshot;
+use crate::object::drop_nulls;
 
 /// A dump carries it as it is.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -48,13 +44,8 @@ impl LiveObject {
     }
 }
 
-/// How much of a namespace a selector takes, if it is of namespaces.
-pub fn scope_of(selector: &ResourceSelector) -> Option<SelectionScope> {
-    (selector.group.is_empty() && selector.kind == "Namespace").then(|| selector.selection_scope.unwrap_or_default())
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum ChangeKind {
+pub enum ChangeKind {
     Added,
     Changed,
     Removed,
@@ -62,21 +53,10 @@ pub(crate) enum ChangeKind {
 
 /// An object that is otherwise on the hub than in a revision.
 #[derive(Clone, Debug)]
-pub(crate) struct Change {
+pub struct Change {
     pub id: ObjectId,
     pub kind: ChangeKind,
     pub since: Option<Timestamp>,
-}
-
-impl fmt::Display for Change {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let what = match self.kind {
-            ChangeKind::Added => "added",
-            ChangeKind::Changed => "changed",
-            ChangeKind::Removed => "removed",
-        };
-        write!(f, "{} ({what})", self.id)
-    }
 }
 
 /// The objects as they were selected, so envelopes whole.

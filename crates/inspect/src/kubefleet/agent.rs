@@ -1,7 +1,49 @@
-//! Which objects a hub agent places, by its flags.
+//! Which objects a hub agent places, by its version and its flags.
 
 use serde::{Deserialize, Serialize};
-use workgen_core::ObjectId;
+use workgen_api::{CLUSTER_GROUP, PLACEMENT_GROUP};
+use workgen_core::{ObjectId, envelope_kind};
+
+#[derive(Clone, Debug, Default)]
+pub struct Agent {
+    pub flags: AgentFlags,
+    /// Otherwise the flags are taken to be the defaults.
+    pub are_flags_known: bool,
+    /// Whether it is v0.3.1 or older. `None` if nothing tells.
+    pub is_v0_3: Option<bool>,
+}
+
+impl Agent {
+    pub fn places_kind(&self, type_: &ObjectId) -> bool {
+        let is_placed = match (type_.group.as_str(), type_.kind.as_str()) {
+            ("", "Pod" | "Node" | "Event") => false,
+            ("events.k8s.io" | "coordination.k8s.io" | "metrics.k8s.io" | CLUSTER_GROUP, _) => false,
+            (PLACEMENT_GROUP, "StagedUpdateRun" | "StagedUpdateStrategy" | "ApprovalRequest") => {
+                self.is_v0_3 == Some(true)
+            }
+            (PLACEMENT_GROUP, _) => envelope_kind(type_).is_some(),
+            ("networking.fleet.azure.com", kind) => kind != "ServiceImport" && !kind.starts_with("TrafficManager"),
+            _ => true,
+        };
+        is_placed && !self.flags.leaves_out(type_)
+    }
+
+    /// It follows no change in such a namespace, and refuses to place one whole.
+    pub fn skips_namespace(&self, namespace: &str) -> bool {
+        let mut named = self.flags.skipped_namespaces.split(';').filter(|name| !name.is_empty());
+        is_reserved(namespace) || named.any(|name| name == namespace)
+    }
+
+    /// Up to v0.3.1 an update run takes the latest revision as it is, and later ones make a revision first.
+    pub fn runs_make_revisions(&self) -> bool {
+        self.is_v0_3 != Some(true)
+    }
+}
+
+/// Every cluster has these namespaces of its own.
+pub fn is_reserved(namespace: &str) -> bool {
+    namespace == "default" || namespace.starts_with("fleet-") || namespace.starts_with("kube-")
+}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -11,6 +53,7 @@ pub struct AgentFlags {
     pub disable_webhooks: bool,
     skipped_apis: String,
     allowed_apis: String,
+    skipped_namespaces: String,
 }
 
 impl AgentFlags {
@@ -27,10 +70,11 @@ impl AgentFlags {
             disable_webhooks: value_of("enable-webhook").is_some_and(|value| value == "false"),
             skipped_apis: value_of("skipped-propagating-apis").unwrap_or_default(),
             allowed_apis: value_of("allowed-propagating-apis").unwrap_or_default(),
+            skipped_namespaces: value_of("skipped-propagating-namespaces").unwrap_or_default(),
         }
     }
 
-    pub fn leaves_out(&self, type_: &ObjectId) -> bool {
+    fn leaves_out(&self, type_: &ObjectId) -> bool {
         if self.enable_workload && type_.group.is_empty() && type_.kind == "PersistentVolumeClaim" {
             return true;
         }
@@ -71,5 +115,16 @@ mod tests {
             let type_ = ObjectId::of(&json!({"apiVersion": api_version, "kind": kind}));
             assert_eq!(flags.leaves_out(&type_), is_left_out, "{arguments}: {kind}");
         }
+    }
+
+    #[test]
+    fn only_v0_3_places_staged_runs_and_a_flag_skips_namespaces() {
+        let run = ObjectId { group: PLACEMENT_GROUP.into(), kind: "StagedUpdateRun".into(), ..ObjectId::default() };
+        let places = |is_v0_3| Agent { is_v0_3, ..Agent::default() }.places_kind(&run);
+        assert_eq!([Some(true), Some(false), None].map(places), [true, false, false]);
+
+        let flags = AgentFlags::parse(&["--skipped-propagating-namespaces=a;b".into()]);
+        let agent = Agent { flags, ..Agent::default() };
+        assert_eq!(["b", "kube-x", "c", ""].map(|name| agent.skips_namespace(name)), [true, true, false, false]);
     }
 }

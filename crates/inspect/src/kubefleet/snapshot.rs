@@ -2,31 +2,17 @@
 
 use std::collections::HashSet;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value};
-use workgen_api::{CLUSTER_GROUP, PLACEMENT_GROUP};
-use workgen_core::{Key, ObjectId, envelope_kind, json::normalize_metadata};
+use workgen_core::json::normalize_metadata;
+use workgen_core::{Key, ObjectId};
 
 pub const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
 
-/// KubeFleet doesn't follow changes in these namespaces, and refuses to place one whole.
-pub fn is_reserved(namespace: &str) -> bool {
-    namespace == "default" || namespace.starts_with("fleet-") || namespace.starts_with("kube-")
-}
-
-pub fn is_kind_never_placed(type_: &ObjectId) -> bool {
-    match (type_.group.as_str(), type_.kind.as_str()) {
-        ("", "Pod" | "Node" | "Event")
-        | ("events.k8s.io" | "coordination.k8s.io" | "metrics.k8s.io" | CLUSTER_GROUP, _) => true,
-        (PLACEMENT_GROUP, _) => envelope_kind(type_).is_none(),
-        ("networking.fleet.azure.com", kind) => kind == "ServiceImport" || kind.starts_with("TrafficManager"),
-        _ => false,
-    }
-}
-
+/// For an object of a kind that is placed.
 pub fn is_never_placed(object: &Value, id: &ObjectId, services: &HashSet<Key>) -> bool {
     match (id.group.as_str(), id.kind.as_str()) {
-        _ if is_kind_never_placed(id) => true,
         ("", "ServiceAccount") => id.name == "default",
         ("", "ConfigMap") => id.name == "kube-root-ca.crt",
         ("", "Secret") => object["type"] == "kubernetes.io/service-account-token",

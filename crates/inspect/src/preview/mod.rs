@@ -20,24 +20,22 @@ mod share;
 mod stored;
 mod versions;
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    sync::Arc,
-};
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use anyhow::Result;
 use serde_json::Value;
-use workgen_core::{EnvelopeMode, Key, Manifest, Policy, fingerprint, json::to_json};
+use workgen_core::json::to_json;
+use workgen_core::{EnvelopeMode, Key, Manifest, Policy, fingerprint};
 
-use self::{
-    diagnostics::{Diagnostics, Severity},
-    hub::choices::Choices,
-    repository::Placement,
-    scheduling::Schedule,
-    selection::Selection,
-    share::{Bound, Share},
-};
-use crate::{facts::override_of, kubefleet::agent::AgentFlags};
+use self::diagnostics::{Diagnostics, Severity};
+use self::hub::choices::Choices;
+use self::repository::Placement;
+use self::scheduling::Schedule;
+use self::selection::Selection;
+use self::share::{Bound, Share};
+use crate::kubefleet::agent::Agent;
+use crate::kubefleet::overrides::override_of;
 
 pub use self::{repository::Repository, versions::Kinds};
 
@@ -55,7 +53,7 @@ pub struct Options {
     /// There is a base.
     pub is_compared: bool,
     pub policy: Policy,
-    pub agent_flags: AgentFlags,
+    pub agent: Agent,
     /// Empty without a hub.
     pub hub_kinds: Kinds,
 }

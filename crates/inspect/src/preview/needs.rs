@@ -4,13 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use workgen_core::ObjectId;
 
-use super::{
-    diagnostics::{Diagnostics, Severity},
-    objects::identity,
-    repository::Repository,
-    selection::Selection,
-};
-use crate::{kubefleet::snapshot::is_reserved, words::text::some_of};
+use super::diagnostics::{Diagnostics, Severity};
+use super::objects::identity;
+use super::repository::Repository;
+use super::selection::Selection;
+use crate::kubefleet::agent::is_reserved;
+use crate::words::text::some_of;
 
 pub fn namespace_of(id: &ObjectId) -> Option<ObjectId> {
     // Every cluster has the reserved ones.

@@ -1,28 +1,25 @@
 //! The files in Git, sorted into what they are.
 
-use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use workgen_api::{CLUSTER_GROUP, Labels, OverrideSpec, PLACEMENT_GROUP, PlacementSpec, WithSpec, keys};
-use workgen_core::{Cluster, Key, ObjectId, envelope_kind, overrides::Override};
+use workgen_core::overrides::Override;
+use workgen_core::{Cluster, Key, ObjectId, envelope_kind};
 
-use super::{
-    Options,
-    admission::Admission,
-    diagnostics::{Diagnostics, Faults, Severity},
-    objects::{Entry, Objects, Origin},
-    resource::Resource,
-    versions::Kinds,
-};
-use crate::{
-    kinds,
-    kubefleet::snapshot,
-    object::{Object, drop_nulls},
-};
+use super::Options;
+use super::admission::Admission;
+use super::diagnostics::{Diagnostics, Faults, Severity};
+use super::objects::{Entry, Objects, Origin};
+use super::resource::Resource;
+use super::versions::Kinds;
+use crate::kinds;
+use crate::kubefleet::agent::Agent;
+use crate::kubefleet::overrides::listing_order;
+use crate::kubefleet::snapshot;
+use crate::object::{Object, drop_nulls};
 
 #[derive(Default)]
 pub struct Repository {
@@ -38,6 +35,7 @@ pub struct Repository {
     /// Of the objects that no placement depends on.
     pub(super) other_faults: Faults,
     pub(super) kinds: Kinds,
+    pub(super) agent: Agent,
     /// Positions by namespace, group, kind and name.
     index: BTreeMap<[String; 4], usize>,
     /// Positions by the name in a selector, with the override's namespace.
@@ -64,7 +62,7 @@ pub struct GitOverride {
 impl Repository {
     /// `base` is what the hub holds before these objects are applied.
     pub fn new(objects: &Objects, base: &Objects, options: &Options, diagnostics: &mut Diagnostics) -> Self {
-        let mut repository = Self { kinds: options.hub_kinds.clone(), ..Self::default() };
+        let mut repository = Self { kinds: options.hub_kinds.clone(), agent: options.agent.clone(), ..Self::default() };
         let crds = objects.iter().filter(|(id, _)| id.kind == "CustomResourceDefinition");
         crds.for_each(|(_, crd)| repository.kinds.learn_from(&crd.value()));
         let services = objects.keys().filter(|id| id.group.is_empty() && id.kind == "Service");
@@ -79,10 +77,7 @@ impl Repository {
     }
 
     fn sort_and_index(&mut self) {
-        self.overrides.sort_by_cached_key(|each| {
-            let key = &each.snapshot.key;
-            (key.namespace().to_owned(), key.name().to_owned())
-        });
+        self.overrides.sort_by_cached_key(|each| listing_order(&each.snapshot));
         self.resources.sort_by_cached_key(|resource| kinds::snapshot_order(&resource.id));
         for (at, Resource { id, .. }) in self.resources.iter().enumerate() {
             self.index.insert([&id.namespace, &id.group, &id.kind, &id.name].map(String::clone), at);
@@ -156,8 +151,8 @@ impl Repository {
                     None => faults.report(diagnostics),
                 }
             }
-            _ if is_kubefleets => self.other_faults.0.extend(faults.0),
-            _ if snapshot::is_never_placed(&object.value, &id, services) || options.agent_flags.leaves_out(&id) => {
+            _ if is_kubefleets && !options.agent.places_kind(&id) => self.other_faults.0.extend(faults.0),
+            _ if snapshot::is_never_placed(&object.value, &id, services) || !options.agent.places_kind(&id) => {
                 self.never_placed.extend((entry.origin != Origin::Hub).then(|| id.to_string()));
                 self.other_faults.0.extend(faults.0);
             }

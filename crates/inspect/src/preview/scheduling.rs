@@ -1,13 +1,12 @@
 //! The clusters that a placement may go to.
 
 use serde_json::Value;
-use workgen_api::{ClusterSelectorTerm, PlacementType};
-use workgen_core::{Cluster, selector};
+use workgen_api::PlacementType;
+use workgen_core::Cluster;
 
-use super::{
-    diagnostics::{Diagnostics, Severity},
-    repository::{Placement, Repository},
-};
+use super::diagnostics::{Diagnostics, Severity};
+use super::repository::{Placement, Repository};
+use crate::kubefleet::scheduling::{Affinity, affinity, required_terms};
 use crate::words::text::count;
 
 /// What is known of the scheduler's choice.
@@ -46,13 +45,8 @@ pub fn has_scores(placement: &Placement) -> bool {
     !policy.affinity.cluster_affinity.preferred.is_empty() || !policy.topology_spread_constraints.is_empty()
 }
 
-fn required_terms(placement: &Placement) -> &[ClusterSelectorTerm] {
-    let required = placement.spec.policy.affinity.cluster_affinity.required.as_ref();
-    required.map_or(&[], |required| &required.cluster_selector_terms)
-}
-
 pub fn selects_by_property(placement: &Placement) -> bool {
-    required_terms(placement).iter().any(|term| term.property_selector.is_some())
+    required_terms(&placement.spec.policy).iter().any(|term| term.property_selector.is_some())
 }
 
 /// By names or labels alone.
@@ -73,15 +67,12 @@ pub fn eligible<'a>(
         }
         return repository.clusters.iter().filter(|cluster| policy.cluster_names.contains(&cluster.name)).collect();
     }
-    let terms = required_terms(placement);
-    let mut is_eligible = |cluster: &Cluster| {
-        let mut term_matches = |labels| {
-            selector::matches(labels, &cluster.labels).unwrap_or_else(|invalid| {
-                diagnostics.add(Severity::Error, format!("{described}, required affinity: {invalid}"));
-                false
-            })
-        };
-        terms.is_empty() || terms.iter().any(|term| term.label_selector.as_ref().is_none_or(&mut term_matches))
+    let mut is_eligible = |cluster: &Cluster| match affinity(policy, &cluster.labels) {
+        Ok(affinity) => affinity > Affinity::Unmet,
+        Err(invalid) => {
+            diagnostics.add(Severity::Error, format!("{described}, required affinity: {invalid}"));
+            false
+        }
     };
     let eligible: Vec<_> = repository.clusters.iter().filter(|cluster| is_eligible(cluster)).collect();
     if eligible.is_empty() {

@@ -1,20 +1,17 @@
 //! What a placement selects, and which overrides its bindings would list.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    rc::Rc,
-    sync::Arc,
-};
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+use std::sync::Arc;
 
-use workgen_api::{ResourceSelector, SelectionScope};
-use workgen_core::{Cluster, EnvelopeMode, Manifest, ObjectId, PartBody, selector};
+use workgen_api::ResourceSelector;
+use workgen_core::{Cluster, EnvelopeMode, Manifest, ObjectId, PartBody};
 
-use super::{
-    diagnostics::{Diagnostics, Faults, Severity},
-    repository::{Placement, Repository},
-    resource::Forms,
-};
-use crate::{facts::selected::scope_of, kubefleet::snapshot::is_reserved};
+use super::diagnostics::{Diagnostics, Faults, Severity};
+use super::repository::{Placement, Repository};
+use super::resource::Forms;
+use crate::kubefleet::overrides::can_select;
+use crate::kubefleet::selection::{matches_labels, opened_namespace, scope_of, takes_contents};
 
 /// KubeFleet starts another part of a revision at this size.
 pub const SPLIT_BYTES: usize = 800 << 10;
@@ -76,9 +73,7 @@ impl<'a> Selection<'a> {
     fn list_overrides(&mut self, repository: &Repository) {
         let (mut listed, mut ignored) = (BTreeSet::new(), BTreeSet::new());
         for (manifest, enveloped) in self.manifests() {
-            let is_seen = !enveloped
-                || !manifest.id.namespace.is_empty()
-                || repository.kinds.is_namespaced(&manifest.id).is_some();
+            let is_seen = can_select(&manifest.id, enveloped, |id| repository.kinds.is_namespaced(id).is_some());
             let is_for_it = |at: &usize| {
                 self.placement.is_none_or(|placement| repository.overrides[*at].snapshot.is_for(&placement.key))
             };
@@ -124,15 +119,12 @@ fn as_in_a_namespace(repository: &Repository, position: usize, faults: &mut Faul
 }
 
 fn resources(repository: &Repository, placement: &Placement, faults: &mut Faults) -> Picked {
-    if is_reserved(placement.key.namespace()) {
+    if repository.agent.skips_namespace(placement.key.namespace()) {
         let text = format!("{}: KubeFleet places it, but notices no later edit in this namespace", placement.described);
         faults.0.push((Severity::Warning, text));
     }
     let selectors = &placement.spec.resource_selectors;
-    // Under this scope, the other selectors reach into the namespace that one names.
-    let opener =
-        selectors.iter().find(|selector| scope_of(selector) == Some(SelectionScope::NamespaceWithResourceSelectors));
-    let opened = opener.map_or(placement.key.namespace(), |selector| &selector.name);
+    let opened = opened_namespace(&placement.key, selectors);
     let mut picked = Picked::new();
     for (selector, position) in selectors.iter().zip(1..) {
         let what = format!("{} {}", selector.kind, selector.name);
@@ -194,24 +186,22 @@ fn matches(
     let mut found = Vec::new();
     for namespace in namespaces {
         if !placement.key.is_namespaced() {
-            check_is_placed(namespace)?;
+            check_is_placed(repository, namespace)?;
         }
         let start = [namespace, group.as_str(), kind, name];
         for at in repository.find(&start[..if name.is_empty() { 3 } else { 4 }]) {
-            let by_label = selector
-                .label_selector
-                .as_ref()
-                .map(|labels| selector::matches(labels, &repository.resources[at].labels));
-            found.extend(by_label.unwrap_or(Ok(true)).map_err(|invalid| invalid.to_string())?.then_some(at));
+            if matches_labels(selector, &repository.resources[at].labels).map_err(|invalid| invalid.to_string())? {
+                found.push(at);
+            }
         }
     }
-    if scope_of(selector) == Some(SelectionScope::NamespaceWithResources) {
+    if takes_contents(selector) {
         let mut names: Vec<_> = found.iter().map(|at| repository.resources[*at].id.name.as_str()).collect();
         // The Namespace itself may be kept elsewhere.
         let is_elsewhere = names.is_empty() && !name.is_empty();
         names.extend(is_elsewhere.then_some(name.as_str()));
         for name in names {
-            check_is_placed(name)?;
+            check_is_placed(repository, name)?;
             found.extend(repository.find(&[name]));
         }
         if is_elsewhere && !found.is_empty() {
@@ -221,8 +211,8 @@ fn matches(
     Ok(found)
 }
 
-fn check_is_placed(namespace: &str) -> Result<(), String> {
-    if is_reserved(namespace) {
+fn check_is_placed(repository: &Repository, namespace: &str) -> Result<(), String> {
+    if repository.agent.skips_namespace(namespace) {
         Err(format!("the contents of the namespace {namespace} are never placed"))
     } else {
         Ok(())

@@ -1,7 +1,7 @@
 //! The commands that we print. Each names its cluster, since the reader's own context is usually the hub's, and a
 //! member's command that ran there would act on every cluster.
 
-use workgen_api::{PLACEMENT_GROUP, keys};
+use workgen_api::{Family, VERSION, keys};
 use workgen_core::{Key, ObjectId};
 
 /// How a command reaches the hub that was read.
@@ -81,13 +81,15 @@ pub fn object_arguments(id: &ObjectId) -> String {
     if id.namespace.is_empty() { named } else { format!("{named} -n {}", quoted(&id.namespace)) }
 }
 
-/// The same for a kind of KubeFleet's that has a cluster-scoped twin. Through `v1`, kubectl would drop fields.
-pub fn fleet_arguments(namespaced_kind: &str, key: &Key) -> String {
-    let name = quoted(key.name());
-    match key.namespace() {
-        "" => format!("cluster{namespaced_kind}s.v1beta1.{PLACEMENT_GROUP} {name}"),
-        namespace => format!("{namespaced_kind}s.v1beta1.{PLACEMENT_GROUP} {name} -n {}", quoted(namespace)),
-    }
+/// The same for one of KubeFleet's objects. Through `v1`, kubectl would drop fields.
+pub fn fleet_arguments(family: Family, key: &Key) -> String {
+    let kind = family.kind(key.is_namespaced());
+    format!("{}.{VERSION}.{} {}{}", kind.plural(), kind.group(), quoted(key.name()), namespace_flag(key))
+}
+
+/// With a space before it.
+pub fn namespace_flag(key: &Key) -> String {
+    if key.is_namespaced() { format!(" -n {}", quoted(key.namespace())) } else { String::new() }
 }
 
 #[cfg(test)]

@@ -53,7 +53,11 @@ pub fn shortened(text: &str) -> String {
 
 /// Such as `45s`, `21m`, `3h` or `12d`.
 pub fn age(since: jiff::Timestamp, now: jiff::Timestamp) -> String {
-    match now.duration_since(since).as_secs().max(0) {
+    duration(now.duration_since(since).as_secs())
+}
+
+pub fn duration(seconds: i64) -> String {
+    match seconds.max(0) {
         seconds @ ..120 => format!("{seconds}s"),
         seconds @ ..7200 => format!("{}m", (seconds + 30) / 60),
         seconds @ ..172_800 => format!("{}h", seconds / 3600),

@@ -1,27 +1,22 @@
 //! Files to what a hub would hold of them.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
-};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde_json::Value;
-use workgen_api::{Kind, Resource, WorkObject, crd, decode};
-use workgen_core::{
-    Binding, Key, PartBody,
-    json::{text_at, to_go_json},
-    overrides::Override,
-};
+use workgen_api::{Family, Kind, WorkObject, crd, decode};
+use workgen_core::json::{text_at, to_go_json};
+use workgen_core::overrides::Override;
+use workgen_core::{Binding, Key, ObjectId, PartBody};
 use workgen_hub::Dump;
-use workgen_inspect::{
-    facts::Facts,
-    object::{Object, drop_nulls},
-};
+use workgen_inspect::facts::Facts;
+use workgen_inspect::facts::unread::Unread;
+use workgen_inspect::object::{Object, drop_nulls};
 
 use super::{Budget, Reader};
-use crate::Unread;
 
 /// The object that `dump` adds. It has the time, and tells what the hub had none of from what was not read.
 pub const HEADER: (&str, &str) = ("fleet-workgen/v1", "Dump");
@@ -29,11 +24,12 @@ pub const HEADER: (&str, &str) = ("fleet-workgen/v1", "Dump");
 /// The objects that one placement selects, with its name and namespace.
 pub const SELECTION: (&str, &str) = (HEADER.0, "Selection");
 
+#[derive(Default)]
 pub struct Files {
     pub dump: Dump,
-    pub surroundings: Facts,
-    /// What `dump` could not read.
-    pub unread: BTreeMap<&'static str, Unread>,
+    pub facts: Facts,
+    families: BTreeSet<Family>,
+    has_header: bool,
 }
 
 /// The newest time in an object's metadata or status. A spec may hold times that are yet to come.
@@ -53,52 +49,69 @@ fn newest_time(value: &Value) -> Option<Timestamp> {
 }
 
 pub fn read_dump(paths: &[PathBuf], warning: impl Fn(String)) -> Result<Files> {
-    let schemas = Kind::ALL.map(crd::object_schema);
-    let (mut dump, mut surroundings, mut unread) = (Dump::new(), Facts::default(), BTreeMap::new());
-    let (mut families, mut has_header) = (BTreeSet::new(), false);
-    let each = &mut |mut object: Object| {
-        let (api_version, kind) = (text_at(&object.value, "/apiVersion"), text_at(&object.value, "/kind"));
-        let (resource, known) = (Resource::of(api_version, kind), Kind::of(api_version, kind));
-        if (api_version, kind) == SELECTION {
-            let placement =
-                Key::new(text_at(&object.value, "/metadata/namespace"), text_at(&object.value, "/metadata/name"));
-            surroundings.selected.insert(placement, object.decode()?);
-            return Ok(());
-        } else if (api_version, kind) == HEADER {
-            has_header = true;
-            surroundings.hub = object.decode()?;
-            let listed = |resource: &Resource| {
-                object.value["notPermitted"].as_array().is_some_and(|kinds| kinds.contains(&resource.kind.into()))
-            };
-            unread.extend(Resource::all().filter(listed).map(|resource| (resource.kind, Unread::Forbidden)));
-        } else if resource.is_none() {
+    let mut files = Files::default();
+    let each = &mut |object| files.add(object, &warning);
+    Reader { excluded: &[], budget: &mut Budget::default(), warn: &mut |text| warning(text), each }.read(paths)?;
+    files.finish()
+}
+
+static SCHEMAS: LazyLock<[Value; Kind::GENERATORS.len()]> = LazyLock::new(|| Kind::GENERATORS.map(crd::object_schema));
+
+impl Files {
+    pub fn add(&mut self, mut object: Object, warning: impl Fn(String)) -> Result<()> {
+        let type_ = (text_at(&object.value, "/apiVersion"), text_at(&object.value, "/kind"));
+        if type_ == SELECTION {
+            let id = ObjectId::of(&object.value);
+            self.facts.selected.insert(Key::new(&id.namespace, &id.name), object.decode()?);
             return Ok(());
         }
-        surroundings.now = surroundings.now.max(newest_time(&object.value).unwrap_or_default());
-        let Some(resource) = resource else { return Ok(()) };
-        families.insert(resource.family());
-        let Some(kind) = known else {
-            drop_nulls(&mut object.value);
-            object.settle_metadata(resource.is_namespaced())?;
-            surroundings.add(resource, &object.value.to_string());
-            return Ok(());
-        };
-        fill_defaults(&mut object.value, &schemas[kind as usize]);
+        if type_ == HEADER {
+            return self.add_header(&object);
+        }
+        let Some(kind) = Kind::of(type_.0, type_.1) else { return Ok(()) };
+        self.note_time(&object);
+        self.families.insert(kind.family());
+        if kind.is_generators() {
+            return self.add_generators(kind, object, warning);
+        }
+        drop_nulls(&mut object.value);
+        object.settle_metadata(kind.is_namespaced())?;
+        self.facts.add(kind, &object.value.to_string());
+        Ok(())
+    }
+
+    fn note_time(&mut self, object: &Object) {
+        self.facts.now = self.facts.now.max(newest_time(&object.value).unwrap_or_default());
+    }
+
+    fn add_header(&mut self, header: &Object) -> Result<()> {
+        self.note_time(header);
+        self.has_header = true;
+        self.facts.hub = header.decode()?;
+        let names = header.value["notPermitted"].as_array().into_iter().flatten();
+        let kinds = names.filter_map(|name| Kind::ALL.iter().find(|kind| *name == kind.name()));
+        self.facts.gaps.kinds.extend(kinds.map(|kind| (*kind, Unread::Forbidden)));
+        Ok(())
+    }
+
+    fn add_generators(&mut self, kind: Kind, mut object: Object, warning: impl Fn(String)) -> Result<()> {
+        fill_defaults(&mut object.value, &SCHEMAS[kind as usize]);
         let key = Key::of(&object.settle_metadata(kind.is_namespaced())?);
         // Copied objects share a UID and written ones lack it, but the index tells objects apart by it.
         let metadata = &mut object.value["metadata"];
-        (metadata["uid"], metadata["resourceVersion"]) = (format!("{kind}/{key}").into(), "1".into());
+        metadata["uid"] = format!("{kind}/{key}").into();
+        metadata["resourceVersion"] = "1".into();
         if metadata["generation"].is_null() {
             metadata["generation"] = 1.into();
         }
         let json = to_go_json(&object.value);
-        surroundings.add(resource, &json);
-        let fault = match kind {
-            Kind::MemberCluster => None,
-            Kind::Work => decode::<WorkObject>(&json).err(),
-            Kind::ClusterResourceBinding | Kind::ResourceBinding => Binding::decode(&json).err(),
-            Kind::ClusterResourceSnapshot | Kind::ResourceSnapshot => PartBody::decode(&json).err(),
-            _ => Override::decode(key.clone(), &json).err(),
+        self.facts.add(kind, &json);
+        let fault = match kind.family() {
+            Family::Work => decode::<WorkObject>(&json).err(),
+            Family::Binding => Binding::decode(&json).err(),
+            Family::Snapshot => PartBody::decode(&json).err(),
+            Family::OverrideSnapshot => Override::decode(key.clone(), &json).err(),
+            _ => None,
         };
         if let Some(fault) = fault {
             warning(format!("{}: {fault}", object.describe()));
@@ -110,22 +123,26 @@ pub fn read_dump(paths: &[PathBuf], warning: impl Fn(String)) -> Result<Files> {
                 object.describe()
             ));
         }
-        if dump.insert((kind, key), json.clone()).is_some_and(|earlier| earlier != json) {
+        if self.dump.insert((kind, key), json.clone()).is_some_and(|earlier| earlier != json) {
             warning(format!("{} is there twice, and this one counts", object.describe()));
         }
         Ok(())
-    };
-    Reader { excluded: &[], budget: &mut Budget::default(), warn: &mut |text| warning(text), each }.read(paths)?;
-    ensure!(
-        !dump.is_empty() || surroundings.placements.values().any(|placement| placement.metadata.generation > 0),
-        "the input holds no binding, snapshot, MemberCluster or Work; for the files in Git, use preview"
-    );
-    for resource in
-        Resource::RELATED.into_iter().filter(|resource| !has_header && !families.contains(resource.family()))
-    {
-        surroundings.unread.insert(resource.family().into(), "none is in the dump".into());
     }
-    Ok(Files { dump, surroundings, unread })
+
+    pub fn finish(mut self) -> Result<Self> {
+        let has_stored_placement = self.facts.placements.values().any(|placement| placement.metadata.generation > 0);
+        ensure!(
+            !self.dump.is_empty() || has_stored_placement,
+            "the input holds no binding, snapshot, MemberCluster or Work; for the files in Git, use preview"
+        );
+        for &kind in Kind::ALL {
+            let is_expected = !kind.is_generators() && kind != Kind::InternalMemberCluster;
+            if is_expected && !self.has_header && !self.families.contains(&kind.family()) {
+                self.facts.gaps.kinds.insert(kind, Unread::NotInDump);
+            }
+        }
+        Ok(self)
+    }
 }
 
 /// Drops nulls and fills in defaults wherever the schema knows the field, as the API server does.

@@ -109,7 +109,7 @@ pub fn run(fleet: &Fleet, options: &HubOptions, concurrency: usize, skip: &[Scen
     let observer = Observer::start(&driver.hub)?;
     let client = Client::new(&driver.hub.kubeconfig(User::Generator)?)?;
     let mut watches = JoinSet::new();
-    for kind in Kind::ALL {
+    for kind in Kind::GENERATORS {
         watches.spawn_on(discard_events(client.clone(), kind), runtime().handle());
     }
     let versions = Mutex::new(vec![vec![String::new(); fleet.works_each()]; fleet.bindings]);

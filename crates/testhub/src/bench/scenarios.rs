@@ -224,7 +224,8 @@ impl Run<'_> {
         self.generator.wait()?;
         let bare_list = runtime().block_on(async {
             let started = Instant::now();
-            futures::future::try_join_all(Kind::ALL.map(|kind| self.driver.list_pages(kind, 500, |_| Ok(())))).await?;
+            futures::future::try_join_all(Kind::GENERATORS.map(|kind| self.driver.list_pages(kind, 500, |_| Ok(()))))
+                .await?;
             anyhow::Ok(started.elapsed().as_secs_f64())
         })?;
         eprintln!("    a bare list takes {bare_list:.2} s");

@@ -1,29 +1,25 @@
 mod writers;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use serde::Serialize;
-use workgen_core::{
-    Binding, Key, Outcome, ResolvedMode, Work,
-    audit::{Assessment, FindingKind, repairing},
-};
-use workgen_inspect::{
-    audit::{Takeover, work_changes},
-    displaced::{DisplacedObject, HandOverReport},
-    secrets::Secrets,
-    words::text::count,
-};
-use workgen_survey::{LastWriter, Survey, Unread};
+use workgen_core::audit::{Assessment, FindingKind, repairing};
+use workgen_core::{Binding, Key, Outcome, ResolvedMode, Work};
+use workgen_inspect::audit::{Takeover, work_changes};
+use workgen_inspect::secrets::Secrets;
+use workgen_inspect::words::displaced::{DisplacedObject, HandOverReport};
+use workgen_inspect::words::gaps::withheld;
+use workgen_inspect::words::text::count;
+use workgen_survey::{LastWriter, Survey};
 
 use self::writers::Writers;
-use crate::{
-    Verdict,
-    flags::{Format, SecretsFlag},
-    output::{BAD, BOLD, GOOD, Out, PLAIN, Progress, WARN, print_diff},
-    source::SourceFlags,
-    target::TargetFlags,
-};
+use crate::Verdict;
+use crate::flags::{Format, SecretsFlag};
+use crate::output::{BAD, BOLD, GOOD, Out, PLAIN, Progress, WARN, print_diff};
+use crate::source::SourceFlags;
+use crate::target::TargetFlags;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -79,21 +75,16 @@ struct Entry {
 pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
     let target = args.target.target()?;
     let reader = args.source.connect(&target.scope).await?;
-    let reading = args.source.read(reader.as_ref(), false).await?;
-    let (survey, cluster) = (&reading.survey, target.scope.cluster.as_deref());
-    let mut placements = reading.placements();
-    let picked = target
-        .scope
-        .placement
-        .as_ref()
-        .map(|_| target.pick(placements.keys(), reading.sees_cluster_scope()))
-        .transpose();
-    let picked = picked.map_err(|error| anyhow!("{}", reading.with_what_is_unread(error)))?;
+    let survey = &args.source.read(reader.as_ref(), false).await?;
+    let gaps = &survey.facts.gaps;
+    let cluster = target.scope.cluster.as_deref();
+    let mut placements = survey.placements();
+    let picked = target.scope.placement.as_ref().map(|_| target.pick(placements.keys(), gaps)).transpose()?;
     let is_asked_for =
         |placement: &Key| picked.as_ref().map_or(target.includes(placement), |picked| picked == placement);
     placements.retain(|key, _| is_asked_for(key));
     ensure!(
-        cluster.is_none_or(|name| !reading.lacks_cluster(name)),
+        cluster.is_none_or(|name| !survey.lacks_cluster(name)),
         "there is no MemberCluster {:?}",
         cluster.unwrap_or("")
     );
@@ -102,12 +93,12 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
     keys.retain(|key| !survey.binding(key).is_some_and(|binding| binding.is_ok_and(|binding| is_elsewhere(&binding))));
     let all = keys.len();
     keys.retain(|key| {
-        !survey.binding(key).is_some_and(|binding| binding.is_ok_and(|binding| !survey.sees_all_of(&binding)))
+        !survey.binding(key).is_some_and(|binding| binding.is_ok_and(|binding| !gaps.sees_all_of(&binding)))
     });
     let mut report = Report {
         bindings: keys.len(),
         writers: survey.last_writers(),
-        not_looked_at: reading.withheld(),
+        not_looked_at: withheld(gaps),
         envelope_overrides: Some(survey.policy().envelope_mode()),
         warnings: survey.policy().contradicted_pin().into_iter().collect(),
         ..Report::default()
@@ -116,8 +107,7 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
         report.on_the_hub = Some(Writers::read(reader, &args.source.hub, &report.writers).await?);
     }
     // A Work's owner may be a binding that we can't see.
-    let sees_owner =
-        |owner: &Key| survey.unread.get(owner.binding_kind().name()).is_none_or(|why| *why == Unread::NotServed);
+    let sees_owner = |owner: &Key| gaps.sees(owner.binding_kind(), owner.namespace());
     let mut absent_owners = survey.absent_owners();
     absent_owners.retain(sees_owner);
     absent_owners.sort();
@@ -141,11 +131,8 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
         }
         report.works += assessment.works.len();
         report.displaced.extend(assessment.displaced.iter().map(DisplacedObject::new));
-        let access = &reading.surroundings.access;
-        report.hand_overs.extend(HandOverReport::of(&assessment).map(|hand_over| HandOverReport {
-            next: hand_over.next.as_deref().map(|next| access.complete(next)),
-            ..hand_over
-        }));
+        let access = &survey.facts.access;
+        report.hand_overs.extend(HandOverReport::of(&assessment, access));
         report.guarded_works +=
             assessment.works.iter().filter(|work| !work.terminating && work.labels.marks.is_marked()).count();
         report.warnings.extend(assessment.warning());

@@ -7,18 +7,14 @@ mod wait;
 use std::time::Duration;
 
 use anyhow::Result;
-use serde_json::json;
-use workgen_inspect::explain::placement::Summary;
+use workgen_inspect::explain::wait::Look;
 
-use self::look::{Look, Looker};
-use crate::{
-    Verdict,
-    flags::{Format, SecretsFlag, duration},
-    invocation,
-    output::{Out, note},
-    source::SourceFlags,
-    target::TargetFlags,
-};
+use self::look::Session;
+use crate::flags::{Format, SecretsFlag, duration};
+use crate::output::Out;
+use crate::source::SourceFlags;
+use crate::target::TargetFlags;
+use crate::{Verdict, invocation};
 
 // One path for each -f, or a placement named after it would be taken for a file.
 #[derive(clap::Args)]
@@ -60,10 +56,10 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
     let mut target = args.target.target()?;
     target.scope.labels = args.selector.clone();
     let reader = args.source.connect(&target.scope).await?;
-    let mut looker = Looker::new(args, &target, reader.as_ref());
+    let mut session = Session::new(args, &target, reader.as_ref());
     match &reader {
-        Some(reader) if args.wait => wait::run(args, looker, reader, out).await,
-        _ => print_look(args, &looker.look().await?, out).map(|()| Verdict::Clean),
+        Some(reader) if args.wait => wait::run(args, session, reader, out).await,
+        _ => print_look(args, &session.look().await?, out).map(|()| Verdict::Clean),
     }
 }
 
@@ -73,16 +69,6 @@ fn print_look(args: &Args, look: &Look, out: &mut Out) -> Result<()> {
         Look::One { placement, .. } => {
             out.report(args.output, placement, |out| print::placement(placement, &invocation::without_waiting(), out))
         }
-        Look::All { rows, hub, not_looked_at, now } => {
-            let summaries: Vec<Summary> = rows.iter().map(|row| row.summary.clone()).collect();
-            let report = json!({"placements": summaries, "hub": hub, "notLookedAt": not_looked_at, "now": now});
-            out.report(args.output, &report, |out| {
-                print::overview(&summaries, hub, *now, out);
-                if !not_looked_at.is_empty() {
-                    out.flush();
-                    note(format_args!("not looked at: {}", not_looked_at.join(", ")));
-                }
-            })
-        }
+        Look::All(overview) => out.report(args.output, overview, |out| print::overview(overview, out)),
     }
 }

@@ -4,21 +4,17 @@ use std::collections::BTreeMap;
 
 use anstyle::Style;
 use jiff::Timestamp;
-use workgen_inspect::{
-    explain::{
-        cluster::ClusterReport,
-        issue::{Issue, State},
-        overrides::OverrideReport,
-        placement::{PlacementReport, Summary},
-    },
-    facts::{
-        cluster::{ClusterStatus, Stage},
-        problems::{Problem, ProblemKind},
-    },
-    words::text::{age, count, shortened, some_of},
-};
+use workgen_inspect::explain::cluster::ClusterReport;
+use workgen_inspect::explain::issue::State;
+use workgen_inspect::explain::overview::Overview;
+use workgen_inspect::explain::placement::{PlacementReport, Summary};
+use workgen_inspect::facts::cluster::{ClusterStatus, Stage};
+use workgen_inspect::facts::problems::{Problem, ProblemKind};
+use workgen_inspect::words::issue::IssueReport;
+use workgen_inspect::words::overrides::OverrideReport;
+use workgen_inspect::words::text::{age, count, shortened, some_of};
 
-use crate::output::{BAD, BOLD, GOOD, Out, PLAIN, WARN};
+use crate::output::{BAD, BOLD, GOOD, Out, PLAIN, WARN, note};
 
 const MOST_STAGES: usize = 8;
 const MOST_CAUSES: usize = 5;
@@ -46,33 +42,54 @@ pub fn not_looked_at(unread: &[String], out: &mut Out) {
 }
 
 /// Those among `own` are printed with the placement's issues.
-fn hub_issues(hub: &[Issue], own: &[Issue], now: Timestamp, out: &mut Out) {
+fn hub_issues(hub: &[IssueReport], own: &[IssueReport], now: Timestamp, out: &mut Out) {
     for issue in hub.iter().filter(|issue| own.iter().all(|other| other.cause != issue.cause)).take(MOST_ISSUES) {
         out.styled(BAD, format_args!("Hub: {}{}", issue.cause, lasted(issue.since, now)));
         out.line(format_args!("     {}", issue.next));
     }
 }
 
-pub fn overview(summaries: &[Summary], hub: &[Issue], now: Timestamp, out: &mut Out) {
-    hub_issues(hub, &[], now, out);
-    if summaries.is_empty() {
-        return out.line("There is no placement here.");
-    }
-    let heading = (BOLD, ["PLACEMENT", "STATE", "CLUSTERS", "FOR", "WHY"].map(String::from).into());
-    let rows = summaries.iter().map(|summary| {
-        let (clusters, lasted) =
-            (format!("{}/{}", summary.done, summary.total), summary.since.map_or("-".into(), |since| age(since, now)));
+pub fn overview(overview: &Overview, out: &mut Out) {
+    let Overview { placements, hub, not_looked_at, now } = overview;
+    hub_issues(hub, &[], *now, out);
+    let heading = (BOLD, ["PLACEMENT", "STATE", "CLUSTERS", "REVISION", "FOR", "WHY"].map(String::from).into());
+    let rows = placements.iter().map(|summary| {
         let why = if hub.iter().any(|issue| issue.cause == summary.why) { "see above" } else { &summary.why };
-        (
-            style(summary.state),
-            vec![summary.key().to_string(), summary.state.as_str().into(), clusters, lasted, why.into()],
-        )
+        let cells = vec![
+            summary.key().to_string(),
+            summary.state.as_str().into(),
+            format!("{}/{}", summary.done, summary.total),
+            running_revisions(summary),
+            summary.since.map_or("-".into(), |since| age(since, *now)),
+            why.into(),
+        ];
+        (style(summary.state), cells)
     });
-    out.table("", &[heading].into_iter().chain(rows).collect::<Vec<_>>());
+    if placements.is_empty() {
+        out.line("There is no placement here.");
+    } else {
+        out.table("", &[heading].into_iter().chain(rows).collect::<Vec<_>>());
+    }
+    if !not_looked_at.is_empty() {
+        out.flush();
+        note(format_args!("not looked at: {}", not_looked_at.join(", ")));
+    }
+}
+
+/// By their indices, where the names have KubeFleet's form.
+fn running_revisions(summary: &Summary) -> String {
+    let prefix = format!("{}-", summary.name);
+    let names = summary
+        .running
+        .keys()
+        .map(|name| name.strip_prefix(&prefix).and_then(|rest| rest.strip_suffix("-snapshot")).unwrap_or(name));
+    let mut indices = Vec::from_iter(names);
+    indices.sort_by_key(|index| index.parse::<u64>().ok());
+    if indices.is_empty() { "-".into() } else { some_of(&indices, 3) }
 }
 
 /// The issues after the first, each with its own next step.
-fn further_issues(issues: &[Issue], now: Timestamp, out: &mut Out) {
+fn further_issues(issues: &[IssueReport], now: Timestamp, out: &mut Out) {
     for issue in issues.iter().skip(1).take(MOST_ISSUES) {
         out.styled(WARN, format_args!("Also:    {}{}", shortened(&issue.cause), lasted(issue.since, now)));
         out.line(format_args!("         {}", issue.next));
@@ -161,12 +178,7 @@ fn print_stages(report: &PlacementReport, out: &mut Out) {
     for ((stage, remark, revision), clusters) in stages.iter().take(MOST_STAGES) {
         rows.push((
             PLAIN,
-            vec![
-                format!("{}{remark}", stage.words().0),
-                revision.to_string(),
-                clusters.len().to_string(),
-                some_of(clusters, 3),
-            ],
+            vec![format!("{stage}{remark}"), revision.to_string(), clusters.len().to_string(), some_of(clusters, 3)],
         ));
     }
     let rest: usize = stages.values().skip(MOST_STAGES).map(Vec::len).sum();
@@ -187,7 +199,7 @@ pub fn cluster(report: &ClusterReport, out: &mut Out) {
     } else {
         String::new()
     };
-    out.styled(style(report.state), format_args!("{} on {cluster}: {}{but}", report.placement, stage.words().0));
+    out.styled(style(report.state), format_args!("{} on {cluster}: {stage}{but}", report.placement));
     if *stage != Stage::NotScheduled {
         out.line(format_args!("Runs:    {}", report.running));
         out.line(format_args!("Binding: {binding}, at {}", if revision.is_empty() { "no revision" } else { revision }));

@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 
 use globset::Glob;
-use workgen_core::{Layout, Policy, Settings};
-use workgen_inspect::{
-    explain::hub::HubFacts,
-    preview::{Kinds, Options, diagnostics::Severity, ignore::Pattern},
-};
+use workgen_core::{EnvelopeMode, Layout, Policy, Settings};
+use workgen_inspect::facts::hub::HubFacts;
+use workgen_inspect::preview::diagnostics::Severity;
+use workgen_inspect::preview::ignore::Pattern;
+use workgen_inspect::preview::{Kinds, Options};
 
 use super::gate::GateFlags;
 use crate::flags::{HubFlags, LayoutChoice, RenderingFlags, SecretsFlag, namespace};
@@ -95,9 +95,11 @@ impl Args {
     pub fn options(&self, hub: &HubFacts) -> Options {
         let given = Settings { layout: self.layout.map(LayoutChoice::layout), ..self.rendering.settings() };
         let unpublished = Policy { layout: Layout::KubeFleet, hub_mode: hub.envelope_mode, ..Policy::default() };
-        let mut agent_flags = hub.agent_flags.clone().unwrap_or_default();
-        agent_flags.enable_workload |= self.enable_workload;
-        agent_flags.disable_webhooks |= self.no_webhooks;
+        let policy = given.over(hub.settings.clone().unwrap_or_default().over(unpublished));
+        let mut agent = hub.agent();
+        agent.flags.enable_workload |= self.enable_workload;
+        agent.flags.disable_webhooks |= self.no_webhooks;
+        agent.is_v0_3 = agent.is_v0_3.or(policy.envelope_overrides.map(|pin| pin == EnvelopeMode::Wrapper));
         Options {
             namespace: self.namespace.clone(),
             placement: self.placement.clone(),
@@ -106,8 +108,8 @@ impl Args {
             unknown_fields: if self.allow_unknown_fields { Severity::Warning } else { Severity::Error },
             has_all_placements: true,
             is_compared: self.hub || !self.base.is_empty(),
-            policy: given.over(hub.settings.clone().unwrap_or_default().over(unpublished)),
-            agent_flags,
+            policy,
+            agent,
             hub_kinds: Kinds::default(),
         }
     }

@@ -1,13 +1,11 @@
 //! Both sides of a change from files alone.
 
 use anyhow::{Result, ensure};
-use workgen_inspect::explain::hub::HubFacts;
-use workgen_inspect::preview::{
-    Repository,
-    changes::Moves,
-    diagnostics::{Diagnostics, Severity},
-    modes::{Change, Previews},
-};
+use workgen_inspect::facts::hub::HubFacts;
+use workgen_inspect::preview::Repository;
+use workgen_inspect::preview::changes::Moves;
+use workgen_inspect::preview::diagnostics::{Diagnostics, Severity};
+use workgen_inspect::preview::modes::{Change, Previews};
 
 use super::{Args, Sides, read_files};
 use crate::flags::LayoutChoice;

@@ -71,7 +71,7 @@ fn is_generators_status(request: &AdmissionRequest<Binding>) -> bool {
     // late, because it carries a resourceVersion.
     let is_status_write = request.operation == Operation::Update
         && request.sub_resource.as_deref() == Some("status")
-        && Kind::ALL.iter().any(is_binding);
+        && Kind::GENERATORS.iter().any(is_binding);
     // Mutating admission comes before the check for conflicts, so a stale write may seem to change any condition.
     let is_current = new.metadata.resource_version == old.metadata.resource_version;
     is_status_write && is_current && !generators_conditions(new).eq(generators_conditions(old))

@@ -29,7 +29,7 @@ fn answer(asked: &Asked) -> Reply {
 }
 
 fn cache_on(hub: &Scripted) -> Cache {
-    let source = Source::live(hub.api.clone(), Kind::ALL.into());
+    let source = Source::live(hub.api.clone(), Kind::GENERATORS.into());
     let cache = Cache::new(Policy::default(), source, 1 << 20, Box::new(|_, _| ()));
     let inputs =
         [(OVERRIDE, &OVERRIDES[..]), (Kind::MemberCluster, &["member"]), (Kind::ClusterResourceSnapshot, &["master"])];

@@ -37,7 +37,7 @@ enum Object {
 
 pub struct Index {
     policy: Policy,
-    tables: [Table<Object>; Kind::ALL.len()],
+    tables: [Table<Object>; Kind::GENERATORS.len()],
     works_by_owner: HashMap<Key, Vec<Key>>,
     snapshots_by_revision: BTreeMap<RevisionId, Vec<Key>>,
     interests: Interests,

@@ -9,23 +9,19 @@ mod schemas;
 
 use serde_json::Value;
 use workgen_api::{CLUSTER_GROUP, PLACEMENT_GROUP};
-use workgen_core::{
-    ObjectId, envelope_kind,
-    json::text_at,
-    validate::{is_label_key, is_label_value},
-};
+use workgen_core::json::text_at;
+use workgen_core::validate::{is_label_key, is_label_value};
+use workgen_core::{ObjectId, envelope_kind};
 
-use self::{
-    overrides::Neighbours,
-    rules::{Rules, has_repeats, items},
-};
-use super::{
-    Options,
-    diagnostics::{Faults, Severity},
-    objects::{Entry, Objects, Origin},
-    schema::{FaultKind, Schema},
-};
-use crate::{kubefleet::snapshot::is_reserved, object::drop_nulls, words::text::did_you_mean};
+use self::overrides::Neighbours;
+use self::rules::{Rules, has_repeats, items};
+use super::Options;
+use super::diagnostics::{Faults, Severity};
+use super::objects::{Entry, Objects, Origin};
+use super::schema::{FaultKind, Schema};
+use crate::kubefleet::agent::is_reserved;
+use crate::object::drop_nulls;
+use crate::words::text::did_you_mean;
 
 pub use self::{overrides::refusal, placement::tolerations, schemas::of as schema_of};
 
@@ -51,7 +47,7 @@ impl<'a> Admission<'a> {
 
     pub fn faults(&mut self, id: &'a ObjectId, entry: &'a Entry) -> Faults {
         let (mut rules, earlier) =
-            (Rules { broken: Vec::new(), has_webhooks: !self.options.agent_flags.disable_webhooks }, self.base.get(id));
+            (Rules { broken: Vec::new(), has_webhooks: !self.options.agent.flags.disable_webhooks }, self.base.get(id));
         match &entry.origin {
             Origin::Refused(why) => rules.refuse(true, format!("the hub refuses it: {why}")),
             Origin::Files if [PLACEMENT_GROUP, CLUSTER_GROUP].contains(&id.group.as_str()) => {
@@ -78,7 +74,7 @@ impl<'a> Admission<'a> {
         // `helm template` prints a chart's tests, which no install creates.
         let is_helm_test = || text_at(&entry.value(), "/metadata/annotations/helm.sh~1hook").starts_with("test");
         rules.webhook_refuses(
-            is_workload && !is_exempt && !self.options.agent_flags.enable_workload && !is_helm_test(),
+            is_workload && !is_exempt && !self.options.agent.flags.enable_workload && !is_helm_test(),
             "KubeFleet's webhook refuses this kind on a hub. If its agent runs with --enable-workload, pass that too",
         );
     }

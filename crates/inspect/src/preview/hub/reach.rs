@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use workgen_api::{CLUSTER_GROUP, OverrideSpec, PLACEMENT_GROUP, ResourceSelector, SelectionScope};
-use workgen_core::{Key, ObjectId, envelope_kind, overrides::Override};
+use workgen_api::{CLUSTER_GROUP, Family, Kind, OverrideSpec, PLACEMENT_GROUP, ResourceSelector};
+use workgen_core::overrides::Override;
+use workgen_core::{Key, ObjectId, envelope_kind};
 
-use crate::{
-    facts::selected::scope_of,
-    preview::{Kinds, needs::namespace_of, objects::Entry},
-};
+use crate::kubefleet::selection::may_select;
+use crate::preview::Kinds;
+use crate::preview::needs::namespace_of;
+use crate::preview::objects::Entry;
 
 #[derive(Default)]
 pub struct Reach {
@@ -26,7 +27,7 @@ pub struct Reach {
 }
 
 pub fn is_placement(id: &ObjectId) -> bool {
-    id.group == PLACEMENT_GROUP && ["ClusterResourcePlacement", "ResourcePlacement"].contains(&id.kind.as_str())
+    Kind::in_group(&id.group, &id.kind).is_some_and(|kind| kind.family() == Family::Placement)
 }
 
 pub fn selectors_of(placement: &Entry) -> Vec<ResourceSelector> {
@@ -78,17 +79,9 @@ impl Reach {
             || self.placement_names.contains(placement.name())
             || self.whole_namespaces.contains(placement.namespace())
             || selectors.iter().any(has_envelopes)
-            || selectors.iter().any(|selector| self.objects.iter().any(|id| may_select(placement, selector, id)))
+            // Labels are not looked at, since the change may be to them.
+|| self.objects.iter().any(|id| may_select(placement, selectors, id))
     }
-}
-
-/// Labels are not looked at, since the change may be to them.
-fn may_select(placement: &Key, selector: &ResourceSelector, id: &ObjectId) -> bool {
-    let is_named = |name: &str| selector.name.is_empty() || selector.name == name;
-    let is_in_scope = !placement.is_namespaced() || placement.namespace() == id.namespace;
-    let reaches_in = scope_of(selector).is_some_and(|scope| scope != SelectionScope::NamespaceOnly);
-    is_in_scope && (&selector.group, &selector.kind) == (&id.group, &id.kind) && is_named(&id.name)
-        || reaches_in && !id.namespace.is_empty() && is_named(&id.namespace)
 }
 
 #[cfg(test)]

@@ -6,21 +6,16 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use workgen_api::{CLUSTER_GROUP, PLACEMENT_GROUP, ResourceSelector, VERSION};
 use workgen_core::{Key, ObjectId};
-use workgen_inspect::{
-    facts::selected::scope_of,
-    object::Location,
-    preview::{
-        Options,
-        diagnostics::{Diagnostics, Severity},
-        hub::{
-            delete, entry_of,
-            reach::{Reach, is_placement, selectors_of},
-        },
-        objects::{Objects, Origin, identity},
-    },
-    words::text::some_of,
-};
-use workgen_survey::{Reader, selection::Selector};
+use workgen_inspect::kubefleet::selection::scope_of;
+use workgen_inspect::object::Location;
+use workgen_inspect::preview::Options;
+use workgen_inspect::preview::diagnostics::{Diagnostics, Severity};
+use workgen_inspect::preview::hub::reach::{Reach, is_placement, selectors_of};
+use workgen_inspect::preview::hub::{delete, entry_of};
+use workgen_inspect::preview::objects::{Objects, Origin, identity};
+use workgen_inspect::words::text::some_of;
+use workgen_survey::Reader;
+use workgen_survey::selection::Selector;
 
 use super::dry_runs::Edit;
 use crate::output::Progress;

@@ -8,29 +8,23 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use workgen_api::Kind;
-use workgen_core::{Guard, Key, Policy, validate::is_label_value};
-use workgen_inspect::{
-    preview::{
-        Options, PlacementPreview, Repository,
-        changes::Moves,
-        diagnostics::{Diagnostics, Severity},
-        hub::{
-            choices::{Choice, Choices},
-            keep_changed,
-            works::LiveWorks,
-        },
-        modes::{Change, Previews},
-    },
-    words::text::some_of,
-};
-use workgen_survey::{
-    Reader, Scope,
-    selection::{Selector, type_in},
-};
+use workgen_core::validate::is_label_value;
+use workgen_core::{Guard, Key, Policy};
+use workgen_inspect::preview::changes::Moves;
+use workgen_inspect::preview::diagnostics::{Diagnostics, Severity};
+use workgen_inspect::preview::hub::choices::{Choice, Choices};
+use workgen_inspect::preview::hub::keep_changed;
+use workgen_inspect::preview::hub::works::LiveWorks;
+use workgen_inspect::preview::modes::{Change, Previews};
+use workgen_inspect::preview::{Options, PlacementPreview, Repository};
+use workgen_inspect::words::text::some_of;
+use workgen_survey::selection::Selector;
+use workgen_survey::{Reader, Scope};
 
-use self::{dry_runs::DryRuns, holdings::Holdings};
+use self::dry_runs::DryRuns;
+use self::holdings::Holdings;
 use super::{Args, Sides, read_files};
-use crate::{output::Progress, source::hub_facts};
+use crate::output::Progress;
 
 /// A new or changed object that the offline model judges.
 #[derive(Serialize)]
@@ -43,12 +37,12 @@ pub async fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> 
     let config = args.connection.config().await?;
     let context_namespace = Some(config.default_namespace.clone()).filter(|name| name != "default");
     let reader = Reader::connect(config, Scope::default()).await?;
-    let facts = hub_facts(&reader, &args.connection).await?;
+    let facts = reader.hub_facts(args.connection.leader_election_namespace.as_deref()).await?;
     let mut options = args.options(&facts);
     options.namespace = options.namespace.or(context_namespace);
-    let selector = Selector::new(&reader, Some(options.agent_flags.clone())).await?;
+    let selector = Selector::new(&reader, options.agent.clone()).await?;
     for served in &selector.kinds {
-        options.hub_kinds.add_served(&type_in(served, ""), &served.plural, served.is_namespaced);
+        options.hub_kinds.add_served(&served.in_namespace(""), &served.plural, served.is_namespaced);
     }
 
     let [files, base] = read_files(args, &options, diagnostics)?;
@@ -70,7 +64,7 @@ pub async fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> 
             "there is no MemberCluster {name:?}"
         );
     }
-    let by_placement = read_choices(&reader, &holdings.placements, progress, diagnostics).await?;
+    let by_placement = read_choices(&reader, &holdings.placements, diagnostics).await?;
     let choices = Some(&Choices { base: &old, by_placement: &by_placement });
     let previews = Change { old: &old, new: &new, options: &options, as_one: false, choices }.preview()?;
     let Previews { mut before, mut after, mode, .. } = previews;
@@ -85,20 +79,17 @@ pub async fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> 
     let policy = &layout_policy(args, &options, is_generator_known)?;
     let live = LiveWorks { policy, unread: &holdings.unread, knows_agent_flags: facts.agent_flags.is_some() };
     let moves = Moves::under(is_generator_known.then_some(policy.layout));
-    for old in &mut before {
-        let Some((key, choices)) = old.key.as_ref().and_then(|key| by_placement.get_key_value(key)) else { continue };
-        progress.show(format_args!("reading the Works of {key}"));
-        let new = after.iter_mut().find(|new| new.subject() == old.subject());
-        match reader
-            .of_placement(Kind::Work, "", key)
-            .await
-            .with_context(|| format!("can't read the Works of {key}"))?
-        {
-            Some(works) => live.lay_over(old, new, choices, &works, diagnostics)?,
-            None => {
-                diagnostics.add(Severity::Note, "you may not list Works, so what the clusters have is modelled".into())
+    let changed =
+        Vec::from_iter(before.iter().filter_map(|old| old.key.as_ref()).filter(|key| by_placement.contains_key(key)));
+    match reader.of_placements(Kind::Work, "", &changed).await.context("can't list the Works")? {
+        Some(works) => {
+            for old in &mut before {
+                let Some(key) = old.key.clone().filter(|key| works.contains_key(key)) else { continue };
+                let new = after.iter_mut().find(|new| new.subject() == old.subject());
+                live.lay_over(old, new, &by_placement[&key], &works[&key], diagnostics)?;
             }
         }
+        None => diagnostics.add(Severity::Note, "you may not list Works, so what the clusters have is modelled".into()),
     }
     Ok(Sides { before, after, repository: new, mode, moves, unasked })
 }
@@ -123,21 +114,26 @@ fn report_unasked(unasked: Vec<Unasked>, diagnostics: &mut Diagnostics) -> Vec<U
 async fn read_choices(
     reader: &Reader,
     placements: &[Key],
-    progress: &Progress,
     diagnostics: &mut Diagnostics,
 ) -> Result<HashMap<Key, Vec<Choice>>> {
-    let mut by_placement = HashMap::new();
+    let mut by_namespace = BTreeMap::<_, Vec<_>>::new();
     // The hub refuses a placement whose name can't be a label's value, so it has no bindings.
     for key in placements.iter().filter(|key| is_label_value(key.name())) {
-        progress.show(format_args!("reading the bindings of {key}"));
-        let read = reader.of_placement(key.binding_kind(), key.namespace(), key).await;
-        let Some(bindings) = read.with_context(|| format!("can't read the bindings of {key}"))? else {
-            let text = format!("you may not list the bindings of {key}, so its clusters and their Works are modelled");
+        by_namespace.entry(key.namespace()).or_default().push(key);
+    }
+    let mut by_placement = HashMap::new();
+    for (namespace, keys) in by_namespace {
+        let read = reader.of_placements(keys[0].binding_kind(), namespace, &keys).await;
+        let Some(found) = read.context("can't list the bindings")? else {
+            let names = some_of(&Vec::from_iter(keys.iter().map(ToString::to_string)), 5);
+            let text = format!("you may not list the bindings of {names}, so clusters and Works are modelled");
             diagnostics.add(Severity::Note, text);
             continue;
         };
-        let choices = bindings.iter().filter_map(|json| Choice::of(&serde_json::from_str(json).ok()?));
-        by_placement.insert(key.clone(), choices.collect());
+        for (key, bindings) in found {
+            let choices = bindings.iter().filter_map(|json| Choice::of(&serde_json::from_str(json).ok()?));
+            by_placement.insert(key, choices.collect());
+        }
     }
     Ok(by_placement)
 }

@@ -1,7 +1,11 @@
 //! How `audit` and `explain` tell of displaced objects, and of their hand-overs.
 
 use serde::Serialize;
-use workgen_core::{Displaced, Harm, audit::Assessment, hand_over::Phase};
+use workgen_core::audit::Assessment;
+use workgen_core::hand_over::Phase;
+use workgen_core::{Displaced, Harm};
+
+use super::command::HubAccess;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -65,13 +69,13 @@ pub struct HandOverReport {
 }
 
 impl HandOverReport {
-    pub fn of(assessment: &Assessment) -> Option<Self> {
+    pub fn of(assessment: &Assessment, hub: &HubAccess) -> Option<Self> {
         let progress = assessment.plan()?.hand_over.as_ref()?;
         Some(Self {
             binding: assessment.binding.as_ref()?.key.to_string(),
             phase: progress.phase.as_str(),
             detail: progress.to_string(),
-            next: progress.remedy(),
+            next: progress.remedy().map(|remedy| hub.complete(&remedy)),
             is_running: !matches!(progress.phase, Phase::Queued(_) | Phase::NotTaken | Phase::Unhealthy),
         })
     }

@@ -1,16 +1,17 @@
 //! Each override that bears on a binding, and why it did or didn't apply.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde::Serialize;
 use workgen_api::{OverrideRule, OverrideType};
-use workgen_core::{
-    Binding, Cluster, Key, ObjectId,
-    overrides::Override,
-    selector::{rule_matches, unmet},
-};
+use workgen_core::overrides::Override;
+use workgen_core::selector::{rule_matches, unmet};
+use workgen_core::{Binding, Cluster, Key, ObjectId};
 
-use crate::facts::placement::{PlacementFacts, is_unknown_to_hub};
+use crate::facts::placement::PlacementFacts;
+use crate::kinds;
+use crate::kubefleet::overrides::can_select;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -38,7 +39,7 @@ pub type Objects = Option<Vec<(ObjectId, bool)>>;
 
 /// `listed` has the body of each override snapshot that the binding lists, where that could be read.
 pub(crate) fn explain(
-    story: &PlacementFacts,
+    placement: &PlacementFacts,
     binding: &Binding,
     cluster: &Cluster,
     objects: &Objects,
@@ -57,17 +58,17 @@ pub(crate) fn explain(
     });
     let mut reports: Vec<_> = of_listed.collect();
     let namespaces: BTreeSet<_> =
-        objects.iter().flatten().map(|(id, _)| id.namespace.as_str()).chain(["", story.key.namespace()]).collect();
+        objects.iter().flatten().map(|(id, _)| id.namespace.as_str()).chain(["", placement.key.namespace()]).collect();
     let may_bear = |body: &&Arc<Override>| {
         namespaces.contains(body.key.namespace()) && binding.override_snapshots().all(|(_, key)| key != body.key)
     };
-    for body in story.surroundings.overrides.values().map(|latest| &latest.body).filter(may_bear) {
+    for body in placement.facts.overrides.values().map(|latest| &latest.body).filter(may_bear) {
         let report = report(body, cluster, objects);
         let named = body.spec.placement.as_ref().map(|named| named.name.as_str());
-        if !report.selects.is_empty() || named.map_or(body.key.is_namespaced(), |name| name == story.key.name()) {
+        if !report.selects.is_empty() || named.map_or(body.key.is_namespaced(), |name| name == placement.key.name()) {
             reports.push(OverrideReport {
                 listed: false,
-                remark: Some(why_unlisted(body, &report, &story.key, objects)),
+                remark: Some(why_unlisted(body, &report, &placement.key, objects)),
                 ..report
             });
         }
@@ -104,7 +105,9 @@ fn why_unlisted(body: &Override, report: &OverrideReport, placement: &Key, objec
         }
         (_, Some(remark)) => remark.clone(),
         _ if report.rules.iter().all(|rule| !rule.matches) => "no rule matches this cluster".into(),
-        _ if objects.is_some() && selected(body, objects).all(|(id, is_entry)| is_unknown_to_hub(id, *is_entry)) => {
+        _ if objects.is_some()
+            && selected(body, objects).all(|(id, is_entry)| !can_select(id, *is_entry, kinds::is_built_in)) =>
+        {
             "it selects a custom kind in an envelope, which KubeFleet ignores unless the hub has the CRD".into()
         }
         _ => "the rollout has not brought it to this cluster yet".into(),
