@@ -2,14 +2,16 @@
 
 use serde_json::Value;
 use workgen_core::json::text_at;
-use workgen_hub::{ApiError, client::Class};
+use workgen_hub::ApiError;
+use workgen_hub::client::Class;
+use workgen_inspect::preview::hub::apply::Request;
 
 use crate::{Reader, ServedKind};
 
 #[derive(Clone, Copy)]
 pub enum Attempt<'a> {
     Create(&'a Value),
-    MergePatch { name: &'a str, patch: &'a Value },
+    Update { name: &'a str, request: &'a Request },
 }
 
 pub enum DryRun {
@@ -34,7 +36,12 @@ impl Reader {
     ) -> Result<DryRun, ApiError> {
         let request = match attempt {
             Attempt::Create(object) => kind.collection(namespace).dry_run_create(object),
-            Attempt::MergePatch { name, patch } => kind.collection(namespace).dry_run_patch(name, patch),
+            Attempt::Update { name, request: Request::MergePatch(patch) } => {
+                kind.collection(namespace).dry_run_patch(name, patch)
+            }
+            Attempt::Update { name, request: Request::Apply { manager, force, object } } => {
+                kind.collection(namespace).dry_run_apply(name, object, manager, *force)
+            }
         };
         let (error, text) =
             self.api.ask(if refuses_unknown_fields { request.checking_fields() } else { request }).await?;
@@ -51,7 +58,17 @@ fn classify(error: ApiError, status: &Value) -> Result<DryRun, ApiError> {
     let is_denied_by_webhook = message.starts_with("admission webhook") && message.contains("denied the request");
     let is_about_the_user =
         [" is forbidden: User ", "attempting to grant RBAC permissions"].iter().any(|text| message.contains(text));
+    let is_guard_rail =
+        message.starts_with("admission webhook \"fleet.") && message.contains(".guardrail.validating\"");
+    let mut causes = status["details"]["causes"].as_array().into_iter().flatten();
+    let is_field_conflict = causes.any(|cause| cause["reason"] == "FieldManagerConflict");
+    // A server-side apply answers 500 to a field that the schema lacks, or one of the wrong type.
+    let is_untyped = message.starts_with("failed to create typed patch object");
     Ok(match (error.code(), error.class()) {
+        _ if is_guard_rail => DryRun::Unanswered("KubeFleet's guard rail does not let you write them"),
+        // Such a message has only the managers' names and the fields' paths.
+        _ if is_field_conflict => DryRun::Refused { message: message.into(), summary: message.into() },
+        _ if is_untyped => DryRun::Refused { message: message.into(), summary: "it doesn't fit its schema".into() },
         _ if is_denied_by_webhook => DryRun::Refused { message: message.into(), summary: error.to_string() },
         (Some(403), _) if is_about_the_user => DryRun::Unanswered("you may not write them"),
         (Some(400), _) if message.contains("does not support dry run") => {
@@ -85,6 +102,8 @@ mod tests {
             (400, r#"admission webhook "a.io" does not support dry run"#, "unanswered"),
             (500, r#"Internal error occurred: failed calling webhook "a.io""#, "unanswered"),
             (403, r#"admission webhook "a.io" denied the request: x is forbidden: User error"#, "refused"),
+            (403, r#"admission webhook "fleet.namespace.guardrail.validating" denied the request"#, "unanswered"),
+            (500, "failed to create typed patch object (a/b; /v1, Kind=ConfigMap): .dta: not declared", "refused"),
             (403, "exceeded quota", "refused"),
             (422, "field is immutable", "refused"),
             (401, "Unauthorized", "error"),

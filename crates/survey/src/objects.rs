@@ -1,13 +1,14 @@
 //! Objects of any kind, as a placement may select them.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use kube::api::ListParams;
 use kube::discovery::{Discovery, Scope, verbs};
 use serde_json::{Map, Value};
 use workgen_api::{Kind, Metadata, keys};
 use workgen_core::json::text_at;
-use workgen_core::{Key, ObjectId};
+use workgen_core::{Key, ObjectId, PartBody};
 use workgen_hub::client::{ApiError, Class, Collection};
 
 use crate::Reader;
@@ -134,6 +135,20 @@ impl Reader {
             };
         }
         Ok(Some(found))
+    }
+
+    /// The parts of one revision, the master first. `None` if the user may not read them.
+    pub async fn revision(&self, placement: &Key, index: i64) -> anyhow::Result<Option<Vec<Arc<PartBody>>>> {
+        let labels = format!("{}={},{}={index}", keys::PLACEMENT, placement.name(), keys::RESOURCE_INDEX);
+        let collection = Collection::of(placement.snapshot_kind(), placement.namespace());
+        let mut parts = Vec::new();
+        let each = |json: &str| parts.push(json.to_owned());
+        match self.api.list_at(&collection, ListParams::default().labels(&labels), false, each).await {
+            Err(error) if error.class() == Class::Forbidden => return Ok(None),
+            listed => listed?,
+        };
+        parts.sort_by_cached_key(|json| Metadata::of(json).ok()?.annotations.get(keys::SUBINDEX)?.parse::<i64>().ok());
+        Ok(Some(parts.iter().map(|json| PartBody::decode(json).map(Arc::new)).collect::<Result<_, _>>()?))
     }
 
     /// The command line of KubeFleet's hub agent, if it runs where its chart puts it and the user may see that.

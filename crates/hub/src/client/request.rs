@@ -142,6 +142,11 @@ impl Collection {
         self.request("patch", self.builder.patch(name, &params, &Patch::Merge(patch)))
     }
 
+    pub fn dry_run_apply(&self, name: &str, object: &Value, manager: &str, force: bool) -> Request {
+        let params = PatchParams { force, ..PatchParams::apply(manager) }.dry_run();
+        self.request("patch", self.builder.patch(name, &params, &Patch::Apply(object)))
+    }
+
     /// Deletes the object only as we know it: of this UID and, if given, resourceVersion.
     pub fn delete(&self, name: &str, uid: &str, version: Option<&str>) -> Request {
         let known = Preconditions { uid: Some(uid.into()), resource_version: version.map(String::from) };

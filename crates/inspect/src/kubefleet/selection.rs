@@ -26,14 +26,14 @@ pub fn matches_labels(selector: &ResourceSelector, labels: &Labels) -> Result<bo
     selector.label_selector.as_ref().map_or(Ok(true), |wanted| matches(wanted, labels))
 }
 
-/// Whether a placement selects an object if the labels fit.
+/// Whether a placement selects an object if the labels fit. An object without a name stands for any of its kind.
 pub fn may_select(placement: &Key, selectors: &[ResourceSelector], id: &ObjectId) -> bool {
     let is_in_reach = match id.namespace.as_str() {
         "" => !placement.is_namespaced(),
         namespace => namespace == opened_namespace(placement, selectors),
     };
     selectors.iter().any(|selector| {
-        let names = |name: &str| selector.name.is_empty() || selector.name == name;
+        let names = |name: &str| selector.name.is_empty() || name.is_empty() || selector.name == name;
         let is_of_its_kind = selector.group == id.group && selector.kind == id.kind;
         let is_in_its_namespace = takes_contents(selector) && !id.namespace.is_empty() && names(&id.namespace);
         is_in_reach && is_of_its_kind && names(&id.name) || is_in_its_namespace

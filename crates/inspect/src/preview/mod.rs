@@ -3,12 +3,15 @@
 mod admission;
 pub mod changes;
 mod checks;
+pub mod deployers;
 pub mod diagnostics;
 pub mod hub;
 pub mod ignore;
+mod member_refusals;
 pub mod modes;
 mod needs;
 pub mod objects;
+mod orders;
 mod patching;
 pub mod report;
 mod repository;
@@ -30,6 +33,7 @@ use workgen_core::{EnvelopeMode, Key, Manifest, Policy, fingerprint};
 
 use self::diagnostics::{Diagnostics, Severity};
 use self::hub::choices::Choices;
+use self::orders::Order;
 use self::repository::Placement;
 use self::scheduling::Schedule;
 use self::selection::Selection;
@@ -72,6 +76,8 @@ pub struct PlacementPreview {
     overrides: BTreeSet<ListedOverride>,
     /// The clusters that it would have are not known.
     is_refused: bool,
+    /// The evictions and update runs that the change brings.
+    orders: Vec<Order>,
     /// Before any override.
     sources: Vec<Arc<Manifest>>,
     /// Clusters that get the same.
@@ -130,6 +136,10 @@ impl PlacementPreview {
         (self.key.as_ref(), self.mode)
     }
 
+    fn has_new_run(&self) -> bool {
+        self.orders.iter().any(Order::is_run)
+    }
+
     pub fn fails_anywhere(&self) -> bool {
         self.is_refused || self.groups.iter().any(|(_, share)| share.fails)
     }
@@ -148,7 +158,9 @@ fn on_each_cluster(
     options: &Options,
     diagnostics: &mut Diagnostics,
 ) -> Result<PlacementPreview> {
-    let (bound, mut groups, mut positions) = (Bound::new(repository, selection, options)?, Vec::new(), HashMap::new());
+    let bound = Bound::new(repository, selection, options)?;
+    let mut groups = Vec::new();
+    let mut positions = HashMap::new();
     for cluster in
         selection.clusters.iter().filter(|cluster| options.cluster.as_ref().is_none_or(|name| cluster.name == *name))
     {
@@ -159,6 +171,8 @@ fn on_each_cluster(
         }
         groups[position].0.push(cluster.name.clone());
     }
+    report_member_refusals(selection, &groups, diagnostics);
+    let is_for_it = |order: &&Order| selection.placement.is_some_and(|placement| placement.key == order.placement);
     let listed = |at: &usize| {
         let snapshot = &repository.overrides[*at].snapshot;
         ListedOverride {
@@ -176,6 +190,7 @@ fn on_each_cluster(
         revision: fingerprint(&Vec::from_iter(selection.resources.values().map(|forms| forms.stored_json()))),
         overrides: selection.overrides.iter().map(listed).collect(),
         is_refused: selection.placement.is_some_and(|placement| placement.faults.is_refused()),
+        orders: repository.orders.iter().filter(is_for_it).cloned().collect(),
         sources: selection
             .parts
             .iter()
@@ -184,4 +199,18 @@ fn on_each_cluster(
             .collect(),
         groups,
     })
+}
+
+fn report_member_refusals(selection: &Selection, groups: &[(Vec<String>, Share)], diagnostics: &mut Diagnostics) {
+    let strategy = selection.placement.and_then(|placement| placement.spec.strategy.apply_strategy.as_ref());
+    let is_server_side = strategy.is_some_and(|strategy| strategy.type_.as_deref() == Some("ServerSideApply"));
+    for (clusters, share) in groups.iter().filter(|(_, share)| !share.fails && !share.reports_diff) {
+        let clusters = clusters.iter().map(String::as_str).collect();
+        for manifest in share.objects.iter().map(|placed| &placed.manifest) {
+            for why in member_refusals::of(manifest, is_server_side) {
+                let text = format!("{}: a member refuses {}: {why}", selection.title, manifest.id);
+                diagnostics.add_on_each(&clusters, Severity::Error, &text);
+            }
+        }
+    }
 }

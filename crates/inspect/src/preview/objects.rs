@@ -50,6 +50,10 @@ impl Entry {
         Self { origin, ..self.clone() }
     }
 
+    pub fn replace(&mut self, object: &Value) {
+        self.json = object.to_string().into();
+    }
+
     pub fn value(&self) -> Value {
         // We wrote this text ourselves, within the parser's depth limit.
         serde_json::from_str(&self.json).unwrap_or_default()
@@ -57,6 +61,11 @@ impl Entry {
 
     pub fn open(&self) -> Object {
         Object { value: self.value(), at: self.at.clone() }
+    }
+
+    /// In bytes of JSON.
+    pub fn size(&self) -> usize {
+        self.json.len()
     }
 
     pub fn is_same_as(&self, other: &Self) -> bool {

@@ -7,12 +7,13 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use workgen_api::{CLUSTER_GROUP, Labels, OverrideSpec, PLACEMENT_GROUP, PlacementSpec, WithSpec, keys};
 use workgen_core::overrides::Override;
-use workgen_core::{Cluster, Key, ObjectId, envelope_kind};
+use workgen_core::{Cluster, Key, ObjectId, PartBody, envelope_kind};
 
 use super::Options;
 use super::admission::Admission;
 use super::diagnostics::{Diagnostics, Faults, Severity};
 use super::objects::{Entry, Objects, Origin};
+use super::orders::{Order, OrderKind};
 use super::resource::Resource;
 use super::versions::Kinds;
 use crate::kinds;
@@ -36,6 +37,10 @@ pub struct Repository {
     pub(super) other_faults: Faults,
     pub(super) kinds: Kinds,
     pub(super) agent: Agent,
+    /// Those that the base lacks.
+    pub(super) orders: Vec<Order>,
+    /// The parts of the revision that a new update run names, by placement. Only a hub has them.
+    pub named_revisions: HashMap<Key, Vec<Arc<PartBody>>>,
     /// Positions by namespace, group, kind and name.
     index: BTreeMap<[String; 4], usize>,
     /// Positions by the name in a selector, with the override's namespace.
@@ -70,6 +75,7 @@ impl Repository {
         let mut admission = Admission::new(objects, base, options);
         for (id, entry) in objects {
             let faults = admission.faults(id, entry);
+            repository.orders.extend(Order::new(id, entry, base.get(id)));
             repository.add(entry, faults, &services, options, diagnostics);
         }
         repository.sort_and_index();
@@ -100,6 +106,15 @@ impl Repository {
         let names = [Key::new(&id.namespace, &id.name), Key::new("", &id.namespace)];
         let candidates = names.into_iter().filter_map(|name| self.overrides_by_name.get(&name)).flatten().copied();
         candidates.filter(|at| self.overrides[*at].snapshot.times_selected(id) > 0)
+    }
+
+    /// Each placement for which a new update run names a revision, with its index.
+    pub fn revisions_to_run(&self) -> Vec<(Key, i64)> {
+        let named = self.orders.iter().filter_map(|order| match order.kind {
+            OrderKind::Run { index, .. } => Some((order.placement.clone(), index?)),
+            OrderKind::Eviction { .. } => None,
+        });
+        named.collect()
     }
 
     pub fn has_placements(&self) -> bool {

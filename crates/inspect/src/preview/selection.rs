@@ -53,7 +53,10 @@ impl<'a> Selection<'a> {
         };
         faults.report(diagnostics);
         placement.inspect(|placement| placement.faults.report(diagnostics));
-        let (parts, bytes) = cut(&resources);
+        let (mut parts, bytes) = cut(&resources);
+        if let Some(named) = placement.and_then(|placement| repository.named_revisions.get(&placement.key)) {
+            parts.clone_from(named);
+        }
         let is_refused = faults.is_refused()
             || placement.is_some_and(|placement| placement.faults.is_refused())
             || resources.keys().any(|at| repository.resources[*at].faults.is_refused());

@@ -2,17 +2,19 @@
 
 use anyhow::{Result, ensure};
 use workgen_inspect::facts::hub::HubFacts;
-use workgen_inspect::preview::Repository;
 use workgen_inspect::preview::changes::Moves;
 use workgen_inspect::preview::diagnostics::{Diagnostics, Severity};
 use workgen_inspect::preview::modes::{Change, Previews};
+use workgen_inspect::preview::{Repository, deployers};
 
 use super::{Args, Sides, read_files};
 use crate::flags::LayoutChoice;
 
 pub fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> {
-    let (options, mut of_base) = (args.options(&HubFacts::default()), Diagnostics::default());
-    let [files, base] = read_files(args, &options, diagnostics)?;
+    let options = args.options(&HubFacts::default());
+    let mut of_base = Diagnostics::default();
+    let [mut files, base] = read_files(args, &options, diagnostics)?;
+    deployers::carry_over(&mut files, &base, diagnostics);
     let new = Repository::new(&files, &base, &options, diagnostics);
     let mut old = Repository::new(&base, &base, &options, &mut of_base);
     drop((files, base));

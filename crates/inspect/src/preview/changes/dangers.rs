@@ -48,7 +48,7 @@ impl<'a> Dangers<'a> {
         Self { placement, moves, found: BTreeMap::new() }
     }
 
-    fn add(&mut self, message: String, clusters: &Clusters<'a>) {
+    pub fn add(&mut self, message: String, clusters: &Clusters<'a>) {
         if !clusters.is_empty() {
             self.found.entry(message).or_default().extend(clusters);
         }
@@ -71,6 +71,11 @@ impl<'a> Dangers<'a> {
                 diagnostics,
             );
         }
+    }
+
+    pub fn evicted(&mut self, eviction: &str, share: &Share, clusters: &Clusters<'a>, diagnostics: &mut Diagnostics) {
+        let what = format!("the eviction {eviction} takes {} from a cluster", self.placement.title);
+        self.add_loss(what, share.reports_diff, clusters, diagnostics);
     }
 
     /// Offline, the later change that does it will not show this cluster, so this is the time to say it.

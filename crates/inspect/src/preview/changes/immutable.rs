@@ -13,7 +13,7 @@ fn fixed_fields(kind: &str, before: &Value) -> &'static [&'static str] {
         }
         "Job" => &["/spec/selector", "/spec/template", "/spec/completionMode"],
         "RoleBinding" | "ClusterRoleBinding" => &["/roleRef"],
-        "PersistentVolumeClaim" => &["/spec/accessModes", "/spec/volumeMode", "/spec/selector"],
+        "PersistentVolumeClaim" => &["/spec/accessModes", "/spec/volumeMode", "/spec/selector", "/spec/dataSource"],
         "Service" => &["/spec/clusterIP"],
         "StorageClass" => &["/provisioner", "/parameters", "/reclaimPolicy", "/volumeBindingMode"],
         "PriorityClass" => &["/value", "/preemptionPolicy"],
@@ -35,10 +35,14 @@ pub fn changes(id: &ObjectId, before: &Value, after: &Value) -> Vec<String> {
     let mut found: Vec<_> = changed.map(|field| format!("{} can't be changed", field[1..].replace('/', "."))).collect();
     match id.kind.as_str() {
         "PersistentVolumeClaim" => {
-            let [was, is] = [before, after].map(|claim| claim["spec"]["storageClassName"].as_str());
-            found.extend(
-                was.zip(is).filter(|(was, is)| was != is).map(|_| "spec.storageClassName can't be changed".into()),
-            );
+            // Each may be set once, which is often left to the cluster.
+            for field in ["storageClassName", "volumeName"] {
+                if let [Some(was), Some(is)] = [before, after].map(|claim| claim["spec"][field].as_str())
+                    && was != is
+                {
+                    found.push(format!("spec.{field} can't be changed"));
+                }
+            }
             let [was, is] =
                 [before, after].map(|claim| quantity::amount(text_at(claim, "/spec/resources/requests/storage")));
             found.extend((is < was).then(|| "a claim can't shrink".into()));

@@ -4,21 +4,23 @@ mod dangers;
 mod immutable;
 mod notes;
 pub mod overview;
+mod side_effects;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, hash_map::Entry};
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::Result;
 use workgen_core::Layout;
 
-pub use self::dangers::Danger;
 use self::dangers::Dangers;
-use super::{
-    PlacementPreview, Repository,
-    diagnostics::{Diagnostics, Severity},
-    objects::identity,
-    report::{Action, Change, Group, PlacementReport, View},
-    share::{Placed, Share},
-};
+use super::diagnostics::{Diagnostics, Severity};
+use super::objects::identity;
+use super::orders::{Order, OrderKind};
+use super::report::{Action, Change, Group, PlacementReport, View};
+use super::share::{Placed, Share};
+use super::{PlacementPreview, Repository};
+
+pub use self::dangers::Danger;
 
 #[derive(Default)]
 pub struct Changes {
@@ -140,6 +142,7 @@ impl<'a> Comparison<'a> {
                     self.repatched.extend(clusters.iter().filter(|_| from.written() != to.written()));
                     self.check_patch_targets(from, to, &clusters);
                     self.objects(Some(from), Some(to), &clusters)?;
+                    self.evict(to, &clusters);
                 }
             }
         }
@@ -151,7 +154,9 @@ impl<'a> Comparison<'a> {
             self.report.notes.extend(new.and_then(notes::awaits_a_run));
         }
         self.report.notes.extend(notes::of_departure(&departed));
-        (self.report.gained, self.report.lost) = (sorted(gained), sorted(lost));
+        self.report.notes.extend(new.iter().flat_map(|new| &new.orders).map(Order::note));
+        self.report.gained = sorted(gained);
+        self.report.lost = sorted(lost);
         self.report.groups.extend((!failing.is_empty()).then(|| Group {
             clusters: sorted(failing),
             fails: true,
@@ -176,6 +181,31 @@ impl<'a> Comparison<'a> {
         self.objects(Some(share), None, clusters)
     }
 
+    fn evict(&mut self, share: &Share, clusters: &Clusters<'a>) {
+        for order in self.new.iter().flat_map(|new| &new.orders) {
+            if let OrderKind::Eviction { cluster } = &order.kind
+                && let Some(&cluster) = clusters.get(cluster.as_str())
+            {
+                self.dangers.evicted(&order.name, share, &[cluster].into(), self.diagnostics);
+            }
+        }
+    }
+
+    fn warn(&mut self, clusters: &Clusters, text: &str) {
+        self.diagnostics.add_on_each(clusters, Severity::Warning, &format!("{}: {text}", self.report.title));
+    }
+
+    fn check_autoscalers(&mut self, from: Option<&Share>, to: &Share, clusters: &Clusters) {
+        let known = from.map(side_effects::contested_replicas).unwrap_or_default();
+        for id in side_effects::contested_replicas(to).iter().filter(|id| !known.contains(id)) {
+            let text = format!(
+                "{id} has replicas, if only by the hub's default, so the member keeps setting that against its \
+autoscaler. Remove /spec/replicas with an override"
+            );
+            self.warn(clusters, &text);
+        }
+    }
+
     fn objects(&mut self, from: Option<&Share>, to: Option<&Share>, clusters: &Clusters<'a>) -> Result<()> {
         let mut pairs = BTreeMap::<_, [Option<&Placed>; 2]>::new();
         for (side, share) in [from, to].into_iter().enumerate() {
@@ -184,6 +214,11 @@ impl<'a> Comparison<'a> {
             }
         }
         let only_compares = from.into_iter().chain(to).any(|share| share.reports_diff);
+        if let Some(to) = to
+            && !only_compares
+        {
+            self.check_autoscalers(from, to, clusters);
+        }
         for (id, pair) in pairs {
             let change = match pair {
                 [Some(old), Some(new)] => {
@@ -193,13 +228,16 @@ impl<'a> Comparison<'a> {
                     if old.manifest.json() == new.manifest.json() {
                         continue;
                     }
-                    let (before, after) = (old.manifest.to_value(), new.manifest.to_value());
+                    let before = old.manifest.to_value();
+                    let after = new.manifest.to_value();
                     for what in immutable::changes(&id, &before, &after) {
-                        let text = format!(
-                            "{}: the hub or the member will refuse the change of {id}: {what}",
-                            self.report.title
-                        );
-                        self.diagnostics.add_on_each(clusters, Severity::Warning, &text);
+                        self.warn(clusters, &format!("the hub or the member will refuse the change of {id}: {what}"));
+                    }
+                    if let Some(what) = side_effects::confused_port(&id, &before, &after) {
+                        self.warn(clusters, &format!("{id} {what}"));
+                    }
+                    if !only_compares && let Some(what) = side_effects::lost_data(&id, &before, &after) {
+                        self.dangers.add(format!("{id} {what}"), clusters);
                     }
                     self.view.change(&id, Some(before), Some(after))?
                 }

@@ -36,8 +36,8 @@ pub fn of_update(
         notes.push(format!("it is to be on {}, and was on {was}", count(is, "cluster")));
     }
     if changes_clusters || !repatched.is_empty() || !notes.is_empty() {
-        let is_woken = changes_clusters || !notes.is_empty();
-        notes.extend(awaits_a_run(new).or_else(|| why_idle(old, new, repatched).filter(|_| !is_woken)));
+        let is_woken = changes_clusters || !notes.is_empty() || new.has_new_run();
+        notes.extend(awaits_a_run(new).or_else(|| if is_woken { None } else { why_idle(old, new, repatched) }));
     }
     notes
 }
@@ -48,7 +48,8 @@ pub fn of_departure(departed: &Clusters) -> Option<String> {
 
 pub fn awaits_a_run(placement: &PlacementPreview) -> Option<String> {
     let is_external = placement.spec["strategy"]["type"] == "External";
-    is_external.then(|| "this starts nothing by itself: its strategy is External, so it takes an update run".into())
+    (is_external && !placement.has_new_run())
+        .then(|| "this starts nothing by itself: its strategy is External, so it takes an update run".into())
 }
 
 fn strategy_changes(old: &PlacementPreview, new: &PlacementPreview) -> Vec<String> {

@@ -1,25 +1,40 @@
-//! What applying a file would ask of the hub.
+//! What applying a file would ask of the hub, in the way of the object's own deployer.
 //!
-//! A field goes when an earlier version of the file had it. That version is known from `--base`, from kubectl's
-//! annotation, or from the fields that a server-side apply owns. A dry run of a server-side apply would not do: it removes
-//! only what its own field manager has set.
+//! A server-side apply is sent as it is, under that deployer's name, and the hub does the merging. For any other, a field
+//! goes when an earlier version of the file had it, which `--base` or kubectl's annotation tells.
+
+use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
 use workgen_core::ObjectId;
 
+use super::managers::Applier;
 use super::{LAST_APPLIED, without_bookkeeping};
-use crate::{
-    facts::selected::comparable,
-    kinds,
-    kubefleet::snapshot::encode_string_data,
-    preview::{Kinds, admission, schema::Schema, stored},
-};
+use crate::facts::selected::comparable;
+use crate::kinds;
+use crate::kubefleet::snapshot::encode_string_data;
+use crate::preview::deployers::{FLUX, add_tracking, stranded_keys};
+use crate::preview::schema::Schema;
+use crate::preview::{Kinds, admission, stored};
+
+/// An object's annotations may take this much in all, and a client-side apply keeps the whole file in one.
+pub const LARGEST_CLIENT_SIDE: usize = 256 << 10;
+
+#[derive(Debug, PartialEq)]
+pub enum Request {
+    MergePatch(Value),
+    Apply { manager: String, force: bool, object: Value },
+}
 
 pub struct Update {
-    /// A JSON merge patch.
-    pub patch: Value,
-    /// What that makes of the object, before the server's defaults.
+    /// `None` if the hub has the object as the file wants it.
+    pub request: Option<Request>,
+    /// What our model makes of the object, before the server's defaults.
     pub result: Value,
+    /// The deployer keeps a copy of the file in an annotation.
+    pub is_annotated: bool,
+    /// The keys of a Secret that have left its file, and stay.
+    pub stranded_keys: Vec<String>,
 }
 
 /// The body of a create.
@@ -31,24 +46,45 @@ pub fn creation(file: Value) -> Value {
     object
 }
 
-/// `None` if the hub has the object as the file wants it.
-pub fn update(live: &Value, file: Value, base: Option<Value>, kinds: &Kinds) -> Option<Update> {
-    let (id, file) = (ObjectId::of(live), creation(file));
-    let annotated =
+pub fn update(live: &Value, file: Value, base: Option<Value>, kinds: &Kinds) -> Update {
+    let id = ObjectId::of(live);
+    let as_deployed = |mut file: Value| {
+        add_tracking(&mut file, live);
+        without_bookkeeping(file)
+    };
+    let file = as_deployed(file);
+    let encoded = creation(file.clone());
+    let applier = Applier::of(live, &encoded).or_else(|| Applier::of(live, &file));
+    let annotated: Option<Value> =
         live["metadata"]["annotations"][LAST_APPLIED].as_str().and_then(|json| serde_json::from_str(json).ok());
-    let whole_versions: Vec<_> = base.into_iter().chain(annotated).map(creation).collect();
-    let owned = applied_fields(live).map(|mut fields| {
-        encode_string_data(&mut fields);
-        fields
-    });
-    let earlier: Vec<_> = whole_versions.iter().chain(&owned).collect();
-    let live = without_bookkeeping(live.clone());
-    let result = Merge { is_built_in: kinds::is_built_in(&id) }.of(&live, &earlier, &file);
+    let is_annotated = applier.is_none() && annotated.is_some();
+    let earlier: Vec<Value> = match &applier {
+        Some(applier) => vec![without_bookkeeping(applier.last_applied(live))],
+        None => base.into_iter().chain(annotated.filter(Value::is_object)).map(as_deployed).collect(),
+    };
+    let string_data = earlier.iter().map(|version| version["stringData"].clone());
+    let string_data = Vec::from_iter(string_data.chain(applier.as_ref().map(Applier::string_data)));
+    let stranded = string_data.iter().flat_map(|earlier| stranded_keys(earlier, &file));
+    let stranded = BTreeSet::from_iter(stranded.filter(|key| id.is_secret() && !live["data"][key].is_null()));
+
+    let stored = without_bookkeeping(live.clone());
+    let result = Merge { is_built_in: kinds::is_built_in(&id) }.of(&stored, &Vec::from_iter(&earlier), &encoded);
     // A list that is replaced loses its defaults, and those of a custom kind may be unknown.
-    let is_applied = whole_versions.iter().all(|version| comparable(version.clone()) == comparable(file.clone()));
-    let is_unchanged = as_stored(&result, &id, kinds) == as_stored(&live, &id, kinds)
-        || !whole_versions.is_empty() && is_applied && is_within(&file, &live);
-    (!is_unchanged).then(|| Update { patch: merge_patch(&live, &result), result })
+    let was_applied = !earlier.is_empty()
+        && earlier.iter().all(|version| comparable(version.clone()) == comparable(file.clone()))
+        && is_within(&encoded, &stored);
+    let is_unchanged = was_applied || as_stored(&result, &id, kinds) == as_stored(&stored, &id, kinds);
+    let request = match applier {
+        _ if is_unchanged => None,
+        Some(applier) => Some(Request::Apply {
+            manager: applier.name.into(),
+            force: applier.forces(),
+            // Flux turns stringData into data itself.
+            object: if applier.name == FLUX { encoded } else { file },
+        }),
+        None => Some(Request::MergePatch(merge_patch(&stored, &result))),
+    };
+    Update { request, result, is_annotated, stranded_keys: stranded.into_iter().map(String::from).collect() }
 }
 
 fn as_stored(object: &Value, id: &ObjectId, kinds: &Kinds) -> Value {
@@ -68,29 +104,6 @@ fn is_within(part: &Value, whole: &Value) -> bool {
         }
         _ => part == whole,
     }
-}
-
-/// The shape of the file that was applied server-side. Of several such managers, the deployer's owns the most.
-fn applied_fields(live: &Value) -> Option<Value> {
-    let managers = live["metadata"]["managedFields"].as_array()?.iter();
-    let appliers = managers.filter(|manager| manager["operation"] == "Apply" && manager["subresource"].is_null());
-    appliers.map(|manager| &manager["fieldsV1"]).max_by_key(|fields| fields.to_string().len()).map(shape_of)
-}
-
-fn shape_of(field_set: &Value) -> Value {
-    let (mut fields, mut items) = (Map::new(), Vec::new());
-    for (member, inner) in field_set.as_object().into_iter().flatten() {
-        match member.split_once(':') {
-            Some(("f", name)) => drop(fields.insert(name.into(), shape_of(inner))),
-            Some(("k", key)) => {
-                let mut item = shape_of(inner).as_object().cloned().unwrap_or_default();
-                item.extend(serde_json::from_str::<Map<_, _>>(key).unwrap_or_default());
-                items.push(Value::Object(item));
-            }
-            _ => {}
-        }
-    }
-    if items.is_empty() { fields.into() } else { items.into() }
 }
 
 #[derive(Clone, Copy)]
@@ -192,21 +205,44 @@ mod tests {
     }
 
     fn patch(live: &Value, file: Value, base: Option<Value>) -> Option<Value> {
-        update(live, file, base, &Kinds::default()).map(|update| update.patch)
+        update(live, file, base, &Kinds::default()).request.map(|request| match request {
+            Request::MergePatch(patch) => patch,
+            Request::Apply { manager, force, .. } => json!({"manager": manager, "force": force}),
+        })
     }
 
     #[test]
     fn a_field_goes_only_if_an_earlier_version_had_it() {
         let (earlier, file) = (settings(json!({"a": "1", "b": "2"})), settings(json!({"a": "1"})));
         let live = settings(json!({"a": "1", "b": "2", "others": "3"}));
-        let (mut annotated, mut managed) = (live.clone(), live.clone());
+        let mut annotated = live.clone();
         annotated["metadata"]["annotations"] = json!({LAST_APPLIED: earlier.to_string()});
-        managed["metadata"]["managedFields"] =
-            json!([{"operation": "Apply", "fieldsV1": {"f:data": {"f:a": {}, "f:b": {}}}}]);
         assert_eq!(patch(&live, file.clone(), None), None);
-        for (live, base) in [(&live, Some(earlier.clone())), (&annotated, None), (&managed, None)] {
+        for (live, base) in [(&live, Some(earlier.clone())), (&annotated, None)] {
             assert_eq!(patch(live, file.clone(), base), Some(json!({"data": {"b": null}})), "{live}");
             assert_eq!(patch(live, earlier.clone(), None), None);
+        }
+    }
+
+    #[test]
+    fn the_manager_that_owns_the_file_applies_it() {
+        let owning = |manager: &str, operation: &str, keys: &[&str]| {
+            let keys: Value = keys.iter().map(|key| (format!("f:{key}"), json!({}))).collect();
+            json!({"manager": manager, "operation": operation, "fieldsV1": {"f:data": keys}})
+        };
+        let applied = |manager: &str, force| json!({"manager": manager, "force": force});
+        let merged = json!({"data": {"a": "new"}});
+        for (managers, expected) in [
+            (vec![owning("kubectl", "Apply", &["a", "b"])], applied("kubectl", false)),
+            (vec![owning(FLUX, "Apply", &["a"]), owning("other", "Apply", &["others"])], applied(FLUX, true)),
+            (vec![owning("helm", "Apply", &[]), owning("kubectl-edit", "Update", &["a", "b"])], applied("helm", false)),
+            (vec![owning("ci", "Apply", &["a", "b"])], applied("ci", false)),
+            (vec![owning("helm", "Update", &["a", "b"]), owning("other", "Apply", &["others"])], merged),
+        ] {
+            let mut live = settings(json!({"a": "1", "b": "2", "others": "3"}));
+            live["metadata"]["managedFields"] = managers.into();
+            assert_eq!(patch(&live, settings(json!({"a": "new", "b": "2"})), None), Some(expected), "{live}");
+            assert_eq!(patch(&live, settings(json!({"a": "1", "b": "2"})), None), None, "{live}");
         }
     }
 

@@ -2,6 +2,7 @@
 
 pub mod apply;
 pub mod choices;
+mod managers;
 pub mod reach;
 pub mod works;
 
@@ -53,6 +54,10 @@ fn is_same(old: &PlacementPreview, new: &PlacementPreview) -> bool {
         let groups = preview.groups.iter().map(|(clusters, share)| (clusters, share.written()));
         workgen_core::fingerprint(&Vec::from_iter(groups))
     };
-    (&old.spec, old.revision, &old.overrides, old.is_refused, outcome(old))
-        == (&new.spec, new.revision, &new.overrides, new.is_refused, outcome(new))
+    new.orders.is_empty()
+        && old.spec == new.spec
+        && old.revision == new.revision
+        && old.overrides == new.overrides
+        && old.is_refused == new.is_refused
+        && outcome(old) == outcome(new)
 }

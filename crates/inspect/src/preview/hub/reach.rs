@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 use workgen_api::{CLUSTER_GROUP, Family, Kind, OverrideSpec, PLACEMENT_GROUP, ResourceSelector};
+use workgen_core::json::text_at;
 use workgen_core::overrides::Override;
 use workgen_core::{Key, ObjectId, envelope_kind};
 
-use crate::kubefleet::selection::may_select;
+use crate::kubefleet::selection::{may_select, opened_namespace, takes_contents};
 use crate::preview::Kinds;
 use crate::preview::needs::namespace_of;
 use crate::preview::objects::Entry;
@@ -40,12 +41,32 @@ impl Reach {
         self.objects.extend(namespace_of(id).into_iter().chain(kinds.crd_of(id)).chain([id.clone()]));
         match (id.group.as_str(), id.kind.as_str()) {
             (CLUSTER_GROUP, "MemberCluster") => self.is_fleet_wide = true,
-            _ if is_placement(id) => drop(self.placement_names.insert(id.name.clone())),
+            _ if is_placement(id) => self.add_placement(id, &selectors_of(entry), kinds),
+            (PLACEMENT_GROUP, "ClusterResourcePlacementEviction" | "ClusterStagedUpdateRun" | "StagedUpdateRun") => {
+                self.placement_names.insert(text_at(&entry.value(), "/spec/placementName").into());
+            }
             (PLACEMENT_GROUP, "ClusterResourceOverride" | "ResourceOverride") => self.add_override(id, entry.value()),
             ("", "Namespace") if is_gone => drop(self.whole_namespaces.insert(id.name.clone())),
             // Any placement may select one of its objects.
             (_, "CustomResourceDefinition") if is_gone => self.is_fleet_wide = true,
             _ => {}
+        }
+    }
+
+    /// Other placements of its objects are concerned too, since only one can apply each.
+    fn add_placement(&mut self, id: &ObjectId, selectors: &[ResourceSelector], kinds: &Kinds) {
+        self.placement_names.insert(id.name.clone());
+        let key = Key::new(&id.namespace, &id.name);
+        for selector in selectors {
+            let ResourceSelector { group, kind, name, .. } = selector.clone();
+            let mut target = ObjectId { group, kind, name, ..ObjectId::default() };
+            if kinds.is_namespaced(&target) != Some(false) {
+                target.namespace = opened_namespace(&key, selectors).into();
+            }
+            if takes_contents(selector) && !selector.name.is_empty() {
+                self.whole_namespaces.insert(selector.name.clone());
+            }
+            self.objects.insert(target);
         }
     }
 

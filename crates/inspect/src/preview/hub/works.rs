@@ -66,18 +66,20 @@ impl LiveWorks<'_> {
         }
         ungroup(old);
         new.iter_mut().for_each(|new| ungroup(new));
+        // A run takes a cluster from whatever it has, even if no object changes.
+        let is_run = new.as_ref().is_some_and(|new| new.has_new_run());
         let Some(key) = &old.key else { return Ok(()) };
         let strategy = new.as_ref().map(|new| new.spec["strategy"]["applyStrategy"].clone()).unwrap_or_default();
         for (clusters, before) in &mut old.groups {
             let Some(choice) = choices.iter().find(|choice| clusters.contains(&choice.cluster)) else { continue };
             let group = new.as_mut().and_then(|new| new.groups.iter_mut().find(|(others, _)| others == clusters));
             let after = group.map(|(_, share)| share);
-            if after.as_ref().is_some_and(|after| after.fails || after.written() == before.written()) {
+            if after.as_ref().is_some_and(|after| after.fails || !is_run && after.written() == before.written()) {
                 continue;
             }
             let (live, cluster) = (by_binding.remove(&choice.binding).unwrap_or_default(), &choice.cluster);
             let real = self.share_in(&live, before, after.as_deref());
-            if texts(&real) != texts(before) {
+            if !is_run && texts(&real) != texts(before) {
                 let text = format!(
                     "placement {key} is not yet as the hub has it, so the changes include what is still to come"
                 );

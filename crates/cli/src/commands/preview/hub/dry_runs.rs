@@ -1,26 +1,29 @@
 //! Compares each object of the files with the hub's, and sends those that differ as dry runs.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use workgen_core::ObjectId;
-use workgen_inspect::{
-    object::Location,
-    preview::{
-        Kinds, Options,
-        diagnostics::Severity,
-        hub::{apply, entry_of},
-        objects::{Entry, Objects, Origin},
-    },
-    secrets::Secrets,
-    words::text::shortened,
-};
-use workgen_survey::{Attempt, DryRun, Reader, ServedKind, selection::Selector};
+use workgen_core::json::text_at;
+use workgen_inspect::object::Location;
+use workgen_inspect::preview::diagnostics::{Diagnostics, Severity};
+use workgen_inspect::preview::hub::{apply, entry_of};
+use workgen_inspect::preview::objects::{Entry, Objects, Origin};
+use workgen_inspect::preview::{Kinds, Options, deployers};
+use workgen_inspect::secrets::Secrets;
+use workgen_inspect::words::text::shortened;
+use workgen_survey::selection::Selector;
+use workgen_survey::{Attempt, DryRun, Reader, ServedKind};
 
 use super::Unasked;
 use crate::output::Progress;
 
 const REQUESTS_AT_ONCE: usize = 8;
+const TOO_LARGE: &str =
+    "a client-side apply fails above 256 KiB, since it keeps the file in an annotation; apply it server-side";
 
 /// An object that the change adds, alters or removes.
 pub struct Edit {
@@ -39,7 +42,13 @@ pub struct DryRuns<'a> {
     kinds: Kinds,
     refuses_unknown_fields: bool,
     secrets: Secrets,
+    diagnostics: RefCell<Diagnostics>,
+    /// Whether the objects that the hub has were applied client-side, which tells how new ones will be.
+    are_annotated: RefCell<BTreeSet<bool>>,
 }
+
+/// An object as it would be, with why the hub was not asked if it was not.
+type Judged = (Entry, Option<&'static str>);
 
 enum Live {
     Present(Value),
@@ -69,14 +78,18 @@ impl<'a> DryRuns<'a> {
             kinds,
             refuses_unknown_fields: options.unknown_fields == Severity::Error,
             secrets,
+            diagnostics: RefCell::default(),
+            are_annotated: RefCell::default(),
         }
     }
 
-    pub async fn edits(&self, progress: &Progress) -> Result<Vec<Edit>> {
+    pub async fn edits(self, progress: &Progress, diagnostics: &mut Diagnostics) -> Result<Vec<Edit>> {
         let removed = self.base.keys().filter(|id| !self.files.contains_key(id));
         // CRDs go first, since the hub would judge a custom resource by a CRD that the change replaces.
         let (crds, others): (Vec<_>, Vec<_>) = self.files.keys().chain(removed).partition(|id| is_crd(id));
-        let (mut edits, mut done, all) = (Vec::new(), 0, crds.len() + others.len());
+        let all = crds.len() + others.len();
+        let mut edits = Vec::new();
+        let mut done = 0;
         for ids in [crds, others] {
             let changed_crds: Vec<_> = edits.iter().map(|edit: &Edit| edit.id.clone()).collect();
             let ask =
@@ -88,7 +101,25 @@ impl<'a> DryRuns<'a> {
                 progress.show(format_args!("asked the hub about {done} of {all} objects"));
             }
         }
+        edits.iter_mut().for_each(|edit| self.check_size_of_new(edit));
+        diagnostics.extend(self.diagnostics.into_inner());
         Ok(edits)
+    }
+
+    fn check_size_of_new(&self, edit: &mut Edit) {
+        let (None, Some(after), Some(file)) = (&edit.before, &mut edit.after, self.files.get(&edit.id)) else { return };
+        if file.size() < apply::LARGEST_CLIENT_SIDE {
+            return;
+        }
+        match Vec::from_iter(self.are_annotated.borrow().iter().copied())[..] {
+            [false] => {}
+            [true] => after.origin = Origin::Refused(TOO_LARGE.into()),
+            _ => self.say(Severity::Warning, format!("{}: {}: {TOO_LARGE}", file.at, edit.id)),
+        }
+    }
+
+    fn say(&self, severity: Severity, message: String) {
+        self.diagnostics.borrow_mut().add(severity, message);
     }
 
     fn served(&self, object: &Value) -> Option<&ServedKind> {
@@ -108,7 +139,8 @@ impl<'a> DryRuns<'a> {
 
     /// `None` if the hub has the object as the files want it.
     async fn edit(&self, id: &ObjectId, changed_crds: &[ObjectId]) -> Result<Option<Edit>> {
-        let (file, base) = (self.files.get(id), self.base.get(id));
+        let file = self.files.get(id);
+        let base = self.base.get(id);
         let Some(named) = file.or(base) else { return Ok(None) };
         let live = self.live(id, &named.value()).await?;
         let before = match &live {
@@ -116,61 +148,101 @@ impl<'a> DryRuns<'a> {
             Live::Withheld => base.cloned(),
             Live::Absent => None,
         };
-        let Some(file) = file else {
-            return Ok(before.map(|before| Edit { id: id.clone(), before: Some(before), after: None, unasked: None }));
-        };
-        let offline = |after: Entry, reason| {
-            let unasked = Some(Unasked { object: id.to_string(), reason });
-            Ok(Some(Edit { id: id.clone(), before: before.clone(), after: Some(after), unasked }))
-        };
+        let Some(file) = file else { return Ok(before.and_then(|before| self.removal(id, before))) };
         let is_as_in_base = base.map(|base| base.is_same_as(file));
-        let update = match &live {
+        let (after, unasked) = match &live {
             Live::Withheld if is_as_in_base == Some(true) => return Ok(None),
-            Live::Withheld => return offline(file.clone(), "you may not read them"),
+            Live::Withheld => (file.clone(), Some("you may not read them")),
             Live::Present(_) if file.is_encrypted && is_as_in_base != Some(false) => return Ok(None),
-            _ if file.is_encrypted => return offline(file.clone(), "they are encrypted"),
-            Live::Present(object) => match apply::update(object, file.value(), base.map(Entry::value), &self.kinds) {
+            _ if file.is_encrypted => (file.clone(), Some("they are encrypted")),
+            Live::Present(object) => match self.update(id, object, file, changed_crds).await? {
+                Some(judged) => judged,
                 None => return Ok(None),
-                update => update,
             },
-            Live::Absent => None,
+            Live::Absent => {
+                let object = apply::creation(file.value());
+                self.ask(id, Attempt::Create(&object), file.clone(), changed_crds).await?
+            }
         };
-        let object = update.as_ref().map_or_else(|| apply::creation(file.value()), |update| update.result.clone());
-        let as_modelled = |origin| match &update {
-            Some(_) => Entry::new(&object, file.at.clone(), origin),
-            None => file.with_origin(origin),
-        };
-        if self.kinds.crd_of(id).is_some_and(|crd| changed_crds.contains(&crd)) {
-            return offline(as_modelled(Origin::Files), "the same change creates or alters their CRD");
+        if after.origin == Origin::DryRun && before.as_ref().is_some_and(|before| before.is_same_as(&after)) {
+            return Ok(None);
         }
-        let attempt = match &update {
-            Some(update) => Attempt::MergePatch { name: &id.name, patch: &update.patch },
-            None => Attempt::Create(&object),
+        let unasked = unasked.map(|reason| Unasked { object: id.to_string(), reason });
+        Ok(Some(Edit { id: id.clone(), before, after: Some(after), unasked }))
+    }
+
+    fn removal(&self, id: &ObjectId, before: Entry) -> Option<Edit> {
+        if let Some(note) = deployers::note_if_kept(id, &before.value()) {
+            self.say(Severity::Note, note);
+            return None;
+        }
+        Some(Edit { id: id.clone(), before: Some(before), after: None, unasked: None })
+    }
+
+    async fn update(
+        &self,
+        id: &ObjectId,
+        live: &Value,
+        file: &Entry,
+        changed_crds: &[ObjectId],
+    ) -> Result<Option<Judged>> {
+        let update = apply::update(live, file.value(), self.base.get(id).map(Entry::value), &self.kinds);
+        self.are_annotated.borrow_mut().insert(update.is_annotated);
+        if !update.stranded_keys.is_empty() {
+            let keys = Vec::from_iter(update.stranded_keys.iter().map(String::as_str));
+            self.say(Severity::Warning, deployers::stranded_keys_warning(file, id, &keys));
+        }
+        let Some(request) = &update.request else { return Ok(None) };
+        let modelled = Entry::new(&update.result, file.at.clone(), Origin::Files);
+        if deployers::is_recreated(&update.result) {
+            let mut anew = file.value();
+            deployers::add_tracking(&mut anew, live);
+            let anew = Entry::new(&anew, file.at.clone(), Origin::Files);
+            return Ok(Some((anew, Some("their deployer deletes them and creates them anew"))));
+        }
+        if update.is_annotated && file.size() >= apply::LARGEST_CLIENT_SIDE {
+            return Ok(Some((modelled.with_origin(Origin::Refused(TOO_LARGE.into())), None)));
+        }
+        self.ask(id, Attempt::Update { name: &id.name, request }, modelled, changed_crds).await.map(Some)
+    }
+
+    /// `modelled` is what our own model makes of the object.
+    async fn ask(
+        &self,
+        id: &ObjectId,
+        attempt: Attempt<'_>,
+        modelled: Entry,
+        changed_crds: &[ObjectId],
+    ) -> Result<Judged> {
+        if self.kinds.crd_of(id).is_some_and(|crd| changed_crds.contains(&crd)) {
+            return Ok((modelled, Some("the same change creates or alters their CRD")));
+        }
+        let object = modelled.value();
+        let refused = |why| Ok((modelled.with_origin(Origin::Refused(why)), None));
+        let Some(kind) = self.served(&object) else {
+            return refused(format!("it serves no {} in {}", id.kind, text_at(&object, "/apiVersion")));
         };
-        let answer = match self.served(&object) {
-            Some(kind) => self.reader.dry_run(kind, &id.namespace, attempt, self.refuses_unknown_fields).await?,
-            None => {
-                let message = format!("it serves no {} in {}", id.kind, object["apiVersion"].as_str().unwrap_or(""));
-                DryRun::Refused { summary: message.clone(), message }
-            }
+        let brings_namespace = || self.files.keys().any(|other| other.is_namespace() && other.name == id.namespace);
+        let reason = match self.reader.dry_run(kind, &id.namespace, attempt, self.refuses_unknown_fields).await? {
+            DryRun::Stored(stored) => return Ok((entry_of(stored, modelled.at.clone(), Origin::DryRun), None)),
+            DryRun::Refused { .. } if self.awaits_its_role(id, &object).await? => "the same change creates their role",
+            DryRun::Refused { summary, .. } if self.may_quote_a_secret(id, &object) => return refused(summary),
+            DryRun::Refused { message, .. } => return refused(shortened(&message)),
+            DryRun::LacksNamespace if brings_namespace() => "the same change creates their namespace",
+            DryRun::LacksNamespace => return refused(format!("it has no namespace {}", id.namespace)),
+            DryRun::Unanswered(reason) => reason,
         };
-        let after = match answer {
-            DryRun::Stored(stored) => entry_of(stored, file.at.clone(), Origin::DryRun),
-            DryRun::Refused { summary, .. } if self.may_quote_a_secret(id, &object) => {
-                as_modelled(Origin::Refused(summary))
-            }
-            DryRun::Refused { message, .. } => as_modelled(Origin::Refused(shortened(&message))),
-            DryRun::LacksNamespace
-                if self.files.keys().any(|other| other.is_namespace() && other.name == id.namespace) =>
-            {
-                return offline(as_modelled(Origin::Files), "the same change creates their namespace");
-            }
-            DryRun::LacksNamespace => as_modelled(Origin::Refused(format!("it has no namespace {}", id.namespace))),
-            DryRun::Unanswered(reason) => return offline(as_modelled(Origin::Files), reason),
-        };
-        let is_unchanged =
-            after.origin == Origin::DryRun && before.as_ref().is_some_and(|before| before.is_same_as(&after));
-        Ok((!is_unchanged).then(|| Edit { id: id.clone(), before, after: Some(after), unasked: None }))
+        Ok((modelled, Some(reason)))
+    }
+
+    /// The hub looks a binding's role up, to see whether a user without the right to bind may grant it.
+    async fn awaits_its_role(&self, id: &ObjectId, object: &Value) -> Result<bool> {
+        let kind = text_at(object, "/roleRef/kind");
+        let namespace = if kind == "Role" { id.namespace.clone() } else { String::new() };
+        let role =
+            ObjectId { kind: kind.into(), namespace, name: text_at(object, "/roleRef/name").into(), ..id.clone() };
+        let Some(file) = self.files.get(&role) else { return Ok(false) };
+        Ok(!matches!(self.live(&role, &file.value()).await?, Live::Present(_)))
     }
 
     /// An envelope may hold a Secret, and an override may patch one, by itself or through its namespace.

@@ -56,6 +56,7 @@ impl Holdings {
         reading.add_all(CLUSTER_GROUP, "MemberCluster", "", "").await?;
         reading.add_placements(&reach, options).await?;
         let placements = reading.keep_concerned(edits, &reach, options)?;
+        selector.expect_placements(placements.len());
         for (done, (key, versions)) in placements.iter().enumerate() {
             progress.show(format_args!("read the objects of {done} of {} placements", placements.len()));
             for selectors in versions {
@@ -116,12 +117,11 @@ impl Reading<'_> {
     /// Of one of KubeFleet's kinds. An empty namespace or name stands for all.
     async fn add_all(&mut self, group: &str, kind: &str, namespace: &str, name: &str) -> Result<()> {
         let Some(served) = self.selector.kind(group, VERSION, kind) else { return Ok(()) };
-        match self
-            .reader
-            .objects(served, namespace, name)
-            .await
-            .with_context(|| format!("can't list {}", served.plural))?
-        {
+        let objects = match (namespace, name) {
+            (namespace, "") if !namespace.is_empty() => self.selector.list(served, namespace).await,
+            _ => self.reader.objects(served, namespace, name).await,
+        };
+        match objects.with_context(|| format!("can't list {}", served.plural))? {
             Some(objects) => {
                 let standing = objects.into_iter().filter(|object| object["metadata"]["deletionTimestamp"].is_null());
                 standing.for_each(|object| self.add(object));
@@ -151,6 +151,7 @@ impl Reading<'_> {
             (None, Some(namespaces)) if is_found || name.is_empty() || !namespaces.is_empty() => namespaces,
             (None, _) => [""].into(),
         };
+        self.selector.expect_placements(namespaces.len());
         for namespace in namespaces {
             self.add_all(PLACEMENT_GROUP, "ResourcePlacement", namespace, if namespace.is_empty() { "" } else { name })
                 .await?;

@@ -48,14 +48,27 @@ pub async fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> 
     let [files, base] = read_files(args, &options, diagnostics)?;
     let progress = &Progress::on_a_terminal();
     let dry_runs = DryRuns::new(&reader, &selector, [&files, &base], &options, args.secrets.get());
-    let mut edits = dry_runs.edits(progress).await?;
+    let mut edits = dry_runs.edits(progress, diagnostics).await?;
     let unasked = report_unasked(edits.iter_mut().filter_map(|edit| edit.unasked.take()).collect(), diagnostics);
     let holdings = Holdings::read(&reader, &selector, &edits, &files, &options, progress).await?;
     holdings.report_unread(diagnostics);
     options.has_all_placements = args.placement.is_none() && holdings.has_all_placements();
 
     let mut of_base = Diagnostics::default();
-    let new = Repository::new(&holdings.after, &holdings.before, &options, diagnostics);
+    let mut new = Repository::new(&holdings.after, &holdings.before, &options, diagnostics);
+    for (placement, index) in new.revisions_to_run() {
+        match reader.revision(&placement, index).await.context("can't read the revision that a run names")? {
+            Some(parts) if parts.is_empty() => {
+                let text = format!("an update run names the revision {index} of {placement}, which the hub lacks");
+                diagnostics.add(Severity::Error, text);
+            }
+            Some(parts) => drop(new.named_revisions.insert(placement, parts)),
+            None => {
+                let text = format!("you may not list snapshots, so the revision {index} of {placement} is not shown");
+                diagnostics.add(Severity::Warning, text);
+            }
+        }
+    }
     let old = Repository::new(&holdings.before, &holdings.before, &options, &mut of_base);
     ensure!(!new.clusters.is_empty(), "the hub has no MemberCluster that you may list, and neither have the files");
     if let Some(name) = &args.cluster {
