@@ -3,7 +3,8 @@
 use super::*;
 
 fn dangers(old: &[Value], new: &[Value], flags: &[&str]) -> String {
-    let report = compare_with(old, new, &[&["-o", "json"], flags].concat()).expect(0).json();
+    let report =
+        compare_with(old, new, &[&["-o", "json", "--fail-on-data-loss=false"], flags].concat()).expect(0).json();
     report["dangers"].as_array().unwrap().iter().map(|danger| danger["message"].as_str().unwrap()).collect()
 }
 
@@ -11,7 +12,8 @@ fn dangers(old: &[Value], new: &[Value], flags: &[&str]) -> String {
 fn the_gate_fails_a_loss_until_it_is_allowed() {
     let (old, new) = (placed(&[claim()]), [namespace("app"), claim()]);
     for (flags, code, heading) in [
-        (&["--strict", "--fail-on-warning"][..], 0, "destroys data"),
+        (&["--fail-on-data-loss=false", "--fail-on-warning"][..], 0, "destroys data"),
+        (&[], 1, "fails, and destroys data"),
         (&["--fail-on-data-loss"], 1, "fails, and destroys data"),
         (&["--fail-on-data-loss", "--allow-data-loss", "other"], 1, "fails, and destroys data"),
         (&["--fail-on-data-loss", "--ignore", "*"], 1, "fails, and destroys data"),

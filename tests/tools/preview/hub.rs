@@ -144,13 +144,13 @@ fn the_schedulers_real_choice_is_the_base() {
 fn only_what_left_the_base_is_removed() {
     let (base, kept) = (SHOP.saved(&SHOP.files), [&SHOP.files[..3], &SHOP.files[4..]].concat());
     assert_eq!(SHOP.preview(&kept, &[]).expect(0).stdout, "No cluster gets a change.\n");
-    let text = SHOP.preview(&kept, &["--base", &base]).expect(0).stdout;
+    let text = SHOP.preview(&kept, &["--base", &base]).expect(1).stdout;
     assert_has(
         &text,
         &["DESTROYS DATA: PersistentVolumeClaim app/data is removed, with all that it holds (on north, south)"],
     );
     assert_has(
-        &SHOP.preview(&SHOP.files[..PLACEMENT], &["--base", &base]).expect(0).stdout,
+        &SHOP.preview(&SHOP.files[..PLACEMENT], &["--base", &base]).expect(1).stdout,
         &["a cluster loses placement p"],
     );
 }
@@ -161,7 +161,7 @@ fn the_layout_is_the_published_one_among_the_live_works() {
     assert_eq!(SHOP.preview(&big, &["-o", "json"]).expect(0).json()["dangers"], json!([]));
     let refused = SHOP.preview(&big, &["--layout=kubefleet"]).expect(1);
     assert_has(&refused.stderr, &["PersistentVolumeClaim app/data would move from Work p-work to Work p-1"]);
-    let unguarded = SHOP.preview(&big, &["--layout=kubefleet", "--guard-moves="]).expect(0);
+    let unguarded = SHOP.preview(&big, &["--layout=kubefleet", "--guard-moves="]).expect(1);
     assert_has(&unguarded.stdout, &["DESTROYS DATA: PersistentVolumeClaim app/data is replaced"]);
 }
 

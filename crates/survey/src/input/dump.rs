@@ -51,7 +51,14 @@ fn newest_time(value: &Value) -> Option<Timestamp> {
 pub fn read_dump(paths: &[PathBuf], warning: impl Fn(String)) -> Result<Files> {
     let mut files = Files::default();
     let each = &mut |object| files.add(object, &warning);
-    Reader { excluded: &[], budget: &mut Budget::default(), warn: &mut |text| warning(text), each }.read(paths)?;
+    Reader {
+        excluded: &[],
+        budget: &mut Budget::default(),
+        warn: &mut |text| warning(text),
+        each,
+        empty_files: &mut Vec::new(),
+    }
+    .read(paths)?;
     files.finish()
 }
 

@@ -61,6 +61,8 @@ pub struct Reader<'a> {
     pub budget: &'a mut Budget,
     pub warn: &'a mut dyn FnMut(String),
     pub each: &'a mut dyn FnMut(Object) -> Result<()>,
+    /// Gets the names of the files that hold no document.
+    pub empty_files: &'a mut Vec<String>,
 }
 
 impl Reader<'_> {
@@ -105,6 +107,7 @@ impl Reader<'_> {
         drop(text);
         if documents.iter().all(|document| &*document.body.json == "null") {
             (self.warn)(format!("{name} is empty"));
+            self.empty_files.push(name.into());
         }
         let open = |parsed: Parsed| anyhow::Ok((serde_json::from_str::<Value>(&parsed.json)?, at(parsed.line)));
         let mut skipped = None;

@@ -96,9 +96,11 @@ fn read_files(args: &Args, options: &Options, diagnostics: &mut Diagnostics) -> 
     let budget = &mut input::Budget::default();
     let mut read = |paths: &[PathBuf], diagnostics: &mut Diagnostics| {
         let mut objects = Input::new(options);
+        let mut empty_files = Vec::new();
         let mut reader = input::Reader {
             excluded: &args.exclude,
             budget,
+            empty_files: &mut empty_files,
             warn: &mut |text| diagnostics.add(Severity::Warning, text),
             each: &mut |object| {
                 objects.add(object);
@@ -106,11 +108,15 @@ fn read_files(args: &Args, options: &Options, diagnostics: &mut Diagnostics) -> 
             },
         };
         reader.read(paths)?;
-        objects.settle(options, diagnostics)
+        anyhow::Ok((objects.settle(options, diagnostics)?, empty_files))
     };
-    let files = read(&args.files, diagnostics)?;
+    let (files, _) = read(&args.files, diagnostics)?;
     // What was wrong before the change is not this change's fault.
-    Ok([files, read(&args.base, &mut Diagnostics::default()).context("in the base")?])
+    let (base, empty_files) = read(&args.base, &mut Diagnostics::default()).context("in the base")?;
+    if !args.base.is_empty() {
+        args.gate.check_base(&empty_files, !base.is_empty(), diagnostics);
+    }
+    Ok([files, base])
 }
 
 /// Text without a base is printed as it is made, and is not in the report.
