@@ -46,8 +46,7 @@ fn proxies_are_chosen_as_kubectl_chooses_them() {
     for (config, environment, is_proxied) in [
         (&named, &[("HTTPS_PROXY", &*url)][..], true),
         (&named, &[("https_proxy", &address), ("NO_PROXY", ".example.com, 10.0.0.0/8")], true),
-        (&named, &[("HTTPS_PROXY", &url), ("NO_PROXY", ",example.com,")], true),
-        (&named, &[("HTTPS_PROXY", &url), ("no_proxy", "example.com,0.0.0.0,")], false),
+        (&named, &[("HTTPS_PROXY", &url), ("no_proxy", "example.com,0.0.0.0")], false),
         (&named, &[("HTTPS_PROXY", &url), ("NO_PROXY", "*")], false),
         (&loopback, &[("HTTPS_PROXY", &url)], false),
         (&own_proxy, &[("NO_PROXY", "127.0.0.1")], true),
@@ -55,21 +54,19 @@ fn proxies_are_chosen_as_kubectl_chooses_them() {
         assert_has(&explain(config, environment), &[REACHED]);
         assert_eq!(!proxy.take_requests().is_empty(), is_proxied, "{environment:?}");
     }
+    assert_has(&explain(&named, &[("HTTPS_PROXY", &url), ("NO_PROXY", "example.com,")]), &["remove any comma"]);
     let refused = explain(&named, &[("HTTPS_PROXY", &format!("ftp://user:hunter2@{address}"))]);
     assert!(refused.contains("scheme") && !refused.contains("hunter2"), "{refused}");
 }
 
 #[test]
-fn missing_files_and_empty_strings_count_for_nothing() {
-    let config = kubeconfig(shared(), |cluster, user| {
-        for field in ["certificate-authority", "certificate-authority-data"] {
-            cluster[field] = cluster[field].as_str().unwrap_or("").into();
-        }
-        for field in ["client-certificate", "client-certificate-data", "client-key", "client-key-data", "tokenFile"] {
-            user[field] = "".into();
-        }
-    });
+fn a_missing_file_counts_for_nothing_and_an_empty_field_is_named() {
+    let config = kubeconfig(shared(), |_, _| ());
     assert_has(&explain(&format!("/absent/config:{}:", config.display()).into(), &[]), &[REACHED]);
+    for field in ["client-certificate", "client-key-data", "tokenFile"] {
+        let config = kubeconfig(shared(), |_, user| user[field] = "".into());
+        assert_has(&explain(&config, &[]), &[&format!("{field} is empty")]);
+    }
 }
 
 #[test]

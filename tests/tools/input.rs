@@ -25,7 +25,7 @@ fn every_way_of_saving_gives_the_same() {
         ("a BOM in each joined file", text.replace("---\n", "---\n\u{feff}").into()),
         ("CRLF", crlf.clone().into()),
         ("UTF-16LE", utf16(&format!("\u{feff}{crlf}"), u16::to_le_bytes)),
-        ("UTF-16BE without a BOM", utf16(&text, u16::to_be_bytes)),
+        ("UTF-16BE", utf16(&format!("\u{feff}{text}"), u16::to_be_bytes)),
         ("empty documents", format!("---\n# nothing\n---\n{text}---\n...\n").into()),
         ("a List", list(&objects).into()),
         ("a List in a List", list(&[serde_json::from_str(&list(&objects)).unwrap()]).into()),
@@ -64,6 +64,7 @@ fn errors_name_file_line_and_cause() {
         (b"a: 1\n---\nb: [\n".to_vec(), &["(standard input):", "invalid YAML"][..]),
         (b"{\"a\": 1,\n\"b\" 2}".to_vec(), &["(standard input):2", "invalid JSON"]),
         (b"\n\nkind: Work\n".to_vec(), &["(standard input):3", "no apiVersion"]),
+        (b"a\0:\0 \01\0".to_vec(), &["(standard input):1", "save the file as UTF-8"]),
         (b"a: 1\nb: \xe9\n".to_vec(), &["(standard input):2", "not UTF-8"]),
         (
             format!("# one\n{cluster}").into(),

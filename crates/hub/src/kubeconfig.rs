@@ -1,14 +1,12 @@
 //! Which hub to talk to, and through which proxy, as kubectl would decide it.
 
-use std::{
-    net::IpAddr,
-    path::{Path, PathBuf},
-};
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use http::Uri;
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError, LoadDataError};
-use secrecy::ExposeSecret;
+use kube::config::{AuthInfo, Cluster, KubeConfigOptions, Kubeconfig, KubeconfigError, LoadDataError};
+use serde_json::Value;
 
 use crate::client::WRAPPED_BASE64;
 
@@ -43,23 +41,22 @@ impl Kubeconfigs {
             Some(path) => vec![path.clone()],
             None => default_paths().into_iter().filter(|path| path.try_exists().unwrap_or(true)).collect(),
         };
-        let merge = |merged: Kubeconfig, path: &PathBuf| {
-            let mut file = Kubeconfig::read_from(path)?;
-            unset_empty_fields(&mut file, path);
-            merged.merge(file)
-        };
+        let merge = |merged: Kubeconfig, path: &PathBuf| merged.merge(Kubeconfig::read_from(path)?);
         paths.iter().try_fold(Kubeconfig::default(), merge).map_err(first_line)
     }
 
     async fn load(&self, file: Kubeconfig) -> Result<kube::Config> {
-        let own_proxy = self.proxy_url_in(&file);
+        let context = self.context_in(&file);
+        let cluster = file.clusters.iter().find(|named| Some(&named.name) == context.map(|context| &context.cluster));
+        let user =
+            file.auth_infos.iter().find(|named| Some(&named.name) == context.and_then(|context| context.user.as_ref()));
+        let cluster = cluster.and_then(|named| named.cluster.as_ref());
+        if let Some(field) = empty_field(cluster, user.and_then(|named| named.auth_info.as_ref())) {
+            bail!("the kubeconfig's {field} is empty; remove that field");
+        }
+        let own_proxy = cluster.and_then(|cluster| cluster.proxy_url.clone()).filter(|url| !url.is_empty());
         let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
-        let mut config = kube::Config::from_custom_kubeconfig(file, &options).await.map_err(|error| {
-            if matches!(error, KubeconfigError::ParseNoProxy(_)) {
-                restart_without_empty_no_proxy_entries();
-            }
-            first_line(error)
-        })?;
+        let mut config = kube::Config::from_custom_kubeconfig(file, &options).await.map_err(first_line)?;
         let server = &config.cluster_url;
         ensure!(
             server.scheme().is_some() && server.host().is_some(),
@@ -73,11 +70,9 @@ impl Kubeconfigs {
         Ok(config)
     }
 
-    fn proxy_url_in(&self, file: &Kubeconfig) -> Option<String> {
+    fn context_in<'a>(&self, file: &'a Kubeconfig) -> Option<&'a kube::config::Context> {
         let name = self.context.as_ref().or(file.current_context.as_ref())?;
-        let context = file.contexts.iter().find(|named| named.name == *name)?.context.as_ref()?;
-        let cluster = file.clusters.iter().find(|named| named.name == context.cluster)?.cluster.as_ref()?;
-        cluster.proxy_url.clone().filter(|url| !url.is_empty())
+        file.contexts.iter().find(|named| named.name == *name)?.context.as_ref()
     }
 }
 
@@ -88,23 +83,14 @@ fn default_paths() -> Vec<PathBuf> {
     }
 }
 
-/// To kubectl an empty string is an absent field. kube has by now made an empty path the kubeconfig's own folder.
-fn unset_empty_fields(file: &mut Kubeconfig, path: &Path) {
-    let unset_path = |field: &mut Option<String>| drop(field.take_if(|given| Some(Path::new(given)) == path.parent()));
-    let unset = |field: &mut Option<String>| drop(field.take_if(|given| given.is_empty()));
-    unset(&mut file.current_context);
-    for cluster in file.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()) {
-        unset_path(&mut cluster.certificate_authority);
-        unset(&mut cluster.certificate_authority_data);
-        unset(&mut cluster.tls_server_name);
-    }
-    for user in file.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()) {
-        [&mut user.client_certificate, &mut user.client_key, &mut user.token_file].into_iter().for_each(unset_path);
-        unset(&mut user.client_certificate_data);
-        for secret in [&mut user.client_key_data, &mut user.token] {
-            secret.take_if(|given| given.expose_secret().is_empty());
-        }
-    }
+/// To kubectl an empty string is an absent field, and kube would take it for a certificate or a path.
+fn empty_field(cluster: Option<&Cluster>, user: Option<&AuthInfo>) -> Option<String> {
+    let parts = [serde_json::to_value(cluster).ok()?, serde_json::to_value(user).ok()?];
+    let mut fields = parts.iter().filter_map(Value::as_object).flatten();
+    let is_credential = |name: &str| ["cert", "client-key", "token", "tls"].iter().any(|part| name.contains(part));
+    // kube has by now made an empty path the kubeconfig's own folder.
+    let is_empty = |value: &Value| value.as_str().is_some_and(|text| text.is_empty() || Path::new(text).is_dir());
+    fields.find(|(name, value)| is_credential(name) && is_empty(value)).map(|(name, _)| name.clone())
 }
 
 fn takes_environments_proxy(server: &Uri) -> bool {
@@ -113,31 +99,11 @@ fn takes_environments_proxy(server: &Uri) -> bool {
     server.scheme_str() == Some("https") && !is_loopback
 }
 
-/// `NO_PROXY=$NO_PROXY,host` often leaves an empty entry. kubectl skips it, kube fails on it, and kube reads only the
-/// environment, which a running program can't safely change. Returns if there is no such entry.
-fn restart_without_empty_no_proxy_entries() {
-    #[cfg(unix)]
-    if let Ok(program) = std::env::current_exe() {
-        use std::os::unix::process::CommandExt;
-        let mut command = std::process::Command::new(program);
-        for name in ["NO_PROXY", "no_proxy"] {
-            let value = std::env::var(name).unwrap_or_default();
-            let cleaned = value.split(',').filter(|entry| !entry.trim().is_empty()).collect::<Vec<_>>().join(",");
-            if cleaned != value {
-                command.env(name, cleaned);
-            }
-        }
-        if command.get_envs().len() > 0 {
-            // This returns only on a failure, and then the caller reports the variable.
-            let _ = command.args(std::env::args_os().skip(1)).exec();
-        }
-    }
-}
-
 /// The lines after it would quote the kubeconfig, credentials and all.
 fn first_line(error: KubeconfigError) -> anyhow::Error {
     let remedy = match error {
         KubeconfigError::LoadCertificateAuthority(LoadDataError::DecodeBase64(_)) => WRAPPED_BASE64,
+        KubeconfigError::ParseNoProxy(_) => "; check NO_PROXY, and remove any comma that leaves an entry empty",
         _ => "",
     };
     anyhow!("{}{remedy}", error.to_string().lines().next().unwrap_or(""))

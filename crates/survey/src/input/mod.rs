@@ -7,15 +7,14 @@ mod json;
 mod scalar;
 mod yaml;
 
-use std::{
-    fs::File,
-    io::{self, Read},
-    path::{Path, PathBuf},
-    rc::Rc,
-};
+use std::fs::File;
+use std::io;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::UTF_8;
 use globset::Glob;
 use serde_json::Value;
 use workgen_core::json::text_at;
@@ -141,13 +140,7 @@ fn check_size(name: &str, bytes: u64) -> Result<()> {
 }
 
 fn decode_text(bytes: Vec<u8>) -> Result<String, SyntaxError> {
-    // Without a byte order mark, UTF-16 shows in the zero half of its first character.
-    let (encoding, mark) = Encoding::for_bom(&bytes).unwrap_or(match bytes[..] {
-        [1..=127, 0, ..] => (UTF_16LE, 0),
-        [0, 1..=127, ..] => (UTF_16BE, 0),
-        _ => (UTF_8, 0),
-    });
-    let (text, has_errors) = encoding.decode_without_bom_handling(&bytes[mark..]);
+    let (text, encoding, has_errors) = UTF_8.decode(&bytes);
     let fault = if has_errors { text.find('\u{fffd}') } else { text.find('\0') };
     if let Some(at) = fault {
         return Err(SyntaxError(
