@@ -124,7 +124,7 @@ fn a_rejoined_member_gets_its_objects_back_or_explain_says_what_to_do() {
         } else {
             sync_until(&mut member, case.hub, || case.reasons() == NOT_APPLIED);
             let explained = cli_on(case.hub, &["explain", &case.name]).expect(0).stdout;
-            assert_has(&explained, &["kubectl get configmap b -n app", "remove that ownerReference"]);
+            assert_has(&explained, &["get configmap b -n app", "remove that ownerReference"]);
         }
     }
 }

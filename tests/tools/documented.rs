@@ -24,6 +24,17 @@ fn documented(start: &str) -> Vec<String> {
     commands
 }
 
+/// The exit code of a command, and the words that show it to be for the right reason. No member reports on this hub,
+/// and one of the documented commands relabels a cluster, which leaves a mismatch.
+fn expected(command: &str) -> (i32, &'static str) {
+    match command.split(' ').nth(1) {
+        Some("audit") => (1, ": 1 finding."),
+        Some("repair") => (1, "Nothing was changed."),
+        _ if command.contains("--wait") => (1, "a mismatch on south"),
+        _ => (0, ""),
+    }
+}
+
 #[test]
 fn every_documented_command_runs() {
     let rig = Rig::start(&[]);
@@ -66,7 +77,8 @@ fn every_documented_command_runs() {
             .replace("PLACEMENT", "tickets");
         // Where a command asks first, the answer is no.
         let ran = in_scratch(&format!("old=tickets-0-snapshot; echo n | {command}"));
-        assert!(ran.code < 2, "{command}: {ran:?}");
+        let (code, words) = expected(&command);
+assert!(ran.code == code && ran.stdout.contains(words), "{command}: {ran:?}");
     }
 }
 

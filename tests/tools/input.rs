@@ -64,7 +64,7 @@ fn errors_name_file_line_and_cause() {
         (b"a: 1\n---\nb: [\n".to_vec(), &["(standard input):", "invalid YAML"][..]),
         (b"{\"a\": 1,\n\"b\" 2}".to_vec(), &["(standard input):2", "invalid JSON"]),
         (b"\n\nkind: Work\n".to_vec(), &["(standard input):3", "no apiVersion"]),
-        (b"a\0:\0 \01\0".to_vec(), &["(standard input):1", "save the file as UTF-8"]),
+        (b"a\0:\0 \0b\0".to_vec(), &["(standard input):1", "save the file as UTF-8"]),
         (b"a: 1\nb: \xe9\n".to_vec(), &["(standard input):2", "not UTF-8"]),
         (
             format!("# one\n{cluster}").into(),

@@ -1,16 +1,16 @@
 //! Every command but `run`.
 
 mod audit;
-mod current;
 mod documented;
+mod dump;
 mod explain;
+mod explain_live;
 mod input;
 mod links;
 mod preview;
 mod render;
 mod repair;
 mod shadow;
-mod story;
 mod terminal;
 
 use crate::support::*;

@@ -7,7 +7,7 @@ use super::*;
 #[test]
 fn control_characters_never_reach_the_terminal() {
     const NASTY: &str = "a\u{1b}[2J\u{9b}\u{7}\r\u{7f}\u{202e}b";
-    let mut objects = example_hub();
+    let mut objects = all_available();
     let work = objects.iter_mut().find(|object| object["kind"] == "Work").unwrap();
     work["spec"]["workload"]["manifests"][0]["metadata"]["name"] = NASTY.into();
     work["status"] = Report::ApplyFailed.status(work);
