@@ -1,6 +1,6 @@
 //! `explain` and `repair`, judged by what the members hold when the command returns.
 
-use workgen_testhub::kubefleet::placement_object;
+use workgen_testhub::kubefleet::{namespace_placement, placement_object};
 
 use crate::{fleet::*, on_both_versions, samples::*, support::*};
 
@@ -10,6 +10,10 @@ on_both_versions!(
     under_the_external_strategy_every_change_waits_for_a_run,
     an_unready_binding_of_no_clusters_is_stuck,
     a_dead_hub_agent_is_named_once,
+    the_printed_remedies_work,
+    a_cluster_that_is_offline_still_runs_what_was_taken_from_it,
+    an_ignored_approval_is_given_again,
+    a_wait_follows_a_new_crd_and_names_what_is_untracked,
     repair_ends_the_mismatches_of_a_relabelling,
 );
 
@@ -181,4 +185,105 @@ fn repair_ends_the_mismatches_of_a_relabelling(version: Version) {
     assert_eq!(values(fleet, &app), ["new", "new"]);
     assert_eq!(fleet.uids(app.name), before);
     wait(fleet, &app, &[]).expect(0);
+}
+
+/// The wait must end by itself. Returns what it advises.
+#[track_caller]
+fn expect_failure(fleet: &Fleet, placement: &str) -> String {
+    let ran = cli_on(&fleet.hub, &["explain", placement, "--wait", "--timeout=90s", "-o", "json"]).expect(1);
+    assert!(!ran.stderr.contains("timeout"), "{ran:?}");
+    ran.json()["issues"][0]["next"].as_str().unwrap().into()
+}
+
+fn the_printed_remedies_work(version: Version) {
+    let fleet = version.shared();
+    let mut app = App::new("remedied");
+    let member = &fleet.members[0].api;
+    app.settings["immutable"] = true.into();
+    app.placement["spec"]["policy"] = json!({"placementType": "PickFixed", "clusterNames": ["member-1"]});
+    app.placement["spec"]["strategy"]["applyStrategy"] = json!({"whenToTakeOver": "Never"});
+    let set_strategy =
+        |strategy| fleet.patch(&app.placement, json!({"spec": {"strategy": {"applyStrategy": strategy}}}));
+    member.create(&namespace(app.name)).unwrap();
+    app.create(fleet, &[]);
+    assert_has(&expect_failure(fleet, app.name), &["set whenToTakeOver to IfNoDiff or Always"]);
+    set_strategy(json!({"whenToTakeOver": "IfNoDiff"}));
+    wait(fleet, &app, &[]).expect(0);
+
+    fleet.create(&[app.settings_override("2", json!([]))]);
+    let advice = expect_failure(fleet, app.name);
+    let command = &advice[advice.find("kubectl ").unwrap()..];
+    assert_ne!(shell(&fleet.hub, command).code, 0, "pasted as it is, it must not run against the hub");
+    shell(member, &command.replace("--context=CONTEXT-OF-member-1", "")).expect(0);
+    fleet.expect_on_members(&app.settings, "/data/k", json!(["2", null]));
+
+    let mut rival = namespace_placement("remedied-too");
+    rival["spec"] = fleet.hub.get(&path_of(&app.placement)).unwrap()["spec"].take();
+    fleet.create(std::slice::from_ref(&rival));
+    assert_has(&expect_failure(fleet, "remedied-too"), &["Take the object out of this placement"]);
+    fleet.create(&[namespace("remedied-too")]);
+    rival["spec"]["resourceSelectors"][0]["name"] = "remedied-too".into();
+    fleet.patch(&rival, json!({"spec": rival["spec"]}));
+    cli_on(&fleet.hub, &["explain", "remedied-too", "--wait", "--timeout=90s"]).expect(0);
+    assert_eq!(values(fleet, &app)[0], "2");
+}
+
+fn a_cluster_that_is_offline_still_runs_what_was_taken_from_it(version: Version) {
+    let mut fleet = Fleet::served(version);
+    let mut app = App::new("offline");
+    app.placement["spec"]["policy"] = json!({"placementType": "PickFixed", "clusterNames": ["member-1", "member-2"]});
+    app.place(&fleet, &[]);
+    fleet.members[1].start_agent(&fleet.kubefleet, &fleet.hub).unwrap().kill();
+    fleet.patch(&app.placement, json!({"spec": {"policy": {"clusterNames": ["member-1"]}}}));
+    eventually(|| fleet.bindings(app.name).len(), 1);
+    let ran = cli_on(&fleet.hub, &["explain", app.name, "--wait", "--timeout=3s"]).expect(1);
+    assert_has(&ran.stdout, &["member-2 still runs"]);
+    fleet.members[1].start_agent(&fleet.kubefleet, &fleet.hub).unwrap();
+    wait(&fleet, &app, &[]).expect(0);
+    eventually(|| values(&fleet, &app), [json!("1"), Value::Null]);
+}
+
+fn an_ignored_approval_is_given_again(version: Version) {
+    let fleet = version.shared();
+    let mut app = App::new("approving");
+    app.placement["spec"]["strategy"] = json!({"type": "External"});
+    app.create(fleet, &[]);
+    fleet.expect_condition(&app.placement, "PlacementScheduled", "True");
+    let stage = json!({"name": "all", "labelSelector": {}, "afterStageTasks": [{"type": "Approval"}]});
+    let run = json!({"placementName": app.name, "stagedRolloutStrategyName": app.name, "state": "Run"});
+    fleet.create(&[
+        placement_object("ClusterStagedUpdateStrategy", "", app.name, json!({"stages": [stage]})),
+        placement_object("ClusterStagedUpdateRun", "", app.name, run),
+    ]);
+    let request = wait(fleet, &app, &["--until=approval"]).expect(0).json()["run"]["approval"].take();
+    let path = object_path(Kind::ClusterApprovalRequest, "", request.as_str().unwrap()) + "/status";
+    let by_hand = condition("Approved", "True", "Approved", &Value::Null);
+    fleet.hub.patch(&path, &json!({"status": {"conditions": [by_hand]}})).unwrap();
+    let issue = cli_on(&fleet.hub, &["explain", app.name, "-o", "json"]).json()["issues"][0].take();
+    assert_has(issue["cause"].as_str().unwrap(), &["observedGeneration"]);
+    shell(&fleet.hub, issue["next"].as_str().unwrap()).expect(0);
+    wait(fleet, &app, &[]).expect(0);
+}
+
+fn a_wait_follows_a_new_crd_and_names_what_is_untracked(version: Version) {
+    let fleet = version.shared_with_delays();
+    let app = App::new("late-crd");
+    app.place(fleet, &[]);
+    let crd = widget_crd("late.example", &["v1"]);
+    fleet.members.iter().for_each(|member| member.api.install(std::slice::from_ref(&crd)).unwrap());
+    app.set_value(fleet, "2");
+    let report = std::thread::scope(|scope| {
+        let waiting = scope.spawn(|| wait(fleet, &app, &[]).expect(0).json());
+        // KubeFleet puts the revision off, so the wait is under way by the time that it says so.
+        let snapshot = object_path(Kind::ClusterResourceSnapshot, "", &master_name(app.name, 0));
+        eventually(
+            || fleet.hub.get(&snapshot).unwrap()["metadata"]["annotations"][keys::CHANGE_DETECTED].is_string(),
+            true,
+        );
+        fleet.hub.install(std::slice::from_ref(&crd)).unwrap();
+        fleet.create(&[widget("late.example/v1", app.name)]);
+        waiting.join().unwrap()
+    });
+    assert_eq!(report["state"], "healthy");
+    eventually(|| wait(fleet, &app, &[]).expect(0).json()["why"].to_string().contains("of Widget late-crd/w"), true);
 }

@@ -105,3 +105,22 @@ impl App {
         placement_object("ResourceOverride", self.name, name, spec)
     }
 }
+
+/// The first version is the stored one.
+pub fn widget_crd(group: &str, versions: &[&str]) -> Value {
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let version =
+        |name: &&str| json!({"name": name, "served": true, "storage": *name == versions[0], "schema": schema});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("widgets.{group}")},
+        "spec": {
+            "group": group, "scope": "Namespaced", "names": {"kind": "Widget", "plural": "widgets"},
+            "versions": Value::from_iter(versions.iter().map(version)),
+        },
+    })
+}
+
+pub fn widget(api_version: &str, namespace: &str) -> Value {
+    json!({"apiVersion": api_version, "kind": "Widget", "metadata": {"name": "w", "namespace": namespace}, "size": 1})
+}

@@ -3,7 +3,10 @@
 
 mod support;
 
-use std::{collections::HashSet, path::PathBuf};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
 
 use support::*;
 
@@ -255,27 +258,81 @@ fn preview_gives_the_verdict_of_kubefleets_webhooks() {
     }
 }
 
+/// The `# check:` line of a case, which has its arguments and the patterns of its result.
+fn check_of(path: &Path) -> Value {
+    let text = std::fs::read_to_string(if path.is_dir() { path.join("new.yaml") } else { path.into() }).unwrap();
+    serde_json::from_str(text.lines().find_map(|line| line.strip_prefix("# check: ")).unwrap_or("null")).unwrap()
+}
+
+fn run_check(path: &Path, check: &Value, more: &[&str]) {
+    let mut command = std::process::Command::new(binary());
+    command.args(check["args"].as_str().unwrap().split(' ')).args(more);
+    let ran = output_of(command.current_dir(path.parent().unwrap()).env_clear(), b"");
+    assert!(check["exit"].as_i64().map_or(ran.code < 2, |code| code == i64::from(ran.code)), "{path:?}: {ran:?}");
+    let both = format!("{}{}", ran.stdout, ran.stderr);
+    for (field, text) in [("out", &ran.stdout), ("err", &ran.stderr), ("any", &both), ("no", &both)] {
+        for pattern in check[field].as_array().into_iter().flatten() {
+            let is_found = regex::Regex::new(pattern.as_str().unwrap()).unwrap().is_match(text);
+            assert_eq!(is_found, field != "no", "{path:?}, {field} {pattern}: {ran:?}");
+        }
+    }
+}
+
+fn cases_in(folder: &str) -> Vec<(PathBuf, Value)> {
+    let paths = std::fs::read_dir(shared_path(folder)).unwrap().map(|entry| entry.unwrap().path());
+    paths.map(|path| (path.clone(), check_of(&path))).filter(|(_, check)| !check.is_null()).collect()
+}
+
 #[test]
 fn each_recorded_change_gets_its_right_result() {
-    let (folder, mut checked) = (shared_path("recorded/changes"), 0);
-    for path in std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path()) {
-        let text = std::fs::read_to_string(if path.is_dir() { path.join("new.yaml") } else { path.clone() }).unwrap();
-        let line = text.lines().find_map(|line| line.strip_prefix("# check: "));
-        let check: Value = serde_json::from_str(line.unwrap_or("null")).unwrap();
-        let Some(arguments) = check["args"].as_str() else { continue };
-        let mut command = std::process::Command::new(binary());
-        let ran = output_of(command.args(arguments.split(' ')).current_dir(&folder).env_clear(), b"");
-        assert!(check["exit"].as_i64().map_or(ran.code < 2, |code| code == i64::from(ran.code)), "{path:?}: {ran:?}");
-        let both = format!("{}{}", ran.stdout, ran.stderr);
-        for (field, text) in [("out", &ran.stdout), ("err", &ran.stderr), ("any", &both), ("no", &both)] {
-            for pattern in check[field].as_array().into_iter().flatten() {
-                let is_found = regex::Regex::new(pattern.as_str().unwrap()).unwrap().is_match(text);
-                assert_eq!(is_found, field != "no", "{path:?}, {field} {pattern}: {ran:?}");
-            }
+    for (folder, count, more) in [("recorded/changes", 17, GATE_AS_RECORDED), ("recorded/consequences", 10, &[])] {
+        let cases = cases_in(folder);
+        assert_eq!(cases.len(), count);
+        for (path, check) in cases {
+            let arguments = check["args"].as_str().unwrap();
+            let is_left_open = arguments.contains("--base") && !arguments.contains("--fail-on-data-loss");
+            run_check(&path, &check, if is_left_open { more } else { &[] });
         }
-        checked += 1;
     }
-    assert_eq!(checked, 17);
+}
+
+/// These were recorded as a job that only comments would see them.
+const GATE_AS_RECORDED: &[&str] = &["--fail-on-data-loss=false"];
+
+#[test]
+fn each_recorded_consequence_shows_on_a_hub_too() {
+    let rig = Rig::on(start_hub(kubefleet_crds()), &[]);
+    let mut crds = ["kubefleet-crds", "rollout-crds"].map(|folder| read_documents(&shared_path(folder)).unwrap()).concat();
+crds.retain(|crd| Kind::GENERATORS.iter().all(|kind| crd["spec"]["names"]["kind"] != kind.name()));
+rig.install(&crds).unwrap();
+    let unrecorded = [("ClusterResourcePlacementEviction", "evictions"), ("ClusterStagedUpdateStrategy", "strategies")];
+    rig.install(&unrecorded.map(|(kind, plural)| {
+        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        let mut crd = placement_crd(true);
+        crd["metadata"]["name"] = format!("{plural}.{}", workgen_api::PLACEMENT_GROUP).into();
+        crd["spec"]["names"] = json!({"kind": kind, "plural": plural});
+        crd["spec"]["versions"][0]["schema"] = schema;
+        crd
+    }))
+    .unwrap();
+    let kubeconfig = rig.kubeconfig(User::Admin).unwrap();
+    for (path, check) in cases_in("recorded/consequences") {
+        let old = path.join("old.yaml").display().to_string();
+        shell(&rig, &format!("kubectl apply -f {old}")).expect(0);
+        // The test plays KubeFleet, which would make this revision of the files and bind both clusters.
+        let flags = ["--show-defaults", "--show-secrets", "-o", "json"];
+        let placed = cli(&[&["preview", "-f", &old], &flags[..]].concat()).expect(0).json()["placements"][0].take();
+        let name = placed["name"].as_str().unwrap();
+        let manifests = placed["groups"][0]["manifests"].as_array().unwrap().clone();
+        rig.create(&revision("", name, 0, &[manifests])[0]).unwrap();
+        for cluster in ["east", "west"] {
+            rig.ensure(&namespace(&keys::member_namespace(cluster))).unwrap();
+            let binding = path_of(&rig.create(&binding("", &format!("{name}-{cluster}"), name, cluster)).unwrap());
+            rig.open_gate(&binding).unwrap();
+            eventually(|| reasons(&rig.get(&binding).unwrap()), IN_PROGRESS);
+        }
+        run_check(&path, &check, &["--hub", "--kubeconfig", kubeconfig.to_str().unwrap()]);
+    }
 }
 
 #[test]

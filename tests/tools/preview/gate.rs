@@ -31,6 +31,7 @@ fn the_gate_fails_a_loss_until_it_is_allowed() {
         assert_eq!(comment.lines().next().unwrap(), format!("### Fleet preview: {heading}"), "{flags:?}");
     }
     compare_with(&old, &old, &["--fail-on-data-loss"]).expect(0);
+    assert_has(&compare_with(&[], &old, &[]).expect(1).stderr, &["the base holds no object"]);
     assert_has(&preview(&old, &["--fail-on-data-loss"]).expect(2).stderr, &["--base"]);
 }
 

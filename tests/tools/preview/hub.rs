@@ -4,8 +4,8 @@ use workgen_api::PLACEMENT_GROUP;
 
 use super::*;
 
-struct Shop {
-    rig: Rig,
+pub(super) struct Shop {
+    pub(super) rig: Rig,
     /// As they were applied: the namespace, a ConfigMap, a Secret, a claim, a Deployment and the placement.
     files: Vec<Value>,
 }
@@ -21,7 +21,7 @@ fn as_in_a_snapshot(mut object: Value) -> Value {
 
 impl Shop {
     /// Two of three clusters have the placement, and the scheduler likes `north` less than `south`.
-    fn open() -> Self {
+    pub(super) fn open() -> Self {
         let rig = Rig::start(&[]);
         let kinds = [("ClusterResourcePlacement", "Cluster"), ("ResourceOverride", "Namespaced")];
         rig.install(&kinds.map(|(kind, scope)| crd(PLACEMENT_GROUP, kind, scope, "v1beta1"))).unwrap();
@@ -55,13 +55,13 @@ impl Shop {
         shop
     }
 
-    fn saved(&self, objects: &[Value]) -> String {
+    pub(super) fn saved(&self, objects: &[Value]) -> String {
         let path = self.rig.folder().join(format!("{}.json", unique_name()));
         std::fs::write(&path, list(objects)).unwrap();
         path.to_str().unwrap().into()
     }
 
-    fn preview_as(&self, token: &str, objects: &[Value], flags: &[&str]) -> Ran {
+    pub(super) fn preview_as(&self, token: &str, objects: &[Value], flags: &[&str]) -> Ran {
         let kubeconfig = self.rig.kubeconfig_with_token(token).unwrap();
         cli_with(
             &[&["preview", "--hub", "--kubeconfig", kubeconfig.to_str().unwrap(), "-f", "-"], flags].concat(),
@@ -69,7 +69,7 @@ impl Shop {
         )
     }
 
-    fn preview(&self, objects: &[Value], flags: &[&str]) -> Ran {
+    pub(super) fn preview(&self, objects: &[Value], flags: &[&str]) -> Ran {
         cli_on(&self.rig, &[&["preview", "--hub", "-f", &self.saved(objects)], flags].concat())
     }
 

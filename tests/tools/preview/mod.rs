@@ -1,5 +1,6 @@
 mod changes;
 mod comment;
+mod deployers;
 mod folders;
 mod gate;
 mod hub;
@@ -22,7 +23,7 @@ fn compare_with(old: &[Value], new: &[Value], flags: &[&str]) -> Ran {
 }
 
 fn compare(old: &[Value], new: &[Value], format: &str) -> Ran {
-    compare_with(old, new, &["-o", format])
+    compare_with(old, new, &["-o", format, "--fail-on-data-loss=false"])
 }
 
 fn placed(objects: &[Value]) -> Vec<Value> {
