@@ -302,9 +302,10 @@ const GATE_AS_RECORDED: &[&str] = &["--fail-on-data-loss=false"];
 #[test]
 fn each_recorded_consequence_shows_on_a_hub_too() {
     let rig = Rig::on(start_hub(kubefleet_crds()), &[]);
-    let mut crds = ["kubefleet-crds", "rollout-crds"].map(|folder| read_documents(&shared_path(folder)).unwrap()).concat();
-crds.retain(|crd| Kind::GENERATORS.iter().all(|kind| crd["spec"]["names"]["kind"] != kind.name()));
-rig.install(&crds).unwrap();
+    let mut crds =
+        ["kubefleet-crds", "rollout-crds"].map(|folder| read_documents(&shared_path(folder)).unwrap()).concat();
+    crds.retain(|crd| Kind::GENERATORS.iter().all(|kind| crd["spec"]["names"]["kind"] != kind.name()));
+    rig.install(&crds).unwrap();
     let unrecorded = [("ClusterResourcePlacementEviction", "evictions"), ("ClusterStagedUpdateStrategy", "strategies")];
     rig.install(&unrecorded.map(|(kind, plural)| {
         let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});

@@ -78,7 +78,7 @@ fn every_documented_command_runs() {
         // Where a command asks first, the answer is no.
         let ran = in_scratch(&format!("old=tickets-0-snapshot; echo n | {command}"));
         let (code, words) = expected(&command);
-assert!(ran.code == code && ran.stdout.contains(words), "{command}: {ran:?}");
+        assert!(ran.code == code && ran.stdout.contains(words), "{command}: {ran:?}");
     }
 }
 

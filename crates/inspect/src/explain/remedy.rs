@@ -33,6 +33,7 @@ pub enum HubCommand {
     CreateRun {
         placement: Key,
         strategy: String,
+        lead_time: Option<LeadTime>,
     },
     StartRun(Key),
     Approve {
@@ -97,7 +98,7 @@ pub enum Advice {
     CreateFirstRun {
         placement: Key,
     },
-    AwaitRevisionBeforeRun,
+
     ReplaceFailedRun,
     AwaitRun,
     ChangeAnObject,
@@ -138,4 +139,12 @@ impl From<HubCommand> for Remedy {
     fn from(command: HubCommand) -> Self {
         Self::OnHub(command)
     }
+}
+
+/// The hub agent makes no revision of a change until some time after it has first looked at it.
+#[derive(Clone, Debug)]
+pub struct LeadTime {
+    /// Under the External strategy it looks only for a run. One that is only initialized moves no cluster.
+    pub needs_trial_run: bool,
+    pub seconds: i64,
 }

@@ -34,9 +34,12 @@ impl Agent {
         is_reserved(namespace) || named.any(|name| name == namespace)
     }
 
-    /// Up to v0.3.1 an update run takes the latest revision as it is, and later ones make a revision first.
-    pub fn runs_make_revisions(&self) -> bool {
-        self.is_v0_3 != Some(true)
+    /// For how many more seconds it puts a new revision off, even for an update run, which then takes the latest one.
+    /// The time for collecting changes starts when it first looks at one, and marks the latest revision.
+    pub fn puts_revision_off_for(&self, since_made: i64, since_marked: Option<i64>) -> i64 {
+        let interval = self.flags.seconds_between_revisions.unwrap_or(30);
+        let collection = self.flags.seconds_of_collecting.unwrap_or(15);
+        (interval - since_made).max(collection - since_marked.unwrap_or(0)).max(0)
     }
 }
 
@@ -54,6 +57,8 @@ pub struct AgentFlags {
     skipped_apis: String,
     allowed_apis: String,
     skipped_namespaces: String,
+    seconds_between_revisions: Option<i64>,
+    seconds_of_collecting: Option<i64>,
 }
 
 impl AgentFlags {
@@ -65,12 +70,15 @@ impl AgentFlags {
             let next = arguments.get(position + 1).filter(|next| !next.starts_with('-')).map_or("", String::as_str);
             Some(arguments[position].split_once('=').map_or(next, |(_, value)| value).to_owned())
         };
+        let seconds = |flag| Some(value_of(flag)?.parse::<jiff::SignedDuration>().ok()?.as_secs());
         Self {
             enable_workload: value_of("enable-workload").is_some_and(|value| value != "false"),
             disable_webhooks: value_of("enable-webhook").is_some_and(|value| value == "false"),
             skipped_apis: value_of("skipped-propagating-apis").unwrap_or_default(),
             allowed_apis: value_of("allowed-propagating-apis").unwrap_or_default(),
             skipped_namespaces: value_of("skipped-propagating-namespaces").unwrap_or_default(),
+            seconds_between_revisions: seconds("resource-snapshot-creation-minimum-interval"),
+            seconds_of_collecting: seconds("resource-changes-collection-duration"),
         }
     }
 

@@ -5,7 +5,7 @@ use workgen_api::{Family, keys};
 use workgen_core::{Key, ObjectId};
 
 use super::command::{HubAccess, fleet_arguments, namespace_flag, object_arguments, on_member, quoted};
-use crate::explain::remedy::{Advice, HubCommand, MemberCommand, Remedy};
+use crate::explain::remedy::{Advice, HubCommand, LeadTime, MemberCommand, Remedy};
 use crate::facts::cluster::Stage;
 
 impl Remedy {
@@ -37,8 +37,8 @@ fn for_the_hub(command: &HubCommand, hub: &HubAccess) -> String {
         HubCommand::Touch { object, now } => {
             hub.kubectl(&format!("annotate {} --overwrite fleet-workgen/rollout={now:.0}", object_arguments(object)))
         }
-        HubCommand::CreateRun { placement, strategy } => {
-            format!("echo {} | {}", quoted(&new_run(placement, strategy).to_string()), hub.kubectl("create -f -"))
+        HubCommand::CreateRun { placement, strategy, lead_time } => {
+            create_run(placement, strategy, lead_time.as_ref(), hub)
         }
         HubCommand::StartRun(run) => patch(Family::UpdateRun, run, "", json!({"spec": {"state": "Run"}})),
         HubCommand::Approve { request, is_v0_3 } => approve(request, *is_v0_3, hub),
@@ -62,13 +62,30 @@ fn for_the_hub(command: &HubCommand, hub: &HubAccess) -> String {
     }
 }
 
-fn new_run(placement: &Key, strategy: &str) -> Value {
+fn create_run(placement: &Key, strategy: &str, lead_time: Option<&LeadTime>, hub: &HubAccess) -> String {
+    let create = |state, flags: &str| {
+        let run = quoted(&new_run(placement, strategy, state).to_string());
+        format!("echo {run} | {}", hub.kubectl(&format!("create -f -{flags}")))
+    };
+    let Some(LeadTime { needs_trial_run, seconds }) = lead_time else { return create("Run", "") };
+    let mut steps = Vec::new();
+    if *needs_trial_run {
+        let namespace = namespace_flag(placement);
+        steps.push(format!("trial=$({})", create("Initialize", " -o name")));
+        steps.push(hub.kubectl(&format!("wait --for=condition=Initialized{namespace} $trial")));
+        steps.push(hub.kubectl(&format!("delete{namespace} $trial")));
+    }
+    steps.extend([format!("sleep {seconds}"), create("Run", "")]);
+    format!("{}  # a run that came sooner would ship the revision from before the change", steps.join(" && "))
+}
+
+fn new_run(placement: &Key, strategy: &str, state: &str) -> Value {
     let kind = Family::UpdateRun.kind(placement.is_namespaced());
     let mut run = json!({
         "apiVersion": kind.api_version(),
         "kind": kind.name(),
         "metadata": {"generateName": format!("{}-", placement.name())},
-        "spec": {"placementName": placement.name(), "stagedRolloutStrategyName": strategy, "state": "Run"},
+        "spec": {"placementName": placement.name(), "stagedRolloutStrategyName": strategy, "state": state},
     });
     if placement.is_namespaced() {
         run["metadata"]["namespace"] = placement.namespace().into();
@@ -157,9 +174,6 @@ fn advise(advice: &Advice) -> String {
             Family::UpdateRun.kind(placement.is_namespaced()),
             placement.name()
         ),
-        AwaitRevisionBeforeRun => "Start no run yet: it would ship the revision from before the change. With --wait, \
-                                   this prints the run once the new revision is there."
-            .into(),
         ReplaceFailedRun => "Remove the cause, and create another run. A failed run never resumes.".into(),
         AwaitRun => "Wait for the run.".into(),
         ChangeAnObject => "Change one of the objects that it selects.".into(),

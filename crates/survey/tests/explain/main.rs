@@ -215,9 +215,9 @@ fn staged_runs() {
                 edit_after_a_run(hub);
                 hub.make_v0_3_1()
             },
-            RollingOut,
-            Moving,
-            &["Start no run yet"],
+            Waiting,
+            Idle,
+            &[r#""state":"Initialize""#, "&& sleep 16 &&", r#""state":"Run""#],
         ),
     ]);
 }

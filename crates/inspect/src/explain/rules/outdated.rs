@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::scheduling::has_invalid_selectors;
-use super::staged::{needing_a_run, would_run_too_soon};
+use super::staged::needing_a_run;
 use crate::explain::cause::Cause;
 use crate::explain::issue::{Issue, State};
 use crate::explain::remedy::{Advice, HubCommand, Remedy};
@@ -20,7 +20,7 @@ const LARGEST_HISTORY_LIMIT: usize = 1000;
 
 /// The selected objects differ from the revision.
 pub fn objects(placement: &PlacementFacts) -> Vec<Issue> {
-    if placement.is_external() && !would_run_too_soon(placement) {
+    if placement.is_external() {
         Vec::from_iter(awaiting_a_run(placement))
     } else {
         Vec::from_iter(awaiting_a_revision(placement))
@@ -44,8 +44,7 @@ fn awaiting_a_revision(placement: &PlacementFacts) -> Option<Issue> {
     let is_followed = !facts.hub.agent().skips_namespace(placement.key.namespace());
     let is_recent = seen.is_none() || facts.is_within(seen, NOTICES_WITHIN);
     if is_followed && is_recent || facts.is_within(detected, PUTS_OFF_FOR) || placement.stated("Scheduled").is_none() {
-        let advice = if placement.is_external() { Advice::AwaitRevisionBeforeRun } else { Advice::CheckHubAgent };
-        return Some(Issue::new(State::RollingOut, Cause::RevisionPending(changes), since, advice));
+        return Some(Issue::new(State::RollingOut, Cause::RevisionPending(changes), since, Advice::CheckHubAgent));
     }
     let cause = if is_followed { Cause::ChangeUnnoticed(changes) } else { Cause::NamespaceNotFollowed(changes) };
     let limit = placement.object()?.spec.revision_history_limit.unwrap_or(DEFAULT_HISTORY_LIMIT);

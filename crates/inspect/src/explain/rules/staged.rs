@@ -7,25 +7,28 @@ use workgen_core::Key;
 use super::rollout::count_behind;
 use crate::explain::cause::{Cause, RunPosition};
 use crate::explain::issue::{Issue, State};
-use crate::explain::remedy::{Advice, HubCommand, Remedy};
+use crate::explain::remedy::{Advice, HubCommand, LeadTime, Remedy};
 use crate::facts::placement::PlacementFacts;
 use crate::kubefleet::conditions::{changed, created, find};
 use crate::kubefleet::runs;
 
-/// Whether a run that started now would ship older objects than the hub holds.
-pub fn would_run_too_soon(placement: &PlacementFacts) -> bool {
-    placement.is_latest_outdated && !placement.facts.hub.agent().runs_make_revisions()
+/// What must come first, if a run that started now would ship older objects than the hub holds.
+fn lead_time(placement: &PlacementFacts) -> Option<LeadTime> {
+    let latest = placement.masters.last().filter(|_| placement.is_latest_outdated)?;
+    let age = |time: Option<Timestamp>| Some(placement.facts.seconds_since(time?));
+    let since_made = age(latest.created).unwrap_or(0);
+    let seconds = placement.facts.hub.agent().puts_revision_off_for(since_made, age(latest.change_detected));
+    // The hub's times have whole seconds.
+    (seconds > 0).then_some(LeadTime { needs_trial_run: latest.change_detected.is_none(), seconds: seconds + 1 })
 }
 
 /// An issue that it takes a new run to end.
 pub fn needing_a_run(placement: &PlacementFacts, cause: Cause, since: Option<Timestamp>) -> Issue {
-    if would_run_too_soon(placement) {
-        return Issue::new(State::RollingOut, cause, since, Advice::AwaitRevisionBeforeRun);
-    }
     let key = placement.key.clone();
     let remedy: Remedy = match placement.runs().current() {
         Some(last) => {
-            HubCommand::CreateRun { placement: key, strategy: last.spec.staged_rollout_strategy_name.clone() }.into()
+            let strategy = last.spec.staged_rollout_strategy_name.clone();
+            HubCommand::CreateRun { placement: key, strategy, lead_time: lead_time(placement) }.into()
         }
         None => Advice::CreateFirstRun { placement: key }.into(),
     };

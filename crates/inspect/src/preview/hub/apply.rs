@@ -235,7 +235,10 @@ mod tests {
         for (managers, expected) in [
             (vec![owning("kubectl", "Apply", &["a", "b"])], applied("kubectl", false)),
             (vec![owning(FLUX, "Apply", &["a"]), owning("other", "Apply", &["others"])], applied(FLUX, true)),
-            (vec![owning("helm", "Apply", &["gone"]), owning("kubectl-edit", "Update", &["a", "b"])], applied("helm", false)),
+            (
+                vec![owning("helm", "Apply", &["gone"]), owning("kubectl-edit", "Update", &["a", "b"])],
+                applied("helm", false),
+            ),
             (vec![owning("ci", "Apply", &["a", "b"])], applied("ci", false)),
             (vec![owning("helm", "Update", &["a", "b"]), owning("other", "Apply", &["others"])], merged),
         ] {
