@@ -120,6 +120,15 @@ active:
       runbook: >-
         `fleet-workgen explain` names the placement, the cluster and the object, and says since when. A reason that
         ends in InProgress means that the member agent has not reported. A long rollout can keep the count above 0 too.
+  - alert: WorkgenChangeHeldForADay
+    expr: max(workgen_held_oldest_seconds{$ours}) > 86400
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: A hold on a cluster has kept a change back for over a day.
+      runbook: >-
+        `fleet-workgen explain` names the cluster, the hold's reason and what waits. If the reason has passed, remove the
+        annotation fleet-workgen/hold from that MemberCluster.
   - alert: WorkgenWorksMismatched
     expr: max(workgen_mismatched_works{$ours}) > 0
     for: 1h

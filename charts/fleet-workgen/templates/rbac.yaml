@@ -33,6 +33,14 @@ rules:
   - apiGroups: [placement.kubernetes-fleet.io]
     resources: [works]
     verbs: [create, update, delete]
+  # The member deletes by a Work's status, so an object that must stay is taken out of it.
+  - apiGroups: [placement.kubernetes-fleet.io]
+    resources: [works/status]
+    verbs: [update]
+  # Only a placement says whether its deletion is to leave its objects on the members.
+  - apiGroups: [placement.kubernetes-fleet.io]
+    resources: [clusterresourceplacements, resourceplacements]
+    verbs: [get, list, watch]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]

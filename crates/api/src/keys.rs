@@ -28,6 +28,14 @@ fleet_keys! {
 /// On a manifest: consent to its being deleted and created anew, when it moves to the Work named (or `*`).
 pub const ALLOW_RECREATE: &str = "fleet-workgen/allow-recreate";
 
+/// On a manifest, as `"true"`: no member ever loses the object.
+pub const KEEP: &str = "fleet-workgen/keep";
+/// On a MemberCluster: why nothing may change there.
+pub const HOLD: &str = "fleet-workgen/hold";
+/// On a binding: the UID of its placement, whose deletion is to leave all objects on the members.
+pub const ABANDON: &str = "fleet-workgen/abandon";
+/// On a Work: hashes of objects that must outlast it, though no manifest of its own says so.
+pub const SPARED: &str = "fleet-workgen/spared";
 /// On a Work: how many of its objects KubeFleet's generator would put into another.
 pub const DISPLACED: &str = "fleet-workgen/displaced";
 

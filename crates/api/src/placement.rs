@@ -21,6 +21,20 @@ pub struct RolloutStrategy {
     pub type_: String,
     pub rolling_update: RollingUpdate,
     pub apply_strategy: Option<ApplyStrategy>,
+    pub delete_strategy: DeleteStrategy,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct DeleteStrategy {
+    propagation_policy: Option<String>,
+}
+
+impl RolloutStrategy {
+    /// Whether the placement's deletion is to leave its objects on the members. `None` if it doesn't say.
+    pub fn abandons(&self) -> Option<bool> {
+        self.delete_strategy.propagation_policy.as_deref().map(|policy| policy == "Abandon")
+    }
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -50,13 +50,24 @@ pub struct ServerSideApplyConfig {
 impl ApplyStrategy {
     /// With KubeFleet's defaults filled in, so that strategies that do the same are equal.
     pub fn in_effect(given: Option<&Self>) -> Self {
-        let mut strategy = given.cloned().unwrap_or_default();
+        let mut strategy = Self::with_schema_defaults(given.cloned());
+        strategy.server_side_apply_config.get_or_insert_default();
+        strategy
+    }
+
+    /// As the API server stores it.
+    pub fn with_schema_defaults(given: Option<Self>) -> Self {
+        let mut strategy = given.unwrap_or_default();
         strategy.type_.get_or_insert_with(|| "ClientSideApply".into());
         strategy.comparison_option.get_or_insert_with(|| "PartialComparison".into());
         strategy.when_to_apply.get_or_insert_with(|| "Always".into());
         strategy.when_to_take_over.get_or_insert_with(|| "Always".into());
-        strategy.server_side_apply_config.get_or_insert_default();
         strategy
+    }
+
+    /// Whether the member may adopt an object that is there already. It does so under ReportDiff too.
+    pub fn takes_over(&self) -> bool {
+        self.when_to_take_over.as_deref() != Some("Never")
     }
 
     pub fn is_report_diff(&self) -> bool {

@@ -8,7 +8,7 @@ use workgen_api::{BindingStatus, ConditionType, DecodeError, Reason};
 
 use crate::{
     Binding, Cluster, Decision, Displaced, FailureKind, Key, ModeSource, Move, Notice, NoticeKind, OnMismatch, Outcome,
-    Plan, Policy, Rendering, Work, WriteCause, json::to_json, summarize,
+    Plan, Policy, Rendering, Work, WriteCause, hand_over::Progress, json::to_json, summarize,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
@@ -88,7 +88,9 @@ pub struct Assessment {
     pub binding: Option<Binding>,
     pub decision: Option<Decision>,
     pub cluster: Option<Arc<Cluster>>,
+    /// Without those that are leaving.
     pub works: Vec<Arc<Work>>,
+    pub departures: Vec<Progress>,
     /// For a binding that is served, or would be but for the gate.
     pub rendering: Option<Rendering>,
     /// What the controller would publish.
@@ -145,7 +147,7 @@ impl Assessment {
             rendering,
             status,
             findings,
-            displaced: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -191,8 +193,9 @@ fn work_findings(binding: &Binding, plan: &Plan) -> Vec<Finding> {
         Finding::about(FindingKind::Orphaned, &work.key, "its binding no longer wants it; a takeover deletes it")
     });
     // The search for moves finds evictions one by one, and hand-overs are reported apart.
-    let is_finding =
-        |notice: &&Notice| !matches!(notice.kind, NoticeKind::ObjectsEvicted | NoticeKind::HandOverStopped);
+    let is_finding = |notice: &&Notice| {
+        !matches!(notice.kind, NoticeKind::ObjectsEvicted | NoticeKind::HandOverStopped | NoticeKind::ClusterHeld)
+    };
     let notices = plan.notices.iter().filter(is_finding).map(|notice| {
         let kind = match notice.kind {
             NoticeKind::WorkMismatch => FindingKind::Mismatched,

@@ -5,7 +5,7 @@ use workgen_api::{
     keys,
 };
 
-use crate::{Key, Policy, json::to_json};
+use crate::{HELD, Key, Policy, json::to_json};
 
 /// A binding of either kind, with everything that a write must give back.
 #[derive(Clone, Debug)]
@@ -78,6 +78,13 @@ impl Binding {
         type_.find(&self.status().conditions).filter(|c| c.observed_generation.unwrap_or(0) == self.generation())
     }
 
+    /// Since when it has said that it waits for a hold on its cluster to end.
+    pub fn held_since(&self) -> Option<jiff::Timestamp> {
+        let waiting =
+            self.current(ConditionType::WorkSynchronized).filter(|stated| stated.message.starts_with(HELD))?;
+        waiting.last_transition_time.parse().ok()
+    }
+
     pub fn disposition(&self, policy: &Policy) -> Disposition {
         let rollout_started =
             || self.current(ConditionType::RolloutStarted).and_then(|c| c.verdict_at(self.generation())).is_some();
@@ -108,9 +115,21 @@ impl Binding {
             .chain(namespaced.map(|named| (Kind::ResourceOverrideSnapshot, Key::new(&named.namespace, &named.name))))
     }
 
-    pub fn body_with_finalizer(&self) -> String {
+    /// The UID of its placement, if that has asked for its objects to be abandoned.
+    pub fn noted_abandon(&self) -> Option<&str> {
+        self.object.metadata.annotations.get(keys::ABANDON).map(String::as_str)
+    }
+
+    /// With our finalizer, and with this note of an abandoning placement.
+    pub fn body_with_marks(&self, abandon_note: Option<&str>) -> String {
         let mut object = self.object.clone();
-        object.metadata.finalizers.push(keys::FINALIZER.into());
+        if !self.has_finalizer() {
+            object.metadata.finalizers.push(keys::FINALIZER.into());
+        }
+        match abandon_note {
+            Some(uid) => object.metadata.annotations.insert(keys::ABANDON.into(), uid.into()),
+            None => object.metadata.annotations.remove(keys::ABANDON),
+        };
         to_json(&object)
     }
 

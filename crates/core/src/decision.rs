@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::{Binding, Cluster, Disposition, Hub, Notice, NoticeKind, Plan, Policy, Rendering, Work, plan};
+use crate::{
+    Binding, Cluster, Disposition, Hub, Notice, NoticeKind, Plan, Policy, Rendering, Work,
+    hand_over::without_departures, plan,
+};
 
 /// A binding, with what the hub holds for it.
 #[derive(Clone, Copy)]
@@ -32,7 +35,7 @@ pub fn decide(subject: Subject, rendering: Option<&Rendering>, hub: &impl Hub, p
     match (binding.disposition(policy), cluster, rendering) {
         (Disposition::Ignore, ..) => Decision::Ignore,
         (Disposition::CleanUp, ..) => {
-            Decision::CleanUp(works.iter().filter(|work| !work.terminating).cloned().collect())
+            Decision::CleanUp(without_departures(works).iter().filter(|work| !work.terminating).cloned().collect())
         }
         (_, None, _) => {
             let message =

@@ -12,6 +12,7 @@
 //!
 //! Internal to `fleet-workgen`: the supported interface is the binary and the chart.
 
+mod abandon;
 pub mod audit;
 mod binding;
 mod decision;
@@ -26,11 +27,12 @@ mod status;
 pub mod step;
 mod work;
 
+pub use abandon::PlacementLife;
 pub use binding::{Binding, Disposition};
 pub use decision::{Decision, Subject, decide};
 pub use kubernetes::key::Key;
 pub use kubernetes::{selector, validate, writers};
-pub use plan::{Displaced, Harm, Hub, Move, Plan, Write, WriteCause, displaced, moves, plan, strategy_writes};
+pub use plan::{Displaced, HELD, Harm, Hub, Move, Plan, Write, WriteCause, displaced, moves, plan, strategy_writes};
 pub use policy::settings::{Observations, SecondWriter, Settings};
 pub use policy::{DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, Guard, Layout, OnMismatch, Policy};
 pub use render::envelope::{Envelope, envelope_kind};

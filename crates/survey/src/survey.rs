@@ -182,7 +182,7 @@ impl Survey {
         for owner in self.absent_owners().iter().filter(|owner| owner.namespace() == key.namespace()) {
             let mut works = self.cache.read(|index| index.works_of(owner));
             works.retain(|work| work.labels.placement.as_deref() == Some(key.name()));
-            placement.add_works(&works);
+            placement.add_works(&works, &self.cache.read(|index| workgen_core::hand_over::departures(&works, index)));
         }
         Ok(placement)
     }

@@ -76,9 +76,8 @@ impl Writer<'_> {
         }
         if let Some(redactor) = &mut self.redactor {
             if family == Some(Family::Member) {
-                let Metadata { name, labels, .. } =
-                    serde_json::from_value(object["metadata"].clone()).unwrap_or_default();
-                redactor.clusters.push(Cluster { name, labels });
+                let metadata: Metadata = serde_json::from_value(object["metadata"].clone()).unwrap_or_default();
+                redactor.clusters.push(Cluster::of(metadata));
             }
             redactor.redact(&mut object);
         }

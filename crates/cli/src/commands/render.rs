@@ -3,7 +3,7 @@ use std::{collections::HashMap, path::PathBuf};
 use anyhow::{Result, bail};
 use clap::ValueEnum;
 use serde_json::Value;
-use workgen_core::{Decision, FailureKind, Key, ModeSource, Outcome, Rendering};
+use workgen_core::{Decision, Key, ModeSource, Outcome, Rendering};
 use workgen_inspect::{audit::other_mode_changes, secrets::Secrets, words::text::to_yaml};
 use workgen_survey::{Survey, input};
 
@@ -123,7 +123,7 @@ async fn works_of(survey: &Survey, key: &Key, remark: impl Fn(&str)) -> Result<V
     if let Some(text) = remark_on_mode(rendering)? {
         remark(&text);
     }
-    if rendering.works.as_ref().is_err_and(|failure| failure.kind == FailureKind::Missing)
+    if rendering.works.as_ref().is_err_and(|failure| failure.kind.is_absence())
         && on_hub.outcome == Some(Outcome::InLine)
     {
         remark("names a pruned snapshot, and keeps the Works that it has");
@@ -136,5 +136,5 @@ async fn works_of(survey: &Survey, key: &Key, remark: impl Fn(&str)) -> Result<V
     if let Some(unknown) = on_hub.notices.first().filter(|_| on_hub.outcome.is_none()) {
         bail!("{}", unknown.message);
     }
-    on_hub.creations().map(|write| Ok((write.key.clone(), write.body(binding, None)?))).collect()
+    on_hub.creations(binding).map(|write| Ok((write.key.clone(), write.body(None)?))).collect()
 }

@@ -77,7 +77,12 @@ impl Controller {
         let depth = self.queue.depth();
         let mut bindings = HashMap::new();
         index.bindings().for_each(|(_, binding)| *bindings.entry(binding.conditions).or_default() += 1);
+        let held_since: Vec<_> = index.bindings().filter_map(|(_, binding)| binding.held_since).collect();
+        let longest_held = held_since.iter().min().map(|since| Timestamp::now().as_second() - i64::from(since.get()));
         Sample {
+            held_clusters: index.count_held_clusters(),
+            held_bindings: held_since.len(),
+            longest_held_seconds: longest_held.unwrap_or(0),
             waiting: depth.waiting,
             running: depth.running,
             overdue: depth.overdue,

@@ -62,6 +62,9 @@ pub struct Sample {
     pub snapshot_bytes: u64,
     pub displaced: u64,
     pub hand_overs: usize,
+    pub held_clusters: usize,
+    pub held_bindings: usize,
+    pub longest_held_seconds: i64,
     pub objects: [usize; Kind::GENERATORS.len()],
     pub watches: BTreeMap<Kind, bool>,
     pub bindings: HashMap<Conditions, i64>,
@@ -89,6 +92,9 @@ pub struct Metrics {
     pub bindings_in_wrong_mode: Gauge,
     displaced_objects: Gauge,
     hand_overs: Gauge,
+    held_clusters: Gauge,
+    held_bindings: Gauge,
+    longest_held: Gauge,
     cache_objects: Labelled<1, Gauge>,
     snapshot_cache_bytes: Gauge,
     watch_up: Labelled<1, Gauge>,
@@ -155,6 +161,9 @@ impl Default for Metrics {
                 "Objects that KubeFleet's generator would put into another Work",
             ),
             hand_overs: add(r, "hand_overs", "Hand-overs of objects between Works that have started and not ended"),
+            held_clusters: add(r, "held_clusters", "Clusters that have the annotation fleet-workgen/hold"),
+            held_bindings: add(r, "held_bindings", "Bindings whose change waits for a hold on their cluster"),
+            longest_held: add(r, "held_oldest_seconds", "How long the oldest of those changes has waited"),
             cache_objects: add(r, "cache_objects", "Objects in the index"),
             snapshot_cache_bytes: add(r, "snapshot_cache_bytes", "Size of the cached snapshot bodies"),
             watch_up: add(r, "watch_up", "1 while the watch of a kind is open"),
@@ -212,6 +221,9 @@ impl Metrics {
             self.snapshot_cache_bytes.set(sample.snapshot_bytes as i64);
             self.displaced_objects.set(sample.displaced as i64);
             self.hand_overs.set(sample.hand_overs as i64);
+            self.held_clusters.set(sample.held_clusters as i64);
+            self.held_bindings.set(sample.held_bindings as i64);
+            self.longest_held.set(sample.longest_held_seconds);
             let ResolvedMode { mode, source } = sample.envelope_mode;
             self.envelope_mode.clear();
             self.envelope_mode.get_or_create(&[("mode", mode.as_str()), ("source", source.as_str())]).set(1);

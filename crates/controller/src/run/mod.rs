@@ -25,7 +25,7 @@ use tracing::info;
 use workgen_core::Policy;
 use workgen_hub::{
     HubError, RateLimit,
-    cache::{fill, kinds, source::Source},
+    cache::{fill, kinds, placements, source::Source},
     client::{Api, preflight::Preflight},
 };
 
@@ -67,6 +67,9 @@ pub async fn run(mut config: kube::Config, options: Options, stop: CancellationT
     filling.spawn(fill::keep_filled(api.clone(), controller.cache.clone()));
     filling.spawn(controller.clone().follow_the_hub(api.unthrottled()));
 
+    if !matches!(options.mode, Mode::Shadow { .. }) {
+        filling.spawn(placements::follow_placements(api.clone(), controller.cache.clone()));
+    }
     let process = Process::new(api.clone(), controller.clone(), options.concurrency, stop.clone());
     let mut serving = pin!(process.serve(config, &options.mode, &admin.health, &side));
     let unthrottled = api.unthrottled();

@@ -34,6 +34,10 @@ pub enum Phase {
     Unhealthy,
     /// The binding or the giver has changed.
     CalledOff,
+    /// The giver leaves, and the member has yet to delete those of its objects that are not to stay.
+    Trimming,
+    /// The giver has left, and the member has yet to free its objects of their owner.
+    Sweeping,
     Finished,
 }
 
@@ -41,6 +45,17 @@ pub enum Phase {
 pub(crate) enum Step {
     Write(HandOverWrite),
     Delete(Arc<Work>),
+}
+
+impl Step {
+    /// The next of the two writes that take a Work off the hub and leave its objects on the member.
+    pub(super) fn lift(giver: &Arc<Work>) -> Self {
+        if giver.finalizers.has_members {
+            Self::Write(HandOverWrite::finalizer(giver, false))
+        } else {
+            Self::Delete(giver.clone())
+        }
+    }
 }
 
 impl Phase {
@@ -51,11 +66,12 @@ impl Phase {
             Self::Passing => "passing",
             Self::Checking => "checking",
             Self::NotTaken | Self::Unhealthy => "stopped",
+            Self::Trimming | Self::Sweeping => "releasing",
             Self::CalledOff | Self::Finished => "ending",
         }
     }
 
-    /// It will not go on unless something changes on the member, or a person steps in.
+    /// It gets no further until something changes on the member, or a person steps in.
     fn is_stopped(&self) -> bool {
         matches!(self, Self::NotTaken | Self::Unhealthy)
     }
@@ -69,7 +85,8 @@ impl Progress {
     /// For a binding without a live record, whose Works need no other write.
     pub(crate) fn proposed(proposal: &Proposal, binding: &Binding, works: &[Arc<Work>], hub: &impl Hub) -> Self {
         let live: Vec<_> = works.iter().filter(|work| work.is_live_on(&binding.spec.target_cluster)).collect();
-        let (hand_over, record) = (Arc::new(HandOver::new(proposal, binding, &live)), record_key(binding));
+        let (hand_over, record) =
+            (Arc::new(HandOver::new(proposal, binding, &live)), record_key(&binding.member_namespace(), binding.uid()));
         let is_paced = proposal.purpose == Purpose::Home;
         if let Some(other) = hub.turn_holder(binding).filter(|_| is_paced) {
             return Self::new(&hand_over, &record, Phase::Queued(other), None);
@@ -78,6 +95,10 @@ impl Progress {
         let can_start = hub.work(&record).is_none() && (!is_paced || Health::of(&live).is_some());
         let create = || HandOverWrite::record(&record, &hand_over, &proposal.giver);
         Self::new(&hand_over, &record, Phase::Preparing, can_start.then(|| Step::Write(create())))
+    }
+
+    pub fn cluster(&self) -> &str {
+        self.record.namespace().strip_prefix(workgen_api::keys::MEMBER_NAMESPACE_PREFIX).unwrap_or("")
     }
 
     /// The warning of a hand-over that has stopped.
@@ -99,7 +120,7 @@ impl Progress {
             self.record.name()
         );
         match self.phase {
-            Phase::NotTaken => Some(format!("The member agent's log says why. To try again, run {delete}")),
+            Phase::NotTaken => Some("It is tried again by itself. The member agent's log says why".into()),
             Phase::Unhealthy => {
                 Some(format!("Make it well again, or let the other clusters go on by running {delete}"))
             }
@@ -111,7 +132,8 @@ impl Progress {
 impl fmt::Display for HandOver {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.transfers[..] {
-            [] => write!(f, "nothing")?,
+            [] if self.released.len() == 1 => write!(f, "one object that stays")?,
+            [] => write!(f, "{} objects that stay", self.released.len())?,
             [only] => write!(f, "{}", only.object)?,
             [first, others @ ..] => write!(f, "{} and {} more", first.object, others.len())?,
         }
@@ -132,6 +154,8 @@ impl fmt::Display for Progress {
             }
             Phase::Unhealthy => write!(f, "has stopped, since the cluster is less healthy than before"),
             Phase::CalledOff => write!(f, "is being ended, since the binding or that Work has changed"),
+            Phase::Trimming => write!(f, "waits for the member to delete the others"),
+            Phase::Sweeping => write!(f, "waits for the member to let go of them. Do not delete Work {}", self.record),
             Phase::Finished => write!(f, "is finished"),
         }
     }

@@ -4,16 +4,18 @@ use std::sync::Arc;
 
 use workgen_api::ConditionType;
 
-use super::{HandOver, HandOverWrite, Health, Phase, Progress, Proposal, Purpose, Step, Transfer, record_key};
+use super::{HandOver, HandOverWrite, Health, Neighbours, Phase, Progress, Proposal, Purpose, Step, record_key};
 use crate::{
     Binding, Hub, Key, ObjectId, Work,
-    work::objects::{IN_SPEC, OWNED},
+    work::objects::{IN_SPEC, OWNED, Token},
 };
 
 pub(crate) struct UnderWay<'a, H> {
     binding: &'a Binding,
     record: &'a Arc<Work>,
     hand_over: &'a Arc<HandOver>,
+    /// Each object, with its taker's name.
+    passes: Vec<(Token, String)>,
     /// The binding's live Works on the record's cluster.
     live: Vec<&'a Arc<Work>>,
     hub: &'a H,
@@ -29,11 +31,12 @@ enum GiverNow<'a> {
 }
 
 impl<'a, H: Hub> UnderWay<'a, H> {
+    /// `works` are without those that leave, and their records.
     pub fn find(binding: &'a Binding, works: &'a [Arc<Work>], hub: &'a H) -> Option<Self> {
         let mut records = works.iter().filter(|work| !work.terminating);
         let (record, hand_over) = records.find_map(|work| Some((work, work.hand_over.as_ref()?)))?;
         let live = works.iter().filter(|work| work.is_live_on(record.cluster())).collect();
-        Some(Self { binding, record, hand_over, live, hub })
+        Some(Self { binding, record, hand_over, passes: hand_over.passes(), live, hub })
     }
 
     pub fn purpose(&self) -> Purpose {
@@ -66,11 +69,13 @@ impl<'a, H: Hub> UnderWay<'a, H> {
         match self.giver() {
             GiverNow::Original(giver) => {
                 let is_still_due = proposal.is_some_and(|proposal| {
-                    proposal.giver.key == giver.key && proposal.transfers.starts_with(&self.hand_over.transfers)
+                    proposal.giver.key == giver.key
+                        && proposal.transfers.starts_with(&self.hand_over.transfers)
+                        && proposal.released == self.hand_over.released
                 });
                 // Two can start at once only across a failover.
-                let has_rival = self.purpose() == Purpose::Home && self.hub.turn_holder(self.binding).is_some();
-                if is_in_line && is_still_due && !has_rival { self.prepare(giver) } else { self.call_off(giver) }
+                let is_out_of_turn = self.purpose() == Purpose::Home && self.hub.turn_holder(self.binding).is_some();
+                if is_in_line && is_still_due && !is_out_of_turn { self.prepare(giver) } else { self.call_off(giver) }
             }
             GiverNow::Back(giver) => self.check(giver, is_in_line),
             GiverNow::Away | GiverNow::Lost => self.at(Phase::Checking, None),
@@ -95,7 +100,8 @@ impl<'a, H: Hub> UnderWay<'a, H> {
     }
 
     fn is_overtaken(&self) -> bool {
-        self.record.key != record_key(self.binding) || self.binding.generation() != self.hand_over.binding_generation
+        self.record.key != record_key(&self.binding.member_namespace(), self.binding.uid())
+            || self.binding.generation() != self.hand_over.binding_generation
     }
 
     fn key_of(&self, name: &str) -> Key {
@@ -143,8 +149,7 @@ impl<'a, H: Hub> UnderWay<'a, H> {
             let object = ObjectId::reported(&failed.id).token();
             let is_applied = failed.condition.type_ != ConditionType::Applied.as_str();
             let health = if is_applied { Health::Applied } else { Health::Failing };
-            Some(health) < self.hand_over.health
-                && self.hand_over.transfers.iter().all(|transfer| transfer.object.token() != object)
+            Some(health) < self.hand_over.health && self.passes.iter().all(|(passed, _)| *passed != object)
         })
     }
 
@@ -161,26 +166,27 @@ impl<'a, H: Hub> UnderWay<'a, H> {
     }
 
     fn prepare(&self, giver: &Arc<Work>) -> Progress {
+        let rivals = Neighbours::of(giver, self.hub).rivals(self.record);
         // The giver's status goes with it, and with that the member's memory of objects that it has yet to drop.
         let step = if !self.has_member() || !giver.report.is_current() {
             None
         } else if let Some(unguarded) = self.live.iter().find(|work| !work.labels.marks.is_marked()) {
             Some(Step::Write(HandOverWrite::guard(unguarded)))
-        } else if giver.finalizers.has_members {
-            Some(Step::Write(HandOverWrite::finalizer(giver, false)))
+        } else if let Some(rival) = rivals.iter().find(|rival| rival.spec.takes_over) {
+            Some(Step::Write(HandOverWrite::bar(rival)))
         } else {
-            Some(Step::Delete(giver.clone()))
+            // A rival that the member is still applying as it was could find the giver gone.
+            rivals.iter().all(|rival| rival.report.is_current()).then(|| Step::lift(giver))
         };
         self.at(Phase::Preparing, step)
     }
 
     fn pass_objects(&self) -> Progress {
-        let mut transfers = self.hand_over.transfers.iter();
-        let step = if let Some(due) = transfers.find(|transfer| self.is_due(transfer)) {
-            let (key, taker) = (self.key_of(&due.to), self.live(&due.to));
-            let of_taker = self.hand_over.transfers.iter().filter(|other| other.to == due.to && self.is_due(other));
-            let objects = of_taker.map(|transfer| transfer.object.clone()).collect();
-            Some(Step::Write(HandOverWrite::take(&key, taker, self.record, self.hand_over, objects)))
+        let due: Vec<_> = self.passes.iter().filter(|(object, taker)| self.is_due(*object, taker)).collect();
+        let step = if let Some((_, first)) = due.first() {
+            let objects = due.iter().filter(|(_, taker)| taker == first).map(|(object, _)| *object).collect();
+            let key = self.key_of(first);
+            Some(Step::Write(HandOverWrite::take(&key, self.live(first), self.record, self.hand_over, objects)))
         } else {
             self.involved().all(|taker| taker.report.is_current()).then(|| self.bring_giver_back())
         };
@@ -189,39 +195,55 @@ impl<'a, H: Hub> UnderWay<'a, H> {
     }
 
     /// Whether the object has yet to be added to its taker, and can be.
-    fn is_due(&self, transfer: &Transfer) -> bool {
-        let object = transfer.object.token();
-        let is_lacking = match self.live(&transfer.to) {
+    fn is_due(&self, object: Token, taker: &str) -> bool {
+        let is_lacking = match self.live(taker) {
             Some(taker) => !taker.lists(object, IN_SPEC) && taker.undecodable.is_none(),
-            None => self.hub.work(&self.key_of(&transfer.to)).is_none(),
+            None => self.hub.work(&self.key_of(taker)).is_none(),
         };
         is_lacking && self.record.lists(object, IN_SPEC)
     }
 
-    fn is_taken(&self, transfer: &Transfer) -> bool {
-        let object = transfer.object.token();
-        self.live(&transfer.to).is_some_and(|taker| {
+    fn is_taken(&self, object: Token, taker: &str) -> bool {
+        self.live(taker).is_some_and(|taker| {
             taker.report.is_current() && taker.lists(object, IN_SPEC) && taker.lists(object, OWNED)
         })
     }
 
     fn bring_giver_back(&self) -> Step {
-        let taken = self.hand_over.transfers.iter().filter(|transfer| self.is_taken(transfer));
-        let taken = taken.map(|transfer| transfer.object.clone()).collect();
+        let taken = self.passes.iter().filter(|(object, taker)| self.is_taken(*object, taker));
+        let taken = taken.map(|(object, _)| *object).collect();
         let key = self.key_of(&self.hand_over.giver.name);
         Step::Write(HandOverWrite::bring_back(&key, self.record, self.hand_over, taken, self.has_member()))
     }
 
     fn check(&self, giver: &Work, is_in_line: bool) -> Progress {
-        let has_left = |transfer: &Transfer| !giver.lists(transfer.object.token(), IN_SPEC) || self.is_taken(transfer);
-        let are_all_taken = self.hand_over.transfers.iter().all(has_left);
-        match (self.purpose(), Health::of(&self.live).filter(|_| is_in_line)) {
-            (Purpose::Relief, _) if are_all_taken => self.end(Phase::Finished),
-            (Purpose::Relief, _) => self.at(Phase::NotTaken, None),
-            (Purpose::Home, None) => self.at(Phase::Checking, None),
-            (Purpose::Home, Some(_)) if !are_all_taken => self.at(Phase::NotTaken, None),
-            (Purpose::Home, health) if health < self.hand_over.health => self.at(Phase::Unhealthy, None),
-            (Purpose::Home, Some(_)) => self.end(Phase::Finished),
+        let has_left =
+            |(object, taker): &(Token, String)| !giver.lists(*object, IN_SPEC) || self.is_taken(*object, taker);
+        let are_all_taken = self.passes.iter().all(has_left);
+        if self.purpose() != Purpose::Home {
+            return if are_all_taken { self.end(Phase::Finished) } else { self.start_over(giver) };
         }
+        match Health::of(&self.live).filter(|_| is_in_line) {
+            None => self.at(Phase::Checking, None),
+            Some(_) if !are_all_taken => self.start_over(giver),
+            health if health < self.hand_over.health => self.at(Phase::Unhealthy, None),
+            Some(_) => self.end(Phase::Finished),
+        }
+    }
+
+    /// Takes what the giver still owns out of the takers, so that the next attempt wakes the member again. Without the
+    /// record, the next plan proposes that attempt.
+    fn start_over(&self, giver: &Work) -> Progress {
+        for taker in self.involved().filter(|work| work.key != giver.key) {
+            let passed = self.passes.iter().map(|(object, _)| *object);
+            let is_in_vain = |object: &Token| {
+                giver.lists(*object, OWNED) && taker.lists(*object, IN_SPEC) && !taker.lists(*object, OWNED)
+            };
+            let objects: Vec<_> = passed.filter(is_in_vain).collect();
+            if !objects.is_empty() {
+                return self.at(Phase::NotTaken, Some(Step::Write(HandOverWrite::take_back(taker, objects))));
+            }
+        }
+        self.end(Phase::NotTaken)
     }
 }

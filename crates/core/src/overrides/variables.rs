@@ -62,7 +62,11 @@ mod tests {
     use super::*;
 
     fn cluster() -> Cluster {
-        Cluster { name: "m1".into(), labels: [("env".into(), "prod".into()), ("m1".into(), "own".into())].into() }
+        Cluster {
+            hold: None,
+            name: "m1".into(),
+            labels: [("env".into(), "prod".into()), ("m1".into(), "own".into())].into(),
+        }
     }
 
     #[test]

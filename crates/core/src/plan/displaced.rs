@@ -24,7 +24,8 @@ pub struct Displaced {
 }
 
 /// A hand-over gives an object a second field manager, and the member forces a server-side apply only while it is the sole
-/// one. These are the cases in which later edits then conflict.
+/// one. These are the cases in which later edits then conflict. We end such a conflict, and KubeFleet's
+/// generator would not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Harm {
     ServerSideApplyWithoutForce,
@@ -33,7 +34,7 @@ pub enum Harm {
 }
 
 impl Harm {
-    fn to(manifest: &Manifest, binding: &Binding) -> Option<Self> {
+    pub(super) fn to(manifest: &Manifest, binding: &Binding) -> Option<Self> {
         let strategy = binding.spec.apply_strategy.clone().unwrap_or_default();
         if strategy.type_.as_deref() == Some("ServerSideApply") {
             let is_forced = strategy.server_side_apply_config.is_some_and(|config| config.force);

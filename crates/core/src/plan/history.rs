@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use workgen_api::ConditionType;
 
-use super::Plan;
+use super::{Hub, Plan};
 use crate::{
     Binding, Failure, FailureKind, Marks, Notice, NoticeKind, OnMismatch, Outcome, Policy, Stamps, Work,
     render::base_name,
@@ -17,17 +17,25 @@ impl Failure {
     /// The same failure, for a binding that we have seen lose a Work.
     pub(crate) fn after_a_loss(&self) -> Self {
         match self.kind {
-            FailureKind::Missing | FailureKind::Override => FailureKind::Lost.because(format!("{self}{LOST}")),
+            FailureKind::Missing | FailureKind::Incomplete | FailureKind::Override => {
+                FailureKind::Lost.because(format!("{self}{LOST}"))
+            }
             _ => self.clone(),
         }
     }
 }
 
 /// What follows from a rendering that failed.
-pub(super) fn without_rendering(binding: &Binding, failure: &Failure, works: &[Arc<Work>], policy: &Policy) -> Plan {
-    let with_outcome = |outcome| Plan::strategy_only(binding, works, outcome);
-    let is_tolerable = failure.kind == FailureKind::Missing
-        || failure.kind == FailureKind::Override && policy.on_mismatch == OnMismatch::Report;
+pub(super) fn without_rendering(
+    binding: &Binding,
+    failure: &Failure,
+    works: &[Arc<Work>],
+    hub: &impl Hub,
+    policy: &Policy,
+) -> Plan {
+    let with_outcome = |outcome| Plan::strategy_only(binding, works, hub, outcome);
+    let is_tolerable =
+        failure.kind.is_absence() || failure.kind == FailureKind::Override && policy.on_mismatch == OnMismatch::Report;
     let wanted = Stamps::wanted(&binding.spec);
     let vouches = |work: &&Arc<Work>| work.labels.stamps.vouch_for(&wanted, binding.placement());
     let placing = works.iter().filter(|work| work.cluster() == binding.spec.target_cluster && work.hand_over.is_none());

@@ -7,6 +7,7 @@ use workgen_api::keys;
 use super::{Hub, object_move::Move};
 use crate::{
     Binding, Key, WantedWork, Work, WorkLabels,
+    hand_over::departure_from,
     validate::{is_name, is_namespace},
     work::load::Load,
 };
@@ -17,7 +18,7 @@ pub(super) struct Slot {
     pub wanted: Arc<WantedWork>,
     /// The binding's own live Work.
     pub existing: Option<Arc<Work>>,
-    /// A terminating Work that must go first.
+    /// A terminating Work that must go first, or the record of one that is leaving.
     pub awaited: Option<Arc<Work>>,
     /// The Work is as some layout of this revision wrote it, so other objects in it are no mismatch.
     pub is_intact: bool,
@@ -74,7 +75,9 @@ pub(super) fn assign(
             return Err(Unmatched::Invalid(format!("the revision gives two Works the name {}", key.name())));
         }
         let holder = own.iter().find(|work| work.key == key).map(|&work| work.clone()).or_else(|| hub.work(&key));
+        let departure = departure_from(&key, hub);
         let (existing, awaited) = match holder {
+            _ if departure.is_some() => (None, departure),
             None => (None, None),
             Some(work) if work.terminating => (None, Some(work)),
             Some(work) if work.undecodable.is_some() => return Err(Unmatched::Undecodable(work)),

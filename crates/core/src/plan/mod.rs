@@ -3,11 +3,14 @@
 mod displaced;
 mod handing_over;
 mod history;
+mod hold;
 mod layout;
 mod matching;
 mod moves;
 mod object_move;
 mod report_diff;
+mod sparing;
+mod strategy;
 mod write_body;
 mod written_mode;
 
@@ -15,17 +18,23 @@ use std::sync::Arc;
 
 pub use displaced::{Displaced, Harm, displaced};
 pub use handing_over::plan;
+pub use hold::HELD;
+pub(crate) use hold::held;
 pub use moves::moves;
 pub use object_move::Move;
+pub(crate) use sparing::Removal;
+use workgen_api::ApplyStrategy;
 
 use self::{
     layout::LaidOut,
     matching::{Slot, Unmatched},
+    sparing::Precaution,
+    strategy::Strategies,
 };
 use crate::{
     Binding, EnvelopeMode, Failure, FailureKind, Key, Notice, NoticeKind, OnMismatch, Outcome, Policy, Rendering,
     WantedWork, Work, WorkLabels,
-    hand_over::{Progress, Proposal, Purpose},
+    hand_over::{HandOverWrite, Progress, Proposal},
     work::strategy_token,
 };
 
@@ -33,6 +42,20 @@ use crate::{
 pub trait Hub {
     fn work(&self, key: &Key) -> Option<Arc<Work>>;
     fn has_binding(&self, key: &Key) -> bool;
+
+    /// `None` too if it can't be decoded.
+    fn binding(&self, key: &Key) -> Option<Arc<Binding>>;
+
+    /// All Works in a member namespace, of any binding.
+    fn works_in(&self, namespace: &str) -> Vec<Arc<Work>>;
+
+    /// Those of them that record a hand-over. Every plan asks for these.
+    fn records_in(&self, namespace: &str) -> Vec<Arc<Work>> {
+        self.works_in(namespace).into_iter().filter(|work| work.hand_over.is_some()).collect()
+    }
+
+    /// Why the cluster is held, if it is.
+    fn hold(&self, cluster: &str) -> Option<String>;
 
     /// Another binding of the same placement that is bringing objects home.
     fn turn_holder(&self, _binding: &Binding) -> Option<Key> {
@@ -48,10 +71,14 @@ pub struct Plan {
     pub writes: Vec<Write>,
     /// Only once every write has succeeded.
     pub deletes: Vec<Arc<Work>>,
+    /// How each of those goes.
+    pub(crate) removals: Vec<Removal>,
+    /// A write that must come before all these. It changes the plan.
+    pub(crate) precaution: Option<HandOverWrite>,
     /// Where the Works stand once all that is done. `None` when one of them can't be read, and so nothing is known.
     pub outcome: Option<Outcome>,
     pub notices: Vec<Notice>,
-    /// Others' Works that hold a wanted name. The plan changes when they, or their owners, do.
+    /// Others' Works that hold a wanted name, or bar one of ours. The plan changes when they, or their owners, do.
     pub blockers: Vec<Arc<Work>>,
     /// The plan changes when the member reports, which no other plan does.
     pub(crate) awaits_report: bool,
@@ -64,7 +91,7 @@ pub struct Plan {
     pub explained_by: Option<EnvelopeMode>,
 }
 
-/// A create or an update, which carries the binding's apply strategy.
+/// A create or an update.
 #[derive(Clone, Debug)]
 pub struct Write {
     pub key: Key,
@@ -73,8 +100,7 @@ pub struct Write {
     pub(crate) labels: WorkLabels,
     /// `None` keeps the stored ones.
     pub manifests: Option<Arc<WantedWork>>,
-    /// The strategy's type is left at ReportDiff for now.
-    pub(crate) stays_in_report_diff: bool,
+    pub(crate) strategy: Option<ApplyStrategy>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,6 +132,8 @@ impl Plan {
             wanted: Vec::new(),
             writes: Vec::new(),
             deletes: Vec::new(),
+            removals: Vec::new(),
+            precaution: None,
             outcome,
             notices: Vec::new(),
             blockers: Vec::new(),
@@ -117,8 +145,11 @@ impl Plan {
         }
     }
 
-    fn strategy_only(binding: &Binding, works: &[Arc<Work>], outcome: Outcome) -> Self {
-        let mut plan = Self { writes: lacking_strategy(binding, works), ..Self::new(Some(outcome)) };
+    fn strategy_only(binding: &Binding, works: &[Arc<Work>], hub: &impl Hub, outcome: Outcome) -> Self {
+        let mut plan = Self {
+            writes: lacking_strategy(binding, works, &Strategies::new(binding, hub)),
+            ..Self::new(Some(outcome))
+        };
         plan.defer_leaving_report_diff(binding);
         plan
     }
@@ -132,6 +163,23 @@ impl Plan {
         }
         self.awaits_report = true;
         true
+    }
+
+    /// The same plan, with what it takes to lose no object that must stay.
+    fn sparing(mut self, binding: &Binding, works: &[Arc<Work>], hub: &impl Hub) -> Self {
+        match self.writes.iter().find_map(|write| sparing::before(write, binding, hub)) {
+            Some(Precaution::HandOver(proposal)) => {
+                let message = format!("Work {} first lets go of objects that stay on the member", proposal.giver.key);
+                let waiting = Self::strategy_only(binding, works, hub, Outcome::Waiting(message));
+                return Self { proposal: Some(proposal), wanted: self.wanted, ..waiting };
+            }
+            Some(Precaution::Write(first)) => self.precaution = Some(first),
+            None => match self.deletes.iter().map(|work| Removal::of(work, false, hub)).collect() {
+                Ok(removals) => self.removals = removals,
+                Err(first) => self.precaution = Some(*first),
+            },
+        }
+        self
     }
 
     fn undecodable(work: &Work) -> Self {
@@ -149,14 +197,14 @@ impl Plan {
     }
 
     /// Each wanted Work, as it would be written if it did not exist.
-    pub fn creations(&self) -> impl Iterator<Item = Write> {
+    pub fn creations(&self, binding: &Binding) -> impl Iterator<Item = Write> {
         self.wanted.iter().map(|(key, wanted)| Write {
             key: key.clone(),
             cause: WriteCause::Missing,
             existing: None,
             labels: wanted.labels.clone(),
             manifests: Some(wanted.clone()),
-            stays_in_report_diff: false,
+            strategy: binding.spec.apply_strategy.clone(),
         })
     }
 
@@ -182,7 +230,9 @@ fn plan_works(binding: &Binding, rendering: &Rendering, works: &[Arc<Work>], hub
     }
     let as_written = rendering.as_written(binding, works, hub, policy);
     let rendering = as_written.as_ref().unwrap_or(rendering);
-    let mut plan = plan_rendered(binding, rendering, works, hub, policy);
+    let mut plan = plan_rendered(binding, rendering, works, hub, policy)
+        .heeding_holds(binding, works, hub)
+        .sparing(binding, works, hub);
     if let Some(modes) = &rendering.modes {
         if rendering.is_written_in_other_mode(binding, works, hub, policy) {
             plan.explained_by = Some(modes.used.mode.other());
@@ -213,19 +263,28 @@ fn plan_rendered(
     hub: &impl Hub,
     policy: &Policy,
 ) -> Plan {
-    let failed = |failure| Plan::strategy_only(binding, works, Outcome::Failed(failure));
+    let failed = |failure| Plan::strategy_only(binding, works, hub, Outcome::Failed(failure));
     let wanted = match &rendering.works {
         Ok(wanted) => wanted,
         Err(Failure { kind: FailureKind::Undecodable, message }) => return Plan::unknown(None, message.clone()),
-        Err(failure) => return history::without_rendering(binding, failure, works, policy),
+        Err(failure) => return history::without_rendering(binding, failure, works, hub, policy),
     };
     match arrange(binding, wanted, works, hub, policy) {
-        Ok(LaidOut { hand_over: Some(relief), .. }) if relief.purpose == Purpose::Relief => {
+        Ok(LaidOut { hand_over: Some(relief), .. }) if relief.precedes_revision() => {
             let message = format!("Work {} would be too full, so it first hands objects over", relief.giver.key);
-            Plan { proposal: Some(relief), ..Plan::strategy_only(binding, works, Outcome::Waiting(message)) }
+            Plan { proposal: Some(relief), ..Plan::strategy_only(binding, works, hub, Outcome::Waiting(message)) }
         }
-        Ok(laid_out) => plan_slots(binding, &laid_out, works, policy).unwrap_or_else(failed),
-        Err(Unmatched::Overfull(refused)) => failed(FailureKind::Check.because(refused.to_string())),
+        Ok(laid_out) => plan_slots(binding, &laid_out, works, hub, policy).unwrap_or_else(failed),
+        Err(Unmatched::Overfull(refused)) => {
+            let is_unreported = hub.work(&refused.from).is_some_and(|work| !work.report.is_current());
+            let plan = if is_unreported && !binding.reports_diff() {
+                let message = format!("Work {} would be too full, and waits for the member's report", refused.from);
+                Plan::strategy_only(binding, works, hub, Outcome::Waiting(message))
+            } else {
+                failed(FailureKind::Check.because(refused.to_string()))
+            };
+            Plan { awaits_report: true, ..plan }
+        }
         Err(Unmatched::Invalid(message)) => failed(FailureKind::Check.because(message)),
         Err(Unmatched::Undecodable(work)) => Plan { blockers: vec![work.clone()], ..Plan::undecodable(&work) },
         Err(Unmatched::Foreign(work, message)) => {
@@ -240,32 +299,41 @@ fn plan_rendered(
 }
 
 /// Gives the binding's strategy, and nothing else, to each of its live Works that lacks it.
-pub fn strategy_writes(binding: &Binding, works: &[Arc<Work>]) -> Vec<Write> {
-    Plan::strategy_only(binding, works, Outcome::InLine).writes
+pub fn strategy_writes(binding: &Binding, works: &[Arc<Work>], hub: &impl Hub) -> Vec<Write> {
+    Plan::strategy_only(binding, works, hub, Outcome::InLine).writes
 }
 
-fn lacking_strategy(binding: &Binding, works: &[Arc<Work>]) -> Vec<Write> {
-    let strategy = strategy_token(binding.spec.apply_strategy.as_ref());
-    let lacking =
-        works.iter().filter(|work| work.is_live_on(&binding.spec.target_cluster) && work.spec.strategy != strategy);
-    lacking
-        .map(|work| Write {
+fn lacking_strategy(binding: &Binding, works: &[Arc<Work>], strategies: &Strategies) -> Vec<Write> {
+    let write = |work: &Arc<Work>| {
+        let strategy = strategies.of(Some(work), None);
+        (work.spec.strategy != strategy_token(strategy.as_ref())).then(|| Write {
             key: work.key.clone(),
             cause: WriteCause::Strategy,
             existing: Some(work.clone()),
             labels: work.labels.clone(),
             manifests: None,
-            stays_in_report_diff: false,
+            strategy,
         })
-        .collect()
+    };
+    works.iter().filter(|work| work.is_live_on(&binding.spec.target_cluster)).filter_map(write).collect()
 }
 
-fn plan_slots(binding: &Binding, laid_out: &LaidOut, works: &[Arc<Work>], policy: &Policy) -> Result<Plan, Failure> {
-    let LaidOut { slots, relief: evictions, hand_over, restores_objects } = laid_out;
+fn plan_slots(
+    binding: &Binding,
+    laid_out: &LaidOut,
+    works: &[Arc<Work>],
+    hub: &impl Hub,
+    policy: &Policy,
+) -> Result<Plan, Failure> {
+    let LaidOut { slots, relief, hand_over, restores_objects } = laid_out;
+    let evictions: Vec<_> = relief.iter().filter(|found| found.cause == object_move::Cause::Evicted).collect();
     let mut plan =
         Plan { proposal: hand_over.clone(), restores_objects: *restores_objects, ..Plan::new(Some(Outcome::InLine)) };
     plan.wanted = slots.iter().map(|slot| (slot.key.clone(), slot.wanted.clone())).collect();
-    if let [first, others @ ..] = &evictions[..] {
+    // Under ReportDiff the member deletes nothing.
+    if let [first, others @ ..] = &evictions[..]
+        && !binding.reports_diff()
+    {
         let others = if others.is_empty() { String::new() } else { format!(". So do {} more objects", others.len()) };
         plan.notices.push(Notice {
             kind: NoticeKind::ObjectsEvicted,
@@ -273,7 +341,7 @@ fn plan_slots(binding: &Binding, laid_out: &LaidOut, works: &[Arc<Work>], policy
             message: format!("{first}{others}"),
         });
     }
-    let strategy = strategy_token(binding.spec.apply_strategy.as_ref());
+    let strategies = Strategies::new(binding, hub);
     // A Work that keeps a mismatch may lack objects that an unwanted Work still has.
     let mut may_delete = true;
     for slot in slots {
@@ -287,24 +355,30 @@ fn plan_slots(binding: &Binding, laid_out: &LaidOut, works: &[Arc<Work>], policy
             );
             plan.notices.push(Notice { kind: NoticeKind::WorkMismatch, work: Some(slot.key.clone()), message });
         }
-        if let Some(write) = write_for(slot, strategy, kept) {
+        if let Some(write) = write_for(slot, &strategies, kept) {
             check_size(binding, &write, policy)?;
             plan.writes.push(write);
         }
     }
-    if let Some(forbidden) =
-        moves::between(binding, slots, works, policy).iter().find(|found| found.cause == object_move::Cause::Refused)
-    {
+    let is_forbidden = |found: &&Move| {
+        found.cause == object_move::Cause::Refused && relief.iter().all(|allowed| allowed.object != found.object)
+    };
+    if let Some(forbidden) = moves::between(binding, slots, works, policy).iter().find(is_forbidden) {
         return Err(FailureKind::Check.because(forbidden.to_string()));
     }
 
     let awaited: Vec<_> = slots.iter().filter_map(|slot| slot.awaited.clone()).collect();
     if let Some(first) = awaited.first() {
         may_delete = false;
-        plan.outcome = Some(Outcome::Waiting(format!("Waiting for the terminating Work {} to go", first.key)));
+        let message = match &first.hand_over {
+            Some(departure) => format!("Waiting for the member to let go of an earlier Work {}", departure.giver.name),
+            None => format!("Waiting for the terminating Work {} to go", first.key),
+        };
+        plan.outcome = Some(Outcome::Waiting(message));
         // The master's stamps vouch for the others, so it waits with them.
         let must_wait = |key: &Key| {
-            slots.last().is_some_and(|master| master.key == *key) || awaited.iter().any(|work| work.key == *key)
+            slots.last().is_some_and(|master| master.key == *key)
+                || slots.iter().any(|slot| slot.key == *key && slot.awaited.is_some())
         };
         plan.writes.retain(|write| !must_wait(&write.key));
     }
@@ -317,7 +391,7 @@ fn plan_slots(binding: &Binding, laid_out: &LaidOut, works: &[Arc<Work>], policy
         let unwanted = placing.filter(|work| slots.iter().all(|slot| slot.key != work.key));
         plan.deletes = unwanted.cloned().collect();
     } else {
-        let mut alone = lacking_strategy(binding, works);
+        let mut alone = lacking_strategy(binding, works, &strategies);
         alone.retain(|write| plan.writes.iter().all(|planned| planned.key != write.key));
         plan.writes.splice(0..0, alone);
         plan.defer_leaving_report_diff(binding);
@@ -339,7 +413,7 @@ impl Slot {
     }
 }
 
-fn write_for(slot: &Slot, strategy: u64, keep_manifests: bool) -> Option<Write> {
+fn write_for(slot: &Slot, strategies: &Strategies, keep_manifests: bool) -> Option<Write> {
     let wanted = &slot.wanted;
     // The marks tell what the Work holds, so they stay with manifests that stay.
     let marks = match slot.existing.as_ref().filter(|_| keep_manifests) {
@@ -347,13 +421,15 @@ fn write_for(slot: &Slot, strategy: u64, keep_manifests: bool) -> Option<Write> 
         Some(work) if wanted.labels.marks.is_marked() => work.labels.marks.guarded(),
         Some(work) => work.labels.marks.clone(),
     };
+    let stays = slot.existing.as_ref().is_some_and(|work| keep_manifests || work.has_manifests_of(wanted));
+    let strategy = strategies.of(slot.existing.as_deref(), (!stays).then_some(wanted));
     let write = |cause, manifests| {
         let (key, existing) = (slot.key.clone(), slot.existing.clone());
         let labels = WorkLabels { marks: marks.clone(), ..wanted.labels.clone() };
-        Some(Write { key, cause, existing, labels, manifests, stays_in_report_diff: false })
+        Some(Write { key, cause, existing, labels, manifests, strategy: strategy.clone() })
     };
     let Some(work) = &slot.existing else { return write(WriteCause::Missing, Some(wanted.clone())) };
-    if !keep_manifests && !work.has_manifests_of(wanted) {
+    if !stays {
         let cause = match (slot.has_stamps(work), slot.is_intact) {
             (false, _) => WriteCause::Outdated,
             (true, false) => WriteCause::Repair,
@@ -364,7 +440,7 @@ fn write_for(slot: &Slot, strategy: u64, keep_manifests: bool) -> Option<Write> 
     let labels_match = slot.has_stamps(work)
         && work.labels.placement == wanted.labels.placement
         && work.labels.envelope == wanted.labels.envelope;
-    let cause = if work.spec.strategy != strategy {
+    let cause = if work.spec.strategy != strategy_token(strategy.as_ref()) {
         WriteCause::Strategy
     } else if !labels_match {
         WriteCause::Labels
@@ -389,7 +465,7 @@ fn check_size(binding: &Binding, write: &Write, policy: &Policy) -> Result<(), F
     if at_most <= policy.max_work_bytes {
         return Ok(());
     }
-    let size = write.body(binding, None).map_or(at_most, |body| body.len());
+    let size = write.body(None).map_or(at_most, |body| body.len());
     if size <= policy.max_work_bytes {
         return Ok(());
     }

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     Binding, Policy, WantedWork, Work,
+    hand_over::without_departures,
     work::objects::{GUARDED, IN_SPEC},
 };
 
@@ -21,11 +22,13 @@ pub fn moves(
     hub: &impl Hub,
     policy: &Policy,
 ) -> Vec<Move> {
+    let works = &*without_departures(works);
     match arrange(binding, wanted, works, hub, policy) {
         Ok(LaidOut { slots, mut relief, .. }) => {
             let mut guarded = between(binding, &slots, works, policy);
             guarded.retain(|found| relief.iter().all(|relieving| relieving.object != found.object));
-            relief.retain(|found| found.cause != Cause::HandedOver);
+            let is_recreated = |found: &Move| found.cause == Cause::Evicted && !binding.reports_diff();
+            relief.retain(is_recreated);
             relief.extend(guarded);
             relief
         }

@@ -22,9 +22,11 @@ pub(super) enum Cause {
     Consented,
     /// Its Work is overfull, and it keeps its UID, so nobody need be told.
     HandedOver,
-    /// Its Work is overfull, and it is unguarded or consents.
+    /// Its Work is overfull, and has never owned it.
+    Unowned,
+    /// Its Work is overfull, and it consents or is only compared.
     Evicted,
-    /// Its Work is overfull, it is guarded, and it does not consent.
+    /// Its Work is overfull, it can't be handed over, and it does not consent.
     Overfull,
     /// Its Work is overfull, and the member has not applied it from there.
     Unapplied,

@@ -19,7 +19,7 @@ pub(super) fn defer_leaving(binding: &Binding, writes: &mut Vec<Write>) -> Optio
             return true;
         }
         waiting.get_or_insert_with(|| write.key.clone());
-        write.stays_in_report_diff = true;
+        write.strategy.get_or_insert_default().type_ = Some("ReportDiff".into());
         write.cause != WriteCause::Strategy || write.changes_stamps()
     });
     waiting

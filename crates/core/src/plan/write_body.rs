@@ -1,9 +1,12 @@
 //! Turns a planned write into the Work to send.
 
-use workgen_api::{ApplyStrategy, DecodeError, Kind, WorkObject, decode};
+use workgen_api::{DecodeError, Kind, Metadata, WorkObject, decode, keys};
 
 use crate::{
-    Binding, Guard, Spec, Write, json::to_json, work::load::Load, work::objects::Objects, work::strategy_token,
+    Guard, Spec, Write,
+    json::to_json,
+    work::load::Load,
+    work::objects::{Objects, Token},
 };
 
 impl Write {
@@ -23,7 +26,7 @@ impl Write {
     }
 
     /// The Work as JSON. `stored` is the Work as just read, where [`Self::needs_stored_manifests`].
-    pub fn body(&self, binding: &Binding, stored: Option<&str>) -> Result<Vec<u8>, DecodeError> {
+    pub fn body(&self, stored: Option<&str>) -> Result<Vec<u8>, DecodeError> {
         let mut object: WorkObject = match &self.existing {
             Some(existing) => decode(&existing.foreign)?,
             None => WorkObject::default(),
@@ -36,7 +39,8 @@ impl Write {
                 (existing.uid.to_string(), existing.resource_version.to_string());
         }
         self.labels.put_into(metadata);
-        object.spec.apply_strategy = self.strategy(binding);
+        self.unmark_listed(metadata);
+        object.spec.apply_strategy = self.strategy.clone();
         let manifests: Vec<_> = match &self.manifests {
             Some(wanted) => wanted.manifests.iter().map(|manifest| manifest.json()).collect(),
             None => decode::<WorkObject>(stored.unwrap_or(""))?
@@ -61,25 +65,29 @@ impl Write {
 
     /// What the Work's spec stands for once this is written. Trusting that, and not the server's echo, means that
     /// nothing a server or webhook does to a spec can cause a write loop.
-    pub fn resulting_spec(&self, binding: &Binding, guard: &Guard) -> Spec {
-        let strategy = self.strategy(binding);
+    pub fn resulting_spec(&self, guard: &Guard) -> Spec {
         let manifests = match (&self.manifests, &self.existing) {
             (Some(wanted), _) => {
-                let objects = wanted.manifests.iter().map(|manifest| (manifest.token, guard.covers(&manifest.id.kind)));
+                let objects = Objects::of_spec(wanted.manifests.iter().map(|manifest| manifest.listed(guard)));
                 let load = Load::of(wanted.manifests.iter().map(AsRef::as_ref));
-                Spec { content: wanted.content, load, objects: Objects::of_spec(objects), ..Spec::default() }
+                Spec { content: wanted.content, load, objects, ..Spec::default() }
             }
             (None, existing) => existing.as_ref().map(|work| work.spec.clone()).unwrap_or_default(),
         };
-        let reports_diff = strategy.as_ref().is_some_and(ApplyStrategy::is_report_diff);
-        Spec { strategy: strategy_token(strategy.as_ref()), reports_diff, ..manifests }
+        manifests.with_strategy(self.strategy.as_ref())
     }
 
-    fn strategy(&self, binding: &Binding) -> Option<ApplyStrategy> {
-        let mut strategy = binding.spec.apply_strategy.clone();
-        if self.stays_in_report_diff {
-            strategy.get_or_insert_default().type_ = Some("ReportDiff".into());
+    /// An object that is listed again is managed again. A Namespace or CRD keeps its mark, which is for its contents.
+    fn unmark_listed(&self, metadata: &mut Metadata) {
+        let Some((work, wanted)) = self.existing.as_ref().zip(self.manifests.as_ref()) else { return };
+        let is_listed = |object: &Token| {
+            wanted.manifests.iter().any(|manifest| manifest.token == *object && !manifest.id.is_container())
+        };
+        let spared: Vec<_> = work.spared.iter().copied().filter(|object| !is_listed(object)).collect();
+        if spared.is_empty() {
+            metadata.annotations.remove(keys::SPARED);
+        } else {
+            metadata.annotations.insert(keys::SPARED.into(), Token::list(&spared));
         }
-        strategy
     }
 }

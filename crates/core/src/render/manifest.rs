@@ -5,9 +5,12 @@ use serde_json::Value;
 use workgen_api::{ResourceId, keys, split_api_version};
 
 use crate::{
-    Digest, Failure, FailureKind, Key, envelope_kind,
+    Digest, Failure, FailureKind, Guard, Key, envelope_kind,
     json::{depth, normalize_metadata, text_at, to_go_json},
-    work::objects::Token,
+    work::{
+        listing,
+        objects::{Listed, Token, Versioned},
+    },
 };
 
 /// The deepest nesting that a manifest may have. Real CRDs, the deepest objects in use, stay below 60.
@@ -67,6 +70,15 @@ impl ObjectId {
 
     pub fn is_namespace(&self) -> bool {
         self.group.is_empty() && self.kind == "Namespace"
+    }
+
+    pub fn is_crd(&self) -> bool {
+        self.group == "apiextensions.k8s.io" && self.kind == "CustomResourceDefinition"
+    }
+
+    /// Whether its deletion takes other objects along.
+    pub fn is_container(&self) -> bool {
+        self.is_namespace() || self.is_crd()
     }
 
     pub fn is_secret(&self) -> bool {
@@ -130,6 +142,28 @@ impl Manifest {
             stored: json.into(),
             source: None,
         }))
+    }
+
+    /// Whether it asks that no member ever lose the object.
+    pub fn is_kept(&self) -> bool {
+        listing::is_kept(self.json())
+    }
+
+    pub(crate) fn listed(&self, guard: &Guard) -> Listed<'_> {
+        let ObjectId { group, kind, namespace, .. } = &*self.id;
+        Listed {
+            token: self.token,
+            group,
+            kind,
+            namespace,
+            is_guarded: guard.covers(kind),
+            is_kept: self.is_kept(),
+            defines: listing::defined_kind(group, kind, self.json()),
+        }
+    }
+
+    pub(crate) fn versioned(&self) -> Versioned {
+        Versioned::new(self.token, &self.id.version)
     }
 
     pub fn json(&self) -> &str {

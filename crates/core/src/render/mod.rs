@@ -7,7 +7,7 @@ pub(crate) mod revision;
 
 use std::{collections::HashSet, fmt::Display, sync::Arc};
 
-use workgen_api::{EnvelopeId, Labels};
+use workgen_api::{EnvelopeId, Labels, Metadata, keys};
 
 use crate::{
     Binding, Content, Digest, Envelope, EnvelopeMode, Failure, FailureKind, Key, Manifest, Marks, Part, PartBody,
@@ -22,6 +22,16 @@ use crate::{
 pub struct Cluster {
     pub name: String,
     pub labels: Labels,
+    /// Why nothing may change there.
+    pub hold: Option<String>,
+}
+
+impl Cluster {
+    pub fn of(mut metadata: Metadata) -> Self {
+        // A member that is leaving the fleet must not wait for anything.
+        let hold = metadata.annotations.remove(keys::HOLD).filter(|_| metadata.deletion_timestamp.is_none());
+        Self { name: metadata.name, labels: metadata.labels, hold }
+    }
 }
 
 /// The snapshots that a binding names.

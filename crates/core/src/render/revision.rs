@@ -126,7 +126,7 @@ impl Revision {
         others.sort_by_key(|other| &other.key);
         let found = others.len() as i64 + 1;
         if found != count {
-            let kind = if found < count { FailureKind::Missing } else { FailureKind::Malformed };
+            let kind = if found < count { FailureKind::Incomplete } else { FailureKind::Malformed };
             return Err(kind.because(format!(
                 "{} {} has {count} parts by its annotation {}, but {found} exist",
                 master.key.snapshot_kind(),

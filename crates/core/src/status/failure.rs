@@ -12,6 +12,8 @@ pub struct Failure {
 pub enum FailureKind {
     /// A snapshot isn't there, which is no fault if the Works were written before it was pruned.
     Missing,
+    /// A part isn't there. The same holds, and it may also be on its way.
+    Incomplete,
     /// The revision can't be rendered, and one of its Works has gone.
     Lost,
     /// A snapshot's labels or annotations are wrong.
@@ -31,9 +33,13 @@ impl FailureKind {
         Failure { kind: self, message: message.into() }
     }
 
+    pub fn is_absence(self) -> bool {
+        matches!(self, Self::Missing | Self::Incomplete)
+    }
+
     pub fn reason(self) -> Reason {
         match self {
-            Self::Missing | Self::Lost | Self::Malformed | Self::Undecodable | Self::Override => {
+            Self::Missing | Self::Incomplete | Self::Lost | Self::Malformed | Self::Undecodable | Self::Override => {
                 Reason::OverriddenFailed
             }
             Self::Envelope | Self::Check | Self::Refused => Reason::SyncWorkFailed,

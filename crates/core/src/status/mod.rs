@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use workgen_api::{BindingStatus, Condition, ConditionStatus, ConditionType, MAX_MESSAGE_BYTES, Reason};
 
 use self::lists::Lists;
-use crate::{Binding, Key, Outcome, Work};
+use crate::{Binding, Key, Outcome, Work, hand_over::without_departures};
 
 /// The Works that this process created, or whose generation it raised, for the binding's present UID and generation.
 pub type Progress = [Key];
@@ -23,6 +23,7 @@ pub fn summarize(
     progress: &Progress,
     now: Timestamp,
 ) -> BindingStatus {
+    let works = without_departures(works);
     let mut live: Vec<&Work> =
         works.iter().map(Arc::as_ref).filter(|work| work.is_live_on(&binding.spec.target_cluster)).collect();
     live.sort_by_key(|work| &work.key);

@@ -28,11 +28,12 @@ pub enum NoticeKind {
     HandOverStarted,
     HandOverFinished,
     HandOverStopped,
+    ClusterHeld,
 }
 
 impl NoticeKind {
     pub fn is_warning(self) -> bool {
-        !matches!(self, Self::WorkRepaired | Self::HandOverStarted | Self::HandOverFinished)
+        !matches!(self, Self::WorkRepaired | Self::HandOverStarted | Self::HandOverFinished | Self::ClusterHeld)
     }
 }
 

@@ -7,9 +7,14 @@ use std::{
 
 use workgen_api::BindingStatus;
 
-use crate::{Cluster, Key, Rendering, Work, Write, hand_over::HandOverWrite};
+use crate::{
+    Cluster, Key, Rendering, Work, Write,
+    hand_over::{HandOverWrite, Step},
+    plan::Removal,
+};
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a pass holds few, and most are the large kind")]
 pub enum Action {
     ReadBinding,
     ReadWork(Key),
@@ -26,7 +31,14 @@ pub enum Action {
         labels: bool,
         hub_mode: bool,
     },
-    AddFinalizer,
+    /// Adds our finalizer, and leaves this note of a placement that abandons its objects, or none.
+    AddFinalizer {
+        abandon_note: Option<String>,
+    },
+    /// The same write, for a binding that has the finalizer.
+    NoteAbandon(Option<String>),
+    /// Makes sure that the view knows the binding's placement as it is now.
+    VerifyPlacement,
     RemoveFinalizer,
     WriteWork(Write),
     HandOver(HandOverWrite),
@@ -41,6 +53,24 @@ pub enum Action {
         outcome: PassOutcome,
         again: Option<Instant>,
     },
+}
+
+impl From<Removal> for Action {
+    fn from(removal: Removal) -> Self {
+        match removal {
+            Removal::Delete(work) => Self::delete(&work),
+            Removal::Leave(_, record) => Self::HandOver(record),
+        }
+    }
+}
+
+impl From<&Step> for Action {
+    fn from(step: &Step) -> Self {
+        match step {
+            Step::Delete(work) => Self::delete(work),
+            Step::Write(write) => Self::HandOver(write.clone()),
+        }
+    }
 }
 
 impl Action {
@@ -64,6 +94,8 @@ pub enum Reply<'a> {
     FinalizerAdded {
         binding_uid: &'a str,
     },
+    AbandonNoted,
+    PlacementVerified,
     FinalizerRemoved,
     WorkWritten {
         write: &'a Write,

@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
-use super::Action;
-use crate::{Key, Work};
+use super::{Action, Now, Pass, View, state::State};
+use crate::{
+    Binding, Hub, Key, Outcome, Work,
+    plan::{Removal, held},
+};
 
 /// What a live read has shown last, in a binding's deletion.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -16,13 +19,40 @@ pub(super) enum CleanUp {
     Listed,
 }
 
-impl CleanUp {
-    pub fn next(self, live: &[Arc<Work>]) -> Action {
-        match (live.first(), self) {
-            (Some(work), Self::Confirmed) => Action::delete(work),
-            (Some(_), Self::Unconfirmed | Self::Listed) => Action::ConfirmBinding,
-            (None, Self::Listed) => Action::RemoveFinalizer,
-            (None, Self::Unconfirmed | Self::Confirmed) => Action::ListWorks,
+impl Pass {
+    /// `live` are the binding's Works that are neither terminating nor leaving.
+    pub(super) fn clean_up<H: Hub>(
+        &mut self,
+        binding: &Binding,
+        live: &[Arc<Work>],
+        view: &View<H>,
+        now: Now,
+    ) -> Action {
+        self.memory.state = State::Undecided;
+        if let Some(key) = self.memory.to_reread.works.keys().last() {
+            return Action::ReadWork(key.clone());
+        }
+        let Some(work) = live.first() else {
+            return if self.clean_up == CleanUp::Listed { Action::RemoveFinalizer } else { Action::ListWorks };
+        };
+        if let Some(notice) = held(live.iter().map(|work| work.cluster()), view.hub) {
+            let outcome = Outcome::Waiting(notice.message.clone());
+            self.announce(vec![notice]);
+            return self.publish(binding, outcome, view, now);
+        }
+        // What one Work may lose depends on what the others keep.
+        if view.may_lack_writes && !self.caught_up {
+            return Action::CatchUp;
+        }
+        if !self.is_placement_verified {
+            return Action::VerifyPlacement;
+        }
+        if self.clean_up != CleanUp::Confirmed {
+            return Action::ConfirmBinding;
+        }
+        match Removal::of(work, binding.is_abandoned(view.placement), view.hub) {
+            Ok(removal) => removal.into(),
+            Err(precaution) => Action::HandOver(*precaution),
         }
     }
 }

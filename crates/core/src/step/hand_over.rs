@@ -27,6 +27,11 @@ impl Pass {
         now: Now,
     ) -> Option<Action> {
         let progress = plan.hand_over.as_ref().filter(|progress| progress.step.is_some())?;
+        // The member may yet complete it. Ending it starts the next attempt, so that waits.
+        let ends_attempt = progress.phase == Phase::NotTaken && matches!(progress.step, Some(Step::Delete(_)));
+        if ends_attempt && !self.memory.waits.is_new_attempt_due(now.instant) {
+            return None;
+        }
         // A pass ends at a step that fails, so the next one must not leave the status to its own end.
         let outcome = match self.memory.retries.failures {
             0 => None,
@@ -47,16 +52,26 @@ impl Pass {
         if progress.phase == Phase::Finished {
             self.announce_once(progress.as_notice(NoticeKind::HandOverFinished));
         }
-        Some(match step {
-            Step::Delete(work) => Action::delete(work),
-            Step::Write(write) => Action::HandOver(write.clone()),
-        })
+        Some(step.into())
+    }
+
+    pub(super) fn take_precaution<H>(
+        &mut self,
+        binding: &Binding,
+        precaution: &HandOverWrite,
+        view: &View<H>,
+        now: Now,
+    ) -> Action {
+        let keeps_failing = self.memory.retries.failures >= FAILURES_UNTIL_UNKNOWN;
+        let status = keeps_failing.then(|| self.publish_early(binding, &outstanding(), view, now)).flatten();
+        status.unwrap_or_else(|| Action::HandOver(precaution.clone()))
     }
 
     pub(super) fn handed_over(&mut self, write: &HandOverWrite) {
         self.memory.was_hand_over_refused = false;
-        self.decisions += u32::from(!write.only_guards());
+        self.decisions += u32::from(write.counts_as_decision());
         if let Some(hand_over) = write.begins() {
+            self.memory.waits.hand_over_begun();
             let message = format!("The hand-over of {hand_over} has started");
             self.announce_once(Notice { kind: NoticeKind::HandOverStarted, work: Some(write.key.clone()), message });
         }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::{LONGEST_WAIT, Now, claims::PassingClaims, cleanup::Orphans, events::Emitted, state::State};
+use super::{LONGEST_WAIT, Now, claims::PassingClaims, cleanup::Orphans, events::Emitted, state::State, waits::Waits};
 use crate::{Binding, Key, backoff, fingerprint};
 
 #[derive(Default)]
@@ -18,6 +18,8 @@ pub struct Memory {
     /// The server has refused the last write of a hand-over, and would do so again.
     pub(super) was_hand_over_refused: bool,
     pub(super) retries: Retries,
+    pub(super) departure_retries: Retries,
+    pub(super) waits: Waits,
     pub(super) emitted: Emitted,
     pub(super) last_in_line: LastInLine,
     /// Others' Works that are in the way, each with its owner. A change of either must wake the binding.
@@ -32,6 +34,12 @@ impl Memory {
         self.uid == fingerprint(&binding.uid()) && self.generation == binding.generation()
     }
 
+    /// All that a binding which is gone has still to do is for its Works that are leaving.
+    pub(super) fn forget_binding(&mut self) {
+        let departure_retries = std::mem::take(&mut self.departure_retries);
+        *self = Self { departure_retries, ..Self::default() };
+    }
+
     pub(super) fn enter_generation(&mut self, binding: &Binding) {
         if self.is_at(binding) {
             return;
@@ -41,6 +49,7 @@ impl Memory {
         self.uid = uid;
         self.generation = binding.generation();
         self.progress = KeySet::default();
+        self.waits = Waits::default();
         self.state = State::Undecided;
     }
 }

@@ -7,6 +7,7 @@ mod action;
 pub(crate) mod backoff;
 mod claims;
 mod cleanup;
+mod departures;
 mod events;
 mod hand_over;
 mod memory;
@@ -14,6 +15,7 @@ mod record;
 mod serve;
 mod stall;
 mod state;
+mod waits;
 
 use std::{
     sync::Arc,
@@ -27,9 +29,10 @@ pub use self::{
     action::{Action, Class, Fault, PassOutcome, Reply},
     memory::Memory,
 };
-use self::{cleanup::CleanUp, state::State};
+use self::{cleanup::CleanUp, departures::Departing, state::State};
 use crate::{
-    Binding, Cluster, Decision, Hub, Key, Notice, NoticeKind, Policy, Rendering, Subject, Work, decide, summarize,
+    Binding, Cluster, Decision, Hub, Key, Notice, NoticeKind, PlacementLife, Policy, Rendering, Subject, Work, decide,
+    hand_over::without_departures, summarize,
 };
 
 /// A new binding takes four decisions, and each conflict adds one or two.
@@ -41,6 +44,8 @@ pub struct View<'a, H> {
     pub key: &'a Key,
     pub binding: Found<'a>,
     pub cluster: Option<&'a Arc<Cluster>>,
+    /// `None` if no placement of its name has been seen.
+    pub placement: Option<&'a PlacementLife>,
     pub works: &'a [Arc<Work>],
     /// Equal as long as rendering would give the same.
     pub inputs: u64,
@@ -103,12 +108,15 @@ pub struct Pass {
     last_view: LastView,
     rendered: Option<Rendered>,
     clean_up: CleanUp,
+    is_placement_verified: bool,
+    departing: Departing,
     /// When this pass first tried to write a Work.
     writing_since: Option<Instant>,
     /// Whether the view is known to hold all that the last leader wrote for this binding.
     caught_up: bool,
     /// Whether it has tried to write a status ahead of its other writes.
     has_published_early: bool,
+
     renews_events: bool,
     decisions: u32,
     /// Set once the last action has been given out, or one has failed.
@@ -144,10 +152,15 @@ impl Pass {
         if let Some(delete) = self.memory.orphans.next_deletion(view.binding.uid()) {
             return delete;
         }
+        if !matches!(self.memory.state, State::Writing(_))
+            && let Some(action) = self.continue_departures(view, now)
+        {
+            return action;
+        }
         let binding = match view.binding {
             Found::Binding(binding) => binding,
             Found::Gone => {
-                self.memory = Memory::default();
+                self.memory.forget_binding();
                 return self.end(PassOutcome::Skipped, now);
             }
             Found::Undecodable { cause, .. } => {
@@ -162,24 +175,23 @@ impl Pass {
             self.warn("others keep writing to the binding or its Works; the pass will be repeated".into());
             return self.retry(PassOutcome::Waiting, now);
         }
-        match decide(view.subject(binding), None, view.hub, view.policy) {
-            Decision::CleanUp(live) => self.wind_up_hand_over(binding, view).unwrap_or_else(|| self.clean_up(&live)),
-            Decision::Gated => self.wind_up_hand_over(binding, view).unwrap_or_else(|| self.skip(Vec::new(), now)),
-            Decision::ClusterMissing(notice) => self.skip(vec![notice], now),
-            Decision::NeedsRendering(_) if !binding.has_finalizer() => Action::AddFinalizer,
-            Decision::NeedsRendering(cluster) => {
-                let works = self.memory.passing_claims.sift(view.works, now.instant);
-                self.serve(binding, cluster, &View { works: &works, ..*view }, now)
-            }
-            Decision::Ignore | Decision::Serve(_) => self.skip(Vec::new(), now),
+        let abandon_note = binding.abandon_note(view.placement);
+        if binding.has_finalizer() && !binding.is_deleting() && abandon_note != binding.noted_abandon() {
+            return Action::NoteAbandon(abandon_note.map(String::from));
         }
-    }
-
-    fn clean_up(&mut self, live: &[Arc<Work>]) -> Action {
-        self.memory.state = State::Undecided;
-        match self.memory.to_reread.works.keys().last() {
-            Some(key) => Action::ReadWork(key.clone()),
-            None => self.clean_up.next(live),
+        let works = without_departures(view.works);
+        let own = View { works: &works, ..*view };
+        match decide(own.subject(binding), None, view.hub, view.policy) {
+            Decision::CleanUp(live) => {
+                self.wind_up_hand_over(binding, &own).unwrap_or_else(|| self.clean_up(binding, &live, &own, now))
+            }
+            Decision::Gated => self.wind_up_hand_over(binding, &own).unwrap_or_else(|| self.skip(Vec::new(), now)),
+            Decision::ClusterMissing(notice) => self.skip(vec![notice], now),
+            Decision::NeedsRendering(_) if !binding.has_finalizer() => {
+                Action::AddFinalizer { abandon_note: abandon_note.map(String::from) }
+            }
+            Decision::NeedsRendering(cluster) => self.serve(binding, cluster, view, now),
+            Decision::Ignore | Decision::Serve(_) => self.skip(Vec::new(), now),
         }
     }
 
@@ -232,7 +244,9 @@ impl Pass {
         let renewal = self.memory.emitted.schedule_renewal(outcome == PassOutcome::Failed, now.instant);
         let retry = self.memory.state.stall().and_then(|stall| stall.next_look(now.instant));
         let claims = self.memory.passing_claims.next_look(now.instant);
-        Action::Done { outcome, again: [retry, renewal, claims].into_iter().flatten().min() }
+        let departures = self.memory.departure_retries.not_before;
+        let timers = [retry, renewal, claims, departures, self.memory.waits.next_look(now.instant)];
+        Action::Done { outcome, again: timers.into_iter().flatten().min() }
     }
 
     fn retry(&mut self, outcome: PassOutcome, now: Now) -> Action {

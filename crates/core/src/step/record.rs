@@ -13,13 +13,15 @@ use crate::{Binding, Notice, NoticeKind, Write, WriteCause};
 impl Pass {
     /// `binding` is the one that the action was decided on, if there was one.
     pub fn record(&mut self, action: &Action, binding: Option<&Binding>, result: Result<Reply, Fault>, now: Now) {
-        match result {
-            Ok(reply) => self.succeeded(binding, reply),
-            Err(fault) => self.failed(action, binding, fault, now),
+        match (result, self.departing.target.take()) {
+            (Ok(Reply::HandedOver(_)), Some(_)) => {}
+            (Ok(reply), _) => self.succeeded(binding, reply, now),
+            (Err(fault), Some(work)) => self.departure_failed(&work, &fault, now),
+            (Err(fault), None) => self.failed(action, binding, fault, now),
         }
     }
 
-    fn succeeded(&mut self, binding: Option<&Binding>, reply: Reply) {
+    fn succeeded(&mut self, binding: Option<&Binding>, reply: Reply, now: Now) {
         match reply {
             Reply::BindingRead => self.memory.to_reread.binding = false,
             Reply::WorkRead(key) => self.memory.to_reread.works.remove(key),
@@ -44,8 +46,10 @@ impl Pass {
                 self.caught_up = true;
                 self.decisions += 1;
             }
+            Reply::AbandonNoted => self.decisions += 1,
+            Reply::PlacementVerified => self.is_placement_verified = true,
             Reply::FinalizerRemoved => self.ending = Some(PassOutcome::Deleted),
-            Reply::WorkWritten { write, uid, raised_generation } => self.wrote(write, uid, raised_generation),
+            Reply::WorkWritten { write, uid, raised_generation } => self.wrote(write, uid, raised_generation, now),
             Reply::HandedOver(write) => self.handed_over(write),
             Reply::WorkDeleted(key) => self.memory.orphans.forget(key),
             Reply::StatusWritten(status) => {
@@ -55,11 +59,14 @@ impl Pass {
         }
     }
 
-    fn wrote(&mut self, write: &Write, uid: Box<str>, raised_generation: bool) {
+    fn wrote(&mut self, write: &Write, uid: Box<str>, raised_generation: bool, now: Now) {
         if raised_generation {
             self.memory.progress.insert(&write.key);
         }
         let Some(work) = &write.existing else { return self.memory.orphans.work_created(&write.key, uid) };
+        if write.cause == WriteCause::Strategy && work.report.conflicts_with_itself {
+            self.memory.waits.note_force(work, now.instant);
+        }
         if write.cause == WriteCause::Repair {
             let message =
                 format!("Work {} had other manifests at generation {}, and was rewritten", work.key, work.generation);
@@ -87,7 +94,8 @@ impl Pass {
             }
             Action::DeleteWork { key, .. } => self.memory.to_reread.works.insert(key),
             Action::HandOver(write) => self.hand_over_failed(write, &fault),
-            Action::AddFinalizer | Action::RemoveFinalizer => self.binding_write_failed("finalizer", &fault),
+            Action::AddFinalizer { .. } | Action::RemoveFinalizer => self.binding_write_failed("finalizer", &fault),
+            Action::NoteAbandon(_) => self.binding_write_failed("annotations", &fault),
             Action::WriteStatus(_) if was_last => self.binding_write_failed("status", &fault),
             Action::WriteStatus(_) if fault.class == Class::Conflict => self.has_published_early = false,
             Action::WriteStatus(_) => return self.binding_write_failed("status", &fault),
@@ -97,6 +105,7 @@ impl Pass {
             | Action::ListWorks
             | Action::CatchUp
             | Action::ConfirmBinding
+            | Action::VerifyPlacement
             | Action::Render(_)
             | Action::VerifyInputs { .. }
             | Action::Done { .. } => {}

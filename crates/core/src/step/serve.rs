@@ -14,8 +14,9 @@ use super::{
     state::{State, Writing},
 };
 use crate::{
-    Binding, Cluster, Hub, Notice, Outcome, Plan, Stamps, WriteCause, fingerprint, hand_over::Phase, plan,
-    strategy_writes, summarize,
+    Binding, Cluster, FailureKind, Hub, Notice, NoticeKind, Outcome, Plan, Stamps, WriteCause, fingerprint,
+    hand_over::{Phase, without_departures},
+    plan, strategy_writes, summarize,
 };
 
 impl Pass {
@@ -26,9 +27,16 @@ impl Pass {
         view: &View<H>,
         now: Now,
     ) -> Action {
-        let is_held = self.memory.state.stall().is_some_and(|stall| stall.holds(view.inputs, view.works, now.instant));
+        let own = without_departures(view.works);
+        let works = self.memory.waits.sift(self.memory.passing_claims.sift(&own, now.instant), now.instant);
+        self.bring_in_line(binding, cluster, &View { works: &works, ..*view }, now)
+    }
+
+    fn bring_in_line<H: Hub>(&mut self, binding: &Binding, cluster: Arc<Cluster>, view: &View<H>, now: Now) -> Action {
+        let is_stalled =
+            self.memory.state.stall().is_some_and(|stall| stall.holds(view.inputs, view.works, now.instant));
         // The Work that stalled is read just before its retry, since a write without an answer may still land.
-        let waiting = if is_held { self.memory.state.stall().map(|stall| &stall.refusal.work) } else { None };
+        let waiting = if is_stalled { self.memory.state.stall().map(|stall| &stall.refusal.work) } else { None };
         if let Some(key) = self.memory.to_reread.works.keys().iter().find(|key| Some(*key) != waiting) {
             return Action::ReadWork(key.clone());
         }
@@ -51,7 +59,7 @@ impl Pass {
         if plan.is_empty() {
             return self.settle(binding, &plan, outcome, view, now);
         }
-        if is_held {
+        if is_stalled {
             return self.wait_out_stall(binding, outcome, view, now);
         }
         if view.may_lack_writes && !self.caught_up {
@@ -64,8 +72,11 @@ impl Pass {
         {
             return action;
         }
+        if let Some(precaution) = &plan.precaution {
+            return self.take_precaution(binding, precaution, view, now);
+        }
         self.start_writing(plan, view.inputs, now);
-        self.next(view, now)
+        self.continue_writing(view.inputs).unwrap_or_else(|| self.retry(PassOutcome::Waiting, now))
     }
 
     /// A plan that may be acted on, or else the action that must come first.
@@ -96,7 +107,8 @@ impl Pass {
         if let Some(key) = self.memory.to_reread.works.keys().last() {
             return Action::ReadWork(key.clone());
         }
-        if plan.holds_status() {
+        let lacks_part = matches!(&outcome, Outcome::Failed(failure) if failure.kind == FailureKind::Incomplete);
+        if plan.holds_status() || lacks_part && self.memory.waits.may_parts_arrive(now.instant) {
             return self.end(PassOutcome::Waiting, now);
         }
         let is_handing_over =
@@ -122,7 +134,7 @@ impl Pass {
             || retries.as_ref().is_some_and(|stall| stall.failure.is_some());
         let writes_manifests = plan.writes.iter().any(|write| write.cause != WriteCause::Strategy);
         let confirm = (!plan.deletes.is_empty()).then_some(Action::ConfirmBinding);
-        let deletes = plan.deletes.iter().map(|work| Action::delete(work));
+        let deletes = plan.removals.into_iter().map(Action::from);
         let remaining = plan.writes.into_iter().map(Action::WriteWork).chain(confirm).chain(deletes).collect();
         self.memory.state =
             State::Writing(Box::new(Writing { inputs, since, remaining, writes_manifests, has_failed, retries }));
@@ -144,7 +156,7 @@ impl Pass {
     /// While a write waits for its retry, the other Works still get the strategy, and the status says what is known.
     fn wait_out_stall<H: Hub>(&mut self, binding: &Binding, planned: Outcome, view: &View<H>, now: Now) -> Action {
         let State::Stalled(stall) = &mut self.memory.state else { return self.end(PassOutcome::Waiting, now) };
-        if let Some(write) = stall.next_strategy_write(|| strategy_writes(binding, view.works), now) {
+        if let Some(write) = stall.next_strategy_write(|| strategy_writes(binding, view.works, view.hub), now) {
             return Action::WriteWork(write);
         }
         match (planned, stall.outcome(now.instant)) {
@@ -170,7 +182,7 @@ impl Pass {
     }
 
     /// The one place where a pass's result becomes the binding's status.
-    fn publish<H: Hub>(&mut self, binding: &Binding, outcome: Outcome, view: &View<H>, now: Now) -> Action {
+    pub(super) fn publish<H: Hub>(&mut self, binding: &Binding, outcome: Outcome, view: &View<H>, now: Now) -> Action {
         let status = summarize(binding, &outcome, view.works, self.memory.progress.keys(), now.wall);
         let is_stored = status == *binding.status();
         if !is_stored && view.may_lack_writes && !self.caught_up {
@@ -200,7 +212,7 @@ fn rests_on_inputs(plan: &Plan) -> bool {
     plan.writes.iter().any(|write| write.cause != WriteCause::Strategy || write.changes_stamps())
         || !plan.deletes.is_empty()
         || plan.hand_over.as_ref().is_some_and(|progress| progress.phase == Phase::Preparing && progress.step.is_some())
-        || !plan.notices.is_empty()
+        || plan.notices.iter().any(|notice| notice.kind != NoticeKind::ClusterHeld)
         || matches!(plan.outcome, Some(Outcome::Failed(_)))
 }
 

@@ -1,22 +1,23 @@
 //! A Work as the index holds it: what we wrote, and what the member says of it.
 
 pub(crate) mod digest;
+pub(crate) mod listing;
 pub(crate) mod load;
 pub(crate) mod marks;
 pub(crate) mod objects;
 pub(crate) mod report;
 pub(crate) mod stamps;
+pub(crate) mod token;
 
 use std::{hash::Hash, sync::Arc};
 
-use workgen_api::{
-    ApplyStrategy, DecodeError, EnvelopeId, EnvelopeKind, Metadata, WorkObject, decode, keys, split_api_version,
-};
+use workgen_api::{ApplyStrategy, DecodeError, EnvelopeId, EnvelopeKind, Metadata, WorkObject, decode, keys};
 
 use crate::{
     Claim, Content, Digest, Guard, Key, Marks, Report, Stamps, WantedWork, fingerprint,
     hand_over::HandOver,
-    json::{respelled, scan, to_json},
+    json::{respelled, to_json},
+    work::listing::Names,
     work::load::Load,
     work::objects::{Objects, Token},
 };
@@ -33,6 +34,9 @@ pub struct Work {
     pub labels: WorkLabels,
     /// Set if it is the record of a hand-over, and so places nothing.
     pub hand_over: Option<Arc<HandOver>>,
+    /// Objects that must outlast it, sorted: some that it still owns and no longer lists, and the Namespaces and CRDs
+    /// of kept objects. The annotation stays in `foreign`, so that every write keeps it.
+    pub(crate) spared: Box<[Token]>,
     pub spec: Spec,
     pub report: Report,
     /// Set when only the metadata could be read. Nothing may be concluded from `spec` and `report` then.
@@ -64,12 +68,22 @@ pub struct Spec {
     pub content: Content,
     pub(crate) strategy: u64,
     pub(crate) reports_diff: bool,
+    pub(crate) takes_over: bool,
     pub(crate) load: Load,
     /// Once the Work is decoded, these include what its status lists.
     pub(crate) objects: Objects,
 }
 
 impl Spec {
+    pub(crate) fn with_strategy(self, strategy: Option<&ApplyStrategy>) -> Self {
+        Self {
+            strategy: strategy_token(strategy),
+            reports_diff: strategy.is_some_and(ApplyStrategy::is_report_diff),
+            takes_over: strategy.is_none_or(ApplyStrategy::takes_over),
+            ..self
+        }
+    }
+
     /// Equal for equal specs, whatever the member has reported.
     pub fn identity(&self) -> (Content, u64) {
         (self.content, self.strategy)
@@ -78,14 +92,6 @@ impl Spec {
 
 pub(crate) fn strategy_token(strategy: Option<&ApplyStrategy>) -> u64 {
     fingerprint(&to_json(&strategy))
-}
-
-fn listed_object(manifest: &str, guard: &Guard) -> (Token, bool) {
-    let (api_version, kind) = (scan::text(manifest, 0, "apiVersion"), scan::text(manifest, 0, "kind"));
-    let metadata = scan::field(manifest, 0, "metadata");
-    let [namespace, name] =
-        ["namespace", "name"].map(|field| metadata.map_or("".into(), |at| scan::text(manifest, at, field)));
-    (Token::new(split_api_version(&api_version).0, &kind, &namespace, &name), guard.covers(&kind))
 }
 
 /// The Work with no manifests, which are nearly all of it. `None` unless they end just where their size says.
@@ -117,13 +123,14 @@ impl Work {
         let strategy = object.spec.apply_strategy.take();
         let mut spec = known.unwrap_or_else(|| {
             let texts: Vec<_> = manifests.iter().map(|manifest| respelled(manifest.get())).collect();
+            let names: Vec<_> = texts.iter().map(|text| Names::of(text)).collect();
             Spec {
                 content: Content::of(texts.iter().map(|text| Digest::of(text.as_bytes())).collect()),
-                strategy: strategy_token(strategy.as_ref()),
-                reports_diff: strategy.as_ref().is_some_and(ApplyStrategy::is_report_diff),
                 load: Load { bytes: texts.iter().map(|text| text.len()).sum(), count: texts.len() },
-                objects: Objects::of_spec(texts.iter().map(|text| listed_object(text, guard))),
+                objects: Objects::of_spec(names.iter().map(|names| names.listed(guard))),
+                ..Spec::default()
             }
+            .with_strategy(strategy.as_ref())
         });
         let metadata = &mut object.metadata;
         let labels = WorkLabels::take_from(metadata);
@@ -135,6 +142,7 @@ impl Work {
             }
             decoded => decoded.and_then(Result::ok),
         };
+        let spared = metadata.annotations.get(keys::SPARED).map(|list| Token::parse_list(list));
         let finalizers = Finalizers {
             has_members: metadata.finalizers.iter().any(|finalizer| finalizer == keys::FINALIZER),
             has_others: metadata.finalizers.iter().any(|finalizer| finalizer != keys::FINALIZER),
@@ -153,6 +161,7 @@ impl Work {
             finalizers,
             labels,
             hand_over,
+            spared: spared.unwrap_or_default(),
             spec,
             undecodable,
             foreign: to_json(&object).as_str().into(),
@@ -172,9 +181,11 @@ impl Work {
         !self.terminating && self.hand_over.is_none() && self.cluster() == cluster
     }
 
-    /// All that can end a plan which had nothing to write. A member's report leaves it as it is, unless it makes a claim.
+    /// All that can end a plan which had nothing to write. A member's report leaves it as it is, unless it makes a
+    /// claim or tells of a conflict that we can end.
     pub fn planned_state(&self) -> impl Hash {
-        (&self.uid, self.terminating, &self.labels, self.spec.identity(), self.undecodable.is_some(), self.claims())
+        let reported = (self.claims(), self.report.conflicts_with_itself);
+        (&self.uid, self.terminating, &self.labels, self.spec.identity(), self.undecodable.is_some(), reported)
     }
 
     /// What a hand-over depends on besides.
@@ -189,6 +200,10 @@ impl Work {
     /// Whether the member takes the object for available because it can't tell.
     pub fn cannot_track(&self, manifest: &crate::Manifest) -> bool {
         self.lists(manifest.token, objects::UNTRACKED)
+    }
+
+    pub(crate) fn spares(&self, object: Token) -> bool {
+        self.spared.binary_search(&object).is_ok()
     }
 
     /// Whether the object has any of these flags here.

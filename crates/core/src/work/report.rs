@@ -13,6 +13,8 @@ pub struct Report {
     pub diff_reported: Option<bool>,
     /// The member can't tell whether some of the objects are available.
     pub untrackable: bool,
+    /// Applying has failed on fields that the member agent itself holds, and on nobody else's.
+    pub conflicts_with_itself: bool,
     pub problems: Option<Box<ReportedProblems>>,
 }
 
@@ -45,6 +47,16 @@ impl Claim {
     }
 }
 
+/// The field manager under which the member agent applies.
+const MEMBERS_MANAGER: &str = "work-api-agent";
+
+/// The API server says `conflict with "a"` for one field, and `conflicts with "a"` for each manager of several.
+fn conflicting_managers(message: &str) -> impl Iterator<Item = &str> {
+    let rests =
+        ["conflict with \"", "conflicts with \""].into_iter().flat_map(|opening| message.split(opening).skip(1));
+    rests.filter_map(|rest| rest.split('"').next())
+}
+
 impl Report {
     pub(crate) fn new(status: WorkStatus, generation: i64, envelope: Option<&EnvelopeId>) -> Self {
         let verdict = |type_: ConditionType| type_.find(&status.conditions).and_then(|c| c.verdict_at(generation));
@@ -55,12 +67,17 @@ impl Report {
             untrackable: ConditionType::Available.find(&status.conditions).is_some_and(|available| {
                 matches!(&*available.reason, "WorkNotTrackable" | "SomeManifestsAreNotAvailabilityTrackable")
             }),
+            conflicts_with_itself: false,
             problems: None,
         };
         let mut problems = ReportedProblems::default();
         for manifest in status.manifest_conditions {
             problems.add(manifest, &report, envelope);
         }
+        let failures = problems.failed.iter().map(|failed| failed.condition.message.as_str());
+        let managers: Vec<_> = failures.flat_map(conflicting_managers).collect();
+        report.conflicts_with_itself =
+            !managers.is_empty() && managers.iter().all(|manager| *manager == MEMBERS_MANAGER);
         report.problems = (problems != ReportedProblems::default()).then(|| Box::new(problems));
         report
     }

@@ -13,6 +13,8 @@ pub struct Fleet {
     pub cluster: Arc<Cluster>,
     /// The revision that the binding names. It is pruned if there is no part.
     pub parts: Vec<Vec<Value>>,
+    /// How many of the last parts are not on the hub.
+    pub missing_parts: usize,
     /// The rules of one override of the namespace `app`.
     pub rules: Value,
     /// As JSON, by name. They are decoded afresh at each look, as by a process that didn't write them.
@@ -53,6 +55,23 @@ impl Hub for Fleet {
     fn has_binding(&self, _: &Key) -> bool {
         true
     }
+
+    fn binding(&self, _: &Key) -> Option<Arc<Binding>> {
+        None
+    }
+
+    fn works_in(&self, _: &str) -> Vec<Arc<Work>> {
+        self.works.keys().filter_map(|name| self.work(&Key::new("", name))).collect()
+    }
+
+    fn records_in(&self, _: &str) -> Vec<Arc<Work>> {
+        let records = self.works.keys().filter(|name| name.starts_with("hand-over"));
+        records.filter_map(|name| self.work(&Key::new("", name))).collect()
+    }
+
+    fn hold(&self, _: &str) -> Option<String> {
+        self.cluster.hold.clone()
+    }
 }
 
 impl Fleet {
@@ -62,11 +81,13 @@ impl Fleet {
             "apiVersion": "v", "kind": "k", "spec": {"state": "Bound", "targetCluster": "c"},
             "metadata": {"name": "b", "uid": "u", "generation": 0, "labels": {keys::PLACEMENT: "p"}, "finalizers": [keys::FINALIZER]},
         });
-        let cluster = Arc::new(Cluster { name: "c".into(), labels: [("env".into(), "prod".into())].into() });
+        let cluster =
+            Arc::new(Cluster { name: "c".into(), labels: [("env".into(), "prod".into())].into(), hold: None });
         let mut fleet = Self {
             binding,
             cluster,
             parts: Vec::new(),
+            missing_parts: 0,
             rules: json!([]),
             works: BTreeMap::new(),
             policy: Policy::default(),
@@ -91,7 +112,10 @@ impl Fleet {
 
     pub fn roll_out(&mut self, parts: Vec<Vec<Value>>) {
         self.parts = parts;
-        self.change_spec("resourceSnapshotName", format!("p-{}-snapshot", self.binding().generation() + 1).into());
+        self.change_spec(
+            "resourceSnapshotName",
+            format!("{}-{}-snapshot", self.binding().placement(), self.binding().generation() + 1).into(),
+        );
     }
 
     pub fn binding(&self) -> Binding {
@@ -105,8 +129,7 @@ impl Fleet {
 
     pub fn rendering(&self) -> Rendering {
         let binding = self.binding();
-        let labels =
-            json!({keys::PLACEMENT: "p", keys::RESOURCE_INDEX: binding.spec.resource_snapshot_name.split('-').nth(1)});
+        let labels = json!({keys::PLACEMENT: binding.placement(), keys::RESOURCE_INDEX: binding.spec.resource_snapshot_name.split('-').nth(1)});
         let meta = |position: usize| {
             let annotations = json!({keys::PART_COUNT: self.parts.len().to_string(), keys::SUBINDEX: position.saturating_sub(1).to_string()});
             snapshot_meta(&position.to_string(), labels.clone(), annotations)
@@ -122,8 +145,12 @@ impl Fleet {
             "clusterResourceSelectors": [{"version": "v1", "kind": "Namespace", "name": "app"}],
             "policy": {"overrideRules": self.rules},
         });
+        let revision = match Revision::assemble(master, &metas[..metas.len() - self.missing_parts]) {
+            Ok(revision) => revision,
+            Err(failure) => return failure.into(),
+        };
         let inputs = Inputs {
-            revision: Revision::assemble(master, &metas).unwrap(),
+            revision,
             bodies: self.parts.iter().map(body).collect(),
             overrides: vec![Arc::new(Override { key: Key::new("", "o"), spec: serde_json::from_value(spec).unwrap() })],
         };
@@ -156,7 +183,7 @@ impl Fleet {
 
     pub fn write(&mut self, write: &Write) -> bool {
         let stored = write.existing.as_ref().and_then(|work| self.stored(work));
-        self.store(&write.body(&self.binding(), stored.as_deref()).unwrap())
+        self.store(&write.body(stored.as_deref()).unwrap())
     }
 
     pub fn serve(&mut self) -> Plan {
@@ -179,7 +206,7 @@ impl Fleet {
         let conditions: Vec<_> =
             verdicts.map(|(type_, status)| condition(type_, status, &work["metadata"]["generation"])).collect();
         let entry = |manifest: &Value| {
-            let id = json!({"kind": manifest["kind"], "namespace": "app", "name": manifest["metadata"]["name"]});
+            let id = json!({"version": "v1", "kind": manifest["kind"], "namespace": "app", "name": manifest["metadata"]["name"]});
             json!({"identifier": id, "conditions": conditions})
         };
         let entries: Vec<_> = manifests(work).iter().map(entry).collect();

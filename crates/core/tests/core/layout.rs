@@ -185,7 +185,7 @@ fn listings(fleet: &Fleet) -> BTreeMap<String, Vec<String>> {
 }
 
 #[test]
-fn over_any_sequence_objects_stay_unless_they_consent_or_overflow() {
+fn over_any_sequence_objects_stay_unless_they_consent() {
     let (mut displaced, mut evicted, mut refused) = (0, 0, 0);
     for seed in 0..16 {
         let (mut random, mut fleet) = (fastrand::Rng::with_seed(seed), Fleet::new(Vec::new()));
@@ -240,10 +240,7 @@ fn over_any_sequence_objects_stay_unless_they_consent_or_overflow() {
                 let copies: Vec<_> = wanted.iter().filter(|object| name_of(object) == *name).collect();
                 assert_eq!(works.len(), copies.len(), "{at}: {name}");
                 let has_stayed = before.get(name).is_none_or(|before| before.iter().any(|work| works.contains(work)));
-                assert!(
-                    has_stayed || may_move.contains(name) || copies[0]["metadata"]["annotations"].is_object(),
-                    "{at}: {name} moved"
-                );
+                assert!(has_stayed || copies[0]["metadata"]["annotations"].is_object(), "{at}: {name} moved");
             }
             if round == 0 {
                 let as_rendered = |work: &std::sync::Arc<WantedWork>| {
@@ -273,7 +270,7 @@ fn over_any_sequence_objects_stay_unless_they_consent_or_overflow() {
         }
     }
     assert!(
-        displaced > 50 && evicted > 2 && refused > 0,
+        displaced > 50 && evicted > 0 && refused > 0,
         "the sequences are too tame: {displaced}, {evicted}, {refused}"
     );
 }

@@ -115,6 +115,18 @@ impl Hub for Stored {
     fn has_binding(&self, _: &Key) -> bool {
         true
     }
+
+    fn binding(&self, _: &Key) -> Option<Arc<Binding>> {
+        None
+    }
+
+    fn works_in(&self, _: &str) -> Vec<Arc<Work>> {
+        self.0.keys().filter_map(|key| self.work(key)).collect()
+    }
+
+    fn hold(&self, _: &str) -> Option<String> {
+        None
+    }
 }
 
 impl Stored {
@@ -127,10 +139,7 @@ impl Stored {
         let plan = plan(&binding, &wish.render(false), &self.works(), self, policy);
         for write in &plan.writes {
             let stored = self.0.get(&write.key).map(Value::to_string);
-            self.0.insert(
-                write.key.clone(),
-                serde_json::from_slice(&write.body(&binding, stored.as_deref()).unwrap()).unwrap(),
-            );
+            self.0.insert(write.key.clone(), serde_json::from_slice(&write.body(stored.as_deref()).unwrap()).unwrap());
         }
         self.0.retain(|key, _| plan.deletes.iter().all(|work| work.key != *key));
         plan

@@ -108,7 +108,7 @@ fn a_revision_needs_exactly_its_parts() {
     for (index, count, others, expected) in [
         ("4", "1", vec![part("x", "4", "0")], "[m]"),
         ("+4", "03", vec![part("x", "4", "7"), part("y", "4", "2"), part("z", "5", "0")], "[m y x]"),
-        ("4", "3", vec![part("x", "4", "0")], "Missing: ClusterResourceSnapshot m has 3 parts"),
+        ("4", "3", vec![part("x", "4", "0")], "Incomplete: ClusterResourceSnapshot m has 3 parts"),
         ("4", "2", vec![part("x", "4", "0"), part("y", "4", "1")], "Malformed: ClusterResourceSnapshot m has 2 parts"),
         ("4", "2", vec![part("x", "4", "-1")], "x has a malformed annotation"),
         ("4", "0", vec![], "1 or more"),

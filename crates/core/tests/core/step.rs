@@ -39,6 +39,7 @@ impl Driver {
                 key: &binding.key,
                 binding: Found::Binding(&binding),
                 cluster: Some(&self.fleet.cluster),
+                placement: None,
                 works: &works,
                 inputs: fingerprint(&(binding.generation(), self.fleet.parts.len())),
                 may_lack_writes: self.may_lack_writes,
@@ -78,8 +79,13 @@ pub fn carry_out<'a>(fleet: &mut Fleet, action: &'a Action) -> Reply<'a> {
         Action::ConfirmBinding => Reply::BindingConfirmed,
         Action::Render(_) => Reply::Rendered(fleet.rendering()),
         Action::VerifyInputs { .. } => Reply::InputsVerified,
-        Action::AddFinalizer => {
-            fleet.binding["metadata"]["finalizers"] = json!([workgen_api::keys::FINALIZER]);
+        Action::VerifyPlacement => Reply::PlacementVerified,
+        Action::NoteAbandon(note) => {
+            fleet.binding = serde_json::from_str(&fleet.binding().body_with_marks(note.as_deref())).unwrap();
+            Reply::AbandonNoted
+        }
+        Action::AddFinalizer { abandon_note } => {
+            fleet.binding = serde_json::from_str(&fleet.binding().body_with_marks(abandon_note.as_deref())).unwrap();
             Reply::FinalizerAdded { binding_uid: "u" }
         }
         Action::RemoveFinalizer => Reply::FinalizerRemoved,
@@ -134,7 +140,10 @@ fn a_binding_is_served_by_its_state() {
 
     let mut deleting = Driver::of(Fleet::served());
     deleting.fleet.binding["metadata"]["deletionTimestamp"] = "t".into();
-    assert_eq!(deleting.pass(0, &[]), "ConfirmBinding, delete p-0, delete p-work, ListWorks, RemoveFinalizer, deleted");
+    assert_eq!(
+        deleting.pass(0, &[]),
+        "VerifyPlacement, ConfirmBinding, delete p-0, delete p-work, ListWorks, RemoveFinalizer, deleted"
+    );
 }
 
 #[test]
@@ -205,4 +214,13 @@ fn the_status_stops_being_true_before_a_lost_object_is_put_back() {
         "Render, VerifyInputs, status WorkNotSynchronizedYet, write p-work!, ReadBinding, ReadWork, write p-work, \
          status ApplyInProgress, in_line"
     );
+}
+
+#[test]
+fn a_part_that_is_missing_gets_five_seconds_to_arrive() {
+    let mut driver = Driver::of(Fleet::new(vec![vec![], vec![], vec![]]));
+    driver.fleet.missing_parts = 1;
+    assert_eq!(driver.pass(0, &[]), "Render, VerifyInputs, waiting for 5s");
+    assert_eq!(driver.pass(4, &[]), "Render, VerifyInputs, waiting for 1s");
+    assert_eq!(driver.pass(5, &[]), "Render, VerifyInputs, status OverriddenFailed, Event, failed for 600s");
 }

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use workgen_api::Kind;
 use workgen_core::{
-    Binding, Cluster, Decision, FailureKind, Key, Outcome, Rendering, Subject,
+    Binding, Cluster, Decision, Key, Outcome, Rendering, Subject,
     audit::{Assessment, Finding},
-    decide, displaced, moves,
+    decide, displaced,
+    hand_over::{departures, without_departures},
+    moves,
 };
 
 use crate::{
@@ -22,6 +24,11 @@ use crate::{
 
 /// With `listen`, the binding is woken when anything that the assessment rests on changes.
 pub async fn assess(cache: &Cache, key: &Key, listen: bool) -> Result<Assessment, ApiError> {
+    let assessment = assess_without_departures(cache, key, listen).await?;
+    Ok(Assessment { departures: cache.read(|index| departures(&index.works_of(key), index)), ..assessment })
+}
+
+async fn assess_without_departures(cache: &Cache, key: &Key, listen: bool) -> Result<Assessment, ApiError> {
     let (works, found) = cache.update(None, |index| {
         let mut found = index
             .binding(key)
@@ -33,7 +40,7 @@ pub async fn assess(cache: &Cache, key: &Key, listen: bool) -> Result<Assessment
             }
             _ => index.set_interests(key, &[]),
         }
-        (index.works_of(key), found)
+        (without_departures(&index.works_of(key)).into_owned(), found)
     });
     let (view, binding) = match found {
         None => return Ok(Assessment::of_absent(key, works)),
@@ -49,7 +56,7 @@ pub async fn assess(cache: &Cache, key: &Key, listen: bool) -> Result<Assessment
         // Our index may lag behind the rollout controller's, so only a live read can say that a snapshot is missing.
         let is_failed =
             matches!(decision(Some(own)), Decision::Serve(plan) if matches!(plan.outcome, Some(Outcome::Failed(_))));
-        if is_failed && own.works.as_ref().is_err_and(|failure| failure.kind == FailureKind::Missing) {
+        if is_failed && own.works.as_ref().is_err_and(|failure| failure.kind.is_absence()) {
             verify_inputs(cache, &binding, view.spec_version, false).await?;
             *own = render_now(cache, &binding, cluster).await?;
         }

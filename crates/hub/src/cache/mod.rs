@@ -9,6 +9,7 @@ pub mod index;
 pub mod inputs;
 pub mod kinds;
 mod live_reads;
+pub mod placements;
 pub mod render_pool;
 pub mod restore;
 pub mod snapshots;

@@ -2,6 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
+use bytes::Bytes;
+use kube::client::Body;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::{
@@ -13,13 +15,13 @@ use workgen_api::{DecodeError, Kind};
 
 use crate::{
     cache::{Cache, index::Origin, restore::Event},
-    client::{Api, ApiError, Class, Selection, backoff, next_chunk},
+    client::{Api, ApiError, Class, Collection, Selection, backoff, next_chunk},
 };
 
 /// We ask the server to end each watch after this long. One that then neither speaks nor ends is dead.
 const WATCH_SECONDS: u64 = 30;
 const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS + 10);
-const LONGEST_WAIT: Duration = Duration::from_secs(5);
+pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(5);
 /// A watch that has been open for so long works, even if nothing has happened.
 const PROVEN_AFTER: Duration = Duration::from_secs(2);
 
@@ -127,41 +129,57 @@ impl Watch {
 
     async fn read_events(&self, failures: &mut u32) -> Result<(), ApiError> {
         let from = self.cache.read(|index| index.watermark(self.kind));
-        let request = Selection::all(self.kind).collection().watch(from, WATCH_SECONDS as u32);
-        let mut body = self.api.open(request, SILENCE).await?;
+        let mut events = Events::open(&self.api, &Selection::all(self.kind).collection(), from).await?;
         self.change_health(|health| health.opened = Some(Instant::now()));
-
-        let mut line = Vec::new();
-        while let Some(chunk) = next_chunk(&mut body, SILENCE).await? {
+        while let Some((type_, json)) = events.next().await? {
             self.cache.unsuspected().await;
-            let mut rest = &chunk[..];
-            while let Some(end) = memchr::memchr(b'\n', rest) {
-                line.extend_from_slice(&rest[..end]);
-                self.apply(str::from_utf8(&line).map_err(|error| ApiError::transport(&error))?)?;
-                *failures = 0;
-                line.clear();
-                rest = &rest[end + 1..];
-            }
-            line.extend_from_slice(rest);
+            let kind = self.kind;
+            self.note(self.cache.update(None, |index| match type_ {
+                "DELETED" => index.remove(kind, json),
+                "BOOKMARK" => index.bookmark(kind, json),
+                _ => index.ingest(kind, json, Origin::Watched),
+            }));
+            *failures = 0;
         }
-        Ok(())
-    }
-
-    fn apply(&self, line: &str) -> Result<(), ApiError> {
-        let kind = self.kind;
-        let (type_, json) = split_event(line).ok_or_else(|| ApiError::Transport("a watch event is not JSON".into()))?;
-        self.note(match type_ {
-            "ADDED" | "MODIFIED" => self.cache.update(None, |index| index.ingest(kind, json, Origin::Watched)),
-            "DELETED" => self.cache.update(None, |index| index.remove(kind, json)),
-            "BOOKMARK" => self.cache.update(None, |index| index.bookmark(kind, json)),
-            _ => return Err(ApiError::in_watch(json)),
-        });
         Ok(())
     }
 
     fn note(&self, result: Result<(), DecodeError>) {
         if let Err(error) = result {
             warn!(kind = %self.kind, "skipped an object whose metadata can't be decoded ({error})");
+        }
+    }
+}
+
+/// The events of one watch.
+pub(super) struct Events {
+    body: Body,
+    unread: Bytes,
+    line: Vec<u8>,
+}
+
+impl Events {
+    pub async fn open(api: &Api, collection: &Collection, from: u64) -> Result<Self, ApiError> {
+        let body = api.open(collection.watch(from, WATCH_SECONDS as u32), SILENCE).await?;
+        Ok(Self { body, unread: Bytes::new(), line: Vec::new() })
+    }
+
+    /// The next event's type and object. `None` once the server has ended the watch.
+    pub async fn next(&mut self) -> Result<Option<(&str, &str)>, ApiError> {
+        self.line.clear();
+        loop {
+            if let Some(end) = memchr::memchr(b'\n', &self.unread) {
+                self.line.extend_from_slice(&self.unread.split_to(end + 1)[..end]);
+                break;
+            }
+            self.line.extend_from_slice(&self.unread);
+            let Some(chunk) = next_chunk(&mut self.body, SILENCE).await? else { return Ok(None) };
+            self.unread = chunk;
+        }
+        let line = str::from_utf8(&self.line).map_err(|error| ApiError::transport(&error))?;
+        match split_event(line).ok_or_else(|| ApiError::Transport("a watch event is not JSON".into()))? {
+            event @ ("ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK", _) => Ok(Some(event)),
+            (_, status) => Err(ApiError::in_watch(status)),
         }
     }
 }

@@ -6,7 +6,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList},
 };
 use tracing::{info, warn};
-use workgen_api::{CLUSTER_GROUP, Kind, PLACEMENT_GROUP, VERSION};
+use workgen_api::{CLUSTER_GROUP, Family, Kind, PLACEMENT_GROUP, VERSION};
 use workgen_core::json::to_json;
 
 use crate::{
@@ -138,9 +138,12 @@ fn needs<'a>(served: &[Kind], writes: bool, lease_namespace: Option<&'a str>) ->
         needs.extend(["list", "watch"].map(on_kind));
         if writes && kind.is_binding() {
             needs.extend([on_kind("update"), Need { subresource: "status", ..on_kind("update") }]);
+            let placements = Family::Placement.kind(kind.is_namespaced()).plural();
+            needs.extend(["get", "list", "watch"].map(|verb| need(verb, kind.group(), placements)));
         }
         if writes && kind == Kind::Work {
             needs.extend(["create", "update", "delete"].map(|verb| Need { optional: true, ..on_kind(verb) }));
+            needs.push(Need { optional: true, subresource: "status", ..on_kind("update") });
         }
     }
     needs.extend(writes.then(|| Need { optional: true, ..need("create", "events.k8s.io", "events") }));

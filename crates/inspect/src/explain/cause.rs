@@ -61,6 +61,12 @@ pub enum Cause {
         cluster: String,
         detail: String,
     },
+    Held {
+        cluster: String,
+        reason: String,
+        /// What waits behind it. `None` is the removal of the placement.
+        revision: Option<String>,
+    },
     HandOverStopped {
         cluster: String,
         detail: String,

@@ -36,6 +36,9 @@ pub enum HubCommand {
         lead_time: Option<LeadTime>,
     },
     StartRun(Key),
+    LiftHold {
+        cluster: String,
+    },
     Approve {
         request: Key,
         is_v0_3: Option<bool>,

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use workgen_api::{BindingState, BindingStatus, ConditionStatus, ConditionType};
 use workgen_core::audit::{Assessment, Finding, FindingKind};
-use workgen_core::{Binding, Key, Outcome, Plan, ReportedProblems, Work};
+use workgen_core::{Binding, Decision, Key, NoticeKind, Outcome, Plan, ReportedProblems, Work};
 
 use super::Facts;
 use super::problems::{Problem, ProblemKind};
@@ -37,6 +37,12 @@ pub struct ClusterStatus {
     pub since: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hand_over: Option<HandOverReport>,
+    /// Why nothing may change on the cluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold: Option<String>,
+    /// That hold keeps a change from it.
+    #[serde(skip)]
+    pub waits_for_hold: bool,
     /// The objects that count as available only because the member can't tell.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub untracked: BTreeSet<String>,
@@ -91,7 +97,7 @@ impl ClusterStatus {
             Self {
                 mismatches: findings(FindingKind::Mismatched).collect(),
                 wrong_modes: findings(FindingKind::Override).collect(),
-                hand_over: HandOverReport::of(assessment, &facts.access),
+                hand_over: HandOverReport::all_of(key, assessment, &facts.access).into_iter().next(),
                 ..Self::by_works(binding, assessment, undecodable, secrets)
             }
         } else {
@@ -100,6 +106,8 @@ impl ClusterStatus {
         if let Detail::Message(message) = &mut status.detail {
             *message = facts.access.complete(message);
         }
+        status.hold = assessment.cluster.as_ref().and_then(|cluster| cluster.hold.clone());
+        status.waits_for_hold = status.hold.is_some() && waits_for_hold(binding, assessment);
         let last_change = last_change(binding);
         status.problems.extend(status.mismatches.iter().map(|finding| Problem {
             kind: ProblemKind::Mismatch,
@@ -121,6 +129,8 @@ impl ClusterStatus {
             detail,
             since,
             hand_over: None,
+            hold: None,
+            waits_for_hold: false,
             untracked: BTreeSet::new(),
             running: Running::NoBinding,
             held_since: None,
@@ -211,6 +221,14 @@ impl ClusterStatus {
 
     pub(crate) fn awaits_change(&self) -> bool {
         self.is_behind || self.is_outdated
+    }
+}
+
+fn waits_for_hold(binding: &Binding, assessment: &Assessment) -> bool {
+    match &assessment.decision {
+        Some(Decision::CleanUp(live)) if !live.is_empty() => true,
+        Some(Decision::Serve(plan)) if plan.notices.iter().any(|notice| notice.kind == NoticeKind::ClusterHeld) => true,
+        _ => binding.held_since().is_some(),
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use workgen_api::{Condition, rollout::Placement};
+use workgen_core::hand_over::{Phase, Progress};
 use workgen_core::{Inputs, Key, Policy, SnapshotMeta, Work, audit::Assessment};
 
 use super::cluster::{ClusterStatus, Stage};
@@ -203,13 +204,15 @@ impl<'a> PlacementFacts<'a> {
             status.is_outdated = !differences.is_empty() || self.has_changes();
             self.differences.extend(differences);
         }
-        self.add_works(&assessment.works);
+        self.add_works(&assessment.works, &assessment.departures);
         let position = self.clusters.partition_point(|other| other.cluster <= status.cluster);
         self.clusters.insert(position, status);
     }
 
     /// A binding may go before its Works do, so these need not have one.
-    pub fn add_works(&mut self, works: &[Arc<Work>]) {
+    pub fn add_works(&mut self, works: &[Arc<Work>], departures: &[Progress]) {
+        let trimming = departures.iter().filter(|departure| departure.phase == Phase::Trimming);
+        self.uncleared.extend(trimming.map(|departure| departure.cluster().to_owned()));
         let terminating = works.iter().filter(|work| work.terminating && work.hand_over.is_none());
         self.uncleared.extend(terminating.map(|work| work.cluster().to_owned()));
     }

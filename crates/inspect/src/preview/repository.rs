@@ -148,7 +148,7 @@ impl Repository {
                 labels.insert(keys::MEMBER_NAME.into(), id.name.clone());
                 let taints = object.value["spec"]["taints"].as_array().filter(|taints| !taints.is_empty());
                 self.taints.extend(taints.map(|taints| (id.name.clone(), taints.clone())));
-                self.clusters.push(Cluster { name: id.name, labels });
+                self.clusters.push(Cluster { name: id.name, labels, hold: None });
             }
             (PLACEMENT_GROUP, "ClusterResourcePlacement" | "ResourcePlacement") => {
                 let (key, spec) =

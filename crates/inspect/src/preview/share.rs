@@ -60,6 +60,18 @@ impl Hub for EmptyHub {
     fn has_binding(&self, _: &Key) -> bool {
         false
     }
+
+    fn binding(&self, _: &Key) -> Option<Arc<Binding>> {
+        None
+    }
+
+    fn works_in(&self, _: &str) -> Vec<Arc<Work>> {
+        Vec::new()
+    }
+
+    fn hold(&self, _: &str) -> Option<String> {
+        None
+    }
 }
 
 /// No hub has come this far, so beside live Works the revision is a new one.

@@ -45,6 +45,11 @@ fn sentence(cause: &Cause) -> String {
         InRunStage { stage, cause } => format!("{cause}. This cluster is in stage {stage}"),
         StillRuns { cluster } => format!("{cluster} still runs what was taken from it: its Work is terminating"),
         Mismatch { cluster, detail } => format!("a mismatch on {cluster}: {detail}"),
+        Held { cluster, reason, revision } => {
+            let change =
+                revision.as_ref().map_or("the placement's removal".into(), |name| format!("the change to {name}"));
+            format!("{cluster} is held, for {reason:?}, and {change} waits for that to end")
+        }
         HandOverStopped { cluster, detail } => format!("on {cluster}: {detail}"),
         Finding(detail) => detail.clone(),
 

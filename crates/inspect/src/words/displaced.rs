@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 use workgen_core::audit::Assessment;
-use workgen_core::hand_over::Phase;
-use workgen_core::{Displaced, Harm};
+use workgen_core::hand_over::{Phase, Progress};
+use workgen_core::{Displaced, Harm, Key};
 
 use super::command::HubAccess;
 
@@ -66,17 +66,26 @@ pub struct HandOverReport {
     /// It is neither queued nor stopped.
     #[serde(skip)]
     pub is_running: bool,
+    /// It has stopped, and is tried again by itself.
+    #[serde(skip)]
+    pub is_retried: bool,
 }
 
 impl HandOverReport {
-    pub fn of(assessment: &Assessment, hub: &HubAccess) -> Option<Self> {
-        let progress = assessment.plan()?.hand_over.as_ref()?;
-        Some(Self {
-            binding: assessment.binding.as_ref()?.key.to_string(),
+    pub fn new(binding: &Key, progress: &Progress, hub: &HubAccess) -> Self {
+        Self {
+            binding: binding.to_string(),
             phase: progress.phase.as_str(),
             detail: progress.to_string(),
             next: progress.remedy().map(|remedy| hub.complete(&remedy)),
+            is_retried: progress.phase == Phase::NotTaken,
             is_running: !matches!(progress.phase, Phase::Queued(_) | Phase::NotTaken | Phase::Unhealthy),
-        })
+        }
+    }
+
+    /// The one between its own Works, and then those of Works that are leaving.
+    pub fn all_of(binding: &Key, assessment: &Assessment, hub: &HubAccess) -> Vec<Self> {
+        let own = assessment.plan().and_then(|plan| plan.hand_over.as_ref());
+        own.into_iter().chain(&assessment.departures).map(|progress| Self::new(binding, progress, hub)).collect()
     }
 }

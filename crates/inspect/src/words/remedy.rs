@@ -40,6 +40,10 @@ fn for_the_hub(command: &HubCommand, hub: &HubAccess) -> String {
         HubCommand::CreateRun { placement, strategy, lead_time } => {
             create_run(placement, strategy, lead_time.as_ref(), hub)
         }
+        HubCommand::LiftHold { cluster } => {
+            let member = fleet_arguments(Family::Member, &Key::new("", cluster));
+            format!("{}  # once the reason has passed", hub.kubectl(&format!("annotate {member} {}-", keys::HOLD)))
+        }
         HubCommand::StartRun(run) => patch(Family::UpdateRun, run, "", json!({"spec": {"state": "Run"}})),
         HubCommand::Approve { request, is_v0_3 } => approve(request, *is_v0_3, hub),
         HubCommand::ApproveAgain { request, generation, now } => {

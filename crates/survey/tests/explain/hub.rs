@@ -53,8 +53,8 @@ impl Hub {
         let survey = self.survey();
         for key in survey.binding_keys() {
             let assessment = block_on(survey.assess(&key)).unwrap();
-            for write in assessment.plan().unwrap().creations() {
-                let body = write.body(assessment.binding.as_ref().unwrap(), None).unwrap();
+            for write in assessment.plan().unwrap().creations(assessment.binding.as_ref().unwrap()) {
+                let body = write.body(None).unwrap();
                 let mut work: Value = serde_json::from_slice(&body).unwrap();
                 work["metadata"]["generation"] = 1.into();
                 work["status"] = Report::Available.status(&work);

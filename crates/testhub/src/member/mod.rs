@@ -66,6 +66,7 @@ impl Report {
             let verdict = if self == Self::NotAvailable && is_passive { Self::Available } else { self };
             let mut entry = json!({"conditions": verdict.conditions(&json!(1)), "identifier": {
                 "ordinal": ordinal, "group": group, "version": version, "kind": manifest["kind"],
+                "resource": format!("{}s", manifest["kind"].as_str().unwrap_or("").to_lowercase()),
                 "namespace": text("namespace"), "name": text("name"),
             }});
             if matches!(self, Self::ApplyFailed | Self::Drifted) {

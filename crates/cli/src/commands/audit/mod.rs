@@ -132,7 +132,7 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
         report.works += assessment.works.len();
         report.displaced.extend(assessment.displaced.iter().map(DisplacedObject::new));
         let access = &survey.facts.access;
-        report.hand_overs.extend(HandOverReport::of(&assessment, access));
+        report.hand_overs.extend(HandOverReport::all_of(key, &assessment, access));
         report.guarded_works +=
             assessment.works.iter().filter(|work| !work.terminating && work.labels.marks.is_marked()).count();
         report.warnings.extend(assessment.warning());
@@ -186,9 +186,7 @@ pub(super) async fn work_diff(
     let plan = survey.plan(binding, rendering, &repairing(survey.policy()));
     let stored = survey.whole_work(key).await?;
     let wanted = match plan.writes.iter().find(|write| write.key == *key) {
-        Some(write) if stored.is_some() || !write.needs_stored_manifests() => {
-            Some(write.body(binding, stored.as_deref())?)
-        }
+        Some(write) if stored.is_some() || !write.needs_stored_manifests() => Some(write.body(stored.as_deref())?),
         None if plan.outcome == Some(Outcome::InLine) && plan.deletes.iter().any(|work| work.key == *key) => None,
         _ => return Ok(Vec::new()),
     };

@@ -123,6 +123,10 @@ pub fn placement(report: &PlacementReport, command: &str, out: &mut Out) {
         lasted(*since, report.now)
     ));
     further_issues(&report.issues, report.now, out);
+    let holds = report.clusters.iter().filter_map(|status| Some((status, status.hold.as_ref()?)));
+    for (status, reason) in holds.filter(|(status, _)| !status.waits_for_hold).take(MOST_ISSUES) {
+        out.line(format_args!("On {}: it is held, for {reason:?}, and no change waits for that", status.cluster));
+    }
     let hand_overs = report.clusters.iter().filter_map(|status| Some((&status.cluster, status.hand_over.as_ref()?)));
     for (cluster, hand_over) in hand_overs.filter(|(_, hand_over)| hand_over.is_running).take(MOST_ISSUES) {
         out.line(format_args!("On {cluster}: {}", hand_over.detail));

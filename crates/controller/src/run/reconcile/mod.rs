@@ -21,6 +21,7 @@ use workgen_hub::{
         freshness::verify_inputs,
         index::{Index, Interest, StoredBinding, View},
         inputs::render,
+        placements::verify_placement,
         render_pool::Reservation,
     },
     client::Api,
@@ -116,9 +117,9 @@ impl Writer {
             same.unwrap_or_else(|| Opened { stored: stored.clone(), binding: stored.open() })
         });
         let (found, view) = match opened {
-            None => (Found::Gone, View::default()),
+            None => (Found::Gone, index.view_of_works(key)),
             Some(Opened { stored, binding: Err(cause) }) => {
-                (Found::Undecodable { uid: &stored.uid, cause }, View::default())
+                (Found::Undecodable { uid: &stored.uid, cause }, index.view_of_works(key))
             }
             Some(Opened { binding: Ok(binding), .. }) => {
                 is_first.then(|| label_span(binding));
@@ -129,6 +130,7 @@ impl Writer {
             key,
             binding: found,
             cluster: view.cluster.as_ref(),
+            placement: view.placement.as_ref(),
             works: &view.works,
             inputs: view.inputs,
             may_lack_writes: index.watermark(Kind::Work).min(index.watermark(key.binding_kind())) < self.handover,
@@ -192,16 +194,24 @@ impl Writer {
                 }
                 verify_inputs(cache, binding, view.spec_version, *labels).await.map(|()| Reply::InputsVerified)
             }
-            (Action::AddFinalizer, Some(binding)) => {
-                self.add_finalizer(binding).await.map(|()| Reply::FinalizerAdded { binding_uid: binding.uid() })
+            (Action::VerifyPlacement, Some(binding)) => {
+                let verified = verify_placement(&self.api, &self.controller.cache, &binding.placement_key()).await;
+                verified.map(|()| Reply::PlacementVerified)
+            }
+            (Action::AddFinalizer { abandon_note }, Some(binding)) => {
+                let written = self.write_marks(binding, abandon_note.as_deref()).await;
+                written.map(|()| Reply::FinalizerAdded { binding_uid: binding.uid() })
+            }
+            (Action::NoteAbandon(note), Some(binding)) => {
+                self.write_marks(binding, note.as_deref()).await.map(|()| Reply::AbandonNoted)
             }
             (Action::RemoveFinalizer, Some(binding)) => {
                 self.remove_finalizer(binding).await.map(|()| Reply::FinalizerRemoved)
             }
             (Action::WriteWork(write), Some(binding)) => self.write_work(binding, write).await,
-            (Action::HandOver(write), Some(binding)) => {
-                let written = self.write_for_hand_over(binding, write).await;
-                if write.takes_the_turn() {
+            (Action::HandOver(write), _) => {
+                let written = self.write_for_hand_over(key, write).await;
+                if let Some(binding) = binding.filter(|_| write.takes_the_turn()) {
                     self.controller.cache.update(Some(key), |index| index.release_claim(binding));
                 }
                 written.map(|()| Reply::HandedOver(write))
@@ -242,7 +252,7 @@ impl Writer {
                 (Announcement::Event(notice), Some(Opened { stored, binding })) => {
                     self.events.emit(key, &stored.uid, binding.as_deref().map_or(0, Binding::generation), &notice);
                 }
-                (Announcement::Event(_), None) => {}
+                (Announcement::Event(notice), None) => info!("{}", notice.message),
                 (Announcement::Warning(message), _) => warn!("{message}"),
                 (Announcement::Synchronized { wrote_manifests }, _) => {
                     self.controller.metrics.change_to_work.observe(queued.elapsed().as_secs_f64());

@@ -54,8 +54,9 @@ impl Writer {
         self.controller.cache.update(Some(by), |index| index.tombstone(kind, key, uid));
     }
 
-    pub(super) async fn add_finalizer(&self, binding: &Binding) -> Result<(), ApiError> {
-        self.write_binding(binding, bindings(binding).update(binding.key.name(), binding.body_with_finalizer())).await
+    pub(super) async fn write_marks(&self, binding: &Binding, abandon_note: Option<&str>) -> Result<(), ApiError> {
+        let body = binding.body_with_marks(abandon_note);
+        self.write_binding(binding, bindings(binding).update(binding.key.name(), body)).await
     }
 
     pub(super) async fn remove_finalizer(&self, binding: &Binding) -> Result<(), ApiError> {
@@ -133,39 +134,42 @@ impl Writer {
             }
             _ => None,
         };
-        let body = write.body(binding, stored.as_deref()).map_err(unreadable_reply)?;
+        let body = write.body(stored.as_deref()).map_err(unreadable_reply)?;
         drop(stored);
         let works = Collection::of(Kind::Work, write.key.namespace());
         let request = if write.existing.is_some() { works.update(write.key.name(), body) } else { works.create(body) };
         let json = self.api.call(request).await?;
         debug!(work = %write.key, cause = ?write.cause, "wrote a Work");
         let head = Head::of(&json).map_err(unreadable_reply)?;
-        let spec = write.resulting_spec(binding, &self.controller.cache.policy.guard);
+        let spec = write.resulting_spec(&self.controller.cache.policy.guard);
         self.record(&binding.key, |index| index.ingest_written(&head, &json, spec))?;
         let raised_generation = write.existing.as_ref().is_none_or(|existing| head.generation > existing.generation);
         Ok(Reply::WorkWritten { write, uid: head.uid.into(), raised_generation })
     }
 
-    pub(super) async fn write_for_hand_over(&self, binding: &Binding, write: &HandOverWrite) -> Result<(), ApiError> {
+    pub(super) async fn write_for_hand_over(&self, by: &Key, write: &HandOverWrite) -> Result<(), ApiError> {
         // The semaphore is never closed.
         let _share = self.bytes_in_flight.acquire_many(HAND_OVER_KIB).await;
         let (mut existing, mut source) = (None, None);
         if let Some(work) = &write.existing {
-            existing = Some(self.read_unchanged(&binding.key, work).await?);
+            existing = Some(self.read_unchanged(by, work).await?);
         }
         if let Some(work) = &write.source {
             let has_same_spec = |json: &String| {
                 Head::of(json).is_ok_and(|now| (now.uid, now.generation) == (&work.uid, work.generation))
             };
-            source =
-                Some(self.reread_work(&binding.key, &work.key).await?.filter(has_same_spec).ok_or_else(overtaken)?);
+            source = Some(self.reread_work(by, &work.key).await?.filter(has_same_spec).ok_or_else(overtaken)?);
         }
-        let body = write.body(binding, existing.as_deref(), source.as_deref()).map_err(unreadable_reply)?;
+        let body = write.body(existing.as_deref(), source.as_deref()).map_err(unreadable_reply)?;
         let works = Collection::of(Kind::Work, write.key.namespace());
-        let request = if existing.is_some() { works.update(write.key.name(), body) } else { works.create(body) };
+        let request = match existing {
+            None => works.create(body),
+            Some(_) if write.is_of_status() => works.update_status(write.key.name(), body),
+            Some(_) => works.update(write.key.name(), body),
+        };
         let json = self.api.call(request).await?;
         debug!(work = %write.key, "wrote a Work for a hand-over");
-        self.record(&binding.key, |index| index.ingest(Kind::Work, &json, Origin::Direct))
+        self.record(by, |index| index.ingest(Kind::Work, &json, Origin::Direct))
     }
 
     async fn read_unchanged(&self, by: &Key, work: &Work) -> Result<String, ApiError> {

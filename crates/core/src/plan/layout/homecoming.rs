@@ -51,5 +51,5 @@ fn transfer(listing: &Listing, to: &Key) -> Transfer {
 
 fn proposal(giver: &Target, transfers: Vec<Transfer>) -> Option<Proposal> {
     let giver = giver.stored().filter(|_| !transfers.is_empty())?.clone();
-    Some(Proposal { purpose: Purpose::Home, giver, transfers })
+    Some(Proposal { purpose: Purpose::Home, giver, transfers, released: Vec::new() })
 }

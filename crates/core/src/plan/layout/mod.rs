@@ -16,7 +16,7 @@ use self::target::{Listing, Target};
 use super::{Hub, matching::Slot, object_move::Move};
 use crate::{
     Binding, Key, Layout as Choice, Policy, Work,
-    hand_over::{Obstacle, Proposal},
+    hand_over::{Obstacle, Proposal, departure_from},
     work::objects::{IN_SPEC, Token},
 };
 
@@ -175,6 +175,11 @@ impl<H: Hub> Layout<'_, H> {
         !holder.is_frozen && !listing.is_repeated && holder.stored().is_some_and(is_free)
     }
 
+    fn can_give_up(&self, holder: &Target, listing: &Listing) -> bool {
+        let is_free = |work: &Arc<Work>| Obstacle::to_giving_up(self.binding, work, listing.object()).is_none();
+        !holder.is_frozen && !listing.is_repeated && holder.stored().is_some_and(is_free)
+    }
+
     fn can_take(&self, taker: &Target) -> bool {
         let is_free = |work: &Arc<Work>| Obstacle::to_taking(self.binding, work).is_none();
         !taker.is_frozen && taker.slot.awaited.is_none() && taker.stored().is_none_or(is_free)
@@ -185,7 +190,8 @@ impl<H: Hub> Layout<'_, H> {
         let master = &self.master.key;
         let base = master.name().strip_suffix("work").unwrap_or_default();
         let mut keys = (0..).map(|number| Key::new(master.namespace(), &format!("{base}{number}")));
-        keys.find(|key| self.target(key).is_none() && self.hub.work(key).is_none()).unwrap_or_else(|| master.clone())
+        let is_free = |key: &Key| self.hub.work(key).is_none() && departure_from(key, self.hub).is_none();
+        keys.find(|key| self.target(key).is_none() && is_free(key)).unwrap_or_else(|| master.clone())
     }
 
     fn into_slots(self) -> Vec<Slot> {

@@ -66,7 +66,7 @@ impl Target {
 
     /// Whether its marks say that another Work holds the object.
     pub fn has_left_out(&self, listing: &Listing) -> bool {
-        self.stored().is_some_and(|work| work.labels.marks.is_elsewhere(&listing.manifest.id))
+        self.stored().is_some_and(|work| work.labels.marks.is_elsewhere(listing.object()))
     }
 
     /// The member deletes only what it has applied. What it has failed to apply would stay, owned by this Work for good,
@@ -121,7 +121,7 @@ impl Target {
         if guests.is_empty() {
             return self.slot;
         }
-        let elsewhere = guests.iter().filter(|guest| guest.home == self.slot.key).map(|guest| &*guest.manifest.id);
+        let elsewhere = guests.iter().filter(|guest| guest.home == self.slot.key).map(Listing::object);
         let marks = Marks::default().and_elsewhere(elsewhere).and_displaced(self.guests().count());
         let labels = WorkLabels { marks, ..self.slot.wanted.labels.clone() };
         self.listings.sort_by_key(|listing| listing.position);

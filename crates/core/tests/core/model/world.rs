@@ -43,6 +43,11 @@ pub struct World {
     /// The objects that were in a Work which someone deleted.
     pub forfeited: BTreeSet<String>,
     pub is_binding_gone: bool,
+    /// What is known of the binding's placement.
+    pub placement: Option<PlacementLife>,
+    /// The binding of a second placement, `q`, on the same cluster.
+    pub rival: Option<Rival>,
+    rivals_memory: Memory,
     /// No object was displaced once the write that the upset struck had arrived.
     pub was_home_when_struck: bool,
     /// The number of writes when it struck.
@@ -53,6 +58,13 @@ pub struct World {
     decoded: RefCell<HashMap<Value, Arc<Work>>>,
 }
 
+#[derive(Clone)]
+pub struct Rival {
+    pub binding: Value,
+    parts: Vec<Vec<Value>>,
+    is_gone: bool,
+}
+
 impl Hub for World {
     fn work(&self, key: &Key) -> Option<Arc<Work>> {
         let version = self.fleet.works.get(key.name())?["metadata"]["resourceVersion"].clone();
@@ -61,6 +73,21 @@ impl Hub for World {
 
     fn has_binding(&self, _: &Key) -> bool {
         true
+    }
+
+    fn binding(&self, key: &Key) -> Option<Arc<Binding>> {
+        let own = (!self.is_binding_gone).then_some(&self.fleet.binding);
+        let rivals = self.rival.as_ref().filter(|rival| !rival.is_gone).map(|rival| &rival.binding);
+        let found = own.into_iter().chain(rivals).find(|binding| name_of(binding) == key.name())?;
+        Some(Arc::new(Binding::decode(&found.to_string()).unwrap()))
+    }
+
+    fn works_in(&self, _: &str) -> Vec<Arc<Work>> {
+        self.fleet.works.keys().filter_map(|name| self.work(&Key::new("", name))).collect()
+    }
+
+    fn hold(&self, _: &str) -> Option<String> {
+        self.fleet.cluster.hold.clone()
     }
 }
 
@@ -87,6 +114,9 @@ impl World {
             has_been_false: false,
             forfeited: BTreeSet::new(),
             is_binding_gone: false,
+            placement: None,
+            rival: None,
+            rivals_memory: Memory::default(),
             was_home_when_struck: false,
             struck_at: None,
             memory: Memory::default(),
@@ -104,7 +134,55 @@ impl World {
     /// The same hub and member, with a controller that has just started.
     pub fn fork(&self) -> Self {
         let (fleet, member, earlier) = (self.fleet.clone(), self.member.clone(), self.earlier.clone());
-        Self { fleet, member, earlier, decoded: self.decoded.clone(), ..Self::after(&[]) }
+        Self {
+            fleet,
+            member,
+            earlier,
+            decoded: self.decoded.clone(),
+            is_member_online: self.is_member_online,
+            is_binding_gone: self.is_binding_gone,
+            placement: self.placement.clone(),
+            rival: self.rival.clone(),
+            ..Self::after(&[])
+        }
+    }
+
+    pub fn add_rival(&mut self, objects: &[Value], strategy: Value) {
+        let mut fleet = Fleet::new(Vec::new());
+        fleet.binding["metadata"]["name"] = "rival".into();
+        fleet.binding["metadata"]["uid"] = "rival".into();
+        fleet.binding["metadata"]["labels"][keys::PLACEMENT] = "q".into();
+        fleet.binding["spec"]["applyStrategy"] = strategy;
+        fleet.roll_out(vec![objects.to_vec()]);
+        self.rival = Some(Rival { binding: fleet.binding, parts: fleet.parts, is_gone: false });
+        self.settle();
+    }
+
+    /// Does something with the rival in the place of the first binding.
+    pub fn as_rival<T>(&mut self, act: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        let swap = |world: &mut Self| {
+            let rival = world.rival.as_mut()?;
+            std::mem::swap(&mut rival.binding, &mut world.fleet.binding);
+            std::mem::swap(&mut rival.parts, &mut world.fleet.parts);
+            std::mem::swap(&mut rival.is_gone, &mut world.is_binding_gone);
+            std::mem::swap(&mut world.rivals_memory, &mut world.memory);
+            Some(())
+        };
+        swap(self)?;
+        // The upsets and the placement are the first binding's.
+        let own = (self.upset.take(), self.placement.take(), self.writes, self.has_been_false);
+        let result = act(self);
+        (self.upset, self.placement, self.writes, self.has_been_false) = own;
+        swap(self)?;
+        Some(result)
+    }
+
+    pub fn wait(&mut self, seconds: u64) {
+        self.clock += Duration::from_secs(seconds);
+    }
+
+    pub fn set_hold(&mut self, reason: Option<&str>) {
+        Arc::make_mut(&mut self.fleet.cluster).hold = reason.map(String::from);
     }
 
     pub fn roll_out(&mut self, parts: &[&[Value]]) {
@@ -157,9 +235,10 @@ impl World {
 
     /// Runs the controller and the member until neither has anything left to do.
     pub fn settle(&mut self) {
-        for _ in 0..40 {
+        for _ in 0..80 {
             let before = (self.fleet.version, self.writes);
             let again = self.pass();
+            let again = again.into_iter().chain(self.as_rival(Self::pass).flatten()).min();
             self.sync();
             if (self.fleet.version, self.writes) == before {
                 // An Event's renewal is far off, and changes nothing.
@@ -174,15 +253,17 @@ impl World {
     pub fn pass(&mut self) -> Option<Instant> {
         let now = Now { instant: self.clock, wall: Timestamp::UNIX_EPOCH, jitter: 0.0 };
         let mut pass = Pass::new(std::mem::take(&mut self.memory));
-        while !self.is_binding_gone {
+        loop {
             let binding = self.fleet.binding();
-            let works: Vec<_> = self.fleet.works.keys().filter_map(|name| self.work(&Key::new("", name))).collect();
+            let mut works = self.works_in("");
+            works.retain(|work| work.labels.owner.as_ref() == Some(&binding.key));
             let view = View {
                 key: &binding.key,
-                binding: Found::Binding(&binding),
+                binding: if self.is_binding_gone { Found::Gone } else { Found::Binding(&binding) },
+                placement: self.placement.as_ref(),
                 cluster: Some(&self.fleet.cluster),
                 works: &works,
-                inputs: fingerprint(&binding.generation()),
+                inputs: fingerprint(&(binding.generation(), &self.fleet.cluster)),
                 may_lack_writes: false,
                 is_locked_out: false,
                 hub: self,
@@ -218,7 +299,6 @@ impl World {
                 self.sync();
             }
         }
-        None
     }
 
     /// The member agent is woken by a change of these. Otherwise it comes back to a Work only now and then.
@@ -254,15 +334,20 @@ impl World {
         match action {
             Action::WriteWork(write) => {
                 require(is_at(&write.key, &write.existing))?;
-                let body = write.body(binding, read(&write.existing).as_deref()).unwrap();
+                let body = write.body(read(&write.existing).as_deref()).unwrap();
                 Ok(Reply::WorkWritten { write, uid: "".into(), raised_generation: self.fleet.store(&body) })
             }
             Action::HandOver(write) => {
                 let is_unchanged =
                     |source: &Arc<Work>| self.work(&source.key).is_some_and(|now| now.generation == source.generation);
                 require(is_at(&write.key, &write.existing) && write.source.as_ref().is_none_or(is_unchanged))?;
-                let body = write.body(binding, read(&write.existing).as_deref(), read(&write.source).as_deref());
-                self.fleet.store(body.unwrap().as_bytes());
+                let body = write.body(read(&write.existing).as_deref(), read(&write.source).as_deref()).unwrap();
+                if write.is_of_status() {
+                    let mut sent: Value = serde_json::from_str(&body).unwrap();
+                    self.edit(write.key.name(), |work| work["status"] = sent["status"].take());
+                } else {
+                    self.fleet.store(body.as_bytes());
+                }
                 Ok(Reply::HandedOver(write))
             }
             Action::DeleteWork { key, version, .. } => {

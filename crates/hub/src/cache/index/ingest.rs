@@ -27,11 +27,11 @@ impl<'a> Head<'a> {
         peek_metadata(json)
     }
 
-    fn key(&self) -> Key {
+    pub fn key(&self) -> Key {
         Key::new(self.namespace, self.name)
     }
 
-    fn version(&self) -> Result<Version, DecodeError> {
+    pub fn version(&self) -> Result<Version, DecodeError> {
         let not_numeric =
             |_| DecodeError { path: "metadata.resourceVersion".into(), fault: "expected a number".into() };
         Ok(Version {
@@ -86,6 +86,9 @@ impl Index {
                 let same_spec =
                     self.binding(&key).filter(|old| (&*old.uid, old.spec_seen.0) == (head.uid, head.generation));
                 binding.spec_seen = same_spec.map_or((head.generation, version.resource_version), |old| old.spec_seen);
+                if let Ok(open) = binding.open() {
+                    self.see_note(&open);
+                }
                 let binding = Arc::new(binding);
                 self.open_bindings.add(&binding, json);
                 Object::Binding(binding)
@@ -100,10 +103,7 @@ impl Index {
                 key = work.key.clone();
                 Object::Work(Arc::new(work))
             }
-            Kind::MemberCluster => {
-                let Metadata { name, labels, .. } = Metadata::of(json)?;
-                Object::Cluster(Arc::new(Cluster { name, labels }))
-            }
+            Kind::MemberCluster => Object::Cluster(Arc::new(Cluster::of(Metadata::of(json)?))),
             _ => Object::Snapshot(Arc::new(SnapshotMeta::new(Metadata::of(json)?))),
         };
         let old = self.table_mut(kind).put(key.clone(), version, origin, object.clone());
@@ -183,6 +183,9 @@ impl Index {
             _ => {}
         }
         self.wake(Interest::object(kind, key));
+        if kind == Kind::Work {
+            self.works_by_cluster.update(key, old.and_then(Object::as_work), new.and_then(Object::as_work));
+        }
         if kind.is_binding() {
             self.woken.push(key.clone());
         }
@@ -221,7 +224,7 @@ impl Index {
 }
 
 /// Adds a key to a sorted list or takes it out, and says whether that left it empty.
-fn set_member(keys: &mut Vec<Key>, key: &Key, present: bool) -> bool {
+pub(super) fn set_member(keys: &mut Vec<Key>, key: &Key, present: bool) -> bool {
     match (keys.binary_search(key), present) {
         (Err(at), true) => {
             keys.reserve_exact(1);

@@ -1,7 +1,9 @@
 //! What we know of the hub. Synchronous, and no change costs a scan.
 
+mod clusters;
 mod ingest;
 mod interests;
+mod placements;
 mod second_writer;
 mod stored;
 mod table;
@@ -17,15 +19,19 @@ use std::{
 use workgen_api::Kind;
 use workgen_core::{Binding, Cluster, Hub, Key, Policy, ResolvedMode, RevisionId, SnapshotMeta, Work};
 
+use self::{
+    clusters::WorksByCluster, interests::Interests, placements::Placements, second_writer::SecondWriters,
+    stored::OpenBindings, table::Table, turns::Turns,
+};
 pub use self::{
     ingest::Head,
     interests::Interest,
+    placements::PlacementState,
     stored::StoredBinding,
     table::{Origin, Version},
     view::{SnapshotRefs, View},
     witness::{Knowledge, Witness},
 };
-use self::{interests::Interests, second_writer::SecondWriters, stored::OpenBindings, table::Table, turns::Turns};
 
 #[derive(Clone)]
 enum Object {
@@ -35,10 +41,18 @@ enum Object {
     Snapshot(Arc<SnapshotMeta>),
 }
 
+impl Object {
+    fn as_work(&self) -> Option<&Work> {
+        if let Self::Work(work) = self { Some(work) } else { None }
+    }
+}
+
 pub struct Index {
     policy: Policy,
     tables: [Table<Object>; Kind::GENERATORS.len()],
     works_by_owner: HashMap<Key, Vec<Key>>,
+    works_by_cluster: WorksByCluster,
+    placements: Placements,
     snapshots_by_revision: BTreeMap<RevisionId, Vec<Key>>,
     interests: Interests,
     turns: Turns,
@@ -57,6 +71,8 @@ impl Index {
             policy,
             tables: Default::default(),
             works_by_owner: HashMap::new(),
+            works_by_cluster: WorksByCluster::default(),
+            placements: Placements::default(),
             snapshots_by_revision: BTreeMap::new(),
             interests: Interests::default(),
             turns: Turns::default(),
@@ -152,6 +168,11 @@ impl Index {
         }
     }
 
+    pub fn count_held_clusters(&self) -> usize {
+        let is_held = |object: &Object| matches!(object, Object::Cluster(cluster) if cluster.hold.is_some());
+        self.table(Kind::MemberCluster).iter().filter(|(_, object)| is_held(object)).count()
+    }
+
     pub fn snapshot(&self, kind: Kind, key: &Key) -> Option<Arc<SnapshotMeta>> {
         match self.table(kind).get(key)? {
             Object::Snapshot(meta) => Some(meta.clone()),
@@ -187,6 +208,22 @@ impl Hub for Index {
 
     fn has_binding(&self, key: &Key) -> bool {
         self.binding(key).is_some()
+    }
+
+    fn binding(&self, key: &Key) -> Option<Arc<Binding>> {
+        Self::binding(self, key)?.open().ok()
+    }
+
+    fn works_in(&self, namespace: &str) -> Vec<Arc<Work>> {
+        self.works_by_cluster.works_in(namespace).filter_map(|key| self.work(key)).collect()
+    }
+
+    fn records_in(&self, namespace: &str) -> Vec<Arc<Work>> {
+        self.works_by_cluster.records_in(namespace).filter_map(|key| self.work(key)).collect()
+    }
+
+    fn hold(&self, cluster: &str) -> Option<String> {
+        self.cluster(cluster)?.hold.clone()
     }
 
     fn turn_holder(&self, binding: &Binding) -> Option<Key> {

@@ -1,5 +1,6 @@
 use std::{
     collections::VecDeque,
+    num::NonZeroU32,
     sync::{Arc, Weak},
 };
 
@@ -63,12 +64,18 @@ pub struct StoredBinding {
     pub placement: u64,
     /// Whether the binding alone shows that a pass has something to write.
     pub has_work_to_do: bool,
+    /// Since when, in seconds of Unix time, a hold on its cluster has kept its present change back.
+    pub held_since: Option<NonZeroU32>,
     /// Its generation, and the resourceVersion at which we first saw that. The spec is no newer.
     pub spec_seen: (i64, u64),
     /// Stands for our conditions, whole.
     pub our_status: u64,
     /// Our conditions at the present generation, for the metrics. A reason that isn't ours is `None`.
     pub conditions: [Option<(ConditionStatus, Option<Reason>)>; 5],
+}
+
+pub(super) fn placement_id(placement: &Key) -> u64 {
+    fingerprint(placement)
 }
 
 impl StoredBinding {
@@ -84,6 +91,7 @@ impl StoredBinding {
                     uid,
                     placement: 0,
                     has_work_to_do: false,
+                    held_since: None,
                     spec_seen: (0, 0),
                     our_status: 0,
                     conditions: [None; 5],
@@ -100,8 +108,9 @@ impl StoredBinding {
         };
         Self {
             uid: binding.uid().into(),
-            placement: fingerprint(&(key.namespace(), binding.placement())),
+            placement: placement_id(&Key::new(key.namespace(), binding.placement())),
             has_work_to_do,
+            held_since: binding.held_since().and_then(|since| NonZeroU32::new(since.as_second().try_into().ok()?)),
             spec_seen: (0, 0),
             our_status: fingerprint(&ConditionType::OURS.map(|type_| {
                 let found = type_.find(&binding.status().conditions);

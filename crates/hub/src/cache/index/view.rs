@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use workgen_api::Kind;
-use workgen_core::{Binding, Cluster, Key, ResolvedMode, SnapshotMeta, Work, fingerprint};
+use workgen_core::{Binding, Cluster, Hub, Key, PlacementLife, ResolvedMode, SnapshotMeta, Work, fingerprint};
 
 use super::{Index, Interest};
 
@@ -9,6 +9,7 @@ use super::{Index, Interest};
 #[derive(Default)]
 pub struct View {
     pub cluster: Option<Arc<Cluster>>,
+    pub placement: Option<PlacementLife>,
     pub snapshots: SnapshotRefs,
     pub works: Vec<Arc<Work>>,
     /// Equal as long as rendering would give the same.
@@ -52,12 +53,28 @@ impl Index {
             snapshots.hub_mode = self.policy.hub_mode;
         }
         let cluster = self.cluster(&binding.spec.target_cluster);
-        let inputs = fingerprint(&(binding.uid(), binding.generation(), binding.placement(), &cluster, &snapshots));
-        let spec_version = self.binding(&binding.key).map_or(0, |stored| stored.spec_seen.1);
         let works = self.works_of(&binding.key);
+        // A Work on a cluster that the binding has left waits for a hold there.
+        let left = works.iter().filter(|work| work.cluster() != binding.spec.target_cluster);
+        interests.extend(left.clone().map(|work| in_cluster_of(work)));
+        let holds: Vec<_> = left.filter_map(|work| self.hold(work.cluster())).collect();
+        let inputs =
+            fingerprint(&(binding.uid(), binding.generation(), binding.placement(), &cluster, &snapshots, holds));
+        let spec_version = self.binding(&binding.key).map_or(0, |stored| stored.spec_seen.1);
         if self.policy.brings_home_any_of(&works) {
             interests.push(Interest::turn(&binding.placement_key()));
         }
-        View { spec_version, cluster, snapshots, works, inputs, interests }
+        let placement = self.placement(&binding.placement_key());
+        View { spec_version, cluster, placement, snapshots, works, inputs, interests }
     }
+
+    /// For a binding that is gone or can't be decoded. Its Works that are leaving go on.
+    pub fn view_of_works(&self, owner: &Key) -> View {
+        let works = self.works_of(owner);
+        View { interests: works.iter().map(|work| in_cluster_of(work)).collect(), works, ..View::default() }
+    }
+}
+
+fn in_cluster_of(work: &Work) -> Interest {
+    Interest::object(Kind::MemberCluster, &Key::new("", work.cluster()))
 }

@@ -50,8 +50,8 @@ pub fn unfinished(status: &ClusterStatus, cause: Cause) -> Issue {
 
 pub fn furthest_behind(placement: &PlacementFacts) -> Vec<Issue> {
     let Some(status) = blocker(placement) else { return Vec::new() };
-    // A cluster that a run has not started on is explained by the run.
-    if status.stage == Stage::NotStarted && placement.is_external() {
+    // A cluster that a run has not started on is explained by the run, and a held one by its hold.
+    if status.stage == Stage::NotStarted && placement.is_external() || status.waits_for_hold {
         return Vec::new();
     }
     let cause = Cause::AtStage {
@@ -68,6 +68,17 @@ pub fn furthest_behind(placement: &PlacementFacts) -> Vec<Issue> {
         issue.remedy = member.remedy;
     }
     vec![issue]
+}
+
+pub fn holds(placement: &PlacementFacts) -> Vec<Issue> {
+    let issue = |status: &ClusterStatus| {
+        let reason = status.hold.clone().filter(|_| status.waits_for_hold)?;
+        let revision = (status.stage != Stage::Deleting).then(|| status.revision.clone());
+        let cause = Cause::Held { cluster: status.cluster.clone(), reason, revision };
+        let lift = HubCommand::LiftHold { cluster: status.cluster.clone() };
+        Some(Issue::new(State::Waiting, cause, status.since, lift).on(&status.cluster).lasting(true))
+    };
+    placement.clusters.iter().filter_map(issue).collect()
 }
 
 pub fn coming_failures(placement: &PlacementFacts) -> Vec<Issue> {
@@ -129,7 +140,7 @@ pub fn stopped_hand_overs(placement: &PlacementFacts) -> Vec<Issue> {
         let hand_over = status.hand_over.as_ref()?;
         let advice = Advice::OfController(hand_over.next.clone()?);
         let cause = Cause::HandOverStopped { cluster: status.cluster.clone(), detail: hand_over.detail.clone() };
-        Some(Issue::new(State::Degraded, cause, None, advice).on(&status.cluster).lasting(true))
+        Some(Issue::new(State::Degraded, cause, None, advice).on(&status.cluster).lasting(!hand_over.is_retried))
     };
     placement.clusters.iter().filter_map(issue).collect()
 }

@@ -15,7 +15,8 @@ use crate::facts::placement::PlacementFacts;
 type Rule = fn(&PlacementFacts) -> Vec<Issue>;
 
 /// Among issues of one state, those of an earlier rule come first.
-const RULES: [Rule; 14] = [
+const RULES: [Rule; 15] = [
+    bindings::holds,
     bindings::furthest_behind,
     rollout::held_up,
     staged::held_up,
@@ -35,7 +36,7 @@ const RULES: [Rule; 14] = [
 /// The placement's own issues, the worst first.
 pub fn of_placement(placement: &PlacementFacts) -> Vec<Issue> {
     if let Some(deletion) = rollout::deletion(placement) {
-        return vec![deletion];
+        return bindings::holds(placement).into_iter().chain([deletion]).collect();
     }
     let mut issues: Vec<_> = RULES.iter().flat_map(|rule| rule(placement)).collect();
     issues.extend(staged::misfire(placement, &issues));

@@ -144,7 +144,7 @@ impl LiveWorks<'_> {
         let rendering = Rendering::of(Ok(share.wanted.clone()));
         let plan = plan(&binding, &rendering, &works, &EmptyHub, self.policy);
         let mut holders = HashMap::new();
-        for write in plan.creations() {
+        for write in plan.creations(&binding) {
             let name: Rc<str> = write.key.name().into();
             let manifests = write.manifests.iter().flat_map(|wanted| &wanted.manifests);
             holders.extend(manifests.map(|manifest| (manifest.id.clone(), name.clone())));
