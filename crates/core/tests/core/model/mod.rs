@@ -1,5 +1,6 @@
 //! The layout and the hand-over beside a member that keeps owners, with something going wrong at every write.
 
+mod sparing;
 mod world;
 
 use workgen_api::keys;
@@ -115,12 +116,6 @@ fn check_the_end(start: &World, world: &mut World, upset: &str, may_be_recreated
     if world.fleet.binding().reports_diff() {
         assert_eq!(world.reason(), "AllWorkHaveDiffReported");
         world.fleet.change_spec("applyStrategy", start.fleet.binding["spec"]["applyStrategy"].clone());
-        world.settle();
-    }
-    // A hand-over that could not write to its taker waits for a person to say "try again".
-    if let Some(record) = world.record().filter(|_| ["a refusal", "a deleted Work"].contains(&upset)) {
-        assert!(world.events.contains(&NoticeKind::HandOverStopped));
-        world.delete_work(&record);
         world.settle();
     }
     // Without the record, only the strategy can let the member take over what the giver owned. `explain` says so.
