@@ -15,7 +15,7 @@ use workgen_core::ResolvedMode;
 use workgen_inspect::preview::{
     Options, PlacementPreview, Repository,
     changes::{
-        self, Changes, Danger, Moves,
+        self, Changes, Danger, Moves, Survivors,
         overview::{self, ImageChange},
     },
     diagnostics::{Diagnostic, Diagnostics, Severity},
@@ -55,6 +55,10 @@ struct Report {
 struct Sides {
     before: Vec<PlacementPreview>,
     after: Vec<PlacementPreview>,
+    /// Those that are on both sides, and in neither of these.
+    unchanged: Vec<PlacementPreview>,
+    /// Only a hub can show that it is not.
+    is_generator_ours: bool,
     /// After the change.
     repository: Repository,
     mode: Option<ResolvedMode>,
@@ -123,13 +127,14 @@ fn read_files(args: &Args, options: &Options, diagnostics: &mut Diagnostics) -> 
 async fn make_report(args: &Args, out: &mut Out, diagnostics: &mut Diagnostics) -> Result<Report> {
     let is_piped = |paths: &[PathBuf]| paths.iter().any(|path| path.as_os_str() == "-");
     ensure!(!is_piped(&args.files) || !is_piped(&args.base), "standard input can be -f or --base, and not both");
-    let Sides { before, after, repository, mode, moves, unasked } =
+    let Sides { before, after, unchanged, is_generator_ours, repository, mode, moves, unasked } =
         if args.hub { hub::sides(args, diagnostics).await? } else { offline::sides(args, diagnostics)? };
     let ignored = &Ignored::new(args.ignore.clone());
     let view = View { ignored, secrets: args.secrets.get(), diff: args.diff, shows_defaults: args.show_defaults };
     if args.hub || !args.base.is_empty() {
+        let survivors = Survivors::new([&before, &after], &unchanged, is_generator_ours);
         let Changes { mut dangers, placements } =
-            changes::compare([&before, &after], &repository, moves, view, diagnostics)?;
+            changes::compare([&before, &after], &survivors, &repository, moves, view, diagnostics)?;
         args.gate.judge(&mut dangers, diagnostics);
         let (images, ignored) = (overview::images(&placements), ignored.affected());
         return Ok(Report {

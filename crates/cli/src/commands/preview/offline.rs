@@ -39,5 +39,14 @@ pub fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> {
         diagnostics.add(Severity::Note, text);
     }
     let moves = Moves::under(args.layout.map(LayoutChoice::layout));
-    Ok(Sides { before, after, repository: new, mode, moves, unasked: Vec::new() })
+    Ok(Sides {
+        before,
+        after,
+        unchanged: Vec::new(),
+        is_generator_ours: true,
+        repository: new,
+        mode,
+        moves,
+        unasked: Vec::new(),
+    })
 }

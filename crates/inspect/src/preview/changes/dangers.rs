@@ -36,7 +36,7 @@ pub struct Dangers<'a> {
     found: BTreeMap<String, Clusters<'a>>,
 }
 
-fn holds_data(placed: &Placed) -> bool {
+pub fn holds_data(placed: &Placed) -> bool {
     let kind = placed.manifest.id.kind.as_str();
     let takes_its_claims =
         || placed.manifest.to_value()["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete";
@@ -129,10 +129,22 @@ impl<'a> Dangers<'a> {
         }
     }
 
-    pub fn kept(&mut self, old: &Placed, new: &Placed, is_laid_out: bool, clusters: &Clusters<'a>) {
+    pub fn still_listed(
+        &mut self,
+        old: &Placed,
+        new: &Placed,
+        is_laid_out: bool,
+        is_generator_ours: bool,
+        clusters: &Clusters<'a>,
+    ) {
         let (id, was, is) = (&new.manifest.id, &old.manifest.id.version, &new.manifest.id.version);
-        if was != is {
-            return self.add(format!("{id} is replaced, as its apiVersion changes from {was} to {is}"), clusters);
+        if was != is && !is_generator_ours {
+            let message =
+                format!("{id} is replaced by KubeFleet's generator, as its apiVersion changes from {was} to {is}");
+            return self.add(message, clusters);
+        }
+        if old.manifest.is_kept() && is_generator_ours {
+            return;
         }
         let Some((from, to)) = old.work.as_ref().zip(new.work.as_ref()).filter(|(from, to)| from != to) else { return };
         let message = match self.moves {

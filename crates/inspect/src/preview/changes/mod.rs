@@ -5,6 +5,7 @@ mod immutable;
 mod notes;
 pub mod overview;
 mod side_effects;
+mod survivors;
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -12,7 +13,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use anyhow::Result;
 use workgen_core::Layout;
 
-use self::dangers::Dangers;
+use self::dangers::{Dangers, holds_data};
+use self::survivors::Staying;
 use super::diagnostics::{Diagnostics, Severity};
 use super::objects::identity;
 use super::orders::{Order, OrderKind};
@@ -20,7 +22,7 @@ use super::report::{Action, Change, Group, PlacementReport, View};
 use super::share::{Placed, Share};
 use super::{PlacementPreview, Repository};
 
-pub use self::dangers::Danger;
+pub use self::{dangers::Danger, survivors::Survivors};
 
 #[derive(Default)]
 pub struct Changes {
@@ -52,8 +54,9 @@ impl Moves {
 
 type Clusters<'a> = BTreeSet<&'a str>;
 
-pub fn compare(
-    [old, new]: [&[PlacementPreview]; 2],
+pub fn compare<'a>(
+    [old, new]: [&'a [PlacementPreview]; 2],
+    survivors: &Survivors<'a>,
     repository: &Repository,
     moves: Moves,
     view: View,
@@ -75,6 +78,8 @@ pub fn compare(
             changes: Vec::new(),
             positions: HashMap::new(),
             dangers: Dangers::new(named, moves),
+            survivors,
+            staying: Staying::default(),
             repatched: Clusters::new(),
             diagnostics,
         };
@@ -97,7 +102,7 @@ fn positions(preview: Option<&PlacementPreview>) -> BTreeMap<&str, usize> {
     groups.flat_map(|(at, (clusters, _))| clusters.iter().map(move |cluster| (cluster.as_str(), at))).collect()
 }
 
-struct Comparison<'a> {
+struct Comparison<'a, 's> {
     old: Option<&'a PlacementPreview>,
     new: Option<&'a PlacementPreview>,
     report: PlacementReport,
@@ -106,12 +111,14 @@ struct Comparison<'a> {
     /// By the object and the lines that change, since the lines around them may differ between clusters.
     positions: HashMap<(String, Action, Vec<String>), usize>,
     dangers: Dangers<'a>,
+    survivors: &'a Survivors<'s>,
+    staying: Staying<'a>,
     /// Those that keep the placement, and get other manifests.
     repatched: Clusters<'a>,
     diagnostics: &'a mut Diagnostics,
 }
 
-impl<'a> Comparison<'a> {
+impl<'a> Comparison<'a, '_> {
     fn run(&mut self, members: &Clusters) -> Result<()> {
         let (old, new) = (self.old, self.new);
         let (before, after) = (positions(old), positions(new));
@@ -147,7 +154,17 @@ impl<'a> Comparison<'a> {
             }
         }
         if let Some((old, new)) = old.zip(new).filter(|_| !is_refused) {
-            self.dangers.rescheduled(old, new, &staying, self.diagnostics);
+            let is_safe = |share: &Share, cluster: &str| {
+                let stays = |placed: &Placed| self.survivors.fate(&placed.manifest, old, false, cluster).is_some();
+                share.objects.iter().any(stays) && share.objects.iter().filter(|placed| holds_data(placed)).all(stays)
+            };
+            let mut at_risk = staying.clone();
+            if old.schedule.policy != new.schedule.policy || old.schedule.wanted != new.schedule.wanted {
+                at_risk.retain(|cluster| {
+                    !share(Some(old), before.get(cluster).copied()).is_some_and(|had| is_safe(had, cluster))
+                });
+            }
+            self.dangers.rescheduled(old, new, &at_risk, self.diagnostics);
             let loses_any = lost.len() > departed.len();
             self.report.notes = notes::of_update(old, new, &staying, &self.repatched, loses_any || !gained.is_empty());
         } else if old.is_none() && !gained.is_empty() {
@@ -155,6 +172,7 @@ impl<'a> Comparison<'a> {
         }
         self.report.notes.extend(notes::of_departure(&departed));
         self.report.notes.extend(new.iter().flat_map(|new| &new.orders).map(Order::note));
+        self.report.notes.extend(std::mem::take(&mut self.staying).into_notes());
         self.report.gained = sorted(gained);
         self.report.lost = sorted(lost);
         self.report.groups.extend((!failing.is_empty()).then(|| Group {
@@ -173,20 +191,54 @@ impl<'a> Comparison<'a> {
         let keeps_policy = |(old, new): (&PlacementPreview, &PlacementPreview)| {
             old.schedule.policy == new.schedule.policy && old.schedule.wanted == new.schedule.wanted
         };
+        let harmed = self.harmed_by_loss(share, clusters);
         if self.old.zip(self.new).is_some_and(keeps_policy) {
-            self.dangers.no_longer_matched(share, clusters, self.diagnostics);
+            self.dangers.no_longer_matched(share, &harmed, self.diagnostics);
             return Ok(());
         }
-        self.dangers.lost(share, clusters, self.diagnostics);
+        self.dangers.lost(share, &harmed, self.diagnostics);
         self.objects(Some(share), None, clusters)
     }
 
+    /// The clusters on which the member deletes an object that the placement lets go of. Notes where it stays.
+    fn deleting(&mut self, placed: &Placed, clusters: &Clusters<'a>) -> Clusters<'a> {
+        let Some(old) = self.old else { return clusters.clone() };
+        let id = &placed.manifest.id;
+        let mut deleting = Clusters::new();
+        for &cluster in clusters {
+            if let Some(fate) = self.survivors.fate(&placed.manifest, old, self.new.is_none(), cluster) {
+                self.staying.add(fate, id, cluster);
+                continue;
+            }
+            deleting.insert(cluster);
+            if let Some(obstacle) = self.survivors.obstacle(id, old, cluster) {
+                self.diagnostics.add_on(cluster, Severity::Warning, obstacle);
+            }
+        }
+        deleting
+    }
+
+    /// Losing a placement counts as lost data, unless someone has seen to it that all which holds data stays.
+    fn harmed_by_loss(&mut self, share: &Share, clusters: &Clusters<'a>) -> Clusters<'a> {
+        let mut unprotected = clusters.clone();
+        let mut losing_data = Clusters::new();
+        for placed in &share.objects {
+            let deleting = self.deleting(placed, clusters);
+            unprotected.retain(|cluster| deleting.contains(cluster));
+            if holds_data(placed) {
+                losing_data.extend(deleting);
+            }
+        }
+        &unprotected | &losing_data
+    }
+
     fn evict(&mut self, share: &Share, clusters: &Clusters<'a>) {
-        for order in self.new.iter().flat_map(|new| &new.orders) {
+        for order in self.new.into_iter().flat_map(|new| &new.orders) {
             if let OrderKind::Eviction { cluster } = &order.kind
                 && let Some(&cluster) = clusters.get(cluster.as_str())
             {
-                self.dangers.evicted(&order.name, share, &[cluster].into(), self.diagnostics);
+                let harmed = self.harmed_by_loss(share, &[cluster].into());
+                self.dangers.evicted(&order.name, share, &harmed, self.diagnostics);
             }
         }
     }
@@ -223,7 +275,8 @@ autoscaler. Remove /spec/replicas with an override"
             let change = match pair {
                 [Some(old), Some(new)] => {
                     if !only_compares {
-                        self.dangers.kept(old, new, to.is_some_and(|share| share.is_laid_out), clusters);
+                        let is_laid_out = to.is_some_and(|share| share.is_laid_out);
+                        self.dangers.still_listed(old, new, is_laid_out, self.survivors.is_generator_ours, clusters);
                     }
                     if old.manifest.json() == new.manifest.json() {
                         continue;
@@ -243,8 +296,12 @@ autoscaler. Remove /spec/replicas with an override"
                 }
                 [None, Some(new)] => self.view.change(&id, None, Some(self.view.shown(new)))?,
                 [Some(old), None] => {
-                    self.dangers.removed(old, only_compares, clusters, self.diagnostics);
-                    self.view.removal(&id)
+                    let deleting = self.deleting(old, clusters);
+                    self.dangers.removed(old, only_compares, &deleting, self.diagnostics);
+                    if let Some(removal) = self.view.removal(&id).filter(|_| !deleting.is_empty()) {
+                        self.record(removal, &deleting);
+                    }
+                    continue;
                 }
                 [None, None] => None,
             };

@@ -41,12 +41,15 @@ pub fn delete(objects: &mut Objects, id: &ObjectId, entry: &Entry) {
     });
 }
 
-/// Leaves the placements that the change touches. One that fails on the hub already is not the change's fault.
-pub fn keep_changed(before: &mut Vec<PlacementPreview>, after: &mut Vec<PlacementPreview>) {
+/// Takes out the placements that the change doesn't touch. One that fails on the hub already is not the change's fault.
+pub fn take_unchanged(before: &mut Vec<PlacementPreview>, after: &mut Vec<PlacementPreview>) -> Vec<PlacementPreview> {
+    let mut unchanged = Vec::new();
     after.retain(|new| {
-        let unchanged = before.iter().position(|old| old.subject() == new.subject() && is_same(old, new));
-        unchanged.map(|position| before.remove(position)).is_none()
+        let same = before.iter().position(|old| old.subject() == new.subject() && is_same(old, new));
+        unchanged.extend(same.map(|position| before.remove(position)));
+        same.is_none()
     });
+    unchanged
 }
 
 fn is_same(old: &PlacementPreview, new: &PlacementPreview) -> bool {

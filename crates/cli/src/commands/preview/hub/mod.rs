@@ -9,11 +9,11 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use workgen_api::Kind;
 use workgen_core::validate::is_label_value;
-use workgen_core::{Guard, Key, Policy};
+use workgen_core::{Guard, Key, Layout, Policy};
 use workgen_inspect::preview::changes::Moves;
 use workgen_inspect::preview::diagnostics::{Diagnostics, Severity};
 use workgen_inspect::preview::hub::choices::{Choice, Choices};
-use workgen_inspect::preview::hub::keep_changed;
+use workgen_inspect::preview::hub::take_unchanged;
 use workgen_inspect::preview::hub::works::LiveWorks;
 use workgen_inspect::preview::modes::{Change, Previews};
 use workgen_inspect::preview::{Options, PlacementPreview, Repository};
@@ -83,7 +83,7 @@ pub async fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> 
     let Previews { mut before, mut after, mode, .. } = previews;
     diagnostics.extend(previews.diagnostics);
     of_base.extend(previews.of_base);
-    keep_changed(&mut before, &mut after);
+    let unchanged = take_unchanged(&mut before, &mut after);
     // An error that the hub has already counts only where it keeps this change from a cluster.
     let is_held_up = after.iter().any(PlacementPreview::fails_anywhere);
     diagnostics.drop_known(&of_base, if is_held_up { Severity::Warning } else { Severity::Error });
@@ -104,7 +104,9 @@ pub async fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> 
         }
         None => diagnostics.add(Severity::Note, "you may not list Works, so what the clusters have is modelled".into()),
     }
-    Ok(Sides { before, after, repository: new, mode, moves, unasked })
+    let is_generator_ours =
+        facts.settings.is_some() || args.layout.is_some_and(|choice| choice.layout() == Layout::Stable);
+    Ok(Sides { before, after, unchanged, is_generator_ours, repository: new, mode, moves, unasked })
 }
 
 /// KubeFleet's own generator guards no kind: it goes ahead, and the member replaces the object.
