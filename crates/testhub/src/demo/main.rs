@@ -48,6 +48,7 @@ fn main() -> Result<()> {
     demo.report_diffs()?;
     demo.roll_out()?;
     demo.grow()?;
+    demo.rename()?;
 
     if !args.keep {
         heading("Done; stopping the hub and removing its files");
@@ -159,6 +160,38 @@ impl Demo {
         }
         self.wait("canary", "Available", "True")?;
         self.show("fleet-workgen audit")
+    }
+
+    fn rename(&self) -> Result<()> {
+        heading(
+            "A placement with a claim is renamed from `orders` to `checkout`: the new one first, then the old one goes",
+        );
+        let mut member = Member::new("north");
+        let metadata = json!({"name": "data", "namespace": "orders"});
+        let claim = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata});
+        for name in ["orders", "checkout"] {
+            for snapshot in revision("", name, 0, &[vec![namespace("orders"), claim.clone()]]) {
+                self.hub.create(&snapshot)?;
+            }
+            self.hub.open_gate(&path_of(&self.hub.create(&binding("", name, name, "north"))?))?;
+            let work = object_path(Kind::Work, &keys::member_namespace("north"), &format!("{name}-work"));
+            wait_until("its Work", || self.hub.get(&work))?;
+            member.sync(&self.hub)?;
+        }
+        let claim_on =
+            |member: &Member| member.objects.get("PersistentVolumeClaim/data").cloned().context("it is gone");
+        let before = claim_on(&member)?;
+        self.show("kubectl delete clusterresourcebinding orders")?;
+        wait_until("the claim's new owner", || {
+            member.sync(&self.hub)?;
+            let is_record = |name: &String| name.starts_with("hand-over") || name == "orders-work";
+            ensure!(claim_on(&member)?.work == "checkout-work" && !member.applied_works.iter().any(is_record));
+            Ok(())
+        })?;
+        let after = claim_on(&member)?;
+        ensure!(after.uid == before.uid, "the claim was replaced");
+        println!("The claim has passed from Work {} to Work {}, and is the same object.", before.work, after.work);
+        Ok(())
     }
 
     fn apply(&self, file: &str) -> Result<()> {
