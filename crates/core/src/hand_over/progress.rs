@@ -16,6 +16,8 @@ pub struct Progress {
     pub(crate) retreat: Option<Step>,
     /// The Works' reports are out of date through the hand-over alone, so the binding's status stays as it is.
     pub(crate) holds_status: bool,
+    /// Other bindings' Works that it waits for.
+    pub(crate) rivals: Vec<Arc<Work>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -79,7 +81,15 @@ impl Phase {
 
 impl Progress {
     pub(super) fn new(hand_over: &Arc<HandOver>, record: &Key, phase: Phase, step: Option<Step>) -> Self {
-        Self { hand_over: hand_over.clone(), record: record.clone(), phase, step, retreat: None, holds_status: false }
+        Self {
+            hand_over: hand_over.clone(),
+            record: record.clone(),
+            phase,
+            step,
+            retreat: None,
+            holds_status: false,
+            rivals: Vec::new(),
+        }
     }
 
     /// For a binding without a live record, whose Works need no other write.

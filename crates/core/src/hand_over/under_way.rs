@@ -178,7 +178,7 @@ impl<'a, H: Hub> UnderWay<'a, H> {
             // A rival that the member is still applying as it was could find the giver gone.
             rivals.iter().all(|rival| rival.report.is_current()).then(|| Step::lift(giver))
         };
-        self.at(Phase::Preparing, step)
+        Progress { rivals, ..self.at(Phase::Preparing, step) }
     }
 
     fn pass_objects(&self) -> Progress {

@@ -57,6 +57,7 @@ fn plan_around<H: Hub>(
         }
         plan.notices.push(stop);
     }
+    plan.blockers.extend(progress.rivals.iter().cloned());
     Plan { hand_over: Some(progress), ..plan }
 }
 

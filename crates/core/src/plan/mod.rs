@@ -78,7 +78,7 @@ pub struct Plan {
     /// Where the Works stand once all that is done. `None` when one of them can't be read, and so nothing is known.
     pub outcome: Option<Outcome>,
     pub notices: Vec<Notice>,
-    /// Others' Works that hold a wanted name, or bar one of ours. The plan changes when they, or their owners, do.
+    /// Others' Works that hold a wanted name, bar one of ours, or are being barred. The plan changes when they, or their owners, do.
     pub blockers: Vec<Arc<Work>>,
     /// The plan changes when the member reports, which no other plan does.
     pub(crate) awaits_report: bool,
