@@ -165,7 +165,18 @@ impl Lines {
     fn pop_idle_placement(&mut self) -> Option<Key> {
         let is_idle =
             |placement: &u64| self.running.values().all(|running| running.lane != Lane::Placement(*placement));
-        self.pop_newcomer(self.newcomers.iter().position(is_idle)?)
+        if let Some(position) = self.newcomers.iter().position(is_idle) {
+            return self.pop_newcomer(position);
+        }
+        // The shortest line first, so that a small change is not overtaken by the rollouts that wait for their turn.
+        let idle = self.turns.iter().enumerate().filter(|(_, placement)| is_idle(placement));
+        let (position, &placement) =
+            idle.min_by_key(|(_, placement)| self.placements.get(placement).map(VecDeque::len))?;
+        let (key, more) = self.pop_from(placement)?;
+        if !more {
+            self.turns.remove(position);
+        }
+        Some(key)
     }
 
     fn pop_newcomer(&mut self, position: usize) -> Option<Key> {
@@ -272,6 +283,20 @@ mod tests {
         lines.done(&Key::new("", "small"));
         lines.done(&Key::new("", "big-0"));
         assert_eq!(pop(&mut lines, 9), ["big-3"]);
+    }
+
+    #[test]
+    fn the_spare_worker_serves_all_of_a_bystanders_bindings() {
+        let mut lines = Lines { workers: 4, ..Lines::default() };
+        (0..9).for_each(|n| push(&mut lines, &format!("big-{n}"), Lane::Placement(1)));
+        pop(&mut lines, 9);
+        let small = ["small-0", "small-1", "small-2"];
+        small.iter().for_each(|name| push(&mut lines, name, Lane::Placement(2)));
+        for name in small {
+            assert_eq!(pop(&mut lines, 9), [name]);
+            lines.done(&Key::new("", name));
+        }
+        assert!(lines.pop().is_none());
     }
 
     #[test]
