@@ -230,6 +230,30 @@ impl Fleet {
         bindings
     }
 
+    /// The name of the AppliedWork that owns an object on each member, or null.
+    pub fn owners(&self, object: &Value) -> [Value; 2] {
+        self.on_members(object, "/metadata/ownerReferences/0/name")
+    }
+
+    /// Waits until a placement has so many Works for each member, records included, and no AppliedWork lacks its Work.
+    #[track_caller]
+    pub fn expect_at_rest(&self, placement: &str, works: usize) {
+        let selector = format!("?labelSelector={}={placement}", keys::PLACEMENT);
+        let on_hub = || self.hub.list(&(collection_path(Kind::Work, "") + &selector)).unwrap().len();
+        eventually(on_hub, 2 * works);
+        for member in &self.members {
+            let strays = || {
+                let all = member.api.list("/apis/placement.kubernetes-fleet.io/v1beta1/appliedworks").unwrap();
+                let names = all.iter().map(|applied| applied["metadata"]["name"].as_str().unwrap());
+                let namespace = keys::member_namespace(&member.name);
+                let is_stray =
+                    |name: &&str| self.hub.find(&object_path(Kind::Work, &namespace, name)).unwrap().is_none();
+                names.filter(is_stray).map(String::from).collect::<Vec<_>>()
+            };
+            eventually(strays, Vec::<String>::new());
+        }
+    }
+
     /// Every Work's name, UID and generation.
     pub fn works(&self) -> Vec<[Value; 3]> {
         let works = self.hub.list(&collection_path(Kind::Work, "")).unwrap();

@@ -10,12 +10,6 @@ on_both_versions!(
     a_hand_back_keeps_every_uid_through_a_crash_at_each_step,
 );
 
-fn claim(app: &App) -> Value {
-    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
-    let metadata = json!({"name": "data", "namespace": app.name});
-    json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec})
-}
-
 fn widgets() -> Value {
     let schema = json!({"openAPIV3Schema": {"type": "object"}});
     let spec = json!({
@@ -26,10 +20,6 @@ fn widgets() -> Value {
     json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": metadata, "spec": spec})
 }
 
-fn wrapped(app: &App, name: &str, entry: Value) -> Value {
-    in_namespace(app.name, envelope(name, &[entry]))
-}
-
 fn wrapped_widgets(name: &str) -> Value {
     let mut envelope = placement_object("ClusterResourceEnvelope", "", name, Value::Null);
     envelope.as_object_mut().unwrap().remove("spec");
@@ -38,14 +28,10 @@ fn wrapped_widgets(name: &str) -> Value {
     envelope
 }
 
-/// Places an app with a claim in the envelope `one`. No member has a controller that would bind it.
+/// Places an app with a claim in the envelope `one`.
 fn place_with_a_claim(fleet: &Fleet, app: &App, others: &[Value]) {
     app.create(fleet, &[&[wrapped(app, "one", claim(app))], others].concat());
-    fleet.expect_on_members(&claim(app), "/metadata/name", json!(["data", "data"]));
-    for member in &fleet.members {
-        let bound = json!({"status": {"phase": "Bound"}});
-        member.api.patch(&format!("{}/status", path_of(&claim(app))), &bound).unwrap();
-    }
+    bind_claims(fleet, app);
     fleet.expect_condition(&app.placement, "PlacementAvailable", "True");
 }
 

@@ -5,14 +5,18 @@
 mod adoption;
 mod explain;
 mod fleet;
+mod holds;
+mod keeping;
 mod layout;
 mod members;
 mod placements;
 mod preview;
+mod relief;
 mod samples;
 #[path = "../tests/support/mod.rs"]
 mod support;
 mod upgrades;
+mod versions;
 
 /// Makes a test of a function for each version of KubeFleet.
 #[macro_export]

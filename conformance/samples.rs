@@ -124,3 +124,27 @@ pub fn widget_crd(group: &str, versions: &[&str]) -> Value {
 pub fn widget(api_version: &str, namespace: &str) -> Value {
     json!({"apiVersion": api_version, "kind": "Widget", "metadata": {"name": "w", "namespace": namespace}, "size": 1})
 }
+
+pub fn claim(app: &App) -> Value {
+    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    let metadata = json!({"name": "data", "namespace": app.name});
+    json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec})
+}
+
+/// It reaches the members as it is written, and the hub need not know its kind.
+pub fn wrapped(app: &App, name: &str, entry: Value) -> Value {
+    in_namespace(app.name, envelope(name, &[entry]))
+}
+
+/// No member has a controller that would do it.
+pub fn bind_claims(fleet: &Fleet, app: &App) {
+    fleet.expect_on_members(&claim(app), "/metadata/name", json!(["data", "data"]));
+    for member in &fleet.members {
+        let bound = json!({"status": {"phase": "Bound"}});
+        member.api.patch(&format!("{}/status", path_of(&claim(app))), &bound).unwrap();
+    }
+}
+
+pub fn sized(app: &App, name: &str, kilobytes: usize) -> Value {
+    in_namespace(app.name, config_map(name, &"x".repeat(kilobytes * 1000)))
+}

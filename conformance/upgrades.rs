@@ -6,7 +6,11 @@ use workgen_testhub::kubefleet::placement_object;
 
 use crate::{fleet::*, on_both_versions, samples::*, support::*};
 
-on_both_versions!(kubefleet_goes_to_its_other_version_and_back, the_last_release_is_upgraded_with_no_work_rewritten);
+on_both_versions!(
+    kubefleet_goes_to_its_other_version_and_back,
+    a_hand_over_of_the_last_release_is_finished,
+    the_last_release_is_upgraded_with_no_work_rewritten
+);
 
 const LAST_RELEASE: &str = "ef3ed39";
 
@@ -131,5 +135,32 @@ fn the_last_release_is_upgraded_with_no_work_rewritten(version: Version) {
 
     app.roll_out(&fleet, "3");
     assert_eq!(fleet.on_members(&entry, "/data/k"), ["member-1", "member-2"]);
+    assert_eq!(fleet.uids(app.name), before);
+}
+
+fn a_hand_over_of_the_last_release_is_finished(version: Version) {
+    let released = last_release();
+    let (mut fleet, app) = (Fleet::start(version), App::new("midway"));
+    fleet.kubelet.get_mut().unwrap().product = released.join("target/debug/fleet-workgen");
+    fleet.run(&INSTALL.replace("charts/", &format!("{}/charts/", released.display()))).expect(0);
+    let before = app.place(&fleet, &[sized(&app, "first", 300), sized(&app, "second", 450)]);
+
+    // With their agents stopped, one member's hand-over gets as far as its record, and the other's lifts its giver.
+    fleet.members.iter_mut().for_each(|member| member.agent = None);
+    fleet.patch(&sized(&app, "first", 0), json!({"data": sized(&app, "first", 1000)["data"]}));
+    let works = |member: &str| fleet.hub.list(&collection_path(Kind::Work, &keys::member_namespace(member))).unwrap();
+    eventually(|| [works("member-1").len(), works("member-2").len()], [2, 2]);
+    let record =
+        works("member-2").into_iter().find(|work| work["metadata"]["annotations"][keys::HAND_OVER].is_string());
+    fleet.patch(&record.unwrap(), json!({"metadata": {"finalizers": [keys::FINALIZER]}}));
+    eventually(|| works("member-2").iter().any(|work| work["metadata"]["name"] == "midway-work"), false);
+
+    fleet.kubelet.get_mut().unwrap().product = binary().into();
+    fleet.follow(&format!("{} --set image.tag=newer", documented_in("CHANGELOG.md", "Upgrading")[0]));
+    for member in &mut fleet.members {
+        member.start_agent(&fleet.kubefleet, &fleet.hub).unwrap();
+    }
+    app.roll_out(&fleet, "finished");
+    fleet.expect_at_rest(app.name, 2);
     assert_eq!(fleet.uids(app.name), before);
 }
