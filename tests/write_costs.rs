@@ -79,3 +79,25 @@ fn a_restart_on_a_settled_hub_writes_nothing() {
         rig.requests("").unwrap().iter().all(|request| request.verb != "patch" && !request.brief().ends_with("409"))
     );
 }
+
+#[test]
+fn writes_that_are_sent_anyway_end_field_tracking_unless_someone_applies() {
+    let rig = Rig::start(&[]);
+    let is_tracked = |path: &str| rig.get(path).unwrap()["metadata"]["managedFields"].is_array();
+    let plain = rig.case(Scope::Cluster);
+    plain.place_available(&parts(&["a"]));
+    assert_eq!([is_tracked(&plain.path()), is_tracked(&plain.work_path("work"))], [false, true]);
+    plain.roll_out(1, &parts(&["b"]));
+    plain.expect(IN_PROGRESS);
+    plain.report(Report::Available);
+    plain.expect(AVAILABLE);
+    assert_eq!([is_tracked(&plain.path()), is_tracked(&plain.work_path("work"))], [false, false]);
+
+    let mut from_git = binding("", "from-git", "none", "nowhere");
+    from_git["spec"]["targetCluster"] = rig.get(&plain.path()).unwrap()["spec"]["targetCluster"].take();
+    from_git["spec"]["state"] = "Unscheduled".into();
+    shell(&rig, &format!("echo '{from_git}' | kubectl apply --server-side --validate=false -f -")).expect(0);
+    let metadata = || rig.get(&path_of(&from_git)).unwrap()["metadata"].take();
+    eventually(|| metadata()["finalizers"].take(), json!([keys::FINALIZER]));
+    assert_has(&metadata()["managedFields"].to_string(), &[r#""operation":"Apply""#]);
+}

@@ -5,11 +5,11 @@ use serde::{
     de::{self, IgnoredAny},
 };
 
-use crate::{DecodeError, Rest, decode};
+use crate::{DecodeError, FieldTracking, Rest, decode};
 
 pub type Labels = BTreeMap<String, String>;
 
-/// Object metadata. `managedFields` is dropped: the server keeps its own when a write leaves it out.
+/// Object metadata, with only the gist of `managedFields`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Metadata {
@@ -31,8 +31,8 @@ pub struct Metadata {
     pub annotations: Labels,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub finalizers: Vec<String>,
-    #[serde(skip_serializing)]
-    pub managed_fields: IgnoredAny,
+    #[serde(skip_serializing_if = "FieldTracking::is_left_alone")]
+    pub managed_fields: FieldTracking,
     #[serde(flatten)]
     pub rest: Rest,
 }

@@ -1,11 +1,8 @@
-use serde::Serialize;
-use serde_json::value::RawValue;
 use workgen_api::{
-    BindingObject, BindingSpec, BindingState, BindingStatus, Condition, ConditionType, DecodeError, Kind, Rest, decode,
-    keys,
+    BindingObject, BindingSpec, BindingState, BindingStatus, Condition, ConditionType, DecodeError, Kind, decode, keys,
 };
 
-use crate::{HELD, Key, Policy, json::to_json};
+use crate::{HELD, Key, Policy};
 
 /// A binding of either kind, with everything that a write must give back.
 #[derive(Clone, Debug)]
@@ -121,7 +118,7 @@ impl Binding {
     }
 
     /// With our finalizer, and with this note of an abandoning placement.
-    pub fn body_with_marks(&self, abandon_note: Option<&str>) -> String {
+    pub fn with_marks(&self, abandon_note: Option<&str>) -> BindingObject {
         let mut object = self.object.clone();
         if !self.has_finalizer() {
             object.metadata.finalizers.push(keys::FINALIZER.into());
@@ -130,29 +127,24 @@ impl Binding {
             Some(uid) => object.metadata.annotations.insert(keys::ABANDON.into(), uid.into()),
             None => object.metadata.annotations.remove(keys::ABANDON),
         };
-        to_json(&object)
+        object
     }
 
-    pub fn body_without_finalizer(&self) -> String {
+    pub fn without_finalizer(&self) -> BindingObject {
         let mut object = self.object.clone();
         object.metadata.finalizers.retain(|finalizer| finalizer != keys::FINALIZER);
-        to_json(&object)
+        object
     }
 
-    /// The body of a PUT to the status subresource.
-    pub fn body_with_status(&self, status: &BindingStatus) -> String {
-        #[derive(Serialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Body<'a> {
-            api_version: &'a str,
-            kind: &'a str,
-            metadata: &'a workgen_api::Metadata,
-            spec: &'a RawValue,
-            status: &'a BindingStatus,
-            #[serde(flatten)]
-            rest: &'a Rest,
-        }
+    pub fn with_status(&self, status: &BindingStatus) -> BindingObject {
         let BindingObject { api_version, kind, metadata, spec, rest, .. } = &self.object;
-        to_json(&Body { api_version, kind, metadata, spec, status, rest })
+        BindingObject {
+            api_version: api_version.clone(),
+            kind: kind.clone(),
+            metadata: metadata.clone(),
+            spec: spec.clone(),
+            status: status.clone(),
+            rest: rest.clone(),
+        }
     }
 }

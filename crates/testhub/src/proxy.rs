@@ -47,7 +47,6 @@ pub enum Fault {
     Expire,
     /// Cuts a watch that has been open for so many seconds, as a load balancer cuts an idle connection.
     CutAfter(u64),
-    DropUserAgent,
 }
 
 #[derive(Clone, Debug)]
@@ -177,7 +176,7 @@ async fn forward(shared: Arc<Shared>, request: Request<Incoming>) -> Result<Resp
         Some((Fault::Throttle(seconds), _)) => return status(429, Some(seconds)),
         Some((Fault::Cut, _)) => bail!("cut"),
         Some((Fault::Hold, active)) => active.ended.cancelled().await,
-        Some((Fault::DropUserAgent, _)) => drop(head.headers.remove("user-agent")),
+
         _ => {}
     }
     for name in ["authorization", "host"] {

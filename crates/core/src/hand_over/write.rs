@@ -210,6 +210,7 @@ pub(super) fn shell_of(work: &Work) -> Value {
     let mut shell: WorkObject = decode(&work.foreign).unwrap_or_default();
     work.labels.put_into(&mut shell.metadata);
     shell.metadata.finalizers.clear();
+    shell.metadata.managed_fields = Default::default();
     shell.metadata.rest.remove("creationTimestamp");
     json!(shell)
 }

@@ -1,11 +1,11 @@
-//! Who wrote what is ours, by an object's `managedFields`. The server gives each field that a write changes to the
-//! writer's field manager. We name ours in each write, since a proxy may drop the User-Agent that it defaults to.
+//! Who wrote what is ours. An object's `managedFields` tell, while it has any: the server gives each field that a write
+//! changes to the writer's field manager. Without them, the wording of a binding's conditions tells the generators apart.
 
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
-use workgen_api::{Condition, ConditionType, Metadata, keys, peek_metadata};
+use workgen_api::{Condition, ConditionStatus, ConditionType, Metadata, keys, peek_metadata};
 
-use crate::{Key, Notice, NoticeKind, Stamps};
+use crate::{Binding, Key, Notice, NoticeKind, Stamps, status::OVERRIDDEN_MESSAGES};
 
 pub const OUR_MANAGER: &str = "fleet-workgen";
 pub const HUB_AGENTS_MANAGER: &str = "hubagent";
@@ -52,21 +52,16 @@ fn condition_path(type_: ConditionType, field: &str) -> Path {
 /// A change of what only the leader should write.
 #[derive(Clone, Debug)]
 pub struct ForeignWrite {
-    /// `None` for a write that only removed fields, which leaves no trace of its manager.
+    /// `None` if the object has no `managedFields`, or the write only removed fields.
     pub manager: Option<String>,
     /// The Work whose stamps it changed. Otherwise it changed the binding's conditions.
     work: Option<Key>,
 }
 
 impl ForeignWrite {
-    fn find(changed: &[Path], removed: bool, json: &str, work: Option<&Key>) -> Option<Self> {
-        let work = work.cloned();
-        if changed.is_empty() {
-            return removed.then_some(Self { manager: None, work });
-        }
-        let other =
-            Entry::all(json).into_iter().find(|entry| entry.manager != OUR_MANAGER && entry.owns_any(changed))?;
-        Some(Self { manager: Some(other.manager), work })
+    fn new(changed: &[Path], json: &str, work: Option<&Key>) -> Self {
+        let entry = Entry::all(json).into_iter().find(|entry| entry.owns_any(changed));
+        Self { manager: entry.map(|entry| entry.manager), work: work.cloned() }
     }
 
     pub fn notice(&self) -> Notice {
@@ -80,7 +75,8 @@ impl ForeignWrite {
 }
 
 pub const ONE_WRITER: &str = "One hub has one writer: if this is KubeFleet's hub agent, check that the chart's fence is \
-                              enabled and doesn't exempt it. An agent that is no ServiceAccount belongs in fence.users";
+                              enabled and doesn't exempt it. An agent that is no ServiceAccount belongs in fence.users. Otherwise look for a second release \
+of fleet-workgen";
 
 pub fn describe_manager(manager: Option<&str>) -> String {
     match manager {
@@ -90,13 +86,10 @@ pub fn describe_manager(manager: Option<&str>) -> String {
 }
 
 /// Tells of a change of our conditions that we did not make. `json` is the binding after it.
-pub fn conditions_changed(old: &[Condition], new: &[Condition], json: &str) -> Option<ForeignWrite> {
-    let (mut changed, mut removed) = (Vec::new(), false);
+pub fn conditions_changed(old: &[Condition], new: &[Condition], json: &str) -> ForeignWrite {
+    let mut changed = Vec::new();
     for type_ in ConditionType::OURS {
-        let (old, Some(new)) = (type_.find(old), type_.find(new)) else {
-            removed |= type_.find(old).is_some();
-            continue;
-        };
+        let (old, Some(new)) = (type_.find(old), type_.find(new)) else { continue };
         let fields = [
             ("status", old.is_none_or(|old| old.status != new.status)),
             ("reason", old.is_none_or(|old| old.reason != new.reason)),
@@ -106,7 +99,22 @@ pub fn conditions_changed(old: &[Condition], new: &[Condition], json: &str) -> O
         ];
         changed.extend(fields.iter().filter(|(_, differs)| *differs).map(|(field, _)| condition_path(type_, field)));
     }
-    ForeignWrite::find(&changed, removed, json, None)
+    let mut write = ForeignWrite::new(&changed, json, None);
+    // Anyone may have changed conditions that are still in our words.
+    let by_wording = || generator_by_wording(new).filter(|manager| *manager == HUB_AGENTS_MANAGER).map(String::from);
+    write.manager = write.manager.or_else(by_wording);
+    write
+}
+
+/// Each generator begins its first condition in a few ways of its own.
+fn generator_by_wording(conditions: &[Condition]) -> Option<&'static str> {
+    const KUBEFLEETS: [&str; 3] = ["No override rules", "Successfully applied", "Failed to apply"];
+    let Condition { message, status, .. } = ConditionType::Overridden.find(conditions)?;
+    if KUBEFLEETS.iter().any(|opening| message.starts_with(opening)) {
+        Some(HUB_AGENTS_MANAGER)
+    } else {
+        (*status == ConditionStatus::False || OVERRIDDEN_MESSAGES.contains(&message.as_str())).then_some(OUR_MANAGER)
+    }
 }
 
 /// Tells of a change of a Work's stamps that we did not make. `json` is the Work after it.
@@ -124,7 +132,7 @@ pub fn stamps_changed(work: &Key, old: &Stamps, new: &Stamps, json: &str) -> Opt
         let differing = after.iter().filter(|(key, value)| before.get(*key) != Some(value));
         changed.extend(differing.map(|(key, _)| vec!["f:metadata".into(), (*map).into(), format!("f:{key}")]));
     }
-    ForeignWrite::find(&changed, old != new, json, Some(work))
+    Some(ForeignWrite::new(&changed, json, Some(work)))
 }
 
 /// The manager that last wrote our conditions on a binding, and when. Each generator has its own wording, so the
@@ -132,7 +140,16 @@ pub fn stamps_changed(work: &Key, old: &Stamps, new: &Stamps, json: &str) -> Opt
 pub fn last_writer(binding: &str) -> Option<(String, String)> {
     let messages = ConditionType::OURS.map(|type_| condition_path(type_, "message"));
     let writers = Entry::all(binding).into_iter().filter(|entry| entry.owns_any(&messages));
-    writers.max_by_key(|entry| entry.time).map(|entry| (entry.manager, entry.time.into()))
+    let recorded = writers.max_by_key(|entry| entry.time).map(|entry| (entry.manager, entry.time.into()));
+    recorded.or_else(|| last_writer_by_wording(binding))
+}
+
+/// The time is that of the last transition. A later write may have changed no condition's status.
+fn last_writer_by_wording(binding: &str) -> Option<(String, String)> {
+    let conditions = Binding::decode(binding).ok()?.object.status.conditions;
+    let ours = ConditionType::OURS.iter().filter_map(|type_| type_.find(&conditions));
+    let time = ours.map(|condition| condition.last_transition_time.clone()).max()?;
+    Some((generator_by_wording(&conditions).unwrap_or("unknown").into(), time))
 }
 
 /// When a manager of this field, or of any if the path is empty, last changed the object other than by its status.

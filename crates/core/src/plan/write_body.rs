@@ -3,7 +3,7 @@
 use workgen_api::{DecodeError, Kind, Metadata, WorkObject, decode, keys};
 
 use crate::{
-    Guard, Spec, Write,
+    Guard, Spec, Work, Write,
     json::to_json,
     work::load::Load,
     work::objects::{Objects, Token},
@@ -75,6 +75,20 @@ impl Write {
             (None, existing) => existing.as_ref().map(|work| work.spec.clone()).unwrap_or_default(),
         };
         manifests.with_strategy(self.strategy.as_ref())
+    }
+
+    /// The Work as it is stored, from a reply that has only its metadata. The write was conditional, so the rest is what
+    /// it was before and what we sent. Also returns that Work as JSON, less its manifests and its status.
+    pub fn result(&self, metadata: Metadata, guard: &Guard) -> Result<(Work, String), DecodeError> {
+        let before = self.existing.as_ref().map_or("{}", |existing| &existing.foreign);
+        let json = to_json(&WorkObject { metadata, ..decode(before)? });
+        let mut work = Work::decode(&json, guard, Some(self.resulting_spec(guard)))?;
+        if let Some(existing) = &self.existing {
+            work.spec.objects = work.spec.objects.with_status_of(&existing.spec.objects);
+            let is_same_generation = work.generation == existing.generation;
+            work.report = if is_same_generation { existing.report.clone() } else { existing.report.outdated() };
+        }
+        Ok((work, json))
     }
 
     /// An object that is listed again is managed again. A Namespace or CRD keeps its mark, which is for its contents.

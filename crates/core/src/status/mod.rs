@@ -44,12 +44,15 @@ pub fn summarize(
     status
 }
 
+/// With and without an override. They are also how a status is known to be ours.
+pub(crate) const OVERRIDDEN_MESSAGES: [&str; 2] = ["The overrides apply", "No override is listed"];
+
 type Verdicts = Vec<(Reason, String)>;
 
 fn sync_verdicts(binding: &Binding, outcome: &Outcome) -> Verdicts {
     let overridden = match binding.override_snapshots().next() {
-        Some(_) => (Reason::OverriddenSucceeded, "The overrides apply".into()),
-        None => (Reason::NoOverrideSpecified, "No override is listed".into()),
+        Some(_) => (Reason::OverriddenSucceeded, OVERRIDDEN_MESSAGES[0].into()),
+        None => (Reason::NoOverrideSpecified, OVERRIDDEN_MESSAGES[1].into()),
     };
     match outcome {
         Outcome::Failed(failure) if failure.kind.reason() == Reason::OverriddenFailed => {

@@ -116,6 +116,18 @@ impl Objects {
         Self::new(entries, particulars)
     }
 
+    /// The same spec, with the status of an earlier version of its Work.
+    pub fn with_status_of(&self, earlier: &Self) -> Self {
+        let listed = self.having(IN_SPEC).map(|(token, flags)| token.0 | flags & OF_SPEC);
+        let reported = earlier.having(IN_STATUS).map(|(token, flags)| token.0 | flags & !OF_SPEC);
+        let other_versions = earlier.particulars.as_ref().map(|rare| rare.active_at_other_versions.clone());
+        let particulars = Particulars {
+            active_at_other_versions: other_versions.unwrap_or_default(),
+            ..self.particulars.as_deref().cloned().unwrap_or_default()
+        };
+        Self::new(listed.chain(reported).collect(), particulars)
+    }
+
     fn new(mut entries: Vec<u64>, particulars: Particulars) -> Self {
         entries.sort_unstable();
         entries.dedup_by(|later, earlier| {

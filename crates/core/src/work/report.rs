@@ -82,6 +82,17 @@ impl Report {
         report
     }
 
+    /// What is left of it once the Work has a new generation.
+    pub(crate) fn outdated(&self) -> Self {
+        let lasting = self.problems.as_deref().map(|problems| ReportedProblems {
+            failed: Vec::new(),
+            undiffable: Vec::new(),
+            ..problems.clone()
+        });
+        let problems = lasting.filter(|problems| *problems != ReportedProblems::default()).map(Box::new);
+        Self { untrackable: self.untrackable, problems, ..Self::default() }
+    }
+
     /// Whether the member has dealt with the Work as it is now.
     pub fn is_current(&self) -> bool {
         self.applied.is_some() || self.diff_reported.is_some()

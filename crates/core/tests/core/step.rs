@@ -81,11 +81,11 @@ pub fn carry_out<'a>(fleet: &mut Fleet, action: &'a Action) -> Reply<'a> {
         Action::VerifyInputs { .. } => Reply::InputsVerified,
         Action::VerifyPlacement => Reply::PlacementVerified,
         Action::NoteAbandon(note) => {
-            fleet.binding = serde_json::from_str(&fleet.binding().body_with_marks(note.as_deref())).unwrap();
+            fleet.binding = json!(fleet.binding().with_marks(note.as_deref()));
             Reply::AbandonNoted
         }
         Action::AddFinalizer { abandon_note } => {
-            fleet.binding = serde_json::from_str(&fleet.binding().body_with_marks(abandon_note.as_deref())).unwrap();
+            fleet.binding = json!(fleet.binding().with_marks(abandon_note.as_deref()));
             Reply::FinalizerAdded { binding_uid: "u" }
         }
         Action::RemoveFinalizer => Reply::FinalizerRemoved,

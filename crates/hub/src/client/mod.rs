@@ -126,7 +126,7 @@ impl Api {
         loop {
             let exchange = async {
                 let (head, body) = self.client.send(request.http.clone()?.map(Body::from)).await?.into_parts();
-                let text = read_text(body, 0).await?;
+                let text = read_text(body).await?;
                 Ok(((!head.status.is_success()).then(|| ApiError::answered(head.status.as_u16(), &text, None)), text))
             };
             failures += 1;
@@ -142,9 +142,7 @@ impl Api {
     async fn call_once(&self, request: Request) -> Result<String, ApiError> {
         self.admit(&request).await?;
         let (verb, kind) = (request.verb, request.kind);
-        // The reply to a write is about as large as the write.
-        let expected = request.http.as_ref().map_or(0, |http| http.body().len()) + 4096;
-        let exchange = async { read_text(self.send(request).await?, expected).await };
+        let exchange = async { read_text(self.send(request).await?).await };
         timeout(DEADLINE, exchange).await.unwrap_or_else(|_| Err(self.timed_out(verb, kind)))
     }
 
@@ -173,7 +171,7 @@ impl Api {
             return Ok(body);
         }
         let retry_after = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        Err(ApiError::answered(head.status.as_u16(), &read_text(body, 0).await.unwrap_or_default(), retry_after))
+        Err(ApiError::answered(head.status.as_u16(), &read_text(body).await.unwrap_or_default(), retry_after))
     }
 
     fn count(&self, verb: &'static str, kind: &'static str, code: u16) {
@@ -190,8 +188,8 @@ async fn pause_after(error: &ApiError, failures: u32) {
     sleep(error.retry_after().unwrap_or_else(|| backoff::delay(failures, DEADLINE))).await;
 }
 
-async fn read_text(mut body: Body, expected: usize) -> Result<String, ApiError> {
-    let mut text = Vec::with_capacity(expected);
+async fn read_text(mut body: Body) -> Result<String, ApiError> {
+    let mut text = Vec::new();
     while let Some(chunk) = read_chunk(&mut body).await? {
         text.extend_from_slice(&chunk);
     }

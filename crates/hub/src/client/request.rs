@@ -43,6 +43,16 @@ impl Request {
         self.with_parameter("fieldValidation=Strict")
     }
 
+    /// For the controller's frequent writes. The server then skips its search for unknown fields, of which it would only
+    /// warn, and answers with the metadata alone.
+    pub fn lean(mut self) -> Self {
+        const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+        if let Ok(http) = &mut self.http {
+            http.headers_mut().insert(http::header::ACCEPT, http::HeaderValue::from_static(METADATA));
+        }
+        self.with_parameter("fieldValidation=Ignore")
+    }
+
     fn with_parameter(mut self, parameter: &str) -> Self {
         if let Ok(http) = &mut self.http
             && let Ok(uri) = format!("{}&{parameter}", http.uri()).parse()
@@ -118,11 +128,11 @@ impl Collection {
         self.request("create", self.builder.create(&as_our_manager(), body.into()))
     }
 
-    pub fn update(&self, name: &str, body: impl Into<Vec<u8>>) -> Request {
+    pub fn update<B: Into<Vec<u8>>>(&self, name: &str, body: B) -> Request {
         self.request("update", self.builder.replace(name, &as_our_manager(), body.into()))
     }
 
-    pub fn update_status(&self, name: &str, body: impl Into<Vec<u8>>) -> Request {
+    pub fn update_status<B: Into<Vec<u8>>>(&self, name: &str, body: B) -> Request {
         self.request("update", self.builder.replace_subresource("status", name, &as_our_manager(), body.into()))
     }
 

@@ -43,6 +43,8 @@ pub struct WriteCounts {
     pub of_bindings_and_works: u64,
     /// Those of them that the fence or the pause answered.
     pub stopped: u64,
+    /// Those of them that were stale.
+    pub conflicts: u64,
 }
 
 impl WriteCounts {
@@ -62,6 +64,7 @@ impl WriteCounts {
             counts.all_but_leases += count;
             if has("resource", &["works", "clusterresourcebindings", "resourcebindings"]) {
                 counts.of_bindings_and_works += count;
+                counts.conflicts += if has("code", &["409"]) { count } else { 0 };
                 counts.stopped += if has("code", &["422", "429"]) { count } else { 0 };
             }
         }

@@ -93,21 +93,22 @@ pub fn print_comparison(Comparison { fleet, alone, with_us }: &Comparison) {
     for (title, result) in [("KubeFleet alone", alone), ("with fleet-workgen", with_us)] {
         println!("\n{fleet}, {title}");
         println!(
-            "phase            wall s  server s   etcd s  agent s    our s  all CPU s  x alone   writes  x alone  stopped"
+            "phase            wall s  server s   etcd s  agent s    our s  all CPU s  x alone   writes  x alone  stopped  stale"
         );
         for (Phase { name, seconds, cost }, base) in result.phases.iter().zip(&alone.phases) {
-            let Cost { server_cpu, etcd_cpu, agent_cpu, our_cpu, writes, stopped_writes } = cost;
+            let Cost { server_cpu, etcd_cpu, agent_cpu, our_cpu, writes, stopped_writes, conflicts } = cost;
             let share_of_writes = match base.cost.writes {
                 0 => "-".into(),
                 alone => format!("{:.2}", *writes as f64 / alone as f64),
             };
             println!(
-                "{name:<14}{seconds:>9.0}{server_cpu:>10.1}{etcd_cpu:>9.1}{agent_cpu:>9.1}{our_cpu:>9.1}{:>11.1}{:>9.2}{writes:>9}{share_of_writes:>9}{stopped_writes:>9}",
+                "{name:<14}{seconds:>9.0}{server_cpu:>10.1}{etcd_cpu:>9.1}{agent_cpu:>9.1}{our_cpu:>9.1}{:>11.1}{:>9.2}{writes:>9}{share_of_writes:>9}{stopped_writes:>9}{conflicts:>7}",
                 cost.cpu(),
                 cost.cpu() / base.cost.cpu(),
             );
         }
         let ours = result.our_peak_mebibytes.map(|peak| format!(", and ours {peak:.0}")).unwrap_or_default();
         println!("peak MiB: the agent's {:.0}{ours}", result.agent_peak_mebibytes);
+        println!("a binding has {} bytes", result.bytes_a_binding);
     }
 }

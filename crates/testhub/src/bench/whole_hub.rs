@@ -55,6 +55,8 @@ pub struct Cost {
     pub writes: u64,
     /// Writes of bindings and Works that were answered 422 or 429.
     pub stopped_writes: u64,
+    /// Those that were answered 409.
+    pub conflicts: u64,
 }
 
 impl Cost {
@@ -70,6 +72,7 @@ impl Cost {
             our_cpu: self.our_cpu - earlier.our_cpu,
             writes: self.writes - earlier.writes,
             stopped_writes: self.stopped_writes - earlier.stopped_writes,
+            conflicts: self.conflicts - earlier.conflicts,
         }
     }
 }
@@ -86,6 +89,8 @@ pub struct Phase {
 pub struct HubResult {
     /// The last one is the sum of the others.
     pub phases: Vec<Phase>,
+    /// The mean size of the JSON that etcd holds for one, at the end.
+    pub bytes_a_binding: usize,
     pub agent_peak_mebibytes: f64,
     pub our_peak_mebibytes: Option<f64>,
 }
@@ -131,7 +136,9 @@ pub fn run(setup: Setup, fleet: &Fleet, product: Option<&Path>) -> Result<HubRes
     })?;
     phases.push(Phase { name: "all", seconds: started.elapsed().as_secs_f64(), cost: last.since(first) });
     let our_peak_mebibytes = run.our_id().map(meter::peak_mebibytes).transpose()?;
-    Ok(HubResult { phases, agent_peak_mebibytes, our_peak_mebibytes })
+    let bindings = run.driver.hub.list(&collection_path(Kind::ClusterResourceBinding, ""))?;
+    let bytes_a_binding = bindings.iter().map(|binding| binding.to_string().len()).sum::<usize>() / fleet.bindings;
+    Ok(HubResult { phases, bytes_a_binding, agent_peak_mebibytes, our_peak_mebibytes })
 }
 
 impl<'a> Run<'a> {
@@ -200,6 +207,7 @@ impl<'a> Run<'a> {
             our_cpu: self.our_id().map_or(Ok(0.0), meter::cpu_seconds)?,
             writes: requests.all_but_leases,
             stopped_writes: requests.stopped,
+            conflicts: requests.conflicts,
         })
     }
 

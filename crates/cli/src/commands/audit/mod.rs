@@ -53,7 +53,7 @@ struct Report {
     guarded_works: usize,
     takeover: Takeover,
     not_looked_at: Vec<String>,
-    /// Who wrote the bindings' conditions last, where the objects have their `managedFields`.
+    /// Who wrote the bindings' conditions last.
     writers: Vec<LastWriter>,
     envelope_overrides: Option<ResolvedMode>,
     /// `None` for a dump.

@@ -1,10 +1,11 @@
 //! The writer's requests. Each puts what its reply tells into the index.
 
 use tracing::debug;
-use workgen_api::{BindingStatus, DecodeError, Kind, Metadata, keys};
+use workgen_api::{BindingObject, BindingStatus, DecodeError, Kind, Metadata, keys};
 use workgen_core::{
     Binding, Key, Work, Write,
     hand_over::HandOverWrite,
+    json::to_json,
     step::Reply,
     validate::{is_label_value, is_namespace},
 };
@@ -55,14 +56,12 @@ impl Writer {
     }
 
     pub(super) async fn write_marks(&self, binding: &Binding, abandon_note: Option<&str>) -> Result<(), ApiError> {
-        let body = binding.body_with_marks(abandon_note);
-        self.write_binding(binding, bindings(binding).update(binding.key.name(), body)).await
+        self.write_binding(binding, binding.with_marks(abandon_note), Collection::update).await
     }
 
     pub(super) async fn remove_finalizer(&self, binding: &Binding) -> Result<(), ApiError> {
         let key = &binding.key;
-        match self.write_binding(binding, bindings(binding).update(key.name(), binding.body_without_finalizer())).await
-        {
+        match self.write_binding(binding, binding.without_finalizer(), Collection::update).await {
             Err(error) if error.class() != Class::NotFound => return Err(error),
             // The reply to the write that ends an object's life still shows it, with its old resourceVersion.
             _ if binding.object.metadata.finalizers.len() == 1 => {
@@ -74,20 +73,40 @@ impl Writer {
     }
 
     pub(super) async fn write_status(&self, binding: &Binding, status: &BindingStatus) -> Result<(), ApiError> {
-        self.write_binding(
-            binding,
-            bindings(binding).update_status(binding.key.name(), binding.body_with_status(status)),
-        )
-        .await
+        self.write_binding(binding, binding.with_status(status), Collection::update_status).await
     }
 
-    async fn write_binding(&self, binding: &Binding, request: Request) -> Result<(), ApiError> {
-        let json = self.api.call(request).await.inspect_err(|error| {
+    async fn write_binding(
+        &self,
+        binding: &Binding,
+        mut sent: BindingObject,
+        request: fn(&Collection, &str, String) -> Request,
+    ) -> Result<(), ApiError> {
+        let key = &binding.key;
+        let request = request(&bindings(binding), key.name(), to_json(&sent)).lean();
+        let reply = self.update(key, key, &sent.metadata.resource_version, request).await;
+        let reply = reply.inspect_err(|error| {
             if error.class() == Class::Forbidden {
                 *self.last_refused.lock() = Some(tokio::time::Instant::now());
             }
         })?;
-        self.record(&binding.key, |index| index.ingest(binding.key.binding_kind(), &json, Origin::Written))
+        sent.metadata = Metadata::of(&reply).map_err(unreadable_reply)?;
+        if sent.metadata.generation != binding.generation() {
+            // A webhook has changed the spec, so what we sent is not what is stored.
+            return self.reread_binding(key).await;
+        }
+        self.record(key, |index| index.ingest(key.binding_kind(), &to_json(&sent), Origin::Inferred))
+    }
+
+    /// Sends the update of an object that is at this resourceVersion, so that its change is known to be ours.
+    async fn update(&self, by: &Key, object: &Key, version: &str, request: Request) -> Result<String, ApiError> {
+        let reply = self.api.call(request).await;
+        if let Ok(version) = version.parse()
+            && reply.as_ref().err().is_none_or(ApiError::is_ambiguous)
+        {
+            self.controller.cache.update(Some(by), |index| index.note_own_write(by, object, version, reply.is_ok()));
+        }
+        reply
     }
 
     pub(super) async fn reread_binding(&self, key: &Key) -> Result<(), ApiError> {
@@ -137,14 +156,20 @@ impl Writer {
         let body = write.body(stored.as_deref()).map_err(unreadable_reply)?;
         drop(stored);
         let works = Collection::of(Kind::Work, write.key.namespace());
-        let request = if write.existing.is_some() { works.update(write.key.name(), body) } else { works.create(body) };
-        let json = self.api.call(request).await?;
+        let reply = match &write.existing {
+            Some(existing) => {
+                let request = works.update(write.key.name(), body).lean();
+                self.update(&binding.key, &write.key, &existing.resource_version, request).await?
+            }
+            None => self.api.call(works.create(body).lean()).await?,
+        };
         debug!(work = %write.key, cause = ?write.cause, "wrote a Work");
-        let head = Head::of(&json).map_err(unreadable_reply)?;
-        let spec = write.resulting_spec(&self.controller.cache.policy.guard);
-        self.record(&binding.key, |index| index.ingest_written(&head, &json, spec))?;
-        let raised_generation = write.existing.as_ref().is_none_or(|existing| head.generation > existing.generation);
-        Ok(Reply::WorkWritten { write, uid: head.uid.into(), raised_generation })
+        let metadata = Metadata::of(&reply).map_err(unreadable_reply)?;
+        let (work, json) = write.result(metadata, &self.controller.cache.policy.guard).map_err(unreadable_reply)?;
+        let uid = work.uid.clone();
+        let raised_generation = write.existing.as_ref().is_none_or(|existing| work.generation > existing.generation);
+        self.record(&binding.key, |index| index.ingest_written(work, &json))?;
+        Ok(Reply::WorkWritten { write, uid, raised_generation })
     }
 
     pub(super) async fn write_for_hand_over(&self, by: &Key, write: &HandOverWrite) -> Result<(), ApiError> {
@@ -167,9 +192,10 @@ impl Writer {
             Some(_) if write.is_of_status() => works.update_status(write.key.name(), body),
             Some(_) => works.update(write.key.name(), body),
         };
-        let json = self.api.call(request).await?;
+        let version = write.existing.as_ref().map_or("", |work| &work.resource_version);
+        let json = self.update(by, &write.key, version, request).await?;
         debug!(work = %write.key, "wrote a Work for a hand-over");
-        self.record(by, |index| index.ingest(Kind::Work, &json, Origin::Direct))
+        self.record(by, |index| index.ingest(Kind::Work, &json, Origin::Written))
     }
 
     async fn read_unchanged(&self, by: &Key, work: &Work) -> Result<String, ApiError> {

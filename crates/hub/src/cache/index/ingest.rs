@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use workgen_api::{DecodeError, Kind, Metadata, peek_metadata};
-use workgen_core::{Cluster, Hub, Key, SnapshotMeta, Spec, Work, fingerprint};
+use workgen_core::{Cluster, Hub, Key, SnapshotMeta, Work, fingerprint};
 
 use super::{
     Index, Interest, Object, Origin, StoredBinding, Witness,
@@ -51,17 +51,17 @@ impl Index {
         self.store(kind, &Head::of(json)?, json, origin, None)
     }
 
-    /// Takes the reply to our write of a Work, whose spec we know without reading it.
-    pub fn ingest_written(&mut self, head: &Head, json: &str, spec: Spec) -> Result<(), DecodeError> {
-        self.store(Kind::Work, head, json, Origin::Written, Some(spec.clone()))?;
+    /// Takes a Work that we have written. `json` has its metadata.
+    pub fn ingest_written(&mut self, work: Work, json: &str) -> Result<(), DecodeError> {
+        let head = Head::of(json)?;
         // The watch may have been quicker than the reply.
-        if let Some(Object::Work(work)) = self.table_mut(Kind::Work).get_mut(&head.key())
-            && (&*work.uid, work.generation) == (head.uid, head.generation)
-            && work.spec.identity() != spec.identity()
+        if let Some(Object::Work(watched)) = self.table_mut(Kind::Work).get_mut(&work.key)
+            && (&watched.uid, watched.generation) == (&work.uid, work.generation)
+            && watched.spec.identity() != work.spec.identity()
         {
-            Arc::make_mut(work).spec = spec;
+            Arc::make_mut(watched).spec = work.spec.clone();
         }
-        Ok(())
+        self.store(Kind::Work, &head, json, Origin::Inferred, Some(work))
     }
 
     fn store(
@@ -70,13 +70,14 @@ impl Index {
         head: &Head,
         json: &str,
         origin: Origin,
-        spec: Option<Spec>,
+        written: Option<Work>,
     ) -> Result<(), DecodeError> {
         let (mut key, version) = (head.key(), head.version()?);
         self.reach(version.resource_version);
         if self.witness.as_ref().is_none_or(|witness| witness.version < version.resource_version) {
             self.witness = Some(Witness::new(kind, &key, version.resource_version, json));
         }
+        let known = self.version_of(kind, &key);
         if !self.table_mut(kind).admit(&key, version, origin) {
             return Ok(());
         }
@@ -99,7 +100,10 @@ impl Index {
                 };
                 // A list may follow a restore of etcd, after which a generation no longer names one spec.
                 let seen = || self.work(&key).filter(|old| origin != Origin::Listed && same_spec(old));
-                let work = Work::decode(json, &self.policy.guard, spec.or_else(|| Some(seen()?.spec.clone())))?;
+                let work = match written {
+                    Some(work) => work,
+                    None => Work::decode(json, &self.policy.guard, seen().map(|old| old.spec.clone()))?,
+                };
                 key = work.key.clone();
                 Object::Work(Arc::new(work))
             }
@@ -107,10 +111,15 @@ impl Index {
             _ => Object::Snapshot(Arc::new(SnapshotMeta::new(Metadata::of(json)?))),
         };
         let old = self.table_mut(kind).put(key.clone(), version, origin, object.clone());
-        if let Some(old) = &old
-            && origin != Origin::Written
+        if known == Some(version) && origin == Origin::Watched {
+            // The echo of our own write. Whatever the server has made of that is no news, or we would write it again.
+            return Ok(());
+        }
+        if let Some((old, known)) = old.as_ref().zip(known)
+            && known != version
+            && !matches!(origin, Origin::Written | Origin::Inferred)
         {
-            self.check_writer(&key, old, &object, version.resource_version, json);
+            self.check_writer(&key, [old, &object], known.resource_version..version.resource_version, json);
         }
         self.changed(kind, &key, old.as_ref(), Some(&object));
         Ok(())

@@ -13,6 +13,8 @@ pub enum Origin {
     Direct,
     /// The same for a write of ours.
     Written,
+    /// What we sent, with the metadata that the reply had. The watch may still correct it, at the same resourceVersion.
+    Inferred,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +28,7 @@ struct Slot<T> {
     /// The list during or after which we last heard of it.
     epoch: u32,
     listed: bool,
+    is_inferred: bool,
     /// `None` for an object that we know to be gone before the watch has said so.
     object: Option<T>,
 }
@@ -80,12 +83,16 @@ impl<T> Table<T> {
     pub fn admit(&mut self, key: &Key, version: Version, origin: Origin) -> bool {
         match origin {
             Origin::Watched => self.advance(version.resource_version),
-            Origin::Direct | Origin::Written if version.resource_version <= self.watermark => return false,
+            Origin::Direct | Origin::Written | Origin::Inferred if version.resource_version <= self.watermark => {
+                return false;
+            }
             _ => {}
         }
         let Some(slot) = self.slots.get_mut(key) else { return true };
         let known_gone = slot.object.is_none() && slot.version.uid == version.uid;
         let is_newer = version.resource_version > slot.version.resource_version && !known_gone;
+        let corrects = slot.is_inferred && slot.version == version && origin != Origin::Inferred && !known_gone;
+        let is_newer = is_newer || corrects;
         if origin != Origin::Listed {
             return is_newer;
         }
@@ -97,7 +104,13 @@ impl<T> Table<T> {
 
     /// Returns what was there.
     pub fn put(&mut self, key: Key, version: Version, origin: Origin, object: T) -> Option<T> {
-        let slot = Slot { version, epoch: self.epoch, listed: origin == Origin::Listed, object: Some(object) };
+        let slot = Slot {
+            version,
+            epoch: self.epoch,
+            listed: origin == Origin::Listed,
+            is_inferred: origin == Origin::Inferred,
+            object: Some(object),
+        };
         self.slots.insert(key, slot)?.object
     }
 
@@ -153,6 +166,15 @@ mod tests {
         assert_eq!(hear(&mut table, Watched, 1, 5), Some(9));
         assert_eq!(table.remove(&key(), 7), None, "that was an earlier object of this name");
         assert_eq!(hear(&mut table, Watched, 1, 10), Some(10));
+    }
+
+    #[test]
+    fn the_watch_corrects_what_was_inferred_from_a_reply_once() {
+        let (mut table, version) = (Table::default(), Version { uid: 1, resource_version: 9 });
+        hear(&mut table, Inferred, 1, 9);
+        assert!(!table.admit(&key(), version, Inferred) && table.admit(&key(), version, Watched));
+        table.put(key(), version, Watched, 9);
+        assert!(!table.admit(&key(), version, Watched));
     }
 
     #[test]
