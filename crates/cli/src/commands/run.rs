@@ -115,7 +115,7 @@ pub async fn run(args: Args) -> anyhow::Result<Verdict> {
 
 fn start_logging(format: LogFormat, level: LevelFilter) {
     // Only our own lines: a library's may quote a request or a reply, secrets and all.
-    let ours = Targets::new().with_target("workgen_controller", level);
+    let ours = Targets::new().with_target("workgen_", level);
     let lines = fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
     let lines = match format {
         LogFormat::Text => lines.with_ansi(stderr_has_colour()).boxed(),
