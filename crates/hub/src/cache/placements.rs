@@ -72,7 +72,7 @@ async fn follow(api: &Api, cache: &Cache, kind: Kind) {
         match result {
             Ok(()) => failures = 0,
             // A hub whose bindings come from other tooling has no placements.
-            Err(error) if error.class() == Class::NotFound => {
+            Err(error) if error.code() == Some(404) => {
                 version = None;
                 sleep(LOOK_AGAIN_AFTER).await;
             }
@@ -130,7 +130,11 @@ pub async fn verify_placement(api: &Api, cache: &Cache, key: &Key) -> Result<(),
     let placements = placements.metadata_only(true);
     let deadline = Instant::now() + CATCHES_UP_WITHIN;
     for attempt in 1.. {
-        let json = api.find(placements.get(key.name())).await?;
+        let json = match api.call(placements.get(key.name())).await {
+            // The hub may lack the kind too.
+            Err(error) if error.code() == Some(404) => None,
+            found => Some(found?),
+        };
         let head = json.as_deref().map(Head::of).transpose().map_err(|error| ApiError::transport(&error))?;
         if cache.read(|index| index.has_seen_placement(key, head.map(|head| (head.uid, head.generation)))) {
             return Ok(());
