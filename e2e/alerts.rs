@@ -75,6 +75,8 @@ fn situations(mode: &str) -> Vec<(Series, &'static [&'static str])> {
         (healthy_but([("workgen_envelope_pin_contradicted", steady(1))]), &["EnvelopeModeContradicted"]),
         (healthy_but([("workgen_bindings_in_wrong_mode", steady(2))]), &["EnvelopeModeContradicted"]),
         (healthy_but([("workgen_mismatched_works", steady(1))]), &["WorksMismatched"]),
+        (healthy_but([("workgen_held_oldest_seconds", steady(86_000))]), &[]),
+        (healthy_but([("workgen_held_oldest_seconds", steady(87_000))]), &["ChangeHeldForADay"]),
     ]
 }
 

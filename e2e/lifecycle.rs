@@ -28,7 +28,7 @@ fn a_placement_lives_through_install_upgrade_and_uninstall() {
         "get secrets -A",
         "delete clusterresourcebindings",
         "patch works -A",
-        "update works -A --subresource=status",
+        "update clusterresourceplacements",
         "update leases/other -n fleet-system",
     ] {
         assert!(!may(&hub, request), "{request}");

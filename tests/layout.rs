@@ -163,29 +163,33 @@ fn with_kubefleets_layout_the_same_life_loses_objects_or_is_refused() {
 }
 
 #[test]
-fn an_overfull_work_recreates_only_what_it_cannot_hand_over() {
-    for (kind, is_applied, is_taken) in
-        [("StatefulSet", true, true), ("ConfigMap", false, true), ("StatefulSet", false, false)]
-    {
+fn an_overfull_work_recreates_only_what_it_cannot_hand_over_and_what_consents() {
+    for (can_hand_over, consents) in [(true, false), (false, true), (false, false)] {
         let mut placed = Placed::new(&shared().hub, Scope::Cluster);
-        let object = |name, kib| of_kind(kind, sized(name, kib));
-        assert!(placed.roll_out(&vec![vec![object("a", 1), object("b", 1)]]));
-        if is_applied {
-            placed.sync();
-            placed.case.expect(OVERRIDDEN_AVAILABLE);
-            placed.is_member_online = true;
+        assert!(placed.roll_out(&vec![vec![sized("a", 1), sized("b", 1)]]));
+        placed.sync();
+        placed.case.expect(OVERRIDDEN_AVAILABLE);
+        placed.is_member_online = true;
+        if !can_hand_over {
+            let finalizers = json!({"metadata": {"finalizers": [keys::FINALIZER, "example.com/other"]}});
+            placed.case.hub.patch(&placed.case.work_path("work"), &finalizers).unwrap();
         }
-        let uids = |placed: &Placed| placed.member.objects.values().map(|object| object.uid).collect::<Vec<_>>();
-        assert_eq!(placed.roll_out(&vec![vec![object("a", 700)], vec![object("b", 710)]]), is_taken);
-        if is_applied {
+        let mut larger = sized("b", 710);
+        if consents {
+            larger["metadata"]["annotations"] = json!({keys::ALLOW_RECREATE: "*"});
+        }
+        assert_eq!(placed.roll_out(&vec![vec![sized("a", 700)], vec![larger]]), can_hand_over || consents);
+        if can_hand_over {
             placed.sync();
-            assert_eq!((uids(&placed), placed.case.works().len()), (vec![1, 2], 2));
+            let uids: Vec<_> = placed.member.objects.values().map(|object| object.uid).collect();
+            assert_eq!((uids, placed.case.works().len()), (vec![1, 2], 2));
             eventually(|| placed.case.events(), ["Normal HandOverFinished", "Normal HandOverStarted"]);
-        } else if is_taken {
-            eventually(|| placed.case.events(), ["Warning ObjectsEvicted"]);
+        } else if consents {
+            placed.sync();
+            assert_eq!(placed.member.objects.values().map(|object| object.uid).collect::<Vec<_>>(), [1, 3]);
         } else {
             let message =
-                placed.case.expect_message("OverriddenSucceeded SyncWorkFailed", "StatefulSet app/b would move");
+                placed.case.expect_message("OverriddenSucceeded SyncWorkFailed", "ConfigMap app/b would move");
             assert_has(&message, &["which is full", keys::ALLOW_RECREATE]);
         }
     }

@@ -8,6 +8,7 @@ mod envelope_overrides;
 mod failover;
 mod faults;
 mod hand_over;
+mod keeping;
 mod layout;
 mod limits;
 mod observability;

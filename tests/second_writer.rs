@@ -60,7 +60,8 @@ fn another_fleet_workgen_is_noticed() {
 
     let _other = Generator::start(&rig.hub, &rig.hub.kubeconfig(User::Admin).unwrap(), &[]);
     let delayed = rig.proxy.add(Rule::new("PUT", &["bindings/"], Fault::Hold));
-    case.report(Report::ApplyFailed); case.expect(NOT_APPLIED);
+    case.report(Report::ApplyFailed);
+    case.expect(NOT_APPLIED);
     drop(delayed);
     eventually(|| rig.generator.metric(CHANGES), 1.0);
 }
@@ -76,5 +77,5 @@ fn a_write_whose_reply_is_lost_raises_no_alarm() {
     rig.settle();
     assert!(lost.iter().all(|rule| rule.hits().len() == 1));
     assert_eq!((rig.generator.metric(CHANGES), case.events()), (0.0, vec![]));
-    assert_has(&cli_on(&rig, &["audit"]).expect(0).stdout, &["Last writer: fleet-workgen on 1 binding"]);
+    assert_has(&cli_on(&rig, &["audit"]).expect(0).stdout, &["Last writer: fleet-workgen on 2 bindings"]);
 }

@@ -261,7 +261,9 @@ fn conditions(binding: &Value, works: Option<&[&Value]>) -> Value {
     }
     let own = verdicts.into_iter().map(|(type_, status, reason)| {
         let mut condition = condition(type_, status, reason, &binding["metadata"]["generation"]);
-        condition["message"] = "as the hub agent words it".into();
+        // Without managedFields, the generators are told apart by how the first message opens.
+        condition["message"] =
+            if type_ == "Overridden" { "No override rules, or some" } else { "in other words" }.into();
         condition["lastTransitionTime"] = format!("{:.0}", jiff::Timestamp::now()).into();
         condition
     });

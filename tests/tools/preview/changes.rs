@@ -29,8 +29,6 @@ fn what_destroys_data_comes_first() {
     let in_app = |api_version, kind| json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "a", "namespace": "app"}});
     let claim = dangers(&placed(&[in_app("v1", "PersistentVolumeClaim")]), &placed(&[]));
     assert_has(&claim, &["PersistentVolumeClaim app/a is removed"]);
-    let widget = dangers(&placed(&[in_app("x.io/v1beta1", "Widget")]), &placed(&[in_app("x.io/v1", "Widget")]));
-    assert_has(&widget, &["apiVersion changes from v1beta1 to v1"]);
     let grown =
         dangers(&placed(&[deployment("a:1")]), &placed(&[deployment("a:1"), config_map("big", &"x".repeat(818_900))]));
     assert_has(&grown, &["Deployment app/web is replaced under KubeFleet's layout", "from Work p-work to p-0"]);

@@ -70,3 +70,51 @@ fn a_move_destroys_data_only_under_kubefleets_layout() {
     assert_has(&dangers(&old, &new, &["--layout=kubefleet"]), &["app/data is replaced"]);
     assert_eq!(dangers(&old, &new, &["--layout=stable"]), "");
 }
+
+#[test]
+fn what_is_kept_or_moves_to_another_placement_is_no_loss() {
+    let kept = with(&claim(), "/metadata/annotations", json!({keys::KEEP: "true"}));
+    let settings = config_map("c", "1");
+    let abandoning = json!({"strategy": {"deleteStrategy": {"propagationPolicy": "Abandon"}}});
+    let named = |name: &str, take_over: &str| {
+        let placement = with(&placement(None, whole_namespace(), json!({})), "/metadata/name", json!(name));
+        with(&placement, "/spec/strategy/applyStrategy/whenToTakeOver", json!(take_over))
+    };
+    let by = |placements: &[&Value]| -> Vec<Value> {
+        [namespace("app"), claim()].into_iter().chain(placements.iter().map(|placement| (*placement).clone())).collect()
+    };
+    let (old, new, timid) = (named("p", "Always"), named("q", "Always"), named("q", "Never"));
+    let unplaced = |objects: &[Value]| [objects, &[namespace("app")]].concat();
+    let autoscaler = |version: &str| {
+        let spec =
+            json!({"scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}, "maxReplicas": 2});
+        let metadata = json!({"name": "web", "namespace": "app"});
+        let entry =
+            json!({"apiVersion": version, "kind": "HorizontalPodAutoscaler", "metadata": metadata, "spec": spec});
+        placed(&[envelope("wrap", &[entry])])
+    };
+    for (before, after, code, words) in [
+        (
+            placed(std::slice::from_ref(&kept)),
+            placed(&[]),
+            0,
+            "kept, with no owner, on canary, north, south: PersistentVolumeClaim",
+        ),
+        (
+            placed(&[kept.clone(), settings.clone()]),
+            unplaced(std::slice::from_ref(&kept)),
+            0,
+            "Namespace app, PersistentVolumeClaim",
+        ),
+        (placed(&[claim()]), placed(&[kept]), 0, "fleet-workgen/keep"),
+        (placed_by(&abandoning, &[claim()]), unplaced(&[claim()]), 0, "since the placement abandons its objects"),
+        (placed_by(&abandoning, &[claim()]), placed_by(&abandoning, &[]), 1, "app/data is removed"),
+        (by(&[&old, &new]), by(&[&new]), 0, "moves to placement q"),
+        (by(&[&old]), by(&[&new]), 1, "Add it first"),
+        (by(&[&old, &timid]), by(&[&timid]), 1, "whenToTakeOver: Never"),
+        (autoscaler("autoscaling/v1"), autoscaler("autoscaling/v2"), 0, "+apiVersion: autoscaling/v2"),
+    ] {
+        let ran = compare_with(&before, &after, &[]).expect(code);
+        assert_has(&(ran.stdout + &ran.stderr), &[words]);
+    }
+}

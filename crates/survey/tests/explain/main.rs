@@ -5,6 +5,7 @@
 mod hub;
 
 use serde_json::{Value, json};
+use workgen_api::keys;
 use workgen_inspect::explain::issue::State::{self, *};
 use workgen_inspect::explain::wait::{Goal, Judgement, Judgement::*, Look, judge};
 use workgen_testhub::{member::Report, objects::*};
@@ -217,7 +218,7 @@ fn staged_runs() {
             },
             Waiting,
             Idle,
-            &[r#""state":"Initialize""#, "&& sleep 16 &&", r#""state":"Run""#],
+            &["trial=$(", "--for=condition=Initialized", "&& sleep 16 &&"],
         ),
     ]);
 }
@@ -294,5 +295,35 @@ fn scheduling_and_selection() {
             &["on no cluster"],
         ),
         (select_more, Degraded, Moving, &["nothing matches its selector of Namespace tpyo"]),
+    ]);
+}
+
+#[test]
+fn a_hold() {
+    fn hold(hub: &mut Hub) {
+        hub.member("west")["metadata"]["annotations"] = json!({keys::HOLD: "an audit"});
+    }
+    check(&[
+        (hold, Healthy, Arrived, &[]),
+        (
+            |hub| {
+                hold(hub);
+                hub.work("west")["metadata"]["labels"][keys::STAMP_INDEX] = "9".into();
+                hub.work("west")["spec"]["workload"] = json!({});
+            },
+            Waiting,
+            Idle,
+            &["west is held", "an audit", "the change to shop-0-snapshot", "fleet-workgen/hold-"],
+        ),
+        (
+            |hub| {
+                hold(hub);
+                hub.binding("west")["metadata"]["finalizers"] = json!([keys::FINALIZER]);
+                hub.binding("west")["metadata"]["deletionTimestamp"] = NOW.into();
+            },
+            Waiting,
+            Idle,
+            &["west is held", "the placement's removal waits"],
+        ),
     ]);
 }

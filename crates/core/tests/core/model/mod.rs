@@ -275,3 +275,27 @@ fn a_cluster_that_is_less_healthy_afterwards_keeps_the_turn_until_it_is_well() {
     world.settle();
     assert_eq!((world.record(), &*world.reason()), (None, AVAILABLE));
 }
+
+#[test]
+fn a_record_of_format_3_is_finished() {
+    let mut world = going_home(displaced_in_a_part());
+    world.pass();
+    let record = world.record().unwrap();
+    let giver = world.fleet.works["p-0"]["metadata"].clone();
+    let shell =
+        json!({"metadata": {"labels": giver["labels"], "annotations": giver["annotations"]}, "spec": {"workload": {}}});
+    let object =
+        json!({"group": "", "version": "v1", "kind": "PersistentVolumeClaim", "namespace": "app", "name": "data"});
+    let as_stored = json!({
+        "purpose": "home",
+        "giver": {"name": "p-0", "uid": giver["uid"], "generation": giver["generation"], "shell": shell},
+        "transfers": [{"object": object, "to": "p-work"}],
+        "bindingGeneration": world.fleet.binding().generation(),
+        "applyStrategy": null,
+        "works": ["p-0", "p-work"],
+        "health": "available",
+    });
+    world.edit(&record, |work| work["metadata"]["annotations"][keys::HAND_OVER] = as_stored.to_string().into());
+    let world = survives_every_upset(&world, "p-0[b] p-work[a data]", &[]);
+    assert_eq!(world.events, [NoticeKind::HandOverFinished]);
+}
