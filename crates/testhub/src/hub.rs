@@ -69,12 +69,17 @@ pub fn read_documents(path: &Path) -> Result<Vec<Value>> {
     Ok(documents)
 }
 
+/// Many small servers run side by side. With one thread each and fewer collections, a start takes a third less CPU.
+const FRUGAL_GO: [(&str, &str); 2] = [("GOMAXPROCS", "1"), ("GOGC", "200")];
+
 #[derive(Clone, Default)]
 pub struct HubOptions {
     pub crds: Crds,
     pub versions: Versions,
     pub without_watch_cache: bool,
     pub without_audit_log: bool,
+    /// For the benchmark. Otherwise the API server runs with [`FRUGAL_GO`].
+    pub is_measured: bool,
     /// Further flags for the API server.
     pub server_flags: &'static [&'static str],
 }
@@ -338,7 +343,14 @@ fn api_server_command(dir: &Path, port: u16, etcd_url: &str, options: &HubOption
         // The server calls a webhook at its Service's address, so those are on loopback too, and differ between hubs.
         &format!("--service-cluster-ip-range=127.{}.{}.0/24", fastrand::u8(1..255), fastrand::u8(..)),
     ]);
+    if options.versions == Versions::Newest {
+        // It keeps asking etcd for the progress of its watches, which the etcd of conda-forge is too old to tell.
+        command.arg("--feature-gates=SizeBasedListCostEstimate=false");
+    }
     command.args(options.server_flags);
+    if !options.is_measured {
+        command.envs(FRUGAL_GO);
+    }
     if !options.without_audit_log {
         command.args(["--audit-policy-file=audit-policy.json", "--audit-log-path=audit.log"]);
     }

@@ -51,6 +51,9 @@ struct Args {
     /// Let the agent make the snapshots and bindings from real placements, which takes several times as long
     #[arg(long, requires = "kubefleet")]
     real_placements: bool,
+    /// Our binary for the whole hub, such as one that is built for musl [default: built here]
+    #[arg(long, value_name = "FILE", requires = "kubefleet")]
+    binary: Option<PathBuf>,
     /// How long the whole hub is measured at rest
     #[arg(long, default_value_t = 60, requires = "kubefleet")]
     rest_seconds: u64,
@@ -86,7 +89,8 @@ fn main() -> Result<()> {
 fn measure_whole_hub(args: &Args, folder: &Path) -> Result<()> {
     let suits = args.fleets.iter().all(Fleet::suits_real_placements);
     ensure!(suits, "with --kubefleet, name small or typical fleets of whole hundreds, such as typical:1000");
-    let (kubefleet, product) = (KubeFleet::in_folder(folder, "bench")?, build_product()?);
+    let kubefleet = KubeFleet::in_folder(folder, "bench")?;
+    let product = args.binary.clone().map_or_else(build_product, Ok)?;
     let placements = if args.real_placements { Placements::Real } else { Placements::Played };
     let setup = Setup { kubefleet: &kubefleet, placements, rest: Duration::from_secs(args.rest_seconds) };
     measure_each(args, |fleet| {
@@ -110,7 +114,13 @@ fn measure_generator(args: &Args) -> Result<()> {
     };
     measure_each(args, |fleet| {
         let without_watch_cache = fleet.bindings > WATCH_CACHE_LIMIT;
-        let hub = HubOptions { crds: crds.clone(), without_watch_cache, without_audit_log: true, ..Default::default() };
+        let hub = HubOptions {
+            crds: crds.clone(),
+            without_watch_cache,
+            without_audit_log: true,
+            is_measured: true,
+            ..Default::default()
+        };
         let mut result = scenarios::run(fleet, &hub, &controller, &args.skip)?;
         if !args.no_floor {
             let floors = floor::run(fleet, &hub, args.concurrency, &args.skip)?;

@@ -144,8 +144,12 @@ pub fn run(setup: Setup, fleet: &Fleet, product: Option<&Path>) -> Result<HubRes
 impl<'a> Run<'a> {
     fn start(setup: Setup<'a>, fleet: &'a Fleet, product: Option<&Path>) -> Result<Self> {
         let kubefleet = setup.kubefleet;
-        let hub =
-            Hub::start(&HubOptions { crds: Crds::Given(Vec::new()), without_audit_log: true, ..Default::default() })?;
+        let hub = Hub::start(&HubOptions {
+            crds: Crds::Given(Vec::new()),
+            without_audit_log: true,
+            is_measured: true,
+            ..Default::default()
+        })?;
         kubefleet.install_on_hub(&hub, &AgentSetup::WITHOUT_WEBHOOKS)?;
         let mut kubelet = product.map(Kubelet::new);
         if let Some(kubelet) = &mut kubelet {
