@@ -4,11 +4,13 @@ ARG BINARY=binary
 FROM --platform=$BUILDPLATFORM rust:1.95-bookworm AS certificates
 
 FROM rust:1.95-bookworm AS build
+# A glibc that is linked statically still loads the host's libraries to look up a name, and may crash on them.
+RUN apt-get update && apt-get install --yes --no-install-recommends musl-tools \
+    && rustup target add "$(uname -m)-unknown-linux-musl"
 WORKDIR /src
 COPY . .
-# Naming the target keeps the static linking away from build scripts and macros.
-RUN target="$(rustc --print host-tuple)" \
-    && RUSTFLAGS="-C target-feature=+crt-static" cargo build --release --locked -p fleet-workgen --target "$target" \
+RUN target="$(uname -m)-unknown-linux-musl" \
+    && env "CC_$(uname -m)_unknown_linux_musl=musl-gcc" cargo build --release --locked -p fleet-workgen --target "$target" \
     && strip -o /fleet-workgen "target/$target/release/fleet-workgen"
 
 FROM scratch AS binary

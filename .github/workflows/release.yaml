@@ -14,14 +14,14 @@ jobs:
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
-      - uses: docker/setup-buildx-action@v3
+      - uses: actions/checkout@v7
+      - uses: docker/setup-buildx-action@v4
       - name: Build the static binary, and check that it has the tag's version
         run: |
           docker buildx build --target binary --output "dist/${{ matrix.arch }}" .
           test "$("dist/${{ matrix.arch }}/fleet-workgen" --version)" = "fleet-workgen ${GITHUB_REF_NAME#v}"
           tar -czf "fleet-workgen-$GITHUB_REF_NAME-linux-${{ matrix.arch }}.tar.gz" LICENSE -C "dist/${{ matrix.arch }}" fleet-workgen
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: linux-${{ matrix.arch }}
           path: "*.tar.gz"
@@ -34,13 +34,13 @@ jobs:
     runs-on: macos-15
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - name: Build the binary, for the commands that people run on their own machines
         run: |
           rustup toolchain install 1.95 --profile minimal --target ${{ matrix.target }}
           cargo +1.95 build --release --locked -p fleet-workgen --target ${{ matrix.target }}
           tar -czf "fleet-workgen-$GITHUB_REF_NAME-darwin-${{ matrix.arch }}.tar.gz" LICENSE -C "target/${{ matrix.target }}/release" fleet-workgen
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: darwin-${{ matrix.arch }}
           path: "*.tar.gz"
@@ -56,11 +56,12 @@ jobs:
       # The repository variable IMAGE names the image, with its registry.
       IMAGE: ${{ vars.IMAGE }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v7
+      - uses: actions/download-artifact@v8
         with: {path: dist, merge-multiple: true}
-      - uses: docker/setup-buildx-action@v3
-      - uses: azure/setup-helm@v4
+      - uses: docker/setup-buildx-action@v4
+      - uses: azure/setup-helm@v5
+        with: {version: v4.2.0}
       - name: Push one image for both architectures, from those binaries
         env:
           PASSWORD: ${{ secrets.REGISTRY_PASSWORD || github.token }}

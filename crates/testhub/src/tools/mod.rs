@@ -25,7 +25,7 @@ impl Versions {
     fn conda_packages(self) -> &'static [&'static str] {
         match self {
             Self::Newest => {
-                &["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16", "kubernetes-helm=4"]
+                &["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16", "kubernetes-helm=4.2.0"]
             }
             Self::Oldest => &["kubernetes-server=1.30.3", "kubernetes-helm=3.14.4"],
         }
