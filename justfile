@@ -21,6 +21,10 @@ crds:
     cargo run --bin fleet-workgen -- crds --output-dir crds
     cp crds/*.yaml charts/fleet-workgen/files/crds/
 
+# Write docs/reference.md from --help and the chart's values
+reference:
+    WORKGEN_WRITE_REFERENCE=1 cargo test --workspace --test integration the_reference_is_current
+
 # Run the random fault test with many seeds
 soak seeds="50" first="1":
     SOAK_SEEDS={{seeds}} SOAK_FIRST_SEED={{first}} cargo test --workspace --test soak -- --nocapture

@@ -7,8 +7,8 @@ fn documented(start: &str) -> Vec<String> {
     let docs = std::fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let mut files: Vec<_> = docs.chain([repository().join("README.md")]).collect();
     files.sort();
-    // Its job needs a repository, and has a test of its own.
-    files.retain(|file| !file.ends_with("preview.md"));
+    // These have tests of their own.
+    files.retain(|file| !["preview.md", "tutorial.md", "reference.md"].iter().any(|name| file.ends_with(name)));
     let mut commands = Vec::new();
     for file in files {
         let text = std::fs::read_to_string(file).unwrap().replace("\\\n", "");

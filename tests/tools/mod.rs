@@ -8,10 +8,12 @@ mod explain_live;
 mod input;
 mod links;
 mod preview;
+mod reference;
 mod render;
 mod repair;
 mod shadow;
 mod terminal;
+mod tutorial;
 
 use crate::support::*;
 

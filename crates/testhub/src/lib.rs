@@ -11,6 +11,7 @@ mod kubelet;
 pub mod member;
 pub mod network;
 pub mod objects;
+pub mod playground;
 mod pod_network;
 mod process;
 mod proxy;

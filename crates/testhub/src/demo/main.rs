@@ -1,6 +1,9 @@
 //! `cargo demo`: the generator at work on a real API server.
 
-use std::{path::PathBuf, process::Command};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
@@ -19,6 +22,9 @@ struct Args {
     /// Leave the hub and the generator running until Ctrl-C, and print the kubeconfig's path
     #[arg(long)]
     keep: bool,
+    /// Start the hub for docs/tutorial.md instead, and keep it up until Ctrl-C
+    #[arg(long, conflicts_with = "keep")]
+    tutorial: bool,
 }
 
 const CLUSTERS: [&str; 3] = ["canary", "north", "south"];
@@ -37,6 +43,9 @@ fn main() -> Result<()> {
     let args = Args::parse();
     let binary = build_product()?;
     heading("Starting etcd and kube-apiserver on loopback");
+    if args.tutorial {
+        return tutorial(&binary);
+    }
     let hub = Hub::start(&HubOptions::default())?;
     let mut demo = Demo { kubelet: Kubelet::new(&binary), binary, hub };
 
@@ -58,6 +67,15 @@ fn main() -> Result<()> {
     println!("export KUBECONFIG={}", demo.hub.kubeconfig(User::Admin)?.display());
     println!("# kubectl is {}\n# fleet-workgen is {}", tool("kubectl")?.display(), demo.binary.display());
     Ok(runtime().block_on(tokio::signal::ctrl_c())?)
+}
+
+fn tutorial(binary: &Path) -> Result<()> {
+    let mut playground = playground::Playground::start(binary)?;
+    heading("The hub runs until Ctrl-C. In a second terminal, run");
+    println!(". {}", playground.environment.display());
+    let interrupted = runtime().spawn(tokio::signal::ctrl_c());
+    playground.play(|| interrupted.is_finished());
+    Ok(())
 }
 
 impl Demo {

@@ -38,6 +38,8 @@ pub struct Member {
     pub unserved: BTreeSet<String>,
     /// A policy refuses every change of an object's owner.
     pub refuses_take_overs: bool,
+    /// A workload with an image of this tag never becomes available.
+    pub missing_image_tag: Option<&'static str>,
     created: usize,
 }
 
@@ -116,7 +118,9 @@ impl Member {
     fn apply(&mut self, work: &Value, name: &str, on_hub: &[&str]) -> Value {
         let manifests = items(&work["spec"]["workload"]["manifests"]);
         let report = Report::success(work);
-        let mut status = report.status(work);
+        let lacks_image = |tag| work["spec"].to_string().contains(&format!(":{tag}\""));
+        let is_stuck = report == Report::Available && self.missing_image_tag.is_some_and(lacks_image);
+        let mut status = if is_stuck { Report::NotAvailable } else { report }.status(work);
         let is_known = |stated: &Value| {
             stated["type"] == "Applied" && stated["observedGeneration"] == work["metadata"]["generation"]
         };
