@@ -24,7 +24,7 @@ fn a_hub_is_audited_shadowed_taken_over_and_handed_back(version: Version) {
     let before = app.place(&fleet, &[envelope, app.entry_override(version)]);
     fleet.expect_on_members(&entry, "/data/k", json!(["member-1", "member-2"]));
 
-    let quick_start = documented_in("README.md", "Quick start");
+    let quick_start = documented_in("README.md", "Install on a hub");
     let [audit, shadow, active, check] = &quick_start[quick_start.len() - 4..] else { panic!("{quick_start:?}") };
     assert_has(&fleet.follow(audit).stdout, &["no findings", "generator: not blocked"]);
     fleet.follow(&shadow.replace("mode=shadow", "mode=shadow,shadowGraceSeconds=0"));
