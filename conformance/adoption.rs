@@ -13,7 +13,8 @@ const PAUSED: &str = "workgen_pause_answers_total{answer=\"paused\"}";
 fn hub_agents_writes(fleet: &Fleet) -> usize {
     let requests = fleet.hub.requests(AGENTS_ACCOUNT).unwrap();
     let is_generators = |request: &&Request| {
-        request.is_write() && (request.object_ref.resource == "works" || request.brief().ends_with("status 429"))
+        request.is_write()
+            && (request.object_ref.resource == "works" || request.brief().ends_with("status 429"))
     };
     requests.iter().filter(is_generators).count()
 }
@@ -25,8 +26,13 @@ fn a_hub_is_audited_shadowed_taken_over_and_handed_back(version: Version) {
     fleet.expect_on_members(&entry, "/data/k", json!(["member-1", "member-2"]));
 
     let quick_start = documented_in("README.md", "Install on a hub");
-    let [audit, shadow, active, check] = &quick_start[quick_start.len() - 4..] else { panic!("{quick_start:?}") };
-    assert_has(&fleet.follow(audit).stdout, &["no findings", "generator: not blocked"]);
+    let [audit, shadow, active, check] = &quick_start[quick_start.len() - 4..] else {
+        panic!("{quick_start:?}")
+    };
+    assert_has(
+        &fleet.follow(audit).stdout,
+        &["no findings", "generator: not blocked"],
+    );
     fleet.follow(&shadow.replace("mode=shadow", "mode=shadow,shadowGraceSeconds=0"));
     app.roll_out(&fleet, "2");
     eventually(|| fleet.metric("workgen_shadow_findings"), 0.0);
@@ -34,8 +40,14 @@ fn a_hub_is_audited_shadowed_taken_over_and_handed_back(version: Version) {
 
     fleet.follow(active);
     let checked = |fleet: &Fleet| fleet.run(check).stdout;
-    eventually(|| checked(&fleet).contains("Last writer: fleet-workgen on 2 bindings"), true);
-    assert_has(&checked(&fleet), &["no findings", "generator: blocked and paused"]);
+    eventually(
+        || checked(&fleet).contains("Last writer: fleet-workgen on 2 bindings"),
+        true,
+    );
+    assert_has(
+        &checked(&fleet),
+        &["no findings", "generator: blocked and paused"],
+    );
     assert_eq!(fleet.works(), works);
 
     // Each binding puts one worker to sleep, and from then on its generator sends nothing for it.
@@ -44,12 +56,18 @@ fn a_hub_is_audited_shadowed_taken_over_and_handed_back(version: Version) {
     app.roll_out(&fleet, "4");
     let sent = hub_agents_writes(&fleet);
     app.roll_out(&fleet, "5");
-    assert_eq!((hub_agents_writes(&fleet), fleet.metric(PAUSED)), (sent, 2.0));
+    assert_eq!(
+        (hub_agents_writes(&fleet), fleet.metric(PAUSED)),
+        (sent, 2.0)
+    );
     assert_eq!(fleet.metric("workgen_second_writer_changes_total"), 0.0);
 
     fleet.follow("helm upgrade fleet-workgen charts/fleet-workgen -n fleet-system --reuse-values --set mode=shadow");
     let rollback = documented_in("docs/runbooks.md", "Rolling back");
-    let outputs: Vec<_> = rollback.iter().map(|line| fleet.follow(line).stdout).collect();
+    let outputs: Vec<_> = rollback
+        .iter()
+        .map(|line| fleet.follow(line).stdout)
+        .collect();
     assert_has(&outputs.concat(), &["generator: blocked and paused"]);
     app.roll_out(&fleet, "6");
 
@@ -57,8 +75,17 @@ fn a_hub_is_audited_shadowed_taken_over_and_handed_back(version: Version) {
         fleet.follow(&line);
     }
     app.roll_out(&fleet, "7");
-    assert_has(&checked(&fleet), &["Last writer: hubagent on 2 bindings", "generator: not blocked"]);
-    assert_eq!(fleet.on_members(&entry, "/data/k"), ["member-1", "member-2"]);
+    assert_has(
+        &checked(&fleet),
+        &[
+            "Last writer: hubagent on 2 bindings",
+            "generator: not blocked",
+        ],
+    );
+    assert_eq!(
+        fleet.on_members(&entry, "/data/k"),
+        ["member-1", "member-2"]
+    );
     assert_eq!(fleet.uids(app.name), before);
 }
 
@@ -67,19 +94,40 @@ fn a_chart_that_cannot_look_at_the_hub_is_as_right(version: Version) {
     let (entry, envelope) = app.enveloped();
     let before = app.place(&fleet, &[envelope, app.entry_override(version)]);
     fleet.expect_on_members(&entry, "/data/k", json!(["member-1", "member-2"]));
-    let template =
-        "helm template fleet-workgen charts/fleet-workgen -n fleet-system --set image.repository=fleet-workgen";
-    fleet.run(&format!("{template} | kubectl apply -f -")).expect(0);
-    eventually(|| fleet.run("fleet-workgen audit").stdout.contains("Last writer: fleet-workgen on 2 bindings"), true);
+    let template = "helm template fleet-workgen charts/fleet-workgen -n fleet-system --set image.repository=fleet-workgen";
+    fleet
+        .run(&format!("{template} | kubectl apply -f -"))
+        .expect(0);
+    eventually(
+        || {
+            fleet
+                .run("fleet-workgen audit")
+                .stdout
+                .contains("Last writer: fleet-workgen on 2 bindings")
+        },
+        true,
+    );
 
     app.roll_out(&fleet, "2");
     eventually(|| fleet.metric(PAUSED), 2.0);
     app.roll_out(&fleet, "3");
     let sent = hub_agents_writes(&fleet);
     app.roll_out(&fleet, "4");
-    assert_eq!((hub_agents_writes(&fleet), fleet.metric("workgen_second_writer_changes_total")), (sent, 0.0));
-    assert_eq!(fleet.on_members(&entry, "/data/k"), ["member-1", "member-2"]);
+    assert_eq!(
+        (
+            hub_agents_writes(&fleet),
+            fleet.metric("workgen_second_writer_changes_total")
+        ),
+        (sent, 0.0)
+    );
+    assert_eq!(
+        fleet.on_members(&entry, "/data/k"),
+        ["member-1", "member-2"]
+    );
     assert_eq!(fleet.uids(app.name), before);
     let told = format!("mode: {}, since the hub's schema", version.envelope_mode());
-    assert_has(&fleet.run("fleet-workgen audit").expect(0).stdout, &[&told, "generator: blocked and paused"]);
+    assert_has(
+        &fleet.run("fleet-workgen audit").expect(0).stdout,
+        &[&told, "generator: blocked and paused"],
+    );
 }

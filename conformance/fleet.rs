@@ -10,8 +10,7 @@ use workgen_testhub::kubefleet::{AgentSetup, KubeFleet, MemberCluster, start_con
 
 use crate::support::*;
 
-pub const INSTALL: &str =
-    "helm install fleet-workgen charts/fleet-workgen -n fleet-system --wait --set image.repository=fleet-workgen";
+pub const INSTALL: &str = "helm install fleet-workgen charts/fleet-workgen -n fleet-system --wait --set image.repository=fleet-workgen";
 
 /// That of a KubeFleet whose release is named `prod`, so that nothing can rest on the usual name.
 pub const AGENTS_ACCOUNT: &str = "prod-hub-agent-sa";
@@ -29,7 +28,9 @@ impl Version {
             Self::E160c1cd => ("KUBEFLEET_E160C1CD", "e160c1cd"),
         };
         let Some(folder) = std::env::var_os(variable) else {
-            panic!("{variable} must name a folder with hubagent, memberagent and crds/ of KubeFleet {tag}");
+            panic!(
+                "{variable} must name a folder with hubagent, memberagent and crds/ of KubeFleet {tag}"
+            );
         };
         KubeFleet::in_folder(Path::new(&folder), tag).unwrap()
     }
@@ -42,13 +43,19 @@ impl Version {
     }
 
     pub fn other(self) -> Self {
-        if self == Self::V0_3_1 { Self::E160c1cd } else { Self::V0_3_1 }
+        if self == Self::V0_3_1 {
+            Self::E160c1cd
+        } else {
+            Self::V0_3_1
+        }
     }
 
     /// Like [`Self::shared`], with the hub agent's default delays before a snapshot.
     pub fn shared_with_delays(self) -> &'static Fleet {
-        static OLDER: LazyLock<Fleet> = LazyLock::new(|| Fleet::with(Version::V0_3_1, true).taken_over());
-        static NEWER: LazyLock<Fleet> = LazyLock::new(|| Fleet::with(Version::E160c1cd, true).taken_over());
+        static OLDER: LazyLock<Fleet> =
+            LazyLock::new(|| Fleet::with(Version::V0_3_1, true).taken_over());
+        static NEWER: LazyLock<Fleet> =
+            LazyLock::new(|| Fleet::with(Version::E160c1cd, true).taken_over());
         if self == Self::V0_3_1 { &OLDER } else { &NEWER }
     }
 
@@ -81,7 +88,11 @@ impl Fleet {
 
     fn with(version: Version, delays_snapshots: bool) -> Self {
         let kubefleet = version.kubefleet();
-        let hub = Hub::start(&HubOptions { crds: Crds::Given(Vec::new()), ..Default::default() }).unwrap();
+        let hub = Hub::start(&HubOptions {
+            crds: Crds::Given(Vec::new()),
+            ..Default::default()
+        })
+        .unwrap();
         let setup = AgentSetup::with_webhooks(&hub, AGENTS_ACCOUNT, delays_snapshots).unwrap();
         kubefleet.install_on_hub(&hub, &setup).unwrap();
         let hub_agent = kubefleet.start_hub_agent(&hub, &setup).unwrap();
@@ -113,14 +124,22 @@ impl Fleet {
 
     /// Runs a command line, and returns once our pod is what its Deployment says.
     pub fn run(&self, line: &str) -> Ran {
-        self.kubelet.lock().unwrap().run(&self.hub, &mut shell_command(&self.hub, line)).unwrap().into()
+        self.kubelet
+            .lock()
+            .unwrap()
+            .run(&self.hub, &mut shell_command(&self.hub, line))
+            .unwrap()
+            .into()
     }
 
     /// Runs a command of the docs, again if need be, until it succeeds.
     pub fn follow(&mut self, line: &str) -> Ran {
         let succeeded = || {
             let ran = self.run(line);
-            assert!(ran.code == 0 || line.starts_with("fleet-workgen "), "{line}: {ran:?}");
+            assert!(
+                ran.code == 0 || line.starts_with("fleet-workgen "),
+                "{line}: {ran:?}"
+            );
             ensure!(ran.code == 0, "{ran:?}");
             Ok(ran)
         };
@@ -134,17 +153,27 @@ impl Fleet {
     /// Its controllers must end on SIGTERM, even while the generator's workers sleep. Its scheduler waits for work that
     /// never comes, with or without us, so the process ends only when it is killed.
     pub fn restart_hub_agent(&mut self) {
-        let ends = |agent: &Process| agent.log().matches("The controller manager has exited").count();
+        let ends = |agent: &Process| {
+            agent
+                .log()
+                .matches("The controller manager has exited")
+                .count()
+        };
         let before = ends(&self.hub_agent);
         self.hub_agent.signal("TERM").unwrap();
         eventually(|| ends(&self.hub_agent), before + 1);
         self.hub_agent.kill();
-        self.hub_agent = self.kubefleet.start_hub_agent(&self.hub, &self.setup).unwrap();
+        self.hub_agent = self
+            .kubefleet
+            .start_hub_agent(&self.hub, &self.setup)
+            .unwrap();
     }
 
     pub fn upgrade_kubefleet(&mut self, version: Version) {
         self.kubefleet = version.kubefleet();
-        self.kubefleet.install_on_hub(&self.hub, &self.setup).unwrap();
+        self.kubefleet
+            .install_on_hub(&self.hub, &self.setup)
+            .unwrap();
         self.restart_hub_agent();
         for member in &mut self.members {
             member.start_agent(&self.kubefleet, &self.hub).unwrap();
@@ -152,7 +181,14 @@ impl Fleet {
     }
 
     pub fn metrics(&self) -> String {
-        let port = self.kubelet.lock().unwrap().pod.as_ref().unwrap().metrics_port;
+        let port = self
+            .kubelet
+            .lock()
+            .unwrap()
+            .pod
+            .as_ref()
+            .unwrap()
+            .metrics_port;
         http_get(port, "/metrics").unwrap().1
     }
 
@@ -161,7 +197,9 @@ impl Fleet {
     }
 
     pub fn create(&self, objects: &[Value]) {
-        objects.iter().for_each(|object| drop(self.hub.create(object).unwrap()));
+        objects
+            .iter()
+            .for_each(|object| drop(self.hub.create(object).unwrap()));
     }
 
     /// Changes an object on the hub.
@@ -173,7 +211,9 @@ impl Fleet {
     pub fn on_members(&self, object: &Value, pointer: &str) -> [Value; 2] {
         self.members.each_ref().map(|member| {
             let found = member.api.find(&path_of(object)).unwrap();
-            found.and_then(|found| found.pointer(pointer).cloned()).unwrap_or_default()
+            found
+                .and_then(|found| found.pointer(pointer).cloned())
+                .unwrap_or_default()
         })
     }
 
@@ -184,10 +224,15 @@ impl Fleet {
 
     /// A namespace and what is in it, on each member. What is being deleted counts as gone.
     pub fn uids(&self, namespace: &str) -> [Uids; 2] {
-        let inside = ["configmaps", "services", "persistentvolumeclaims"].map(|plural| ("/api/v1", plural));
+        let inside =
+            ["configmaps", "services", "persistentvolumeclaims"].map(|plural| ("/api/v1", plural));
         let paths = inside.into_iter().chain([("/apis/apps/v1", "deployments")]);
-        let paths = paths.map(|(root, plural)| (plural, format!("{root}/namespaces/{namespace}/{plural}")));
-        let own = ("namespaces", format!("/api/v1/namespaces?fieldSelector=metadata.name={namespace}"));
+        let paths =
+            paths.map(|(root, plural)| (plural, format!("{root}/namespaces/{namespace}/{plural}")));
+        let own = (
+            "namespaces",
+            format!("/api/v1/namespaces?fieldSelector=metadata.name={namespace}"),
+        );
         let paths: Vec<_> = paths.chain([own]).collect();
         self.members.each_ref().map(|member| {
             let mut uids = Uids::new();
@@ -195,7 +240,10 @@ impl Fleet {
                 for object in member.api.list(path).unwrap() {
                     let text = |field: &str| object["metadata"][field].as_str();
                     if text("deletionTimestamp").is_none() {
-                        uids.insert(format!("{plural}/{}", text("name").unwrap()), text("uid").unwrap().into());
+                        uids.insert(
+                            format!("{plural}/{}", text("name").unwrap()),
+                            text("uid").unwrap().into(),
+                        );
                     }
                 }
             }
@@ -208,10 +256,17 @@ impl Fleet {
     pub fn expect_condition(&self, object: &Value, type_: &str, status: &str) -> Value {
         let reached = wait_until(&format!("{type_}={status}"), || {
             let stored = self.hub.get(&path_of(object))?;
-            let mut conditions = stored["status"]["conditions"].as_array().into_iter().flatten();
-            let found = conditions.find(|condition| condition["type"].as_str().unwrap().ends_with(type_));
-            let is_current = |found: &&Value| found["observedGeneration"] == stored["metadata"]["generation"];
-            let is_reached = found.filter(is_current).is_some_and(|found| found["status"] == status);
+            let mut conditions = stored["status"]["conditions"]
+                .as_array()
+                .into_iter()
+                .flatten();
+            let found =
+                conditions.find(|condition| condition["type"].as_str().unwrap().ends_with(type_));
+            let is_current =
+                |found: &&Value| found["observedGeneration"] == stored["metadata"]["generation"];
+            let is_reached = found
+                .filter(is_current)
+                .is_some_and(|found| found["status"] == status);
             ensure!(is_reached, "the status is {}", stored["status"]);
             Ok(stored)
         });
@@ -239,15 +294,29 @@ impl Fleet {
     #[track_caller]
     pub fn expect_at_rest(&self, placement: &str, works: usize) {
         let selector = format!("?labelSelector={}={placement}", keys::PLACEMENT);
-        let on_hub = || self.hub.list(&(collection_path(Kind::Work, "") + &selector)).unwrap().len();
+        let on_hub = || {
+            self.hub
+                .list(&(collection_path(Kind::Work, "") + &selector))
+                .unwrap()
+                .len()
+        };
         eventually(on_hub, 2 * works);
         for member in &self.members {
             let strays = || {
-                let all = member.api.list("/apis/placement.kubernetes-fleet.io/v1beta1/appliedworks").unwrap();
-                let names = all.iter().map(|applied| applied["metadata"]["name"].as_str().unwrap());
+                let all = member
+                    .api
+                    .list("/apis/placement.kubernetes-fleet.io/v1beta1/appliedworks")
+                    .unwrap();
+                let names = all
+                    .iter()
+                    .map(|applied| applied["metadata"]["name"].as_str().unwrap());
                 let namespace = keys::member_namespace(&member.name);
-                let is_stray =
-                    |name: &&str| self.hub.find(&object_path(Kind::Work, &namespace, name)).unwrap().is_none();
+                let is_stray = |name: &&str| {
+                    self.hub
+                        .find(&object_path(Kind::Work, &namespace, name))
+                        .unwrap()
+                        .is_none()
+                };
                 names.filter(is_stray).map(String::from).collect::<Vec<_>>()
             };
             eventually(strays, Vec::<String>::new());
@@ -257,6 +326,9 @@ impl Fleet {
     /// Every Work's name, UID and generation.
     pub fn works(&self) -> Vec<[Value; 3]> {
         let works = self.hub.list(&collection_path(Kind::Work, "")).unwrap();
-        works.iter().map(|work| ["name", "uid", "generation"].map(|field| work["metadata"][field].clone())).collect()
+        works
+            .iter()
+            .map(|work| ["name", "uid", "generation"].map(|field| work["metadata"][field].clone()))
+            .collect()
     }
 }

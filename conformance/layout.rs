@@ -30,7 +30,10 @@ fn wrapped_widgets(name: &str) -> Value {
 
 /// Places an app with a claim in the envelope `one`.
 fn place_with_a_claim(fleet: &Fleet, app: &App, others: &[Value]) {
-    app.create(fleet, &[&[wrapped(app, "one", claim(app))], others].concat());
+    app.create(
+        fleet,
+        &[&[wrapped(app, "one", claim(app))], others].concat(),
+    );
     bind_claims(fleet, app);
     fleet.expect_condition(&app.placement, "PlacementAvailable", "True");
 }
@@ -43,13 +46,20 @@ fn replace(fleet: &Fleet, old: &Value, new: Value) {
 
 /// The master's Work keeps it.
 fn wrap_the_service(fleet: &Fleet, app: &App) {
-    replace(fleet, &service(app.name), wrapped(app, "net", service(app.name)));
+    replace(
+        fleet,
+        &service(app.name),
+        wrapped(app, "net", service(app.name)),
+    );
 }
 
 fn expect_displaced(fleet: &Fleet, app: &App, count: usize) {
     app.roll_out(fleet, &format!("{count} displaced"));
     let report = || fleet.run("fleet-workgen audit -o json").json();
-    eventually(|| ["findings", "displaced"].map(|list| report()[list].as_array().unwrap().len()), [0, 2 * count]);
+    eventually(
+        || ["findings", "displaced"].map(|list| report()[list].as_array().unwrap().len()),
+        [0, 2 * count],
+    );
 }
 
 fn a_member_rejoins_and_gets_its_displaced_objects_back(version: Version) {
@@ -78,9 +88,23 @@ fn a_skipped_way_back_loses_nothing_and_can_be_made_up_for(version: Version) {
     fleet.follow("helm uninstall fleet-workgen -n fleet-system --wait");
     fleet.restart_hub_agent();
     // The claim is at home, in a Work that KubeFleet's generator now has no use for.
-    replace(&fleet, &wrapped(&app, "one", claim(&app)), wrapped(&app, "two", claim(&app)));
+    replace(
+        &fleet,
+        &wrapped(&app, "one", claim(&app)),
+        wrapped(&app, "two", claim(&app)),
+    );
     let is_denied = |request: &Request| request.brief() == "delete work 422";
-    eventually(|| fleet.hub.requests(AGENTS_ACCOUNT).unwrap().iter().any(is_denied), true);
+    eventually(
+        || {
+            fleet
+                .hub
+                .requests(AGENTS_ACCOUNT)
+                .unwrap()
+                .iter()
+                .any(is_denied)
+        },
+        true,
+    );
     assert_eq!(fleet.uids(app.name), before);
 
     fleet.follow(&format!("{INSTALL},layout=kubefleet"));
@@ -91,20 +115,33 @@ fn a_skipped_way_back_loses_nothing_and_can_be_made_up_for(version: Version) {
 
 fn a_hand_back_keeps_every_uid_through_a_crash_at_each_step(version: Version) {
     let (mut fleet, mut app) = (Fleet::served(version), App::new("returning"));
-    let mut envelopes =
-        json!({"group": workgen_api::PLACEMENT_GROUP, "version": "v1beta1", "kind": "ClusterResourceEnvelope"});
+    let mut envelopes = json!({"group": workgen_api::PLACEMENT_GROUP, "version": "v1beta1", "kind": "ClusterResourceEnvelope"});
     envelopes["labelSelector"] = json!({"matchLabels": {"placed": "yes"}});
-    app.placement["spec"]["resourceSelectors"].as_array_mut().unwrap().push(envelopes);
+    app.placement["spec"]["resourceSelectors"]
+        .as_array_mut()
+        .unwrap()
+        .push(envelopes);
     place_with_a_claim(&fleet, &app, &[wrapped_widgets("first")]);
-    let widget = json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "local"}});
-    fleet.members.iter().for_each(|member| drop(wait_until("the CRD", || member.api.create(&widget)).unwrap()));
+    let widget =
+        json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "local"}});
+    fleet
+        .members
+        .iter()
+        .for_each(|member| drop(wait_until("the CRD", || member.api.create(&widget)).unwrap()));
     let uids = |fleet: &Fleet| {
-        (fleet.uids(app.name), [widgets(), widget.clone()].map(|object| fleet.on_members(&object, "/metadata/uid")))
+        (
+            fleet.uids(app.name),
+            [widgets(), widget.clone()].map(|object| fleet.on_members(&object, "/metadata/uid")),
+        )
     };
     let before = uids(&fleet);
 
     wrap_the_service(&fleet, &app);
-    replace(&fleet, &wrapped(&app, "one", claim(&app)), wrapped(&app, "two", claim(&app)));
+    replace(
+        &fleet,
+        &wrapped(&app, "one", claim(&app)),
+        wrapped(&app, "two", claim(&app)),
+    );
     replace(&fleet, &wrapped_widgets("first"), wrapped_widgets("second"));
     expect_displaced(&fleet, &app, 3);
 
@@ -113,22 +150,40 @@ fn a_hand_back_keeps_every_uid_through_a_crash_at_each_step(version: Version) {
     let verdicts = |binding: &Value| -> Vec<_> {
         let conditions = binding["status"]["conditions"].as_array().unwrap().iter();
         conditions
-            .map(|condition| ["type", "status", "lastTransitionTime"].map(|field| condition[field].clone()))
+            .map(|condition| {
+                ["type", "status", "lastTransitionTime"].map(|field| condition[field].clone())
+            })
             .collect()
     };
-    let statuses = |fleet: &Fleet| fleet.bindings(app.name).iter().map(verdicts).collect::<Vec<_>>();
+    let statuses = |fleet: &Fleet| {
+        fleet
+            .bindings(app.name)
+            .iter()
+            .map(verdicts)
+            .collect::<Vec<_>>()
+    };
     let (available, flags) = (statuses(&fleet), ["--layout=kubefleet"]);
     let is_home = || {
         assert_eq!(statuses(&fleet), available);
         let works = fleet.hub.list(&collection_path(Kind::Work, "")).unwrap();
-        works.iter().all(|work| work["metadata"]["annotations"][keys::ELSEWHERE].is_null())
+        works
+            .iter()
+            .all(|work| work["metadata"]["annotations"][keys::ELSEWHERE].is_null())
     };
     let crashes = crash_after_each_write(&fleet.hub, &flags, is_home);
-    assert!(crashes >= 2 * 3 * 6, "two members have three hand-overs of six steps each, and there were {crashes}");
+    assert!(
+        crashes >= 2 * 3 * 6,
+        "two members have three hand-overs of six steps each, and there were {crashes}"
+    );
     fleet.follow("fleet-workgen audit --hand-back");
     for member in &fleet.members {
-        let applied_works =
-            || member.api.list("/apis/placement.kubernetes-fleet.io/v1beta1/appliedworks").unwrap().len();
+        let applied_works = || {
+            member
+                .api
+                .list("/apis/placement.kubernetes-fleet.io/v1beta1/appliedworks")
+                .unwrap()
+                .len()
+        };
         eventually(applied_works, 4);
     }
 

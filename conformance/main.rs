@@ -1,6 +1,11 @@
 //! The chart and the controller beside KubeFleet's real agents, judged by what is on the members. It runs only when
 //! named, with `just conformance`: see docs/testing.md.
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "these are tests")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "these are tests"
+)]
 
 mod adoption;
 mod explain;

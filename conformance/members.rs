@@ -15,6 +15,9 @@ fn a_member_leaves_healthy_or_by_force_and_keeps_its_objects(version: Version) {
     for member in &fleet.members {
         eventually(|| fleet.hub.find(&member.path()).unwrap(), None);
     }
-    eventually(|| (fleet.works().len(), fleet.bindings(app.name).len()), (0, 0));
+    eventually(
+        || (fleet.works().len(), fleet.bindings(app.name).len()),
+        (0, 0),
+    );
     assert_eq!(fleet.uids(app.name), before);
 }

@@ -20,7 +20,10 @@ fn a_rolling_update_waits_for_each_cluster(version: Version) {
     let web = deployment(app.name);
     let make_ready = |member: usize| {
         let (api, path) = (&fleet.members[member].api, path_of(&web));
-        api.update(&format!("{path}/status"), |web| web["status"] = ready_status(web)).unwrap();
+        api.update(&format!("{path}/status"), |web| {
+            web["status"] = ready_status(web)
+        })
+        .unwrap();
     };
     app.create(fleet, std::slice::from_ref(&web));
     fleet.expect_on_members(&web, "/spec/replicas", json!([2, 2]));
@@ -29,10 +32,18 @@ fn a_rolling_update_waits_for_each_cluster(version: Version) {
     let before = fleet.uids(app.name);
 
     fleet.patch(&web, json!({"spec": {"replicas": 3}}));
-    let changed = || fleet.on_members(&web, "/spec/replicas").iter().position(|replicas| *replicas == 3);
+    let changed = || {
+        fleet
+            .on_members(&web, "/spec/replicas")
+            .iter()
+            .position(|replicas| *replicas == 3)
+    };
     let first = wait_until("a first cluster", || changed().context("there is none")).unwrap();
     let bindings = fleet.bindings(app.name);
-    eventually(|| fleet.bindings(app.name)[first]["status"]["failedPlacements"][0]["kind"].clone(), "Deployment");
+    eventually(
+        || fleet.bindings(app.name)[first]["status"]["failedPlacements"][0]["kind"].clone(),
+        "Deployment",
+    );
     fleet.expect_condition(&bindings[1 - first], "RolloutStarted", "False");
     assert_eq!(fleet.on_members(&web, "/spec/replicas")[1 - first], 2);
 
@@ -54,23 +65,50 @@ fn a_staged_run_waits_for_its_approval(version: Version) {
         stage["name"] = stage["name"].as_str().unwrap().replace('-', "").into();
     }
     stages[0]["afterStageTasks"] = json!([{"type": "Approval"}]);
-    let spec = json!({"placementName": app.name, "stagedRolloutStrategyName": app.name, "state": "Run"});
+    let spec =
+        json!({"placementName": app.name, "stagedRolloutStrategyName": app.name, "state": "Run"});
     let run = placement_object("ClusterStagedUpdateRun", "", app.name, spec);
     fleet.create(&[
-        placement_object("ClusterStagedUpdateStrategy", "", app.name, json!({"stages": stages})),
+        placement_object(
+            "ClusterStagedUpdateStrategy",
+            "",
+            app.name,
+            json!({"stages": stages}),
+        ),
         run.clone(),
     ]);
 
     let requests = "/apis/placement.kubernetes-fleet.io/v1beta1/clusterapprovalrequests";
     let is_ours = |request: &Value| request["spec"]["parentStageRollout"] == app.name;
-    let ours = || fleet.hub.list(requests)?.into_iter().find(is_ours).context("there is none");
+    let ours = || {
+        fleet
+            .hub
+            .list(requests)?
+            .into_iter()
+            .find(is_ours)
+            .context("there is none")
+    };
     let request = wait_until("a request", ours).unwrap();
-    assert_eq!(fleet.on_members(&app.settings, "/data/k"), [json!("1"), Value::Null]);
+    assert_eq!(
+        fleet.on_members(&app.settings, "/data/k"),
+        [json!("1"), Value::Null]
+    );
     let [first, _] = fleet.uids(app.name);
     let approve = |request: &mut Value| {
-        set_condition(request, condition("Approved", "True", "Approved", &request["metadata"]["generation"]));
+        set_condition(
+            request,
+            condition(
+                "Approved",
+                "True",
+                "Approved",
+                &request["metadata"]["generation"],
+            ),
+        );
     };
-    fleet.hub.update(&format!("{}/status", path_of(&request)), approve).unwrap();
+    fleet
+        .hub
+        .update(&format!("{}/status", path_of(&request)), approve)
+        .unwrap();
     fleet.expect_condition(&run, "Succeeded", "True");
     app.expect_value(fleet, ["1", "1"]);
     assert_eq!(fleet.uids(app.name)[0], first);
@@ -79,15 +117,28 @@ fn a_staged_run_waits_for_its_approval(version: Version) {
 fn report_diff_applies_nothing_until_it_is_left(version: Version) {
     let (fleet, app) = (version.shared(), App::new("compared"));
     let before = app.place(fleet, &[]);
-    let switch = |type_| fleet.patch(&app.placement, json!({"spec": {"strategy": {"applyStrategy": {"type": type_}}}}));
+    let switch = |type_| {
+        fleet.patch(
+            &app.placement,
+            json!({"spec": {"strategy": {"applyStrategy": {"type": type_}}}}),
+        )
+    };
     switch("ReportDiff");
     fleet.expect_condition(&app.placement, "PlacementDiffReported", "True");
     app.set_value(fleet, "2");
     let diffs = || {
-        let diff = |binding: &Value| binding["status"]["diffedPlacements"][0]["observedDiffs"][0].clone();
-        fleet.bindings(app.name).iter().map(diff).collect::<Vec<_>>()
+        let diff =
+            |binding: &Value| binding["status"]["diffedPlacements"][0]["observedDiffs"][0].clone();
+        fleet
+            .bindings(app.name)
+            .iter()
+            .map(diff)
+            .collect::<Vec<_>>()
     };
-    eventually(diffs, vec![json!({"path": "/data/k", "valueInHub": "2", "valueInMember": "1"}); 2]);
+    eventually(
+        diffs,
+        vec![json!({"path": "/data/k", "valueInHub": "2", "valueInMember": "1"}); 2],
+    );
     app.expect_value(fleet, ["1", "1"]);
 
     switch("ClientSideApply");
@@ -99,7 +150,8 @@ fn report_diff_applies_nothing_until_it_is_left(version: Version) {
 fn a_resource_placement_comes_and_goes(version: Version) {
     let (fleet, mut app) = (version.shared(), App::new("team"));
     let mut spec = app.placement["spec"].clone();
-    spec["resourceSelectors"] = json!([{"group": "", "version": "v1", "kind": "ConfigMap", "name": "settings"}]);
+    spec["resourceSelectors"] =
+        json!([{"group": "", "version": "v1", "kind": "ConfigMap", "name": "settings"}]);
     let own = placement_object("ResourcePlacement", app.name, "settings", spec);
     app.placement["spec"]["resourceSelectors"][0]["selectionScope"] = "NamespaceOnly".into();
     app.create(fleet, &[]);
@@ -135,7 +187,13 @@ fn an_eviction_empties_one_member(version: Version) {
     app.placement["spec"]["policy"]["affinity"] = json!({"clusterAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"clusterSelectorTerms": on_both}}});
     let [first, _] = app.place(fleet, &[]);
     // Or the scheduler would pick it again at once.
-    fleet.hub.patch(&fleet.members[1].path(), &json!({"metadata": {"labels": {app.name: "true"}}})).unwrap();
+    fleet
+        .hub
+        .patch(
+            &fleet.members[1].path(),
+            &json!({"metadata": {"labels": {app.name: "true"}}}),
+        )
+        .unwrap();
     let spec = json!({"placementName": app.name, "clusterName": "member-2"});
     let eviction = placement_object("ClusterResourcePlacementEviction", "", app.name, spec);
     fleet.create(std::slice::from_ref(&eviction));

@@ -36,11 +36,19 @@ pub struct App {
 
 impl App {
     pub fn new(name: &'static str) -> Self {
-        Self { name, settings: in_namespace(name, config_map("settings", "1")), placement: namespace_placement(name) }
+        Self {
+            name,
+            settings: in_namespace(name, config_map("settings", "1")),
+            placement: namespace_placement(name),
+        }
     }
 
     pub fn create(&self, fleet: &Fleet, others: &[Value]) {
-        fleet.create(&[namespace(self.name), self.settings.clone(), service(self.name)]);
+        fleet.create(&[
+            namespace(self.name),
+            self.settings.clone(),
+            service(self.name),
+        ]);
         fleet.create(others);
         fleet.create(std::slice::from_ref(&self.placement));
     }
@@ -74,7 +82,8 @@ impl App {
 
     /// Sets the ConfigMap's value on the clusters that match these terms.
     pub fn settings_override(&self, value: &str, terms: Value) -> Value {
-        let selector = json!({"group": "", "version": "v1", "kind": "ConfigMap", "name": "settings"});
+        let selector =
+            json!({"group": "", "version": "v1", "kind": "ConfigMap", "name": "settings"});
         let patch = json!({"op": "replace", "path": "/data/k", "value": value});
         let rule = json!({"clusterSelector": {"clusterSelectorTerms": terms}, "jsonPatchOverrides": [patch]});
         let spec = json!({"placement": {"name": self.name}, "resourceSelectors": [selector], "policy": {"overrideRules": [rule]}});
@@ -84,7 +93,10 @@ impl App {
     /// A ConfigMap whose value is `plain`, and an envelope that holds it.
     pub fn enveloped(&self) -> (Value, Value) {
         let entry = in_namespace(self.name, config_map("wrapped", "plain"));
-        (entry.clone(), in_namespace(self.name, envelope("wrap", &[entry])))
+        (
+            entry.clone(),
+            in_namespace(self.name, envelope("wrap", &[entry])),
+        )
     }
 
     /// Sets that value to the cluster's name, in the way of this version.
@@ -95,12 +107,15 @@ impl App {
                 json!({"group": workgen_api::PLACEMENT_GROUP, "version": "v1beta1", "kind": "ResourceEnvelope", "name": "wrap"}),
                 "/data/k0/data/k",
             ),
-            Version::E160c1cd => {
-                ("on-entry", json!({"group": "", "version": "v1", "kind": "ConfigMap", "name": "wrapped"}), "/data/k")
-            }
+            Version::E160c1cd => (
+                "on-entry",
+                json!({"group": "", "version": "v1", "kind": "ConfigMap", "name": "wrapped"}),
+                "/data/k",
+            ),
         };
         let patch = json!({"op": "replace", "path": path, "value": "${MEMBER-CLUSTER-NAME}"});
-        let rule = json!({"clusterSelector": {"clusterSelectorTerms": []}, "jsonPatchOverrides": [patch]});
+        let rule =
+            json!({"clusterSelector": {"clusterSelectorTerms": []}, "jsonPatchOverrides": [patch]});
         let spec = json!({"placement": {"name": self.name}, "resourceSelectors": [selector], "policy": {"overrideRules": [rule]}});
         placement_object("ResourceOverride", self.name, name, spec)
     }
@@ -109,8 +124,7 @@ impl App {
 /// The first version is the stored one.
 pub fn widget_crd(group: &str, versions: &[&str]) -> Value {
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let version =
-        |name: &&str| json!({"name": name, "served": true, "storage": *name == versions[0], "schema": schema});
+    let version = |name: &&str| json!({"name": name, "served": true, "storage": *name == versions[0], "schema": schema});
     json!({
         "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
         "metadata": {"name": format!("widgets.{group}")},
@@ -126,7 +140,8 @@ pub fn widget(api_version: &str, namespace: &str) -> Value {
 }
 
 pub fn claim(app: &App) -> Value {
-    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    let spec =
+        json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
     let metadata = json!({"name": "data", "namespace": app.name});
     json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec})
 }
@@ -141,7 +156,10 @@ pub fn bind_claims(fleet: &Fleet, app: &App) {
     fleet.expect_on_members(&claim(app), "/metadata/name", json!(["data", "data"]));
     for member in &fleet.members {
         let bound = json!({"status": {"phase": "Bound"}});
-        member.api.patch(&format!("{}/status", path_of(&claim(app))), &bound).unwrap();
+        member
+            .api
+            .patch(&format!("{}/status", path_of(&claim(app))), &bound)
+            .unwrap();
     }
 }
 

@@ -15,21 +15,32 @@ fn the_recipe_for_a_remote_hub_works() {
     let port = free_port().unwrap();
     let filled_in = |command: &String| {
         let command = command.replace("pause.example.com", &format!("127.0.0.1:{port}"));
-        command.replace("=ca.crt", "=tls.crt").replace("=tls.", &format!("={folder}/tls."))
+        command
+            .replace("=ca.crt", "=tls.crt")
+            .replace("=tls.", &format!("={folder}/tls."))
     };
     let recipe = documented_in("docs/adopting.md", "A remote hub");
-    let (on_hub, at_home): (Vec<_>, Vec<_>) =
-        recipe.iter().map(filled_in).partition(|line| line.contains("-context hub"));
+    let (on_hub, at_home): (Vec<_>, Vec<_>) = recipe
+        .iter()
+        .map(filled_in)
+        .partition(|line| line.contains("-context hub"));
     for command in on_hub {
         shell(&hub, &command).expect(0);
     }
     wait_for_answers(&agent, &case, DENIED);
-    hub.get("/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies/fleet-workgen-displaced").unwrap();
+    hub.get(
+        "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies/fleet-workgen-displaced",
+    )
+    .unwrap();
 
-    let kubeconfig = hub.kubeconfig_with_token(&hub.token_of(NAMESPACE, "fleet-workgen").unwrap()).unwrap();
+    let kubeconfig = hub
+        .kubeconfig_with_token(&hub.token_of(NAMESPACE, "fleet-workgen").unwrap())
+        .unwrap();
     for command in at_home {
         let listening = format!("--set fence.pause.host=127.0.0.1,fence.pause.port={port} --set ");
-        let command = command.replace("hub.kubeconfig", kubeconfig.to_str().unwrap()).replacen("--set ", &listening, 1);
+        let command = command
+            .replace("hub.kubeconfig", kubeconfig.to_str().unwrap())
+            .replacen("--set ", &listening, 1);
         shell(&home, &command).expect(0);
     }
     let _pod = start_pod(&home);

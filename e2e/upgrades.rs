@@ -17,7 +17,16 @@ fn a_rollback_brings_back_the_whole_release(versions: Versions) {
         wait_for_answers(&agent, &case, PAUSED);
         assert_eq!(hub.list(POLICIES).unwrap().len(), 4);
     };
-    helm(&hub, &["install", "fleet-workgen", CHART, IMAGE, "--set=mode=shadow"]);
+    helm(
+        &hub,
+        &[
+            "install",
+            "fleet-workgen",
+            CHART,
+            IMAGE,
+            "--set=mode=shadow",
+        ],
+    );
     upgrade(&hub, "mode=active");
     for values in ["mode=shadow", "layout=kubefleet", "fence.enabled=false"] {
         upgrade(&hub, values);
@@ -25,8 +34,15 @@ fn a_rollback_brings_back_the_whole_release(versions: Versions) {
         expect_whole();
     }
     // No pod ever gets ready here, so the wait fails.
-    let failing =
-        ["upgrade", "fleet-workgen", CHART, "--reuse-values", "--set=mode=shadow", "--atomic", "--timeout=2s"];
+    let failing = [
+        "upgrade",
+        "fleet-workgen",
+        CHART,
+        "--reuse-values",
+        "--set=mode=shadow",
+        "--atomic",
+        "--timeout=2s",
+    ];
     try_helm(&hub, &failing).expect(1);
     expect_whole();
 
@@ -50,12 +66,36 @@ fn helm_4_rolls_back() {
 #[test]
 fn what_an_uninstall_leaves_does_not_stop_an_install_elsewhere() {
     for versions in [Versions::Oldest, Versions::Newest] {
-        let hub = hub_with(HubOptions { crds: Crds::Given(Vec::new()), versions, ..Default::default() });
-        let install = ["upgrade", "--install", "fleet-workgen", CHART, IMAGE, "--set=crds.install=true"];
+        let hub = hub_with(HubOptions {
+            crds: Crds::Given(Vec::new()),
+            versions,
+            ..Default::default()
+        });
+        let install = [
+            "upgrade",
+            "--install",
+            "fleet-workgen",
+            CHART,
+            IMAGE,
+            "--set=crds.install=true",
+        ];
         helm(&hub, &install);
         helm(&hub, &["uninstall", "fleet-workgen"]);
-        let elsewhere = [&install[..], &["--namespace=fleet-other", "--create-namespace"]].concat();
-        let guard_in = |notes: String| notes.split("binding ").nth(1).unwrap().lines().next().unwrap().to_owned();
+        let elsewhere = [
+            &install[..],
+            &["--namespace=fleet-other", "--create-namespace"],
+        ]
+        .concat();
+        let guard_in = |notes: String| {
+            notes
+                .split("binding ")
+                .nth(1)
+                .unwrap()
+                .lines()
+                .next()
+                .unwrap()
+                .to_owned()
+        };
         let guard = guard_in(helm(&hub, &elsewhere));
         assert_eq!(hub.list(POLICIES).unwrap().len(), 5);
 
@@ -88,25 +128,48 @@ fn helm_4_rolls_back_from_cert_managers_certificate() {
     hub.install(&["Issuer", "Certificate"].map(crd)).unwrap();
     helm(&hub, &["install", "fleet-workgen", CHART, IMAGE]);
     upgrade(&hub, "fence.pause.certManager.enabled=true");
-    let webhooks = || hub.list(WEBHOOK.trim_end_matches("/fleet-workgen-pause")).unwrap();
-    let injected = json!([{"op": "add", "path": "/webhooks/0/clientConfig/caBundle", "value": "Y2E="}]);
-    hub.patch(&format!("{WEBHOOK}-issued?fieldManager=cert-manager-cainjector"), &injected).unwrap();
+    let webhooks = || {
+        hub.list(WEBHOOK.trim_end_matches("/fleet-workgen-pause"))
+            .unwrap()
+    };
+    let injected =
+        json!([{"op": "add", "path": "/webhooks/0/clientConfig/caBundle", "value": "Y2E="}]);
+    hub.patch(
+        &format!("{WEBHOOK}-issued?fieldManager=cert-manager-cainjector"),
+        &injected,
+    )
+    .unwrap();
 
     helm(&hub, &["rollback", "fleet-workgen"]);
     assert_eq!(webhooks().len(), 1);
-    assert_has(&cli_on(&hub, &["audit"]).stdout, &["generator: blocked and paused"]);
+    assert_has(
+        &cli_on(&hub, &["audit"]).stdout,
+        &["generator: blocked and paused"],
+    );
 }
 
 #[test]
 fn pods_never_overlap_where_the_chart_cannot_see_the_old_ones() {
-    assert_eq!(crate::of_kind(&crate::rendered(&[]), "Deployment")["spec"]["strategy"], json!({"type": "Recreate"}));
+    assert_eq!(
+        crate::of_kind(&crate::rendered(&[]), "Deployment")["spec"]["strategy"],
+        json!({"type": "Recreate"})
+    );
 }
 
 #[test]
 fn two_pods_overlap_only_if_they_share_a_lease() {
     for versions in [Versions::Oldest, Versions::Newest] {
         let hub = hub_of(versions);
-        helm(&hub, &["install", "fleet-workgen", CHART, IMAGE, "--set=replicaCount=1"]);
+        helm(
+            &hub,
+            &[
+                "install",
+                "fleet-workgen",
+                CHART,
+                IMAGE,
+                "--set=replicaCount=1",
+            ],
+        );
         for (values, strategy) in [
             ("leaderElection.enabled=false", "Recreate"),
             ("leaderElection.enabled=true", "Recreate"),
@@ -114,7 +177,11 @@ fn two_pods_overlap_only_if_they_share_a_lease() {
             ("leaderElection.namespace=app", "Recreate"),
         ] {
             upgrade(&hub, values);
-            assert_eq!(hub.get(DEPLOYMENT).unwrap()["spec"]["strategy"]["type"], strategy, "{values}");
+            assert_eq!(
+                hub.get(DEPLOYMENT).unwrap()["spec"]["strategy"]["type"],
+                strategy,
+                "{values}"
+            );
         }
     }
 }

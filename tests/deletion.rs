@@ -10,13 +10,25 @@ for_both_kinds!(
 fn works_go_before_the_finalizer(case: Case) {
     let snapshots = case.place(&parts(&["a", "b"]));
     // Neither the cluster, the snapshots nor the gate is needed.
-    case.hub.patch(&case.path(), &json!({"spec": {"resourceSnapshotName": "gated"}})).unwrap();
-    snapshots.iter().for_each(|snapshot| case.hub.delete(&path_of(snapshot)).unwrap());
-    case.hub.delete(&object_path(Kind::MemberCluster, "", &case.name)).unwrap();
+    case.hub
+        .patch(
+            &case.path(),
+            &json!({"spec": {"resourceSnapshotName": "gated"}}),
+        )
+        .unwrap();
+    snapshots
+        .iter()
+        .for_each(|snapshot| case.hub.delete(&path_of(snapshot)).unwrap());
+    case.hub
+        .delete(&object_path(Kind::MemberCluster, "", &case.name))
+        .unwrap();
     case.new_writes();
     case.hub.delete(&case.path()).unwrap();
     eventually(|| case.is_gone(), true);
-    assert_eq!(case.new_writes(), ["delete work", "delete work", "update binding"]);
+    assert_eq!(
+        case.new_writes(),
+        ["delete work", "delete work", "update binding"]
+    );
     assert!(case.works().is_empty());
 }
 
@@ -30,7 +42,8 @@ fn an_offline_member_blocks_nothing(case: Case) {
 
 fn without_our_finalizer_the_works_stay(case: Case) {
     case.place(&parts(&["a"]));
-    let handed_off = json!({"metadata": {"finalizers": ["example.com/other"]}, "spec": {"state": "Scheduled"}});
+    let handed_off =
+        json!({"metadata": {"finalizers": ["example.com/other"]}, "spec": {"state": "Scheduled"}});
     case.hub.patch(&case.path(), &handed_off).unwrap();
     case.new_writes();
     case.hub.delete(&case.path()).unwrap();

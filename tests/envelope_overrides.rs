@@ -22,8 +22,10 @@ fn set_value(path: &str, value: &str) -> Value {
 
 /// Both modes list an override of the whole namespace. It reaches the entry's value only under `entries`.
 fn place_with_a_namespace_override(case: &Case) {
-    let mut snapshot =
-        namespace_override("whole", json!([{"op": "add", "path": "/metadata/labels", "value": {"a": "b"}}]));
+    let mut snapshot = namespace_override(
+        "whole",
+        json!([{"op": "add", "path": "/metadata/labels", "value": {"a": "b"}}]),
+    );
     snapshot["metadata"]["name"] = case.name.as_str().into();
     case.hub.create(&snapshot).unwrap();
     case.publish(0, &enveloped("plain"));
@@ -32,8 +34,13 @@ fn place_with_a_namespace_override(case: &Case) {
 
 fn mode_in_works(case: &Case) -> &'static str {
     case.expect(OVERRIDDEN_IN_PROGRESS);
-    let is_labelled = |work: &Value| work["spec"]["workload"]["manifests"][0]["metadata"]["labels"]["a"] == "b";
-    if case.works().iter().any(is_labelled) { "entries" } else { "wrapper" }
+    let is_labelled =
+        |work: &Value| work["spec"]["workload"]["manifests"][0]["metadata"]["labels"]["a"] == "b";
+    if case.works().iter().any(is_labelled) {
+        "entries"
+    } else {
+        "wrapper"
+    }
 }
 
 /// Returns once the hub's schema shows it.
@@ -47,9 +54,18 @@ fn install_kubefleets_crd(hub: &Hub, mode: &str) {
 fn a_bindings_own_list_tells_the_mode() {
     let patch = json!({"jsonPatchOverrides": set_value("/data/k0/data/k", "by envelope")});
     for (snapshot, expected) in [
-        (envelope_override(&unique_name(), patch), &["by envelope"][..]),
-        (envelope_override(&unique_name(), json!({"overrideType": "Delete"})), &[]),
-        (config_map_override(&unique_name(), "inner", set_value("/data/k", "by entry")), &["by entry"]),
+        (
+            envelope_override(&unique_name(), patch),
+            &["by envelope"][..],
+        ),
+        (
+            envelope_override(&unique_name(), json!({"overrideType": "Delete"})),
+            &[],
+        ),
+        (
+            config_map_override(&unique_name(), "inner", set_value("/data/k", "by entry")),
+            &["by entry"],
+        ),
     ] {
         let case = shared().case(Scope::Cluster);
         case.place_overridden(&snapshot, &enveloped("plain"));
@@ -65,7 +81,10 @@ fn the_schema_tells_the_rest_and_a_change_of_it_waits_for_a_rollout() {
     place_with_a_namespace_override(&Case::named(&rig, Scope::Cluster, &name));
 
     for (index, old, new) in [(1, "wrapper", "entries"), (2, "entries", "wrapper")] {
-        assert_eq!(mode_in_works(&Case::named(&rig, Scope::Cluster, &name)), old);
+        assert_eq!(
+            mode_in_works(&Case::named(&rig, Scope::Cluster, &name)),
+            old
+        );
         install_kubefleets_crd(&rig, new);
         if index == 2 {
             rig.restart(&["--on-mismatch=repair"]);
@@ -74,7 +93,12 @@ fn the_schema_tells_the_rest_and_a_change_of_it_waits_for_a_rollout() {
         let fresh = rig.case(Scope::Cluster);
         place_with_a_namespace_override(&fresh);
         assert_eq!(mode_in_works(&fresh), new);
-        assert_eq!(rig.generator.metric(&format!(r#"workgen_envelope_mode{{mode="{new}",source="schema"}}"#)), 1.0);
+        assert_eq!(
+            rig.generator.metric(&format!(
+                r#"workgen_envelope_mode{{mode="{new}",source="schema"}}"#
+            )),
+            1.0
+        );
 
         rig.settle();
         let case = Case::named(&rig, Scope::Cluster, &name);
@@ -85,12 +109,19 @@ fn the_schema_tells_the_rest_and_a_change_of_it_waits_for_a_rollout() {
     }
 
     // A hub that doesn't answer holds up only the bindings that need its answer.
-    let silence = rig.proxy.add(Rule::new("GET", &["/openapi/"], Fault::Answer(503)));
+    let silence = rig
+        .proxy
+        .add(Rule::new("GET", &["/openapi/"], Fault::Answer(503)));
     let waiting = rig.case(Scope::Cluster);
     place_with_a_namespace_override(&waiting);
-    rig.generator.wait_for_log("can't ask the hub for its envelope override mode");
-    rig.case(Scope::Cluster).place_available(&enveloped("plain"));
-    assert_eq!((waiting.works().len(), waiting.reasons()), (0, String::new()));
+    rig.generator
+        .wait_for_log("can't ask the hub for its envelope override mode");
+    rig.case(Scope::Cluster)
+        .place_available(&enveloped("plain"));
+    assert_eq!(
+        (waiting.works().len(), waiting.reasons()),
+        (0, String::new())
+    );
     drop(silence);
     assert_eq!(mode_in_works(&waiting), "wrapper");
 }
@@ -106,13 +137,20 @@ fn a_pin_wins_and_is_reported_where_the_hub_contradicts_it() {
     assert_eq!(case.values(), ["plain"]);
 
     eventually(|| case.events(), ["Warning EnvelopeModeContradicted"]);
-    let on_lease = "/api/v1/events?fieldSelector=involvedObject.kind=Lease,reason=EnvelopeModeContradicted";
+    let on_lease =
+        "/api/v1/events?fieldSelector=involvedObject.kind=Lease,reason=EnvelopeModeContradicted";
     eventually(|| rig.list(on_lease).unwrap().len(), 1);
-    for metric in ["workgen_envelope_pin_contradicted", "workgen_bindings_in_wrong_mode"] {
+    for metric in [
+        "workgen_envelope_pin_contradicted",
+        "workgen_bindings_in_wrong_mode",
+    ] {
         eventually(|| rig.generator.metric(metric), 1.0);
     }
     for command in [&["audit"][..], &["explain", &case.name]] {
-        assert_has(&cli_on(&rig, command).stdout, &["pins the envelope override mode to wrapper"]);
+        assert_has(
+            &cli_on(&rig, command).stdout,
+            &["pins the envelope override mode to wrapper"],
+        );
     }
 
     // The Lease that it leaves pins nothing.
@@ -120,32 +158,56 @@ fn a_pin_wins_and_is_reported_where_the_hub_contradicts_it() {
     rig.generator.process.signal("TERM").unwrap();
     rig.generator.process.wait().unwrap();
     let report = cli_on(&rig, &["audit", "-o", "json"]).json();
-    assert_eq!(report["envelopeOverrides"], json!({"mode": "entries", "source": "schema"}));
-    assert_has(&report["warnings"].to_string(), &["were written in the envelope override mode wrapper"]);
+    assert_eq!(
+        report["envelopeOverrides"],
+        json!({"mode": "entries", "source": "schema"})
+    );
+    assert_has(
+        &report["warnings"].to_string(),
+        &["were written in the envelope override mode wrapper"],
+    );
 }
 
 #[test]
 fn without_a_hub_render_says_how_it_chose_or_shows_the_difference() {
     let render = |snapshot: Value, list: Value| {
         let mut binding = binding("", "b", "p", "c");
-        binding["spec"].as_object_mut().unwrap().extend(list.as_object().unwrap().clone());
-        let objects =
-            [vec![binding, snapshot, member_cluster("c", json!({}))], revision("", "p", 0, &enveloped("plain"))];
+        binding["spec"]
+            .as_object_mut()
+            .unwrap()
+            .extend(list.as_object().unwrap().clone());
+        let objects = [
+            vec![binding, snapshot, member_cluster("c", json!({}))],
+            revision("", "p", 0, &enveloped("plain")),
+        ];
         cli_with(
             &["render", "-f", "-"],
             json!({"apiVersion": "v1", "kind": "List", "items": objects.concat()}).to_string(),
         )
         .expect(0)
     };
-    let on_envelope = envelope_override("o", json!({"jsonPatchOverrides": set_value("/data/k0/data/k", "patched")}));
+    let on_envelope = envelope_override(
+        "o",
+        json!({"jsonPatchOverrides": set_value("/data/k0/data/k", "patched")}),
+    );
     let told = render(on_envelope.clone(), listing(&on_envelope));
     assert_has(&told.stdout, &["k: patched"]);
-    assert_has(&told.stderr, &["mode wrapper, since the overrides are written for KubeFleet up to v0.3.1"]);
+    assert_has(
+        &told.stderr,
+        &["mode wrapper, since the overrides are written for KubeFleet up to v0.3.1"],
+    );
 
     let labels = json!([{"op": "add", "path": "/metadata/labels", "value": {"a": "b"}}]);
-    let open = render(namespace_override("whole", labels), json!({"clusterResourceOverrideSnapshots": ["whole"]}));
+    let open = render(
+        namespace_override("whole", labels),
+        json!({"clusterResourceOverrideSnapshots": ["whole"]}),
+    );
     assert_has(
         &open.stderr,
-        &["nothing tells the envelope override mode", "Under KubeFleet up to v0.3.1", "\n-    a: b"],
+        &[
+            "nothing tells the envelope override mode",
+            "Under KubeFleet up to v0.3.1",
+            "\n-    a: b",
+        ],
     );
 }

@@ -30,8 +30,16 @@ fn uids(member: &Member) -> Vec<usize> {
 
 /// How many of the Works in a member's namespace have this annotation.
 fn annotated(hub: &Hub, cluster: &str, key: &str) -> usize {
-    let works = hub.list(&collection_path(Kind::Work, &keys::member_namespace(cluster))).unwrap();
-    works.iter().filter(|work| work["metadata"]["annotations"][key].is_string()).count()
+    let works = hub
+        .list(&collection_path(
+            Kind::Work,
+            &keys::member_namespace(cluster),
+        ))
+        .unwrap();
+    works
+        .iter()
+        .filter(|work| work["metadata"]["annotations"][key].is_string())
+        .count()
 }
 
 #[test]
@@ -39,13 +47,26 @@ fn a_hand_over_resumes_after_a_crash_at_each_write_and_leaves_the_status_alone()
     let mut rig = Rig::start(&[]);
     let case = Case::on(&rig.hub, Scope::Namespaced);
     let mut member = displace(&case, json!({}));
-    let (before, version) = (uids(&member), case.binding()["metadata"]["resourceVersion"].take());
+    let (before, version) = (
+        uids(&member),
+        case.binding()["metadata"]["resourceVersion"].take(),
+    );
     rig.generator.process.kill();
-    let is_home = || member.sync(&rig.hub).is_ok() && annotated(&rig.hub, &case.name, keys::ELSEWHERE) == 0;
+    let is_home =
+        || member.sync(&rig.hub).is_ok() && annotated(&rig.hub, &case.name, keys::ELSEWHERE) == 0;
     let crashes = crash_after_each_write(&rig.hub, &[HOME], is_home);
     assert!(crashes >= 8, "{crashes}");
-    assert_eq!((uids(&member), &member.objects["ConfigMap/b"].work), (before, &case.work_name("work")));
-    assert_eq!((member.applied_works.len(), &case.binding()["metadata"]["resourceVersion"]), (2, &version));
+    assert_eq!(
+        (uids(&member), &member.objects["ConfigMap/b"].work),
+        (before, &case.work_name("work"))
+    );
+    assert_eq!(
+        (
+            member.applied_works.len(),
+            &case.binding()["metadata"]["resourceVersion"]
+        ),
+        (2, &version)
+    );
     cli_on(&rig, &["audit", "--hand-back"]).expect(0);
 }
 
@@ -59,48 +80,94 @@ fn the_clusters_of_a_placement_take_turns_and_an_offline_one_holds_up_no_other_p
     for cluster in &clusters[1..] {
         rig.hub.add_cluster(cluster, json!({})).unwrap();
         let sibling = Case::named(&rig.hub, Scope::Cluster, cluster);
-        rig.hub.create(&binding("", cluster, &case.name, cluster)).unwrap();
+        rig.hub
+            .create(&binding("", cluster, &case.name, cluster))
+            .unwrap();
         members.push(Member::new(cluster));
         for revision in 0..2 {
             sibling.roll(json!({"resourceSnapshotName": master_name(&case.name, revision)}));
-            sync_until(members.last_mut().unwrap(), &rig.hub, || sibling.reasons() == AVAILABLE);
+            sync_until(members.last_mut().unwrap(), &rig.hub, || {
+                sibling.reasons() == AVAILABLE
+            });
         }
     }
     let before: Vec<_> = members.iter().map(uids).collect();
     rig.generator.process.kill();
     rig.generator = Generator::start(&rig.hub, &rig.proxy.kubeconfig, &[HOME]);
 
-    sync_until(&mut others_member, &rig.hub, || annotated(&rig.hub, &other.name, keys::ELSEWHERE) == 0);
+    sync_until(&mut others_member, &rig.hub, || {
+        annotated(&rig.hub, &other.name, keys::ELSEWHERE) == 0
+    });
     eventually(|| rig.generator.metric("workgen_hand_overs"), 1.0);
-    let report = cli_on(&rig, &["audit", "--hand-back", HOME, "-o", "json"]).expect(1).json();
-    let mut phases: Vec<_> = report["handOvers"].as_array().unwrap().iter().map(|h| h["phase"].to_string()).collect();
+    let report = cli_on(&rig, &["audit", "--hand-back", HOME, "-o", "json"])
+        .expect(1)
+        .json();
+    let mut phases: Vec<_> = report["handOvers"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|h| h["phase"].to_string())
+        .collect();
     phases.sort();
     assert_eq!(phases, [r#""preparing""#, r#""queued""#, r#""queued""#]);
-    assert_has(&cli_on(&rig, &["explain", &case.name]).expect(0).stdout, &["The hand-over of ConfigMap app/b from"]);
+    assert_has(
+        &cli_on(&rig, &["explain", &case.name]).expect(0).stdout,
+        &["The hand-over of ConfigMap app/b from"],
+    );
 
-    let holders = |key| clusters.iter().filter(|cluster| annotated(&rig.hub, cluster, key) > 0).count();
+    let holders = |key| {
+        clusters
+            .iter()
+            .filter(|cluster| annotated(&rig.hub, cluster, key) > 0)
+            .count()
+    };
     let step = || {
-        members.iter_mut().for_each(|member| member.sync(&rig.hub).unwrap());
+        members
+            .iter_mut()
+            .for_each(|member| member.sync(&rig.hub).unwrap());
         assert!(rig.generator.metric("workgen_hand_overs") <= 1.0);
         holders(keys::ELSEWHERE)
     };
     eventually(step, 0);
     assert_eq!(members.iter().map(uids).collect::<Vec<_>>(), before);
-    eventually(|| case.events(), ["Normal HandOverFinished", "Normal HandOverStarted"]);
+    eventually(
+        || case.events(),
+        ["Normal HandOverFinished", "Normal HandOverStarted"],
+    );
 }
 
 #[test]
 fn audit_names_what_a_second_field_manager_would_harm() {
     let case = shared().case(Scope::Cluster);
     displace(&case, json!({"applyStrategy": {"type": "ServerSideApply"}}));
-    let audit = || cli_on(case.hub, &["audit", &case.name, "--hand-back"]).expect(1).stdout;
-    assert_has(&audit(), &["ConfigMap app/b is in", "would harm it", "serverSideApplyConfig.force"]);
+    let audit = || {
+        cli_on(case.hub, &["audit", &case.name, "--hand-back"])
+            .expect(1)
+            .stdout
+    };
+    assert_has(
+        &audit(),
+        &[
+            "ConfigMap app/b is in",
+            "would harm it",
+            "serverSideApplyConfig.force",
+        ],
+    );
     case.roll(json!({"applyStrategy": {"type": "ServerSideApply", "serverSideApplyConfig": {"force": true}}}));
     case.expect(IN_PROGRESS);
     assert!(!audit().contains("would harm it"));
 
     case.roll(json!({"applyStrategy": null}));
-    case.roll_out(2, &[vec![config_map("a", "1"), config_map("b", &"x".repeat(300 << 10))], vec![]]);
+    case.roll_out(
+        2,
+        &[
+            vec![
+                config_map("a", "1"),
+                config_map("b", &"x".repeat(300 << 10)),
+            ],
+            vec![],
+        ],
+    );
     case.expect(IN_PROGRESS);
     assert_has(&audit(), &["would harm it", "above 256 KiB"]);
 }
@@ -112,7 +179,9 @@ fn a_rejoined_member_gets_its_objects_back_or_explain_says_what_to_do() {
         let spec = json!({"applyStrategy": {"allowCoOwnership": !names_the_owner}});
         let mut member = displace(&case, spec.clone());
         let before = member.objects.clone();
-        case.works().iter().for_each(|work| case.pin(&path_of(work), false));
+        case.works()
+            .iter()
+            .for_each(|work| case.pin(&path_of(work), false));
         case.hub.delete(&case.path()).unwrap();
         eventually(|| case.is_gone(), true);
         case.create(spec);
@@ -124,7 +193,10 @@ fn a_rejoined_member_gets_its_objects_back_or_explain_says_what_to_do() {
         } else {
             sync_until(&mut member, case.hub, || case.reasons() == NOT_APPLIED);
             let explained = cli_on(case.hub, &["explain", &case.name]).expect(0).stdout;
-            assert_has(&explained, &["get configmap b -n app", "remove that ownerReference"]);
+            assert_has(
+                &explained,
+                &["get configmap b -n app", "remove that ownerReference"],
+            );
         }
     }
 }
@@ -136,13 +208,28 @@ fn a_hub_of_format_2_keeps_every_works_uid_and_spec() {
     displace(&case, json!({}));
     rig.generator.process.kill();
     for work in case.works() {
-        rig.hub.patch(&path_of(&work), &json!({"metadata": {"annotations": {keys::ELSEWHERE: null}}})).unwrap();
+        rig.hub
+            .patch(
+                &path_of(&work),
+                &json!({"metadata": {"annotations": {keys::ELSEWHERE: null}}}),
+            )
+            .unwrap();
     }
-    let identities =
-        || case.works().iter().map(|work| json!([work["metadata"]["uid"], work["spec"]])).collect::<Vec<_>>();
+    let identities = || {
+        case.works()
+            .iter()
+            .map(|work| json!([work["metadata"]["uid"], work["spec"]]))
+            .collect::<Vec<_>>()
+    };
     let before = identities();
-    assert_has(&cli_on(&rig, &["audit"]).expect(0).stdout, &["1 displaced object"]);
+    assert_has(
+        &cli_on(&rig, &["audit"]).expect(0).stdout,
+        &["1 displaced object"],
+    );
     rig.generator = Generator::start(&rig.hub, &rig.proxy.kubeconfig, &[]);
     eventually(|| annotated(&rig.hub, &case.name, keys::ELSEWHERE), 2);
-    assert_eq!((identities(), case.reasons(), case.events()), (before, AVAILABLE.into(), Vec::new()));
+    assert_eq!(
+        (identities(), case.reasons(), case.events()),
+        (before, AVAILABLE.into(), Vec::new())
+    );
 }

@@ -11,7 +11,11 @@ fn at_rest(member: &mut Member, case: &Case, works: usize) -> Vec<String> {
         case.works().len()
     };
     eventually(count, works);
-    member.objects.iter().map(|(name, object)| format!("{name} {} {}", object.uid, object.work)).collect()
+    member
+        .objects
+        .iter()
+        .map(|(name, object)| format!("{name} {} {}", object.uid, object.work))
+        .collect()
 }
 
 fn member_of(case: &Case) -> Member {
@@ -23,7 +27,8 @@ fn a_kept_object_and_a_new_version_survive_lost_replies() {
     let case = shared().case(Scope::Cluster);
     let mut kept = config_map("kept", "1");
     kept["metadata"]["annotations"] = json!({keys::KEEP: "true"});
-    let widget = |version: &str| json!({"apiVersion": version, "kind": "Widget", "metadata": {"name": "w"}});
+    let widget =
+        |version: &str| json!({"apiVersion": version, "kind": "Widget", "metadata": {"name": "w"}});
     case.place(&[vec![kept.clone(), widget("x.io/v1")]]);
     let mut member = member_of(&case);
     let before = at_rest(&mut member, &case, 1);
@@ -43,7 +48,11 @@ fn a_kept_object_and_a_new_version_survive_lost_replies() {
 #[test]
 fn the_wish_to_abandon_outlasts_its_field_and_a_restart() {
     let hub = start_hub(crds());
-    hub.install(&[playground::lenient_crd("ClusterResourcePlacement", "Cluster")]).unwrap();
+    hub.install(&[playground::lenient_crd(
+        "ClusterResourcePlacement",
+        "Cluster",
+    )])
+    .unwrap();
     let mut rig = Rig::on(hub, &[]);
     let policy = |policy: Value| json!({"spec": {"strategy": {"deleteStrategy": {"propagationPolicy": policy}}}});
     // What the placement says after `Abandon`, whether it is deleted too, and whether its object then stays.
@@ -52,7 +61,10 @@ fn the_wish_to_abandon_outlasts_its_field_and_a_restart() {
         ("revoked", json!("Delete"), true, false),
         ("dropped", Value::Null, false, false),
     ] {
-        let placement = path_of(&rig.create(&object(Kind::ClusterResourcePlacement, "", name, json!({}))).unwrap());
+        let placement = path_of(
+            &rig.create(&object(Kind::ClusterResourcePlacement, "", name, json!({})))
+                .unwrap(),
+        );
         rig.add_cluster(name, json!({})).unwrap();
         let case = Case::named(&rig.hub, Scope::Cluster, name);
         case.place(&parts(&["a"]));
@@ -71,6 +83,10 @@ fn the_wish_to_abandon_outlasts_its_field_and_a_restart() {
         }
         rig.delete(&case.path()).unwrap();
         rig.generator = Generator::start(&rig.hub, &rig.proxy.kubeconfig, &[]);
-        assert_eq!(at_rest(&mut member, &case, 0).len(), usize::from(stays), "{name}");
+        assert_eq!(
+            at_rest(&mut member, &case, 0).len(),
+            usize::from(stays),
+            "{name}"
+        );
     }
 }

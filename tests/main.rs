@@ -1,5 +1,10 @@
 //! The binary against a real kube-apiserver, a file for each behaviour.
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "these are tests")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "these are tests"
+)]
 
 mod connecting;
 mod crds;

@@ -29,7 +29,12 @@ fn prune(case: &Case) {
 fn works_of_old_releases_still_count(case: Case) {
     prune(&case);
     case.new_writes();
-    case.hub.patch(&case.work_path("work"), &json!({"metadata": {"annotations": null}})).unwrap();
+    case.hub
+        .patch(
+            &case.work_path("work"),
+            &json!({"metadata": {"annotations": null}}),
+        )
+        .unwrap();
     case.expect_no_writes();
     assert_eq!(case.reasons(), AVAILABLE);
 }
@@ -44,17 +49,29 @@ fn other_stamps_vouch_for_nothing(case: Case) {
 #[test]
 fn a_snapshot_that_the_watch_has_not_shown_is_not_missing() {
     let rig = Rig::start(&[]);
-    let _late = rig.proxy.add(Rule::new("WATCH", &["snapshots"], Fault::Hold));
+    let _late = rig
+        .proxy
+        .add(Rule::new("WATCH", &["snapshots"], Fault::Hold));
     let case = rig.case(Scope::Namespaced);
     case.place(&parts(&["a", "b"]));
-    assert_eq!(case.new_writes(), ["update binding", "create work", "create work", "update status"]);
+    assert_eq!(
+        case.new_writes(),
+        [
+            "update binding",
+            "create work",
+            "create work",
+            "update status"
+        ]
+    );
 }
 
 #[test]
 fn a_pruned_revision_that_loses_a_work_fails_for_good() {
     let mut rig = Rig::start(&[]);
     let case = rig.case(Scope::Cluster);
-    case.place_available(&parts(&["a", "b"])).iter().for_each(|snapshot| rig.delete(&path_of(snapshot)).unwrap());
+    case.place_available(&parts(&["a", "b"]))
+        .iter()
+        .for_each(|snapshot| rig.delete(&path_of(snapshot)).unwrap());
     rig.settle();
     rig.delete(&case.work_path("0")).unwrap();
     case.expect_message(OVERRIDE_FAILED, "has gone");
@@ -70,8 +87,12 @@ fn a_pruned_revision_that_loses_a_work_fails_for_good() {
 }
 
 fn a_label_that_a_running_binding_loses_is_a_mismatch(case: Case) {
-    let patch = json!([{"op": "add", "path": "/data/k", "value": "${MEMBER-CLUSTER-LABEL-KEY-env}"}]);
-    case.place_overridden(&config_map_override(&case.name, "c0", patch), &parts(&["a"]));
+    let patch =
+        json!([{"op": "add", "path": "/data/k", "value": "${MEMBER-CLUSTER-LABEL-KEY-env}"}]);
+    case.place_overridden(
+        &config_map_override(&case.name, "c0", patch),
+        &parts(&["a"]),
+    );
     case.new_writes();
     case.relabel(Value::Null);
     eventually(|| case.events(), ["Warning WorkMismatch"]);

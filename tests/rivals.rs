@@ -14,10 +14,22 @@ fn a_rivals_condition_survives(case: Case) {
     case.bind(json!({}));
     held.wait_for_hits(1).unwrap();
     let theirs = condition("RolloutStarted", "False", "RolloutNotStartedYet", &json!(1));
-    case.hub.update(&(case.path() + "/status"), |binding| set_condition(binding, theirs.clone())).unwrap();
+    case.hub
+        .update(&(case.path() + "/status"), |binding| {
+            set_condition(binding, theirs.clone())
+        })
+        .unwrap();
     drop(held);
     assert_eq!(case.expect(IN_PROGRESS)["status"]["conditions"][0], theirs);
-    assert_eq!(case.new_writes(), ["update binding", "create work", "update status 409", "update status"]);
+    assert_eq!(
+        case.new_writes(),
+        [
+            "update binding",
+            "create work",
+            "update status 409",
+            "update status"
+        ]
+    );
 }
 
 fn a_new_generation_gets_no_stale_status(case: Case) {
@@ -30,7 +42,10 @@ fn a_new_generation_gets_no_stale_status(case: Case) {
     case.roll(json!({"resourceSnapshotName": master_name(&case.name, 1)}));
     drop(held);
     case.expect(IN_PROGRESS);
-    assert_eq!(case.new_writes(), ["update status 409", "update work", "update status"]);
+    assert_eq!(
+        case.new_writes(),
+        ["update status 409", "update work", "update status"]
+    );
 }
 
 fn a_rollback_in_mid_pass_deletes_nothing(case: Case) {
@@ -42,5 +57,8 @@ fn a_rollback_in_mid_pass_deletes_nothing(case: Case) {
     case.roll(json!({"resourceSnapshotName": master_name(&case.name, 0)}));
     drop(held);
     case.expect(IN_PROGRESS);
-    assert_eq!((case.work("0"), case.values()), (part, vec!["b".into(), "a".into()]));
+    assert_eq!(
+        (case.work("0"), case.values()),
+        (part, vec!["b".into(), "a".into()])
+    );
 }

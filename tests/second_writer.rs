@@ -7,16 +7,27 @@ const CHANGES: &str = "workgen_second_writer_changes_total";
 #[test]
 fn a_change_of_our_conditions_or_stamps_names_its_writer_if_anything_tells() {
     let rig = Rig::start(&[]);
-    let (reworded, restamped, wiped) =
-        (rig.case(Scope::Cluster), rig.case(Scope::Namespaced), rig.case(Scope::Cluster));
+    let (reworded, restamped, wiped) = (
+        rig.case(Scope::Cluster),
+        rig.case(Scope::Namespaced),
+        rig.case(Scope::Cluster),
+    );
     for case in [&reworded, &restamped, &wiped] {
         case.place_available(&parts(&["a"]));
     }
     let edit = json!([{"op": "replace", "path": "/status/conditions/1/message", "value": "No override rules here"}]);
     rig.patch(&(reworded.path() + "/status"), &edit).unwrap();
     let stamp = json!({"metadata": {"labels": {keys::STAMP_INDEX: "7"}}});
-    rig.patch(&(restamped.work_path("work") + "?fieldManager=meddler"), &stamp).unwrap();
-    rig.patch(&(wiped.path() + "/status"), &json!([{"op": "remove", "path": "/status/conditions/4"}])).unwrap();
+    rig.patch(
+        &(restamped.work_path("work") + "?fieldManager=meddler"),
+        &stamp,
+    )
+    .unwrap();
+    rig.patch(
+        &(wiped.path() + "/status"),
+        &json!([{"op": "remove", "path": "/status/conditions/4"}]),
+    )
+    .unwrap();
     for case in [&reworded, &restamped, &wiped] {
         eventually(|| case.events(), ["Warning SecondWriter"]);
     }
@@ -24,11 +35,19 @@ fn a_change_of_our_conditions_or_stamps_names_its_writer_if_anything_tells() {
     assert_eq!(rig.generator.metric(CHANGES), 3.0);
     assert_has(
         &rig.generator.process.log(),
-        &["manager \"hubagent\"", "manager \"meddler\"", "did not record", "fence.users"],
+        &[
+            "manager \"hubagent\"",
+            "manager \"meddler\"",
+            "did not record",
+            "fence.users",
+        ],
     );
     // The controller has undone each change, so only it can tell.
     eventually(|| cli_on(&rig, &["audit"]).code, 1);
-    assert_has(&cli_on(&rig, &["audit"]).stdout, &["no findings", "Second writer: "]);
+    assert_has(
+        &cli_on(&rig, &["audit"]).stdout,
+        &["no findings", "Second writer: "],
+    );
 }
 
 #[test]
@@ -71,11 +90,20 @@ fn a_write_whose_reply_is_lost_raises_no_alarm() {
     let rig = Rig::start(&[]);
     let case = rig.case(Scope::Cluster);
     case.place_available(&parts(&["a"]));
-    let lost = ["/works/", "/status"].map(|path| rig.proxy.add(Rule::new("PUT", &[path], Fault::LoseReply).times(1)));
+    let lost = ["/works/", "/status"].map(|path| {
+        rig.proxy
+            .add(Rule::new("PUT", &[path], Fault::LoseReply).times(1))
+    });
     case.roll_out(1, &parts(&["b"]));
     case.expect(IN_PROGRESS);
     rig.settle();
     assert!(lost.iter().all(|rule| rule.hits().len() == 1));
-    assert_eq!((rig.generator.metric(CHANGES), case.events()), (0.0, vec![]));
-    assert_has(&cli_on(&rig, &["audit"]).expect(0).stdout, &["Last writer: fleet-workgen on 2 bindings"]);
+    assert_eq!(
+        (rig.generator.metric(CHANGES), case.events()),
+        (0.0, vec![])
+    );
+    assert_has(
+        &cli_on(&rig, &["audit"]).expect(0).stdout,
+        &["Last writer: fleet-workgen on 2 bindings"],
+    );
 }

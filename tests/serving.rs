@@ -17,28 +17,39 @@ fn the_gate_holds_back_even_the_finalizer(case: Case) {
     case.create(json!({}));
     let say = |status: &str, generation: i64| {
         let started = condition("RolloutStarted", status, "Reason", &generation.into());
-        case.hub.update(&(case.path() + "/status"), |binding| set_condition(binding, started.clone())).unwrap();
+        case.hub
+            .update(&(case.path() + "/status"), |binding| {
+                set_condition(binding, started.clone())
+            })
+            .unwrap();
     };
     for (status, generation) in [("Unknown", 1), ("True", 0), ("True", 2)] {
         say(status, generation);
         case.expect_no_writes();
     }
     say("False", 1);
-    assert_eq!(case.expect(IN_PROGRESS)["metadata"]["finalizers"], json!([keys::FINALIZER]));
+    assert_eq!(
+        case.expect(IN_PROGRESS)["metadata"]["finalizers"],
+        json!([keys::FINALIZER])
+    );
 }
 
 fn only_bound_and_unscheduled_are_served(case: Case) {
     case.publish(0, &parts(&["a"]));
     case.bind(json!({"state": "Scheduled"}));
     case.expect_no_writes();
-    case.hub.patch(&case.path(), &json!({"spec": {"state": "Unscheduled"}})).unwrap();
+    case.hub
+        .patch(&case.path(), &json!({"spec": {"state": "Unscheduled"}}))
+        .unwrap();
     case.expect(IN_PROGRESS);
     assert_eq!(case.values(), ["a"]);
 }
 
 fn a_missing_cluster_gets_an_event_and_no_write(case: Case) {
     case.place_available(&parts(&["a"]));
-    case.hub.delete(&object_path(Kind::MemberCluster, "", &case.name)).unwrap();
+    case.hub
+        .delete(&object_path(Kind::MemberCluster, "", &case.name))
+        .unwrap();
     case.new_writes();
     case.roll_out(1, &parts(&["b"]));
     case.expect_no_writes();
@@ -61,7 +72,11 @@ fn a_late_snapshot_wakes_the_binding(case: Case) {
     assert!(case.works().is_empty());
 
     case.hub
-        .create(&config_map_override(&case.name, "c0", json!([{"op": "add", "path": "/data/k", "value": "z"}])))
+        .create(&config_map_override(
+            &case.name,
+            "c0",
+            json!([{"op": "add", "path": "/data/k", "value": "z"}]),
+        ))
         .unwrap();
     case.expect("OverriddenSucceeded AllWorkSynced ApplyInProgress");
     assert_eq!(case.values(), ["b", "z"]);
@@ -69,15 +84,31 @@ fn a_late_snapshot_wakes_the_binding(case: Case) {
 
 fn a_relabelled_cluster_wakes_the_binding(case: Case) {
     let patch = json!([{"op": "add", "path": "/data/k", "value": "hunter2-${MEMBER-CLUSTER-LABEL-KEY-zone}"}]);
-    case.hub.create(&config_map_override(&case.name, "c0", patch)).unwrap();
+    case.hub
+        .create(&config_map_override(&case.name, "c0", patch))
+        .unwrap();
     case.publish(0, &parts(&["a"]));
     case.bind(json!({"resourceOverrideSnapshots": [{"name": case.name, "namespace": "app"}]}));
     let message = case.expect_message(OVERRIDE_FAILED, "no label \"zone\"");
-    assert_has(&message, &[&case.name, "rule 1", "operation 1", "/data/k", "ConfigMap app/c0"]);
-    assert!(!message.contains("hunter2") && !case.rig().generator.process.log().contains("hunter2"));
+    assert_has(
+        &message,
+        &[
+            &case.name,
+            "rule 1",
+            "operation 1",
+            "/data/k",
+            "ConfigMap app/c0",
+        ],
+    );
+    assert!(
+        !message.contains("hunter2") && !case.rig().generator.process.log().contains("hunter2")
+    );
 
     case.hub
-        .patch(&object_path(Kind::MemberCluster, "", &case.name), &json!({"metadata": {"labels": {"zone": "b"}}}))
+        .patch(
+            &object_path(Kind::MemberCluster, "", &case.name),
+            &json!({"metadata": {"labels": {"zone": "b"}}}),
+        )
         .unwrap();
     eventually(|| case.values(), ["hunter2-b"]);
 }

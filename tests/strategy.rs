@@ -14,14 +14,28 @@ for_both_kinds!(
 fn switch_every_way(case: &Case) {
     for (type_, during, after, report) in [
         ("ServerSideApply", IN_PROGRESS, AVAILABLE, Report::Available),
-        ("ReportDiff", DIFF_IN_PROGRESS, DIFF_REPORTED, Report::Diffed),
+        (
+            "ReportDiff",
+            DIFF_IN_PROGRESS,
+            DIFF_REPORTED,
+            Report::Diffed,
+        ),
         ("ClientSideApply", IN_PROGRESS, AVAILABLE, Report::Available),
     ] {
         case.new_writes();
         case.switch(type_);
-        assert_eq!(case.expect(during)["status"]["diffedPlacements"], Value::Null);
-        assert_eq!(case.new_writes(), ["update work", "update work", "update status"]);
-        assert_eq!((case.strategies(), case.values()), (vec![type_.into(); 2], vec!["b".into(), "a".into()]));
+        assert_eq!(
+            case.expect(during)["status"]["diffedPlacements"],
+            Value::Null
+        );
+        assert_eq!(
+            case.new_writes(),
+            ["update work", "update work", "update status"]
+        );
+        assert_eq!(
+            (case.strategies(), case.values()),
+            (vec![type_.into(); 2], vec!["b".into(), "a".into()])
+        );
         case.report(report);
         case.expect(after);
     }
@@ -33,7 +47,9 @@ fn switches_with_the_snapshot_present(case: Case) {
 }
 
 fn switches_with_the_snapshot_pruned(case: Case) {
-    case.place_available(&parts(&["a", "b"])).iter().for_each(|snapshot| case.hub.delete(&path_of(snapshot)).unwrap());
+    case.place_available(&parts(&["a", "b"]))
+        .iter()
+        .for_each(|snapshot| case.hub.delete(&path_of(snapshot)).unwrap());
     switch_every_way(&case);
 }
 
@@ -47,7 +63,10 @@ fn strategy_and_manifests_share_one_write(case: Case) {
         json!({"resourceSnapshotName": master_name(&case.name, 1), "applyStrategy": {"type": "ClientSideApply"}}),
     );
     case.expect(IN_PROGRESS);
-    assert_eq!(case.new_writes(), ["update work", "delete work", "update status"]);
+    assert_eq!(
+        case.new_writes(),
+        ["update work", "delete work", "update status"]
+    );
 }
 
 fn it_gets_through_when_rendering_fails(case: Case) {
@@ -56,7 +75,10 @@ fn it_gets_through_when_rendering_fails(case: Case) {
     case.expect(OVERRIDE_FAILED);
     assert_eq!(case.strategies(), ["ReportDiff"; 2]);
     assert_eq!(case.values(), ["b", "a"]);
-    assert_eq!(case.work("work")["metadata"]["annotations"][keys::STAMP_SNAPSHOT], master_name(&case.name, 0));
+    assert_eq!(
+        case.work("work")["metadata"]["annotations"][keys::STAMP_SNAPSHOT],
+        master_name(&case.name, 0)
+    );
 }
 
 fn it_is_spelled_as_go_spells_it(case: Case) {
@@ -71,7 +93,13 @@ fn it_is_spelled_as_go_spells_it(case: Case) {
 }
 
 fn leaving_report_diff_without_an_object_takes_two_steps(case: Case) {
-    case.publish(0, &[vec![config_map("kept", "a"), config_map("dropped", "b")], vec![]]);
+    case.publish(
+        0,
+        &[
+            vec![config_map("kept", "a"), config_map("dropped", "b")],
+            vec![],
+        ],
+    );
     case.bind(json!({"applyStrategy": {"type": "ReportDiff"}}));
     case.expect(DIFF_IN_PROGRESS);
     case.report(Report::Equal);
@@ -83,9 +111,15 @@ fn leaving_report_diff_without_an_object_takes_two_steps(case: Case) {
     );
     case.expect_message(WAITING, "leaves ReportDiff");
     assert_eq!(case.new_writes(), ["update work", "update status"]);
-    assert_eq!((case.strategies(), case.values()), (vec!["ReportDiff".into(); 2], vec!["c".into()]));
+    assert_eq!(
+        (case.strategies(), case.values()),
+        (vec!["ReportDiff".into(); 2], vec!["c".into()])
+    );
     case.report(Report::Equal);
     case.expect(IN_PROGRESS);
-    assert_eq!(case.new_writes(), ["update work", "delete work", "update status"]);
+    assert_eq!(
+        case.new_writes(),
+        ["update work", "delete work", "update status"]
+    );
     assert_eq!(case.strategies(), ["ClientSideApply"]);
 }

@@ -21,7 +21,9 @@ fn sigkill_between_two_writes() {
     let mut rig = Rig::start(&[]);
     let case = Case::on(&rig.hub, Scope::Cluster);
     case.place_available(&parts(&["a", "b", "unwanted"]));
-    let held = rig.proxy.add(Rule::new("PUT", &[&case.work_path("work")], Fault::Hold).times(1));
+    let held = rig
+        .proxy
+        .add(Rule::new("PUT", &[&case.work_path("work")], Fault::Hold).times(1));
     case.roll_out(1, &parts(&["A", "B"]));
     held.wait_for_hits(1).unwrap();
     rig.generator.process.kill();
@@ -48,8 +50,14 @@ fn leader_cut_off_from_the_server() {
         true,
     );
     case.place(&parts(&["a"]));
-    assert_has(&readiness(rig.generator.port).unwrap_err().to_string(), &["the Lease"]);
+    assert_has(
+        &readiness(rig.generator.port).unwrap_err().to_string(),
+        &["the Lease"],
+    );
     drop(cut);
     rig.generator.wait_for_log("standing by");
-    assert_eq!(rig.generator.requests("update", "ClusterResourceBinding"), 0.0);
+    assert_eq!(
+        rig.generator.requests("update", "ClusterResourceBinding"),
+        0.0
+    );
 }

@@ -5,17 +5,29 @@ use crate::{failover::ELECTED, support::*};
 const RELISTED: &str = "dropping every cache";
 
 fn version(hub: &Hub) -> u64 {
-    hub.get("/api/v1/namespaces").unwrap()["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap()
+    hub.get("/api/v1/namespaces").unwrap()["metadata"]["resourceVersion"]
+        .as_str()
+        .unwrap()
+        .parse()
+        .unwrap()
 }
 
 /// With `caught_up`, the generators hear from the hub again only once its versions have passed the old ones.
 fn restore(caught_up: bool) {
-    let options = HubOptions { crds: crds(), without_watch_cache: caught_up, ..Default::default() };
+    let options = HubOptions {
+        crds: crds(),
+        without_watch_cache: caught_up,
+        ..Default::default()
+    };
     let hub = Hub::start(&options).unwrap();
     let mut rig = Rig::on(hub, ELECTED);
     eventually(|| rig.generator.is_leader(), true);
     let standby = Generator::start(&rig, &rig.proxy.kubeconfig, ELECTED);
-    let shadow = Generator::start(&rig, &rig.proxy.kubeconfig, &["--shadow", "--shadow-grace-seconds=0"]);
+    let shadow = Generator::start(
+        &rig,
+        &rig.proxy.kubeconfig,
+        &["--shadow", "--shadow-grace-seconds=0"],
+    );
     let case = Case::on(&rig.hub, Scope::Cluster);
     case.place_available(&parts(&["a", "b"]));
     let wanted = case.work("0")["metadata"]["uid"].clone();
@@ -23,10 +35,16 @@ fn restore(caught_up: bool) {
     case.roll_out(1, &parts(&["lost"]));
     case.expect(IN_PROGRESS);
     for generator in [&standby, &shadow] {
-        eventually(|| generator.metric("workgen_cache_objects{kind=\"Work\""), 1.0);
+        eventually(
+            || generator.metric("workgen_cache_objects{kind=\"Work\""),
+            1.0,
+        );
     }
 
-    let (lost, cut) = (version(&rig), caught_up.then(|| rig.proxy.add(Rule::new("", &[], Fault::Cut))));
+    let (lost, cut) = (
+        version(&rig),
+        caught_up.then(|| rig.proxy.add(Rule::new("", &[], Fault::Cut))),
+    );
     rig.restore_etcd().unwrap();
     // The same names and the same generation as in the lost history.
     case.roll_out(1, &parts(&["c", "b"]));
@@ -35,10 +53,16 @@ fn restore(caught_up: bool) {
     }
     drop(cut);
     case.expect(IN_PROGRESS);
-    assert_eq!((case.values(), &case.work("0")["metadata"]["uid"]), (vec!["b".into(), "c".into()], &wanted));
+    assert_eq!(
+        (case.values(), &case.work("0")["metadata"]["uid"]),
+        (vec!["b".into(), "c".into()], &wanted)
+    );
     for generator in [&rig.generator, &standby, &shadow] {
         generator.wait_for_log(RELISTED);
-        eventually(|| generator.metric("workgen_cache_objects{kind=\"Work\""), 2.0);
+        eventually(
+            || generator.metric("workgen_cache_objects{kind=\"Work\""),
+            2.0,
+        );
     }
     eventually(|| shadow.metric("workgen_shadow_findings"), 0.0);
     rig.generator.process.signal("TERM").unwrap();
@@ -58,14 +82,22 @@ fn when_the_hubs_versions_have_caught_up() {
 
 #[test]
 fn while_the_generator_is_frozen_and_the_last_write_was_a_deletion() {
-    let hub = Hub::start(&HubOptions { crds: crds(), without_watch_cache: true, ..Default::default() }).unwrap();
+    let hub = Hub::start(&HubOptions {
+        crds: crds(),
+        without_watch_cache: true,
+        ..Default::default()
+    })
+    .unwrap();
     let mut rig = Rig::on(hub, &[]);
     let case = Case::on(&rig.hub, Scope::Cluster);
     case.place_available(&parts(&["a"]));
     rig.hub.back_up_etcd().unwrap();
     case.roll_out(1, &parts(&["lost"]));
     case.expect(IN_PROGRESS);
-    let snapshots = || rig.generator.metric("workgen_cache_objects{kind=\"ClusterResourceSnapshot\"");
+    let snapshots = || {
+        rig.generator
+            .metric("workgen_cache_objects{kind=\"ClusterResourceSnapshot\"")
+    };
     let passing = case.publish(2, &parts(&["passing"])).remove(0);
     eventually(snapshots, 3.0);
     rig.hub.delete(&path_of(&passing)).unwrap();
@@ -96,11 +128,17 @@ fn a_watch_that_merely_breaks_costs_no_list() {
         rig.settle();
         // With a write of this kind as the newest, it is the witness.
         case.relabel(kind.len().to_string().into());
-        let cut = rig.proxy.add(Rule::new("WATCH", &[kind], Fault::Cut).times(1));
+        let cut = rig
+            .proxy
+            .add(Rule::new("WATCH", &[kind], Fault::Cut).times(1));
         change();
         cut.wait_for_hits(1).unwrap();
         case.expect(AVAILABLE);
     }
     rig.settle();
-    assert!(!rig.generator.process.log().contains(RELISTED), "{}", rig.generator.process.log_tail());
+    assert!(
+        !rig.generator.process.log().contains(RELISTED),
+        "{}",
+        rig.generator.process.log_tail()
+    );
 }

@@ -19,9 +19,15 @@ fn delayed_work_watch() {
     rig.create(&unseen).unwrap();
     rig.delete(&case.path()).unwrap();
     eventually(|| case.is_gone(), true);
-    assert!(case.works().is_empty(), "the finalizer waits for a live list");
+    assert!(
+        case.works().is_empty(),
+        "the finalizer waits for a live list"
+    );
     drop(delayed);
-    assert!(case.new_writes().iter().all(|write| !write.contains(" 4")), "nothing was decided on a stale entry");
+    assert!(
+        case.new_writes().iter().all(|write| !write.contains(" 4")),
+        "nothing was decided on a stale entry"
+    );
 }
 
 #[test]
@@ -50,11 +56,18 @@ fn lists(generator: &Generator) -> f64 {
 fn a_refused_watch_leaves_the_others_their_caches() {
     let hub = start_hub(crds());
     let proxy = Proxy::start(&hub).unwrap();
-    let refused = proxy.add(Rule::new("WATCH", &["/clusterresourcesnapshots"], Fault::Answer(503)));
+    let refused = proxy.add(Rule::new(
+        "WATCH",
+        &["/clusterresourcesnapshots"],
+        Fault::Answer(503),
+    ));
     let generator = Generator::start(&hub, &proxy.kubeconfig, &[]);
     refused.wait_for_hits(4).unwrap();
     Case::on(&hub, Scope::Cluster).place_available(&parts(&["a"]));
-    assert_eq!((lists(&generator), generator.metric("workgen_watch_up")), (1.0, 7.0));
+    assert_eq!(
+        (lists(&generator), generator.metric("workgen_watch_up")),
+        (1.0, 7.0)
+    );
     generator.wait_for_log("can't watch");
 }
 
@@ -72,34 +85,53 @@ fn idle_connections_that_are_closed_cost_no_list() {
 #[test]
 fn a_deleted_crd_ends_the_process_and_the_next_serves_without_it() {
     let mut rig = Rig::start(&[]);
-    rig.create(&config_map_override("only", "c0", json!([{"op": "remove", "path": "/data"}]))).unwrap();
+    rig.create(&config_map_override(
+        "only",
+        "c0",
+        json!([{"op": "remove", "path": "/data"}]),
+    ))
+    .unwrap();
     let name = format!("resourceoverridesnapshots.{}", workgen_api::PLACEMENT_GROUP);
-    rig.delete(&format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}")).unwrap();
+    rig.delete(&format!(
+        "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}"
+    ))
+    .unwrap();
     assert_eq!(rig.generator.process.wait().unwrap().code(), Some(2));
-    assert_has(&rig.generator.process.log(), &[&format!("no longer serves {name}")]);
+    assert_has(
+        &rig.generator.process.log(),
+        &[&format!("no longer serves {name}")],
+    );
     rig.restart(&[]);
     rig.settle();
 }
 
 #[test]
 fn undecodable_object() {
-    let loose =
-        changed_crds(|_, schema| *schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}));
+    let loose = changed_crds(|_, schema| {
+        *schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+    });
     let mut rig = Rig::on(start_hub(loose), &[]);
     let cases = [(); 4].map(|()| rig.case(Scope::Cluster));
     let [binding, work, snapshot, overridden] = &cases;
-    cases.iter().for_each(|case| drop(case.place_available(&parts(&["a"]))));
+    cases
+        .iter()
+        .for_each(|case| drop(case.place_available(&parts(&["a"]))));
     cases.iter().for_each(|case| drop(case.new_writes()));
 
     binding.roll(json!({"clusterResourceOverrideSnapshots": "hunter2"}));
-    rig.patch(&(work.work_path("work") + "/status"), &json!({"status": {"conditions": "hunter2"}})).unwrap();
+    rig.patch(
+        &(work.work_path("work") + "/status"),
+        &json!({"status": {"conditions": "hunter2"}}),
+    )
+    .unwrap();
     eventually(|| work.events(), ["Warning Undecodable"]);
     work.roll_out(1, &parts(&["b"]));
     let mut broken = snapshot.revision(1, &parts(&["b"])).remove(0);
     broken["spec"]["selectedResources"] = "hunter2".into();
     rig.create(&broken).unwrap();
     snapshot.roll(json!({"resourceSnapshotName": broken["metadata"]["name"]}));
-    rig.create(&config_map_override("broken", "c0", json!("hunter2"))).unwrap();
+    rig.create(&config_map_override("broken", "c0", json!("hunter2")))
+        .unwrap();
     overridden.roll(json!({"resourceOverrideSnapshots": [{"name": "broken", "namespace": "app"}]}));
     for case in &cases {
         eventually(|| case.events(), ["Warning Undecodable"]);

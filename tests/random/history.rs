@@ -34,15 +34,28 @@ pub fn part_count(index: u32) -> u32 {
 /// The Works that a binding's spec calls for, as paths.
 fn wanted(binding: &Value) -> Vec<String> {
     let (spec, metadata) = (&binding["spec"], &binding["metadata"]);
-    let index: u32 = text(&spec["resourceSnapshotName"]).split('-').nth(1).unwrap().parse().unwrap();
-    let prefix = metadata["namespace"].as_str().map_or(String::new(), |namespace| format!("{namespace}."));
+    let index: u32 = text(&spec["resourceSnapshotName"])
+        .split('-')
+        .nth(1)
+        .unwrap()
+        .parse()
+        .unwrap();
+    let prefix = metadata["namespace"]
+        .as_str()
+        .map_or(String::new(), |namespace| format!("{namespace}."));
     let base = prefix + text(&metadata["labels"][keys::PLACEMENT]);
     let mut names = vec![format!("{base}-work")];
     names.extend((1..part_count(index)).map(|part| format!("{base}-{}", part - 1)));
     names.extend((index % 2 == 1).then(|| format!("{base}-work-envelope-18363eb6b1cb0964")));
     names
         .iter()
-        .map(|name| object_path(Kind::Work, &keys::member_namespace(text(&spec["targetCluster"])), name))
+        .map(|name| {
+            object_path(
+                Kind::Work,
+                &keys::member_namespace(text(&spec["targetCluster"])),
+                name,
+            )
+        })
         .collect()
 }
 
@@ -57,11 +70,16 @@ fn is_deleting(object: &Value) -> bool {
 fn lists_wanderer(work: &Value) -> bool {
     work["spec"]["workload"]["manifests"]
         .as_array()
-        .is_some_and(|all| all.iter().any(|manifest| manifest["metadata"]["name"] == WANDERER))
+        .is_some_and(|all| {
+            all.iter()
+                .any(|manifest| manifest["metadata"]["name"] == WANDERER)
+        })
 }
 
 fn has_finalizer(binding: &Value) -> bool {
-    binding["metadata"]["finalizers"].as_array().is_some_and(|all| all.contains(&keys::FINALIZER.into()))
+    binding["metadata"]["finalizers"]
+        .as_array()
+        .is_some_and(|all| all.contains(&keys::FINALIZER.into()))
 }
 
 fn owner_of(work: &Value) -> &str {
@@ -70,7 +88,10 @@ fn owner_of(work: &Value) -> &str {
 
 /// A collection without the override `deep`, which this side can't decode either.
 fn readable(kind: Kind) -> String {
-    format!("{}?fieldSelector=metadata.name!%3Ddeep", collection_path(kind, ""))
+    format!(
+        "{}?fieldSelector=metadata.name!%3Ddeep",
+        collection_path(kind, "")
+    )
 }
 
 type Events = BTreeMap<u64, (String, Value)>;
@@ -86,9 +107,15 @@ pub struct History {
 impl History {
     /// The hub must have no watch cache, so that a watch can resume across a restart of the API server.
     pub fn record(hub: &Hub) -> Self {
-        let began = text(&hub.get("/api/v1/namespaces").unwrap()["metadata"]["resourceVersion"]).to_owned();
-        let then =
-            |kind| hub.list(&format!("{}&resourceVersion={began}&resourceVersionMatch=Exact", readable(kind))).unwrap();
+        let began =
+            text(&hub.get("/api/v1/namespaces").unwrap()["metadata"]["resourceVersion"]).to_owned();
+        let then = |kind| {
+            hub.list(&format!(
+                "{}&resourceVersion={began}&resourceVersionMatch=Exact",
+                readable(kind)
+            ))
+            .unwrap()
+        };
         let mut history = Self {
             start: KINDS.map(then).concat(),
             events: Arc::default(),
@@ -97,7 +124,11 @@ impl History {
         };
         for collection in KINDS.map(readable) {
             let mut version = began.clone();
-            let (client, events, gaps) = (Client::clone(hub), history.events.clone(), history.gaps.clone());
+            let (client, events, gaps) = (
+                Client::clone(hub),
+                history.events.clone(),
+                history.gaps.clone(),
+            );
             let follow = async move {
                 loop {
                     let from = version.clone();
@@ -107,10 +138,10 @@ impl History {
                         ensure!(event["type"] != "ERROR");
                         version = text(&event["object"]["metadata"]["resourceVersion"]).into();
                         if event["type"] != "BOOKMARK" {
-                            events
-                                .lock()
-                                .unwrap()
-                                .insert(version.parse()?, (text(&event["type"]).into(), event["object"].take()));
+                            events.lock().unwrap().insert(
+                                version.parse()?,
+                                (text(&event["type"]).into(), event["object"].take()),
+                            );
                         }
                         Ok(())
                     };
@@ -126,9 +157,15 @@ impl History {
 
     fn replay(&self) -> Replay {
         let mut replay = Replay::default();
-        self.start.iter().for_each(|object| replay.apply("ADDED", object));
+        self.start
+            .iter()
+            .for_each(|object| replay.apply("ADDED", object));
         replay.violations.clear();
-        self.events.lock().unwrap().values().for_each(|(type_, object)| replay.apply(type_, object));
+        self.events
+            .lock()
+            .unwrap()
+            .values()
+            .for_each(|(type_, object)| replay.apply(type_, object));
         replay
     }
 
@@ -178,57 +215,99 @@ impl Replay {
         let mut found = Ok(());
         match (text(&object["kind"]), text(&object["metadata"]["name"])) {
             ("Work", _) => found = self.work(type_, object),
-            ("MemberCluster", name) => {
-                drop(self.zones.insert(name.into(), text(&object["metadata"]["labels"]["zone"]).into()))
+            ("MemberCluster", name) => drop(self.zones.insert(
+                name.into(),
+                text(&object["metadata"]["labels"]["zone"]).into(),
+            )),
+            ("ResourceOverrideSnapshot", "local") => {
+                self.mark = text(object.pointer(MARK).unwrap()).into()
             }
-            ("ResourceOverrideSnapshot", "local") => self.mark = text(object.pointer(MARK).unwrap()).into(),
             ("ResourceOverrideSnapshot", _) => {}
             _ => found = self.binding(type_, object),
         }
         for (name, binding) in &self.bindings {
             let spec = &binding["spec"];
             let inputs = [&self.zones[text(&spec["targetCluster"])], &self.mark];
-            self.given.extend(inputs.map(|input| [name, text(&spec["resourceSnapshotName"]), input].map(String::from)));
+            self.given.extend(
+                inputs.map(|input| {
+                    [name, text(&spec["resourceSnapshotName"]), input].map(String::from)
+                }),
+            );
         }
         let version = text(&object["metadata"]["resourceVersion"]);
-        self.violations.extend(found.err().map(|error| format!("{} at {version}: {error:#}", path_of(object))));
+        self.violations.extend(
+            found
+                .err()
+                .map(|error| format!("{} at {version}: {error:#}", path_of(object))),
+        );
     }
 
     fn work(&mut self, type_: &str, work: &Value) -> Result<()> {
         let (path, metadata) = (path_of(work), &work["metadata"]);
-        let before =
-            if type_ == "DELETED" { self.works.remove(&path) } else { self.works.insert(path.clone(), work.clone()) };
-        for condition in work["status"]["conditions"].as_array().into_iter().flatten().filter(|c| c["status"] == "True")
+        let before = if type_ == "DELETED" {
+            self.works.remove(&path)
+        } else {
+            self.works.insert(path.clone(), work.clone())
+        };
+        for condition in work["status"]["conditions"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|c| c["status"] == "True")
         {
             let generation = condition["observedGeneration"].as_i64().unwrap();
-            self.reported.insert((text(&metadata["uid"]).into(), generation, text(&condition["type"]).into()));
+            self.reported.insert((
+                text(&metadata["uid"]).into(),
+                generation,
+                text(&condition["type"]).into(),
+            ));
         }
         let owner = self.bindings.get(owner_of(work));
         if type_ == "ADDED" {
-            ensure!(owner.is_some_and(has_finalizer), "created without its binding's finalizer");
+            ensure!(
+                owner.is_some_and(has_finalizer),
+                "created without its binding's finalizer"
+            );
         }
-        let has_new_manifests =
-            before.as_ref().is_none_or(|before| before["spec"]["workload"] != work["spec"]["workload"]);
-        let manifests = work["spec"]["workload"]["manifests"].as_array().filter(|_| has_new_manifests);
-        for patched in manifests.into_iter().flatten().filter(|manifest| manifest["metadata"]["name"] == "c0") {
-            let (data, revision) = (&patched["data"], text(&metadata["annotations"][keys::STAMP_SNAPSHOT]));
-            let was_given =
-                |field| self.given.contains(&[owner_of(work), revision, text(&data[field])].map(String::from));
+        let has_new_manifests = before
+            .as_ref()
+            .is_none_or(|before| before["spec"]["workload"] != work["spec"]["workload"]);
+        let manifests = work["spec"]["workload"]["manifests"]
+            .as_array()
+            .filter(|_| has_new_manifests);
+        for patched in manifests
+            .into_iter()
+            .flatten()
+            .filter(|manifest| manifest["metadata"]["name"] == "c0")
+        {
+            let (data, revision) = (
+                &patched["data"],
+                text(&metadata["annotations"][keys::STAMP_SNAPSHOT]),
+            );
+            let was_given = |field| {
+                self.given
+                    .contains(&[owner_of(work), revision, text(&data[field])].map(String::from))
+            };
             let is_of_its_revision = data["k"] == metadata["labels"][keys::STAMP_INDEX];
             ensure!(
                 is_of_its_revision && was_given("zone") && was_given("mark"),
                 "its inputs never gave {data} at {revision}"
             );
         }
-        let held_it = before.as_ref().is_some_and(|before| lists_wanderer(before) && !is_deleting(before));
-        let is_deletion =
-            (type_ == "DELETED" || is_deleting(work)) && before.is_some_and(|before| !is_deleting(&before));
+        let held_it = before
+            .as_ref()
+            .is_some_and(|before| lists_wanderer(before) && !is_deleting(before));
+        let is_deletion = (type_ == "DELETED" || is_deleting(work))
+            && before.is_some_and(|before| !is_deleting(&before));
         let lost_it = held_it && (is_deletion || !lists_wanderer(work));
         if lost_it && owner.is_some_and(|binding| !is_deleting(binding)) {
             anyhow::bail!("an object left the Work that held it");
         }
         if is_deletion && owner.is_some_and(|binding| !is_deleting(binding)) {
-            ensure!(!self.certain[owner_of(work)].contains(&path), "a wanted Work was deleted");
+            ensure!(
+                !self.certain[owner_of(work)].contains(&path),
+                "a wanted Work was deleted"
+            );
         }
         Ok(())
     }
@@ -241,7 +320,10 @@ impl Replay {
             self.bindings.insert(name.into(), binding.clone())
         };
         if type_ == "DELETED" || !has_finalizer(binding) {
-            let left = self.works.values().find(|work| owner_of(work) == name && !is_deleting(work));
+            let left = self
+                .works
+                .values()
+                .find(|work| owner_of(work) == name && !is_deleting(work));
             // A delete can race with the finalizer, and the generator then removes what it has just created.
             ensure!(
                 left.is_none() || before.is_some_and(|before| !is_deleting(&before)),
@@ -251,33 +333,55 @@ impl Replay {
             return Ok(());
         }
         let now_wanted = wanted(binding);
-        self.certain.entry(name.into()).or_default().retain(|path| now_wanted.contains(path));
+        self.certain
+            .entry(name.into())
+            .or_default()
+            .retain(|path| now_wanted.contains(path));
         let ours = |binding: &Value| {
-            workgen_api::ConditionType::OURS.map(|type_| find_condition(binding, type_.as_str()).cloned())
+            workgen_api::ConditionType::OURS
+                .map(|type_| find_condition(binding, type_.as_str()).cloned())
         };
         if before.is_some_and(|before| ours(&before) == ours(binding)) {
             return Ok(());
         }
         let current = reasons(binding);
-        ensure!(!current.is_empty(), "a status was written for another generation");
+        ensure!(
+            !current.is_empty(),
+            "a status was written for another generation"
+        );
         let may_fail = binding["spec"]["targetCluster"] == SHAKY_CLUSTER;
-        ensure!(may_fail || !current.contains("Failed"), "False from a passing fault: {}", binding["status"]);
+        ensure!(
+            may_fail || !current.contains("Failed"),
+            "False from a passing fault: {}",
+            binding["status"]
+        );
         if current.contains("AllWorkSynced") {
             self.certain.insert(name.into(), now_wanted.clone());
-            let holders =
-                self.works.values().filter(|work| owner_of(work) == name && !is_deleting(work) && lists_wanderer(work));
-            ensure!(holders.count() == 1, "synchronized, but an object is not listed exactly once");
-            now_wanted.iter().try_for_each(|path| self.vouches(binding, path).with_context(|| path.clone()))?;
+            let holders = self.works.values().filter(|work| {
+                owner_of(work) == name && !is_deleting(work) && lists_wanderer(work)
+            });
+            ensure!(
+                holders.count() == 1,
+                "synchronized, but an object is not listed exactly once"
+            );
+            now_wanted
+                .iter()
+                .try_for_each(|path| self.vouches(binding, path).with_context(|| path.clone()))?;
         }
         Ok(())
     }
 
     /// Whether a Work bears out all that its binding's status says.
     fn vouches(&self, binding: &Value, path: &str) -> Result<()> {
-        let work = self.works.get(path).filter(|work| !is_deleting(work)).context("synchronized without this Work")?;
+        let work = self
+            .works
+            .get(path)
+            .filter(|work| !is_deleting(work))
+            .context("synchronized without this Work")?;
         let metadata = &work["metadata"];
         ensure!(
-            metadata["annotations"][keys::STAMP_SNAPSHOT] == binding["spec"]["resourceSnapshotName"],
+            metadata["annotations"][keys::STAMP_SNAPSHOT]
+                == binding["spec"]["resourceSnapshotName"],
             "synchronized at another revision"
         );
         ensure!(
@@ -285,9 +389,17 @@ impl Replay {
             "synchronized with another strategy"
         );
         for type_ in ["Applied", "Available", "DiffReported"] {
-            let report = (text(&metadata["uid"]).into(), metadata["generation"].as_i64().unwrap(), type_.into());
-            let claimed = find_condition(binding, type_).is_some_and(|condition| condition["status"] == "True");
-            ensure!(!claimed || self.reported.contains(&report), "{type_} is True from a stale report");
+            let report = (
+                text(&metadata["uid"]).into(),
+                metadata["generation"].as_i64().unwrap(),
+                type_.into(),
+            );
+            let claimed = find_condition(binding, type_)
+                .is_some_and(|condition| condition["status"] == "True");
+            ensure!(
+                !claimed || self.reported.contains(&report),
+                "{type_} is True from a stale report"
+            );
         }
         Ok(())
     }

@@ -23,9 +23,16 @@ pub struct World {
 
 fn resources(index: u32) -> Vec<Vec<Value>> {
     // The parts change at every other revision, so that some Works get new stamps alone.
-    let part = |n| vec![config_map(&format!("c{n}"), &if n == 0 { index } else { index / 2 }.to_string())];
+    let part = |n| {
+        vec![config_map(
+            &format!("c{n}"),
+            &if n == 0 { index } else { index / 2 }.to_string(),
+        )]
+    };
     let mut parts: Vec<_> = (0..part_count(index)).map(part).collect();
-    parts[0].extend((index % 2 == 1).then(|| envelope("quotas", &[config_map("wrapped", &index.to_string())])));
+    parts[0].extend(
+        (index % 2 == 1).then(|| envelope("quotas", &[config_map("wrapped", &index.to_string())])),
+    );
     // This one has another home in nearly every revision, and must never change Works.
     let last = parts.len() - 1;
     match index % 4 {
@@ -45,10 +52,14 @@ impl World {
         })
         .unwrap();
         hub.create(&namespace("app")).unwrap();
-        CLUSTERS[..2].iter().for_each(|cluster| hub.add_cluster(cluster, json!({"zone": "zone"})).unwrap());
-        hub.create(&member_cluster(SHAKY_CLUSTER, json!({"zone": "zone"}))).unwrap();
-        for ((namespace, placement), index) in
-            PLACEMENTS.iter().flat_map(|p| (0..=REVISIONS).map(move |index| (p, index)))
+        CLUSTERS[..2]
+            .iter()
+            .for_each(|cluster| hub.add_cluster(cluster, json!({"zone": "zone"})).unwrap());
+        hub.create(&member_cluster(SHAKY_CLUSTER, json!({"zone": "zone"})))
+            .unwrap();
+        for ((namespace, placement), index) in PLACEMENTS
+            .iter()
+            .flat_map(|p| (0..=REVISIONS).map(move |index| (p, index)))
         {
             revision(namespace, placement, index, &resources(index))
                 .iter()
@@ -58,12 +69,20 @@ impl World {
             {"op": "add", "path": "/data/mark", "value": "mark"},
             {"op": "add", "path": "/data/zone", "value": "${MEMBER-CLUSTER-LABEL-KEY-zone}"},
         ]);
-        hub.create(&config_map_override("local", "c0", patch)).unwrap();
+        hub.create(&config_map_override("local", "c0", patch))
+            .unwrap();
         hub.back_up_etcd().unwrap();
 
         let (random, history) = (fastrand::Rng::with_seed(seed), History::record(&hub));
-        let mut world =
-            Self { seed, random, history, replicas: Vec::new(), hub, faults: Vec::new(), struck: BTreeMap::new() };
+        let mut world = Self {
+            seed,
+            random,
+            history,
+            replicas: Vec::new(),
+            hub,
+            faults: Vec::new(),
+            struck: BTreeMap::new(),
+        };
         for _ in 0..if world.is_elected() { 2 } else { 1 } {
             let proxy = Proxy::start(&world.hub).unwrap();
             world.replicas.push((world.start_generator(&proxy), proxy));
@@ -77,7 +96,15 @@ impl World {
     }
 
     fn start_generator(&self, proxy: &Proxy) -> Generator {
-        Generator::start(&self.hub, &proxy.kubeconfig, if self.is_elected() { &["--leader-elect=true"] } else { &[] })
+        Generator::start(
+            &self.hub,
+            &proxy.kubeconfig,
+            if self.is_elected() {
+                &["--leader-elect=true"]
+            } else {
+                &[]
+            },
+        )
     }
 
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
@@ -109,23 +136,38 @@ impl World {
     }
 
     fn end_faults(&mut self, ends: impl Fn(u32) -> bool) {
-        let ended: Vec<_> = self.faults.extract_if(.., |(_, _, left)| ends(*left)).collect();
-        ended.into_iter().for_each(|(name, handle, _)| self.count(name, handle.hits().len()));
+        let ended: Vec<_> = self
+            .faults
+            .extract_if(.., |(_, _, left)| ends(*left))
+            .collect();
+        ended
+            .into_iter()
+            .for_each(|(name, handle, _)| self.count(name, handle.hits().len()));
     }
 
     fn change_binding(&mut self) {
         let ((namespace, placement), cluster) = (self.pick(&PLACEMENTS), self.pick(&CLUSTERS));
-        let mut fresh = binding(namespace, &format!("{placement}-{cluster}"), placement, cluster);
+        let mut fresh = binding(
+            namespace,
+            &format!("{placement}-{cluster}"),
+            placement,
+            cluster,
+        );
         fresh["spec"]["resourceOverrideSnapshots"] = json!([{"name": "local", "namespace": "app"}]);
         let path = path_of(&fresh);
-        let rollout = json!({"resourceSnapshotName": master_name(placement, self.random.u32(..REVISIONS))});
-        let switch =
-            json!({"applyStrategy": strategy(self.pick(&["ClientSideApply", "ServerSideApply", "ReportDiff"]))});
+        let rollout =
+            json!({"resourceSnapshotName": master_name(placement, self.random.u32(..REVISIONS))});
+        let switch = json!({"applyStrategy": strategy(self.pick(&["ClientSideApply", "ServerSideApply", "ReportDiff"]))});
         match (self.hub.find(&path).unwrap(), self.random.u32(..10)) {
-            (None, _) => drop((self.hub.create(&fresh).unwrap(), self.hub.open_gate(&path).unwrap())),
+            (None, _) => drop((
+                self.hub.create(&fresh).unwrap(),
+                self.hub.open_gate(&path).unwrap(),
+            )),
             (Some(binding), _) if binding["metadata"]["deletionTimestamp"].is_string() => {}
             // Without the finalizer, a delete that races with it could orphan a Work if the generator is then killed.
-            (Some(binding), 0) if binding["metadata"]["finalizers"].is_array() => self.hub.delete(&path).unwrap(),
+            (Some(binding), 0) if binding["metadata"]["finalizers"].is_array() => {
+                self.hub.delete(&path).unwrap()
+            }
             (_, 0..7) => drop(self.hub.roll(&path, rollout).unwrap()),
             _ => drop(self.hub.roll(&path, switch).unwrap()),
         }
@@ -135,10 +177,16 @@ impl World {
     fn change_input(&mut self) {
         let (cluster, fresh) = (self.pick(&CLUSTERS), format!("v{}", self.random.u32(..)));
         let (kind, path, pointer) = match self.random.bool() {
-            true => (Kind::MemberCluster, object_path(Kind::MemberCluster, "", cluster), "/metadata/labels/zone"),
-            false => {
-                (Kind::ResourceOverrideSnapshot, object_path(Kind::ResourceOverrideSnapshot, "app", "local"), MARK)
-            }
+            true => (
+                Kind::MemberCluster,
+                object_path(Kind::MemberCluster, "", cluster),
+                "/metadata/labels/zone",
+            ),
+            false => (
+                Kind::ResourceOverrideSnapshot,
+                object_path(Kind::ResourceOverrideSnapshot, "app", "local"),
+                MARK,
+            ),
         };
         for (_, proxy) in self.replicas.iter().filter(|_| self.random.bool()) {
             self.faults.push((
@@ -147,14 +195,23 @@ impl World {
                 10,
             ));
         }
-        self.hub.patch(&path, &json!([{"op": "replace", "path": pointer, "value": fresh}])).unwrap();
+        self.hub
+            .patch(
+                &path,
+                &json!([{"op": "replace", "path": pointer, "value": fresh}]),
+            )
+            .unwrap();
         self.change_binding();
     }
 
     /// The generators come back after a few changes, which may have taken the hub's versions past their own.
     fn restore_etcd(&mut self) {
         self.end_faults(|_| true);
-        let cuts: Vec<_> = self.replicas.iter().map(|(_, proxy)| proxy.add(Rule::new("", &[], Fault::Cut))).collect();
+        let cuts: Vec<_> = self
+            .replicas
+            .iter()
+            .map(|(_, proxy)| proxy.add(Rule::new("", &[], Fault::Cut)))
+            .collect();
         self.check_history();
         self.hub.restore_etcd().unwrap();
         self.history = History::record(&self.hub);
@@ -175,9 +232,16 @@ impl World {
     }
 
     fn play_member(&mut self) {
-        let (cluster, fails, pins) = (self.pick(&CLUSTERS), self.random.u32(..5) == 0, self.random.u32(..4) == 0);
+        let (cluster, fails, pins) = (
+            self.pick(&CLUSTERS),
+            self.random.u32(..5) == 0,
+            self.random.u32(..4) == 0,
+        );
         let works = self.works();
-        for work in works.iter().filter(|work| work["metadata"]["namespace"] == keys::member_namespace(cluster)) {
+        for work in works
+            .iter()
+            .filter(|work| work["metadata"]["namespace"] == keys::member_namespace(cluster))
+        {
             self.act_as_member(work, fails, pins);
         }
     }
@@ -187,10 +251,19 @@ impl World {
         let (mut changed, path) = (work.clone(), path_of(work));
         let terminating = work["metadata"]["deletionTimestamp"].is_string();
         let path = if terminating || pins {
-            changed["metadata"]["finalizers"] = if terminating { json!([]) } else { json!([keys::FINALIZER]) };
+            changed["metadata"]["finalizers"] = if terminating {
+                json!([])
+            } else {
+                json!([keys::FINALIZER])
+            };
             path
         } else {
-            changed["status"] = if fails { Report::ApplyFailed } else { Report::success(work) }.status(work);
+            changed["status"] = if fails {
+                Report::ApplyFailed
+            } else {
+                Report::success(work)
+            }
+            .status(work);
             path + "/status"
         };
         let code = self.hub.request("PUT", &path, Some(&changed)).unwrap().code;
@@ -208,14 +281,22 @@ impl World {
             ("delayed watch", "WATCH", Fault::Hold),
             ("410", "WATCH", Fault::Expire),
         ]);
-        let inputs: &[_] =
-            if methods == "WATCH" { &["memberclusters", "resourcesnapshots", "overridesnapshots"] } else { &[] };
+        let inputs: &[_] = if methods == "WATCH" {
+            &["memberclusters", "resourcesnapshots", "overridesnapshots"]
+        } else {
+            &[]
+        };
         let target = self.pick(&[&["/works", "/works", "bindings"], inputs].concat());
-        let (replica, times, steps) =
-            (self.random.usize(..self.replicas.len()), self.random.usize(1..4), self.random.u32(2..16));
+        let (replica, times, steps) = (
+            self.random.usize(..self.replicas.len()),
+            self.random.usize(1..4),
+            self.random.u32(2..16),
+        );
         self.faults.push((
             name,
-            self.replicas[replica].1.add(Rule::new(methods, &[target], fault).times(times)),
+            self.replicas[replica]
+                .1
+                .add(Rule::new(methods, &[target], fault).times(times)),
             steps,
         ));
     }
@@ -237,8 +318,11 @@ impl World {
     }
 
     fn cut_off_leader(&mut self) {
-        let Some(leader) =
-            self.replicas.iter().position(|(generator, _)| generator.is_leader()).filter(|_| self.is_elected())
+        let Some(leader) = self
+            .replicas
+            .iter()
+            .position(|(generator, _)| generator.is_leader())
+            .filter(|_| self.is_elected())
         else {
             return;
         };
@@ -255,10 +339,16 @@ impl World {
         let fresh = namespace(&keys::member_namespace(SHAKY_CLUSTER));
         match self.hub.find(&path_of(&fresh)).unwrap() {
             None => return drop(self.hub.create(&fresh).unwrap()),
-            Some(found) if found["status"]["phase"] == "Active" => self.hub.delete(&path_of(&fresh)).unwrap(),
+            Some(found) if found["status"]["phase"] == "Active" => {
+                self.hub.delete(&path_of(&fresh)).unwrap()
+            }
             Some(mut found) => {
                 found["spec"]["finalizers"] = json!([]);
-                self.hub.request("PUT", &(path_of(&fresh) + "/finalize"), Some(&found)).unwrap().success().unwrap();
+                self.hub
+                    .request("PUT", &(path_of(&fresh) + "/finalize"), Some(&found))
+                    .unwrap()
+                    .success()
+                    .unwrap();
             }
         }
         self.count("missing or terminating namespace", 1);
@@ -268,13 +358,25 @@ impl World {
     fn add_undecodable(&mut self) {
         let deep = (0..130).fold(json!(1), |inner, _| json!([inner]));
         self.hub
-            .ensure(&config_map_override("deep", "c0", json!([{"op": "add", "path": "/x", "value": deep}])))
+            .ensure(&config_map_override(
+                "deep",
+                "c0",
+                json!([{"op": "add", "path": "/x", "value": deep}]),
+            ))
             .unwrap();
         let path = object_path(Kind::ClusterResourceBinding, "", "p-east");
-        if self.hub.find(&path).unwrap().is_some_and(|binding| binding["metadata"]["deletionTimestamp"].is_null()) {
+        if self
+            .hub
+            .find(&path)
+            .unwrap()
+            .is_some_and(|binding| binding["metadata"]["deletionTimestamp"].is_null())
+        {
             for name in ["deep", "local"] {
                 self.hub
-                    .roll(&path, json!({"resourceOverrideSnapshots": [{"name": name, "namespace": "app"}]}))
+                    .roll(
+                        &path,
+                        json!({"resourceOverrideSnapshots": [{"name": name, "namespace": "app"}]}),
+                    )
                     .unwrap();
                 self.play_member();
             }
@@ -284,8 +386,16 @@ impl World {
 
     pub fn finish(mut self) -> BTreeMap<&'static str, usize> {
         self.end_faults(|_| true);
-        let shaky = format!("/api/v1/namespaces/{}", keys::member_namespace(SHAKY_CLUSTER));
-        while self.hub.find(&shaky).unwrap().is_none_or(|found| found["status"]["phase"] != "Active") {
+        let shaky = format!(
+            "/api/v1/namespaces/{}",
+            keys::member_namespace(SHAKY_CLUSTER)
+        );
+        while self
+            .hub
+            .find(&shaky)
+            .unwrap()
+            .is_none_or(|found| found["status"]["phase"] != "Active")
+        {
             self.shake_namespace();
         }
         // A new revision ends every mismatch, and the back-off that the missing namespace built up.
@@ -293,24 +403,51 @@ impl World {
             let mut bindings = self.hub.list(&collection_path(kind, "")).unwrap();
             bindings.retain(|binding| binding["metadata"]["deletionTimestamp"].is_null());
             for binding in &bindings {
-                let last = master_name(binding["metadata"]["labels"][keys::PLACEMENT].as_str().unwrap(), REVISIONS);
-                self.hub.roll(&path_of(binding), json!({"resourceSnapshotName": last})).unwrap();
+                let last = master_name(
+                    binding["metadata"]["labels"][keys::PLACEMENT]
+                        .as_str()
+                        .unwrap(),
+                    REVISIONS,
+                );
+                self.hub
+                    .roll(&path_of(binding), json!({"resourceSnapshotName": last}))
+                    .unwrap();
             }
         }
         let settled = wait_until("every binding to be healthy", || {
-            self.works().iter().for_each(|work| self.act_as_member(work, false, false));
+            self.works()
+                .iter()
+                .for_each(|work| self.act_as_member(work, false, false));
             for kind in [Kind::ClusterResourceBinding, Kind::ResourceBinding] {
                 for binding in self.hub.list(&collection_path(kind, ""))? {
                     let healthy = [" AllWorkAreAvailable", " AllWorkHaveDiffReported"];
-                    ensure!(healthy.iter().any(|reason| reasons(&binding).ends_with(reason)), "{binding}");
+                    ensure!(
+                        healthy
+                            .iter()
+                            .any(|reason| reasons(&binding).ends_with(reason)),
+                        "{binding}"
+                    );
                 }
             }
             let audit = cli_on(&self.hub, &["audit", "--diff"]);
-            ensure!(audit.code == 0, "the hub differs from a fresh rendering:\n{}{}", audit.stdout, audit.stderr);
+            ensure!(
+                audit.code == 0,
+                "the hub differs from a fresh rendering:\n{}{}",
+                audit.stdout,
+                audit.stderr
+            );
             Ok(())
         });
         self.check_history();
-        settled.with_context(|| format!("seed {}:\n{}", self.seed, self.replicas[0].0.process.log_tail())).unwrap();
+        settled
+            .with_context(|| {
+                format!(
+                    "seed {}:\n{}",
+                    self.seed,
+                    self.replicas[0].0.process.log_tail()
+                )
+            })
+            .unwrap();
         self.struck
     }
 }

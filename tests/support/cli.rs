@@ -15,7 +15,11 @@ pub struct Ran {
 impl From<std::process::Output> for Ran {
     fn from(output: std::process::Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 }
 
@@ -32,7 +36,12 @@ impl Ran {
 }
 
 pub fn output_of(command: &mut Command, input: &[u8]) -> Ran {
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut stdin = child.stdin.take().unwrap();
     let output = std::thread::scope(|scope| {
         // A command that refuses its input may not read it all.
@@ -46,7 +55,11 @@ pub fn output_of(command: &mut Command, input: &[u8]) -> Ran {
 pub fn cli_with(arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
     let mut command = Command::new(binary());
     output_of(
-        command.args(arguments).current_dir(repository()).env_clear().env("KUBECONFIG", "/dev/null"),
+        command
+            .args(arguments)
+            .current_dir(repository())
+            .env_clear()
+            .env("KUBECONFIG", "/dev/null"),
         input.as_ref(),
     )
 }
@@ -62,9 +75,20 @@ pub fn cli_on(hub: &Hub, arguments: &[&str]) -> Ran {
 
 /// The commands in the code blocks of one section of the docs.
 pub fn documented_in(file: &str, heading: &str) -> Vec<String> {
-    let text = std::fs::read_to_string(repository().join(file)).unwrap().replace("\\\n", "");
-    let section = text.split_once(&format!("# {heading}\n")).unwrap().1.split("\n## ").next().unwrap();
-    let blocks = section.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap());
+    let text = std::fs::read_to_string(repository().join(file))
+        .unwrap()
+        .replace("\\\n", "");
+    let section = text
+        .split_once(&format!("# {heading}\n"))
+        .unwrap()
+        .1
+        .split("\n## ")
+        .next()
+        .unwrap();
+    let blocks = section
+        .split("```sh\n")
+        .skip(1)
+        .map(|block| block.split("```").next().unwrap());
     let commands: Vec<_> = blocks.flat_map(str::lines).map(String::from).collect();
     assert!(!commands.is_empty(), "{heading} has no commands");
     commands
@@ -78,9 +102,19 @@ pub fn shell(hub: &Hub, line: &str) -> Ran {
 pub fn shell_command(hub: &Hub, line: &str) -> Command {
     let (kubectl, helm) = (tool("kubectl").unwrap(), tool("helm").unwrap());
     let folders = [binary(), &kubectl, &helm].map(|program| program.parent().unwrap());
-    let path = std::env::join_paths(folders.into_iter().chain(["/usr/bin", "/bin"].map(std::path::Path::new))).unwrap();
+    let path = std::env::join_paths(
+        folders
+            .into_iter()
+            .chain(["/usr/bin", "/bin"].map(std::path::Path::new)),
+    )
+    .unwrap();
     let mut command = Command::new("sh");
-    command.args(["-ec", line]).current_dir(repository()).env_clear().env("PATH", path).env("HOME", hub.folder());
+    command
+        .args(["-ec", line])
+        .current_dir(repository())
+        .env_clear()
+        .env("PATH", path)
+        .env("HOME", hub.folder());
     command.env("KUBECONFIG", hub.kubeconfig(User::Admin).unwrap());
     command
 }

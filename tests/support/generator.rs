@@ -31,24 +31,38 @@ impl Generator {
     pub fn spawn(hub: &Hub, kubeconfig: &Path, flags: &[&str]) -> Self {
         let port = free_port().unwrap();
         let mut arguments = vec!["run".to_owned(), "--qps=0".into()];
-        arguments.extend(["metrics", "health-probe"].map(|what| format!("--{what}-bind-address=127.0.0.1:{port}")));
-        arguments.extend((!flags.contains(&"--leader-elect=true")).then(|| "--leader-elect=false".into()));
+        arguments.extend(
+            ["metrics", "health-probe"]
+                .map(|what| format!("--{what}-bind-address=127.0.0.1:{port}")),
+        );
+        arguments.extend(
+            (!flags.contains(&"--leader-elect=true")).then(|| "--leader-elect=false".into()),
+        );
         arguments.extend(flags.iter().map(ToString::to_string));
         Self::with_arguments(hub, kubeconfig, &arguments, port)
     }
 
     pub fn with_arguments(hub: &Hub, kubeconfig: &Path, arguments: &[String], port: u16) -> Self {
         let mut command = Command::new(binary());
-        command.args(arguments).env_clear().env("KUBECONFIG", kubeconfig);
+        command
+            .args(arguments)
+            .env_clear()
+            .env("KUBECONFIG", kubeconfig);
         Self {
-            process: Process::start(&mut command, &hub.folder().join(format!("{}.log", unique_name()))).unwrap(),
+            process: Process::start(
+                &mut command,
+                &hub.folder().join(format!("{}.log", unique_name())),
+            )
+            .unwrap(),
             port,
         }
     }
 
     pub fn wait_ready(&mut self) {
         let port = self.port;
-        self.process.wait_for("readiness", || readiness(port)).unwrap();
+        self.process
+            .wait_for("readiness", || readiness(port))
+            .unwrap();
     }
 
     pub fn metrics(&self) -> String {
@@ -60,7 +74,11 @@ impl Generator {
         let (metrics, name) = (self.metrics(), "workgen_api_requests_total{");
         let series = format!("{name}verb=\"{verb}\",kind=\"{kind}\"");
         assert!(sum(&metrics, name) > 0.0);
-        if metrics.contains(&series) { sum(&metrics, &series) } else { 0.0 }
+        if metrics.contains(&series) {
+            sum(&metrics, &series)
+        } else {
+            0.0
+        }
     }
 
     /// The sum of the series that start so. There must be one.
@@ -80,21 +98,36 @@ impl Generator {
 
     #[track_caller]
     pub fn wait_for_log(&self, text: &str) {
-        wait_until(text, || self.process.log().contains(text).then_some(()).with_context(|| self.process.log_tail()))
-            .unwrap();
+        wait_until(text, || {
+            self.process
+                .log()
+                .contains(text)
+                .then_some(())
+                .with_context(|| self.process.log_tail())
+        })
+        .unwrap();
     }
 }
 
 #[track_caller]
 pub fn sum(metrics: &str, prefix: &str) -> f64 {
-    let mut series = metrics.lines().filter(|line| line.starts_with(prefix)).peekable();
+    let mut series = metrics
+        .lines()
+        .filter(|line| line.starts_with(prefix))
+        .peekable();
     assert!(series.peek().is_some(), "there is no series {prefix}");
-    series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    series
+        .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
+        .sum()
 }
 
 /// Starts a generator again and again, and kills each after one write of a Work, whose reply it never gets. Returns how
 /// many there were once `is_done`, which is asked all the time.
-pub fn crash_after_each_write(hub: &Hub, flags: &[&str], mut is_done: impl FnMut() -> bool) -> usize {
+pub fn crash_after_each_write(
+    hub: &Hub,
+    flags: &[&str],
+    mut is_done: impl FnMut() -> bool,
+) -> usize {
     let proxy = Proxy::start(hub).unwrap();
     let on_writes = |fault| Rule::new("POST PUT DELETE", &["/works"], fault);
     let mut crashes = 0;
@@ -104,7 +137,9 @@ pub fn crash_after_each_write(hub: &Hub, flags: &[&str], mut is_done: impl FnMut
         let mut generator = Generator::start(hub, &proxy.kubeconfig, flags);
         let has_written = || {
             let is_lost = |line: &str| line.contains(r#"kind="Work",code="0""#);
-            ensure!(generator.metrics().lines().any(is_lost) || first.hits().is_empty() && is_done());
+            ensure!(
+                generator.metrics().lines().any(is_lost) || first.hits().is_empty() && is_done()
+            );
             Ok(!first.hits().is_empty())
         };
         if !wait_until("a write, or the end", has_written).unwrap() {

@@ -1,5 +1,8 @@
 //! Hubs with a generator on them, and placements to try things on.
-#![allow(dead_code, reason = "several test programs share this, and each uses a part")]
+#![allow(
+    dead_code,
+    reason = "several test programs share this, and each uses a part"
+)]
 
 mod case;
 mod cli;
@@ -25,11 +28,17 @@ pub use self::{case::*, cli::*, generator::*};
 
 /// Ours, or those that `WORKGEN_CRDS` names.
 pub fn crds() -> Crds {
-    std::env::var_os("WORKGEN_CRDS").map_or(Crds::Ours, |path| Crds::from_path(&PathBuf::from(path)).unwrap())
+    std::env::var_os("WORKGEN_CRDS").map_or(Crds::Ours, |path| {
+        Crds::from_path(&PathBuf::from(path)).unwrap()
+    })
 }
 
 pub fn start_hub(crds: Crds) -> Hub {
-    let hub = Hub::start(&HubOptions { crds, ..Default::default() }).unwrap();
+    let hub = Hub::start(&HubOptions {
+        crds,
+        ..Default::default()
+    })
+    .unwrap();
     hub.create(&namespace("app")).unwrap();
     hub
 }
@@ -62,7 +71,11 @@ impl Rig {
 
     pub fn on(hub: Hub, flags: &[&str]) -> Self {
         let proxy = Proxy::start(&hub).unwrap();
-        Self { generator: Generator::start(&hub, &proxy.kubeconfig, flags), proxy, hub }
+        Self {
+            generator: Generator::start(&hub, &proxy.kubeconfig, flags),
+            proxy,
+            hub,
+        }
     }
 
     /// Kills the generator and starts another.

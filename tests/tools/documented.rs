@@ -4,11 +4,17 @@ use super::*;
 
 /// Each line of the manual that starts so: in a code block, after a prompt, or between backticks.
 fn documented(start: &str) -> Vec<String> {
-    let docs = std::fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let docs = std::fs::read_dir(repository().join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     let mut files: Vec<_> = docs.chain([repository().join("README.md")]).collect();
     files.sort();
     // These have tests of their own.
-    files.retain(|file| !["preview.md", "tutorial.md", "reference.md"].iter().any(|name| file.ends_with(name)));
+    files.retain(|file| {
+        !["preview.md", "tutorial.md", "reference.md"]
+            .iter()
+            .any(|name| file.ends_with(name))
+    });
     let mut commands = Vec::new();
     for file in files {
         let text = std::fs::read_to_string(file).unwrap().replace("\\\n", "");
@@ -17,7 +23,9 @@ fn documented(start: &str) -> Vec<String> {
             None => vec![line.trim_start_matches("$ ")],
         });
         // Two words only name a command, and brackets make a synopsis.
-        let is_whole = |line: &&str| line.starts_with(start) && line.split(' ').count() > 2 && !line.contains('[');
+        let is_whole = |line: &&str| {
+            line.starts_with(start) && line.split(' ').count() > 2 && !line.contains('[')
+        };
         commands.extend(lines.filter(is_whole).map(String::from));
     }
     assert!(!commands.is_empty(), "no command starts with {start:?}");
@@ -39,37 +47,71 @@ fn expected(command: &str) -> (i32, &'static str) {
 fn every_documented_command_runs() {
     let rig = Rig::start(&[]);
     let hub = &rig.hub;
-    for name in ["tickets", "fleet-system", "fleet-member-canary", "fleet-member-north", "fleet-member-south"] {
+    for name in [
+        "tickets",
+        "fleet-system",
+        "fleet-member-canary",
+        "fleet-member-north",
+        "fleet-member-south",
+    ] {
         hub.ensure(&namespace(name)).unwrap();
     }
     example_hub()
         .iter()
         .filter(|object| object["kind"] != "Work")
         .for_each(|object| drop(hub.restore(object).unwrap()));
-    eventually(|| hub.list(&collection_path(Kind::Work, "")).unwrap().len(), 6);
+    eventually(
+        || hub.list(&collection_path(Kind::Work, "")).unwrap().len(),
+        6,
+    );
     let mut agent = hub_agent::deployment("fleet-system", hub_agent::ACCOUNT, "hub-agent:v0.3.1");
     agent["metadata"]["labels"]["app.kubernetes.io/name"] = "hub-agent".into();
     hub.create(&agent).unwrap();
-    let install = Kubelet::new(binary()).run(hub, &mut shell_command(hub, &documented("helm install")[0]));
+    let install =
+        Kubelet::new(binary()).run(hub, &mut shell_command(hub, &documented("helm install")[0]));
     Ran::from(install.unwrap()).expect(0);
-    let lost = hub.create(&binding("", "lost", "tickets", "atlantis")).unwrap();
+    let lost = hub
+        .create(&binding("", "lost", "tickets", "atlantis"))
+        .unwrap();
     hub.open_gate(&path_of(&lost)).unwrap();
 
-    let in_scratch = |command: &str| shell(hub, &format!(r#"ln -sfn "$PWD/examples" ~/examples; cd; {command}"#));
+    let in_scratch = |command: &str| {
+        shell(
+            hub,
+            &format!(r#"ln -sfn "$PWD/examples" ~/examples; cd; {command}"#),
+        )
+    };
     // These need two clusters, and have a test of their own.
     let remote = documented_in("docs/adopting.md", "A remote hub");
     // The files that a pipeline applies are the reader's own, so only what follows that is run.
-    let (pipelines, alone): (Vec<_>, _) =
-        documented("kubectl ").into_iter().partition(|command| command.starts_with("kubectl apply -f . && "));
-    for command in alone.into_iter().filter(|command| !remote.contains(command)) {
+    let (pipelines, alone): (Vec<_>, _) = documented("kubectl ")
+        .into_iter()
+        .partition(|command| command.starts_with("kubectl apply -f . && "));
+    for command in alone
+        .into_iter()
+        .filter(|command| !remote.contains(command))
+    {
         if command.contains("events") {
-            eventually(|| in_scratch(&command.replace("NAME", "lost")).expect(0).stdout.contains("atlantis"), true);
+            eventually(
+                || {
+                    in_scratch(&command.replace("NAME", "lost"))
+                        .expect(0)
+                        .stdout
+                        .contains("atlantis")
+                },
+                true,
+            );
         } else {
             in_scratch(&command).expect(0);
         }
     }
-    let after_applying = pipelines.iter().map(|pipeline| pipeline.split_once("&& ").unwrap().1.to_owned());
-    for command in documented("fleet-workgen ").into_iter().chain(after_applying) {
+    let after_applying = pipelines
+        .iter()
+        .map(|pipeline| pipeline.split_once("&& ").unwrap().1.to_owned());
+    for command in documented("fleet-workgen ")
+        .into_iter()
+        .chain(after_applying)
+    {
         // Nothing makes this hub healthy, so a wait would last.
         let command = command
             .replace("--timeout 10m", "--timeout 1s")
@@ -78,7 +120,10 @@ fn every_documented_command_runs() {
         // Where a command asks first, the answer is no.
         let ran = in_scratch(&format!("old=tickets-0-snapshot; echo n | {command}"));
         let (code, words) = expected(&command);
-        assert!(ran.code == code && ran.stdout.contains(words), "{command}: {ran:?}");
+        assert!(
+            ran.code == code && ran.stdout.contains(words),
+            "{command}: {ran:?}"
+        );
     }
 }
 
@@ -87,7 +132,12 @@ fn the_command_that_hands_a_work_over_keeps_its_spec() {
     let case = shared().case(Scope::Cluster);
     case.place(&parts(&["0"]));
     let spec = case.work("work")["spec"].clone();
-    case.hub.patch(&case.work_path("work"), &json!({"metadata": {"labels": {keys::OWNER_NAME: "another"}}})).unwrap();
+    case.hub
+        .patch(
+            &case.work_path("work"),
+            &json!({"metadata": {"labels": {keys::OWNER_NAME: "another"}}}),
+        )
+        .unwrap();
     let message = case.expect_message(SYNC_FAILED, "kubectl label");
     shell(case.hub, &message[message.find("kubectl label").unwrap()..]).expect(0);
     case.expect(IN_PROGRESS);

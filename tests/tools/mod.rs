@@ -32,7 +32,9 @@ fn example_hub() -> Vec<Value> {
     let files = ["clusters", "hub/revision-0", "hub/override", "hub/bindings"];
     let mut objects: Vec<_> = files
         .iter()
-        .flat_map(|file| read_documents(&repository().join(format!("examples/{file}.yaml"))).unwrap())
+        .flat_map(|file| {
+            read_documents(&repository().join(format!("examples/{file}.yaml"))).unwrap()
+        })
         .collect();
     objects.extend(rendered(&objects));
     objects
@@ -47,11 +49,15 @@ fn all_available() -> Vec<Value> {
 }
 
 fn rendered(objects: &[Value]) -> Vec<Value> {
-    let mut works = cli_with(&["render", "-f", "-", "-o", "json"], list(objects)).expect(0).json()["items"]
+    let mut works = cli_with(&["render", "-f", "-", "-o", "json"], list(objects))
+        .expect(0)
+        .json()["items"]
         .as_array()
         .unwrap()
         .clone();
-    works.iter_mut().for_each(|work| work["metadata"]["generation"] = 1.into());
+    works
+        .iter_mut()
+        .for_each(|work| work["metadata"]["generation"] = 1.into());
     works
 }
 

@@ -10,11 +10,20 @@ fn reference() -> String {
          [Commands](commands.md) says how they work together.\n",
     );
     let help = cli(&["--help"]).expect(0).stdout;
-    let listed = help.split_once(COMMANDS_HEADING).unwrap().1.lines().map_while(|line| line.split_whitespace().next());
+    let listed = help
+        .split_once(COMMANDS_HEADING)
+        .unwrap()
+        .1
+        .lines()
+        .map_while(|line| line.split_whitespace().next());
     for command in listed.filter(|command| *command != "help") {
-        page += &format!("\n## {command}\n\n```text\n{}```\n", cli(&[command, "-h"]).expect(0).stdout);
+        page += &format!(
+            "\n## {command}\n\n```text\n{}```\n",
+            cli(&[command, "-h"]).expect(0).stdout
+        );
     }
-    let values = std::fs::read_to_string(repository().join("charts/fleet-workgen/values.yaml")).unwrap();
+    let values =
+        std::fs::read_to_string(repository().join("charts/fleet-workgen/values.yaml")).unwrap();
     page + &format!("\n## Chart values\n\n```yaml\n{values}```\n")
 }
 
@@ -25,5 +34,8 @@ fn the_reference_is_current() {
     if std::env::var_os("WORKGEN_WRITE_REFERENCE").is_some() {
         std::fs::write(&path, &wanted).unwrap();
     }
-    assert!(std::fs::read_to_string(path).unwrap() == wanted, "docs/reference.md is out of date: run `just reference`");
+    assert!(
+        std::fs::read_to_string(path).unwrap() == wanted,
+        "docs/reference.md is out of date: run `just reference`"
+    );
 }

@@ -120,7 +120,9 @@ pub struct ResourceId {
 }
 
 /// The envelope that an object came in.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub struct EnvelopeId {
     #[serde(rename = "type", default)]
     #[schemars(skip_serializing_if = "never", extend("default" = "ConfigMap"))]
@@ -135,7 +137,20 @@ fn never<T>(_: &T) -> bool {
     false
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
 pub enum EnvelopeKind {
     // Only on Works that old KubeFleet releases wrote.
     #[default]
@@ -154,9 +169,13 @@ impl EnvelopeKind {
     }
 
     pub fn parse(text: &str) -> Option<Self> {
-        [Self::ConfigMap, Self::ClusterResourceEnvelope, Self::ResourceEnvelope]
-            .into_iter()
-            .find(|k| k.as_str() == text)
+        [
+            Self::ConfigMap,
+            Self::ClusterResourceEnvelope,
+            Self::ResourceEnvelope,
+        ]
+        .into_iter()
+        .find(|k| k.as_str() == text)
     }
 }
 

@@ -13,7 +13,10 @@ pub struct Condition {
     #[schemars(length(max = 316))]
     pub type_: String,
     pub status: ConditionStatus,
-    #[schemars(length(min = 1, max = 1024), pattern(r"^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$"))]
+    #[schemars(
+        length(min = 1, max = 1024),
+        pattern(r"^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$")
+    )]
     pub reason: String,
     #[serde(default)]
     #[schemars(length(max = 32768))]
@@ -28,7 +31,9 @@ pub struct Condition {
     pub rest: Rest,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub enum ConditionStatus {
     True,
     False,
@@ -48,7 +53,8 @@ impl ConditionStatus {
 impl Condition {
     /// True or False, if the condition says so about this generation.
     pub fn verdict_at(&self, generation: i64) -> Option<bool> {
-        (self.observed_generation.unwrap_or(0) == generation && self.status != ConditionStatus::Unknown)
+        (self.observed_generation.unwrap_or(0) == generation
+            && self.status != ConditionStatus::Unknown)
             .then_some(self.status == ConditionStatus::True)
     }
 }
@@ -79,11 +85,18 @@ named_enum! {
 }
 
 impl ConditionType {
-    pub const OURS: [Self; 5] =
-        [Self::Overridden, Self::WorkSynchronized, Self::Applied, Self::Available, Self::DiffReported];
+    pub const OURS: [Self; 5] = [
+        Self::Overridden,
+        Self::WorkSynchronized,
+        Self::Applied,
+        Self::Available,
+        Self::DiffReported,
+    ];
 
     pub fn find(self, conditions: &[Condition]) -> Option<&Condition> {
-        conditions.iter().find(|condition| condition.type_ == self.as_str())
+        conditions
+            .iter()
+            .find(|condition| condition.type_ == self.as_str())
     }
 }
 
@@ -111,7 +124,9 @@ impl Reason {
             Self::ApplyInProgress | Self::NotAllWorkHaveBeenApplied => (Applied, False),
             Self::AllWorkHaveBeenApplied => (Applied, True),
             Self::NotAllWorkAreAvailable => (Available, False),
-            Self::AllWorkAreAvailable | Self::NotAllWorkAreAvailabilityTrackable => (Available, True),
+            Self::AllWorkAreAvailable | Self::NotAllWorkAreAvailabilityTrackable => {
+                (Available, True)
+            }
             Self::DiffReportInProgress | Self::NotAllWorkHaveDiffReported => (DiffReported, False),
             Self::AllWorkHaveDiffReported => (DiffReported, True),
         }

@@ -4,8 +4,9 @@ use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::{Value, json};
 
 use crate::{
-    BindingSpec, BindingStatus, ConditionType, Kind, OverrideSnapshotSpec, ResourceSnapshotSpec, VERSION, WorkSpec,
-    WorkStatus, cluster::MemberClusterSpec, keys, snapshot::ResourceSnapshotStatus,
+    BindingSpec, BindingStatus, ConditionType, Kind, OverrideSnapshotSpec, ResourceSnapshotSpec,
+    VERSION, WorkSpec, WorkStatus, cluster::MemberClusterSpec, keys,
+    snapshot::ResourceSnapshotStatus,
 };
 
 /// The CustomResourceDefinition of a kind.
@@ -18,7 +19,11 @@ pub fn definition(kind: Kind) -> Value {
     version["additionalPrinterColumns"] = columns(kind).into();
     version["schema"] = json!({"openAPIV3Schema": schema});
 
-    let category = if kind == Kind::MemberCluster { "fleet-cluster" } else { "fleet-placement" };
+    let category = if kind == Kind::MemberCluster {
+        "fleet-cluster"
+    } else {
+        "fleet-placement"
+    };
     let mut names = json!({
         "kind": kind.name(),
         "listKind": format!("{kind}List"),
@@ -45,21 +50,30 @@ pub fn definition(kind: Kind) -> Value {
 /// The OpenAPI schema of a whole object of this kind.
 pub fn object_schema(kind: Kind) -> Value {
     let (spec, status) = match kind {
-        Kind::ClusterResourceBinding | Kind::ResourceBinding => {
-            (schema_of::<BindingSpec>(), Some(schema_of::<BindingStatus>()))
+        Kind::ClusterResourceBinding | Kind::ResourceBinding => (
+            schema_of::<BindingSpec>(),
+            Some(schema_of::<BindingStatus>()),
+        ),
+        Kind::ClusterResourceSnapshot | Kind::ResourceSnapshot => (
+            schema_of::<ResourceSnapshotSpec>(),
+            Some(schema_of::<ResourceSnapshotStatus>()),
+        ),
+        Kind::ClusterResourceOverrideSnapshot => {
+            (override_schema_without("resourceSelectors"), None)
         }
-        Kind::ClusterResourceSnapshot | Kind::ResourceSnapshot => {
-            (schema_of::<ResourceSnapshotSpec>(), Some(schema_of::<ResourceSnapshotStatus>()))
+        Kind::ResourceOverrideSnapshot => {
+            (override_schema_without("clusterResourceSelectors"), None)
         }
-        Kind::ClusterResourceOverrideSnapshot => (override_schema_without("resourceSelectors"), None),
-        Kind::ResourceOverrideSnapshot => (override_schema_without("clusterResourceSelectors"), None),
         Kind::MemberCluster => (
             schema_of::<MemberClusterSpec>(),
             Some(json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})),
         ),
         Kind::Work => (schema_of::<WorkSpec>(), Some(schema_of::<WorkStatus>())),
         // The other kinds are KubeFleet's own business, and we have no schema of them.
-        _ => (json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}), None),
+        _ => (
+            json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}),
+            None,
+        ),
     };
     let mut schema = json!({"type": "object", "properties": {
         "apiVersion": {"type": "string"}, "kind": {"type": "string"}, "metadata": {"type": "object"}, "spec": spec,
@@ -90,24 +104,35 @@ fn schema_of<T: JsonSchema>() -> Value {
         settings.inline_subschemas = true;
         settings.meta_schema = None;
     });
-    let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
+    let mut schema = settings
+        .into_generator()
+        .into_root_schema_for::<T>()
+        .to_value();
     make_structural(&mut schema);
     schema
 }
 
 /// Kubernetes wants one type a node, and a default only where KubeFleet has one: serde's are merely empty values.
 fn make_structural(schema: &mut Value) {
-    let Some(node) = schema.as_object_mut() else { return };
+    let Some(node) = schema.as_object_mut() else {
+        return;
+    };
     node.remove("title");
     node.remove("readOnly");
     if let Some(Value::Array(types)) = node.get("type") {
-        let type_ = types.iter().find(|type_| *type_ != "null").cloned().unwrap_or_default();
+        let type_ = types
+            .iter()
+            .find(|type_| *type_ != "null")
+            .cloned()
+            .unwrap_or_default();
         node.insert("type".into(), type_);
     }
     if let Some(Value::Array(choices)) = node.get_mut("enum") {
         choices.retain(|choice| !choice.is_null());
     }
-    let is_real = |default: &Value| default.as_str().is_some_and(|s| !s.is_empty()) || default.as_i64() > Some(0);
+    let is_real = |default: &Value| {
+        default.as_str().is_some_and(|s| !s.is_empty()) || default.as_i64() > Some(0)
+    };
     if node.get("default").is_some_and(|default| !is_real(default)) {
         node.remove("default");
     }
@@ -132,16 +157,32 @@ fn short_name(kind: Kind) -> Option<&'static str> {
 
 fn columns(kind: Kind) -> Vec<Value> {
     let text = |name: &str, path: &str| json!({"name": name, "type": "string", "jsonPath": path});
-    let condition = |name: &str| text(name, &format!(r#".status.conditions[?(@.type=="{name}")].status"#));
-    let label = |name: &str, key: &str| text(name, &format!(".metadata.labels.{}", key.replace('.', r"\.")));
+    let condition = |name: &str| {
+        text(
+            name,
+            &format!(r#".status.conditions[?(@.type=="{name}")].status"#),
+        )
+    };
+    let label = |name: &str, key: &str| {
+        text(
+            name,
+            &format!(".metadata.labels.{}", key.replace('.', r"\.")),
+        )
+    };
     let ours = ConditionType::OURS.map(|type_| condition(type_.as_str()));
     let mut columns = match kind {
         Kind::ClusterResourceBinding | Kind::ResourceBinding => {
-            [text("Cluster", ".spec.targetCluster")].into_iter().chain(ours).collect()
+            [text("Cluster", ".spec.targetCluster")]
+                .into_iter()
+                .chain(ours)
+                .collect()
         }
         Kind::Work => ours.into_iter().skip(2).collect(),
         Kind::ClusterResourceSnapshot | Kind::ResourceSnapshot => {
-            vec![label("Placement", keys::PLACEMENT), label("Index", keys::RESOURCE_INDEX)]
+            vec![
+                label("Placement", keys::PLACEMENT),
+                label("Index", keys::RESOURCE_INDEX),
+            ]
         }
         Kind::MemberCluster => vec![condition("Joined")],
         _ => Vec::new(),

@@ -41,8 +41,12 @@ enum Operation {
 impl<'de> Deserialize<'de> for FieldTracking {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let entries = Option::<Vec<Entry>>::deserialize(deserializer)?.unwrap_or_default();
-        let is_applied = entries.iter().any(|entry| entry.operation == Some(Operation::Apply));
-        Ok(Self { is_dispensable: !entries.is_empty() && !is_applied })
+        let is_applied = entries
+            .iter()
+            .any(|entry| entry.operation == Some(Operation::Apply));
+        Ok(Self {
+            is_dispensable: !entries.is_empty() && !is_applied,
+        })
     }
 }
 
@@ -61,9 +65,15 @@ mod tests {
     fn a_write_clears_the_entries_unless_one_is_of_an_apply() {
         for (stored, sent) in [
             (r#"{}"#, "{}"),
-            (r#"{"managedFields":[{"operation":"Update","fieldsV1":{}}]}"#, r#"{"managedFields":[{}]}"#),
+            (
+                r#"{"managedFields":[{"operation":"Update","fieldsV1":{}}]}"#,
+                r#"{"managedFields":[{}]}"#,
+            ),
             (r#"{"managedFields":[{}]}"#, r#"{"managedFields":[{}]}"#),
-            (r#"{"managedFields":[{"operation":"Update"},{"operation":"Apply"}]}"#, "{}"),
+            (
+                r#"{"managedFields":[{"operation":"Update"},{"operation":"Apply"}]}"#,
+                "{}",
+            ),
         ] {
             let metadata: Metadata = serde_json::from_str(stored).unwrap();
             assert_eq!(serde_json::to_string(&metadata).unwrap(), sent);

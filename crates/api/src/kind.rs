@@ -97,7 +97,10 @@ impl Kind {
     }
 
     pub fn in_group(group: &str, kind: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|known| known.name() == kind && known.group() == group)
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|known| known.name() == kind && known.group() == group)
     }
 
     pub fn group(self) -> &'static str {
@@ -127,8 +130,13 @@ impl Kind {
 impl Family {
     /// Its kind of this scope, or else its only one.
     pub fn kind(self, is_namespaced: bool) -> Kind {
-        let kinds = Kind::ALL.iter().copied().filter(|kind| kind.family() == self);
-        kinds.max_by_key(|kind| kind.is_namespaced() == is_namespaced).unwrap_or(Kind::Work)
+        let kinds = Kind::ALL
+            .iter()
+            .copied()
+            .filter(|kind| kind.family() == self);
+        kinds
+            .max_by_key(|kind| kind.is_namespaced() == is_namespaced)
+            .unwrap_or(Kind::Work)
     }
 
     /// A family goes by the name of its namespaced kind, which is the shorter.

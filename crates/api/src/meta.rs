@@ -83,5 +83,8 @@ pub fn peek_metadata<'a, T: Deserialize<'a>>(object: &'a str) -> Result<T, Decod
     let mut found = None;
     // Stopping early is an error to the parser; a real fault is met again, and named, below.
     let _ = serde_json::Deserializer::from_str(object).deserialize_map(UpToMetadata(&mut found));
-    found.map_or_else(|| decode::<Whole<T>>(object).map(|whole| whole.metadata), Ok)
+    found.map_or_else(
+        || decode::<Whole<T>>(object).map(|whole| whole.metadata),
+        Ok,
+    )
 }

@@ -33,7 +33,10 @@ pub struct DeleteStrategy {
 impl RolloutStrategy {
     /// Whether the placement's deletion is to leave its objects on the members. `None` if it doesn't say.
     pub fn abandons(&self) -> Option<bool> {
-        self.delete_strategy.propagation_policy.as_deref().map(|policy| policy == "Abandon")
+        self.delete_strategy
+            .propagation_policy
+            .as_deref()
+            .map(|policy| policy == "Abandon")
     }
 }
 

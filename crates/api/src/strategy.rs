@@ -58,10 +58,18 @@ impl ApplyStrategy {
     /// As the API server stores it.
     pub fn with_schema_defaults(given: Option<Self>) -> Self {
         let mut strategy = given.unwrap_or_default();
-        strategy.type_.get_or_insert_with(|| "ClientSideApply".into());
-        strategy.comparison_option.get_or_insert_with(|| "PartialComparison".into());
-        strategy.when_to_apply.get_or_insert_with(|| "Always".into());
-        strategy.when_to_take_over.get_or_insert_with(|| "Always".into());
+        strategy
+            .type_
+            .get_or_insert_with(|| "ClientSideApply".into());
+        strategy
+            .comparison_option
+            .get_or_insert_with(|| "PartialComparison".into());
+        strategy
+            .when_to_apply
+            .get_or_insert_with(|| "Always".into());
+        strategy
+            .when_to_take_over
+            .get_or_insert_with(|| "Always".into());
         strategy
     }
 

@@ -6,7 +6,8 @@ use std::time::Duration;
 use clap::{ArgAction, ValueEnum};
 use workgen_core::validate::is_namespace;
 use workgen_core::{
-    DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, EnvelopeMode, Guard, Layout, OnMismatch, Policy, Settings,
+    DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, EnvelopeMode, Guard, Layout, OnMismatch, Policy,
+    Settings,
 };
 use workgen_hub::kubeconfig::Kubeconfigs;
 use workgen_inspect::facts::hub::HubFacts;
@@ -98,16 +99,26 @@ impl LayoutChoice {
 }
 
 pub fn positive(text: &str) -> Result<usize, &'static str> {
-    text.parse().ok().filter(|number| *number > 0).ok_or("expected a whole number, 1 or more")
+    text.parse()
+        .ok()
+        .filter(|number| *number > 0)
+        .ok_or("expected a whole number, 1 or more")
 }
 
 pub fn namespace(text: &str) -> Result<String, &'static str> {
-    is_namespace(text).then(|| text.into()).ok_or("not a valid name of a namespace")
+    is_namespace(text)
+        .then(|| text.into())
+        .ok_or("not a valid name of a namespace")
 }
 
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    let parsed = text.parse::<jiff::SignedDuration>().ok().filter(|time| time.is_positive() && time.as_hours() < 1000);
-    parsed.map(|time| time.unsigned_abs()).ok_or("expected a time such as 500ms, 15s or 2m30s")
+    let parsed = text
+        .parse::<jiff::SignedDuration>()
+        .ok()
+        .filter(|time| time.is_positive() && time.as_hours() < 1000);
+    parsed
+        .map(|time| time.unsigned_abs())
+        .ok_or("expected a time such as 500ms, 15s or 2m30s")
 }
 
 impl PolicyFlags {
@@ -126,7 +137,10 @@ impl PolicyFlags {
             layout: self.layout.map(LayoutChoice::layout),
             ..self.rendering.settings()
         };
-        let unset = Policy { hub_mode: hub.envelope_mode, ..Policy::default() };
+        let unset = Policy {
+            hub_mode: hub.envelope_mode,
+            ..Policy::default()
+        };
         given.over(hub.settings.clone().unwrap_or_default().over(unset))
     }
 }
@@ -140,7 +154,9 @@ pub struct SecretsFlag {
 
 impl SecretsFlag {
     pub fn get(&self) -> Secrets {
-        Secrets { shown: self.show_secrets }
+        Secrets {
+            shown: self.show_secrets,
+        }
     }
 }
 
@@ -159,7 +175,10 @@ pub struct HubFlags {
 
 impl HubFlags {
     fn kubeconfigs(&self) -> Kubeconfigs {
-        Kubeconfigs { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }
+        Kubeconfigs {
+            kubeconfig: self.kubeconfig.clone(),
+            context: self.context.clone(),
+        }
     }
 
     pub async fn config(&self) -> anyhow::Result<kube::Config> {
@@ -168,7 +187,13 @@ impl HubFlags {
 
     /// The context is named even if it is the current one, which may change before a printed command is run.
     pub fn access(&self) -> HubAccess {
-        let kubeconfig = self.kubeconfig.as_ref().map(|path| path.display().to_string());
-        HubAccess::Known { kubeconfig, context: self.kubeconfigs().context_name() }
+        let kubeconfig = self
+            .kubeconfig
+            .as_ref()
+            .map(|path| path.display().to_string());
+        HubAccess::Known {
+            kubeconfig,
+            context: self.kubeconfigs().context_name(),
+        }
     }
 }

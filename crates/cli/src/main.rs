@@ -64,10 +64,14 @@ impl Verdict {
 
 fn main() -> ExitCode {
     let matches = Cli::command().bin_name(invocation::program()).get_matches();
-    let command = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command;
+    let command = Cli::from_arg_matches(&matches)
+        .unwrap_or_else(|error| error.exit())
+        .command;
     let mut out = Out::new();
     // One thread is plenty, and spares the wake-ups between threads that would cost more than the work itself.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
     let verdict = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let verdict = runtime.block_on(dispatch(command, &mut out));
         runtime.shutdown_background();

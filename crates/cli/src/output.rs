@@ -46,8 +46,13 @@ fn wants_colour(stream: &impl IsTerminal) -> bool {
 }
 
 fn terminal_width() -> usize {
-    let given = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok()).filter(|columns| *columns > 0);
-    given.or_else(|| Some(terminal_size::terminal_size_of(io::stdout())?.0.0.into())).unwrap_or(usize::MAX)
+    let given = std::env::var("COLUMNS")
+        .ok()
+        .and_then(|columns| columns.parse().ok())
+        .filter(|columns| *columns > 0);
+    given
+        .or_else(|| Some(terminal_size::terminal_size_of(io::stdout())?.0.0.into()))
+        .unwrap_or(usize::MAX)
 }
 
 fn paint(style: Style, colour: bool, text: impl Display) -> String {
@@ -55,7 +60,11 @@ fn paint(style: Style, colour: bool, text: impl Display) -> String {
 }
 
 fn paint_escaped(style: Style, colour: bool, text: String) -> String {
-    if colour { format!("{style}{text}{style:#}") } else { text }
+    if colour {
+        format!("{style}{text}{style:#}")
+    } else {
+        text
+    }
 }
 
 /// Standard output. After a failed write it goes on silently, so that a closed pipe leaves the exit code as it is.
@@ -67,7 +76,11 @@ pub struct Out {
 
 impl Out {
     pub fn new() -> Self {
-        Self { writer: BufWriter::new(io::stdout()), colour: wants_colour(&io::stdout()), failure: None }
+        Self {
+            writer: BufWriter::new(io::stdout()),
+            colour: wants_colour(&io::stdout()),
+            failure: None,
+        }
     }
 
     fn write(&mut self, text: &str) {
@@ -87,15 +100,29 @@ impl Out {
     /// Rows in aligned columns, each row in its style. The last column is cut to fit the terminal.
     pub fn table(&mut self, indent: &str, rows: &[(Style, Vec<String>)]) {
         let cell = |text: &String| shortened(&escape(text, &[]));
-        let rows: Vec<(Style, Vec<String>)> =
-            rows.iter().map(|(style, cells)| (*style, cells.iter().map(cell).collect())).collect();
-        let width = |column: usize| rows.iter().filter_map(|(_, cells)| Some(cells.get(column)?.chars().count())).max();
+        let rows: Vec<(Style, Vec<String>)> = rows
+            .iter()
+            .map(|(style, cells)| (*style, cells.iter().map(cell).collect()))
+            .collect();
+        let width = |column: usize| {
+            rows.iter()
+                .filter_map(|(_, cells)| Some(cells.get(column)?.chars().count()))
+                .max()
+        };
         let (widths, most): (Vec<_>, _) = ((0..).map_while(width).collect(), terminal_width());
         for (style, cells) in &rows {
-            let padded: String = cells.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+            let padded: String = cells
+                .iter()
+                .zip(&widths)
+                .map(|(cell, width)| format!("{cell:width$}  "))
+                .collect();
             let mut line = format!("{indent}{}", padded.trim_end());
             if line.chars().count() > most {
-                line = line.chars().take(most.saturating_sub(3)).chain("...".chars()).collect();
+                line = line
+                    .chars()
+                    .take(most.saturating_sub(3))
+                    .chain("...".chars())
+                    .collect();
             }
             self.styled(*style, line);
         }
@@ -144,7 +171,12 @@ impl Out {
 fn diagnostic(style: Style, label: &str, text: impl Display) {
     let stderr = io::stderr();
     // There is nowhere left to report a failure of this.
-    let _ = writeln!(&stderr, "{} {}", paint(style, wants_colour(&stderr), label), paint(PLAIN, false, text));
+    let _ = writeln!(
+        &stderr,
+        "{} {}",
+        paint(style, wants_colour(&stderr), label),
+        paint(PLAIN, false, text)
+    );
 }
 
 /// A line on standard error as it is, for a program to read.
@@ -173,14 +205,20 @@ pub struct Progress {
 
 impl Default for Progress {
     fn default() -> Self {
-        Self { last: Cell::new(Instant::now()), is_silent: false }
+        Self {
+            last: Cell::new(Instant::now()),
+            is_silent: false,
+        }
     }
 }
 
 impl Progress {
     /// For a command whose standard error a program may read.
     pub fn on_a_terminal() -> Self {
-        Self { is_silent: !io::stderr().is_terminal(), ..Self::default() }
+        Self {
+            is_silent: !io::stderr().is_terminal(),
+            ..Self::default()
+        }
     }
 
     pub fn show(&self, text: impl Display) {

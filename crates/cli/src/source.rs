@@ -26,7 +26,9 @@ impl SourceFlags {
         if !self.files.is_empty() {
             return Ok(None);
         }
-        Ok(Some(Reader::connect(self.hub.config().await?, scope.clone()).await?))
+        Ok(Some(
+            Reader::connect(self.hub.config().await?, scope.clone()).await?,
+        ))
     }
 
     /// `audit` has no use for what lies around the bindings, and spares a hub those lists.
@@ -36,9 +38,15 @@ impl SourceFlags {
             let policy = self.policy.over(&files.facts.hub);
             return Ok(Survey::of_dump(files.dump, files.facts, policy));
         };
-        let mut facts = if with_facts { reader.facts().await? } else { Facts::default() };
+        let mut facts = if with_facts {
+            reader.facts().await?
+        } else {
+            Facts::default()
+        };
         facts.access = self.hub.access();
-        facts.hub = reader.hub_facts(self.hub.leader_election_namespace.as_deref()).await?;
+        facts.hub = reader
+            .hub_facts(self.hub.leader_election_namespace.as_deref())
+            .await?;
         let policy = self.policy.over(&facts.hub);
         let progress = Progress::default();
         let show = |objects| progress.show(format_args!("read {objects} objects"));

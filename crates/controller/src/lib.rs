@@ -9,4 +9,6 @@
 
 mod run;
 
-pub use run::{Mode, Options, StartError, lease::LeaseTimes, listen::BindAddress, pause::PauseOptions, run};
+pub use run::{
+    Mode, Options, StartError, lease::LeaseTimes, listen::BindAddress, pause::PauseOptions, run,
+};

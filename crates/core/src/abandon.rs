@@ -17,9 +17,14 @@ pub struct PlacementLife {
 
 impl Binding {
     /// The placement's UID that the binding should note.
-    pub(crate) fn abandon_note<'a>(&'a self, placement: Option<&'a PlacementLife>) -> Option<&'a str> {
+    pub(crate) fn abandon_note<'a>(
+        &'a self,
+        placement: Option<&'a PlacementLife>,
+    ) -> Option<&'a str> {
         let noted = self.noted_abandon();
-        let Some(placement) = placement else { return noted };
+        let Some(placement) = placement else {
+            return noted;
+        };
         match placement.abandons {
             // A binding that is going belongs to the placement that it has noted, whichever has that name now.
             _ if self.is_deleting() && noted.is_some_and(|uid| uid != &*placement.uid) => noted,
@@ -31,7 +36,10 @@ impl Binding {
 
     /// For a binding that is being deleted. A cluster that its placement merely stops picking loses the objects.
     pub(crate) fn is_abandoned(&self, placement: Option<&PlacementLife>) -> bool {
-        let is_alive = |uid: &str| placement.is_some_and(|placement| &*placement.uid == uid && !placement.has_ended);
-        self.abandon_note(placement).is_some_and(|uid| !is_alive(uid))
+        let is_alive = |uid: &str| {
+            placement.is_some_and(|placement| &*placement.uid == uid && !placement.has_ended)
+        };
+        self.abandon_note(placement)
+            .is_some_and(|uid| !is_alive(uid))
     }
 }

@@ -7,8 +7,9 @@ use serde::Serialize;
 use workgen_api::{BindingStatus, ConditionType, DecodeError, Reason};
 
 use crate::{
-    Binding, Cluster, Decision, Displaced, FailureKind, Key, ModeSource, Move, Notice, NoticeKind, OnMismatch, Outcome,
-    Plan, Policy, Rendering, Work, WriteCause, hand_over::Progress, json::to_json, summarize,
+    Binding, Cluster, Decision, Displaced, FailureKind, Key, ModeSource, Move, Notice, NoticeKind,
+    OnMismatch, Outcome, Plan, Policy, Rendering, Work, WriteCause, hand_over::Progress,
+    json::to_json, summarize,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
@@ -29,7 +30,17 @@ pub enum FindingKind {
 impl FindingKind {
     pub const ALL: [Self; 9] = {
         use FindingKind::*;
-        [Missing, Stale, Mismatched, Duplicated, Orphaned, Status, Move, Undecodable, Override]
+        [
+            Missing,
+            Stale,
+            Mismatched,
+            Duplicated,
+            Orphaned,
+            Status,
+            Move,
+            Undecodable,
+            Override,
+        ]
     };
 
     pub fn as_str(self) -> &'static str {
@@ -62,11 +73,19 @@ pub struct Finding {
 
 impl Finding {
     pub fn about(kind: FindingKind, work: &Key, detail: impl Into<String>) -> Self {
-        Self { kind, work: Some(work.clone()), detail: detail.into() }
+        Self {
+            kind,
+            work: Some(work.clone()),
+            detail: detail.into(),
+        }
     }
 
     pub fn of_move(found: &Move, snapshot: &str) -> Self {
-        Self::about(FindingKind::Move, &found.to, format!("with {snapshot}, {found}"))
+        Self::about(
+            FindingKind::Move,
+            &found.to,
+            format!("with {snapshot}, {found}"),
+        )
     }
 
     fn with_hint(mut self, plan: &Plan) -> Self {
@@ -76,7 +95,10 @@ impl Finding {
 
     /// A live Work whose binding does not exist.
     fn ownerless(work: &Work, owner: &Key) -> Self {
-        let detail = format!("its {} {owner} is gone; a takeover leaves it", owner.binding_kind());
+        let detail = format!(
+            "its {} {owner} is gone; a takeover leaves it",
+            owner.binding_kind()
+        );
         Self::about(FindingKind::Orphaned, &work.key, detail)
     }
 }
@@ -101,16 +123,27 @@ pub struct Assessment {
 
 impl Assessment {
     pub fn of_absent(key: &Key, works: Vec<Arc<Work>>) -> Self {
-        let findings =
-            works.iter().filter(|work| !work.terminating).map(|work| Finding::ownerless(work, key)).collect();
-        Self { works, findings, ..Self::default() }
+        let findings = works
+            .iter()
+            .filter(|work| !work.terminating)
+            .map(|work| Finding::ownerless(work, key))
+            .collect();
+        Self {
+            works,
+            findings,
+            ..Self::default()
+        }
     }
 
     pub fn of_undecodable(key: &Key, cause: &DecodeError, works: Vec<Arc<Work>>) -> Self {
         let detail = Notice::undecodable_binding(key, cause).message;
         Self {
             works,
-            findings: vec![Finding { kind: FindingKind::Undecodable, work: None, detail }],
+            findings: vec![Finding {
+                kind: FindingKind::Undecodable,
+                work: None,
+                detail,
+            }],
             ..Self::default()
         }
     }
@@ -127,7 +160,10 @@ impl Assessment {
         match &decision {
             Decision::CleanUp(live) => {
                 let detail = "its binding is being deleted; a takeover deletes it";
-                findings.extend(live.iter().map(|work| Finding::about(FindingKind::Orphaned, &work.key, detail)));
+                findings.extend(
+                    live.iter()
+                        .map(|work| Finding::about(FindingKind::Orphaned, &work.key, detail)),
+                );
             }
             Decision::Serve(plan) => {
                 findings = work_findings(&binding, plan);
@@ -165,7 +201,11 @@ impl Assessment {
     }
 
     pub fn plan(&self) -> Option<&Plan> {
-        if let Some(Decision::Serve(plan)) = &self.decision { Some(plan) } else { None }
+        if let Some(Decision::Serve(plan)) = &self.decision {
+            Some(plan)
+        } else {
+            None
+        }
     }
 }
 
@@ -175,26 +215,44 @@ fn work_findings(binding: &Binding, plan: &Plan) -> Vec<Finding> {
     let writes = plan.writes.iter().filter_map(|write| {
         let (kind, detail) = match write.cause {
             WriteCause::Missing => (FindingKind::Missing, format!("{snapshot} calls for it")),
-            WriteCause::Outdated => {
-                (FindingKind::Stale, format!("its manifests and stamps are not those for {snapshot}"))
-            }
-            WriteCause::Repair => {
-                (FindingKind::Mismatched, format!("it has the stamps of {snapshot} but other manifests"))
-            }
-            WriteCause::Layout => (FindingKind::Stale, format!("objects of {snapshot} are due to join or leave it")),
+            WriteCause::Outdated => (
+                FindingKind::Stale,
+                format!("its manifests and stamps are not those for {snapshot}"),
+            ),
+            WriteCause::Repair => (
+                FindingKind::Mismatched,
+                format!("it has the stamps of {snapshot} but other manifests"),
+            ),
+            WriteCause::Layout => (
+                FindingKind::Stale,
+                format!("objects of {snapshot} are due to join or leave it"),
+            ),
             // They change nothing on the member, and a hub that an earlier release served lacks some.
             WriteCause::Marks => return None,
-            WriteCause::Strategy => (FindingKind::Stale, "its apply strategy is not the binding's".into()),
-            WriteCause::Labels => (FindingKind::Stale, format!("its labels or stamps are not those for {snapshot}")),
+            WriteCause::Strategy => (
+                FindingKind::Stale,
+                "its apply strategy is not the binding's".into(),
+            ),
+            WriteCause::Labels => (
+                FindingKind::Stale,
+                format!("its labels or stamps are not those for {snapshot}"),
+            ),
         };
         Some(Finding::about(kind, &write.key, detail))
     });
     let deletes = (plan.deletes.iter()).map(|work| {
-        Finding::about(FindingKind::Orphaned, &work.key, "its binding no longer wants it; a takeover deletes it")
+        Finding::about(
+            FindingKind::Orphaned,
+            &work.key,
+            "its binding no longer wants it; a takeover deletes it",
+        )
     });
     // The search for moves finds evictions one by one, and hand-overs are reported apart.
     let is_finding = |notice: &&Notice| {
-        !matches!(notice.kind, NoticeKind::ObjectsEvicted | NoticeKind::HandOverStopped | NoticeKind::ClusterHeld)
+        !matches!(
+            notice.kind,
+            NoticeKind::ObjectsEvicted | NoticeKind::HandOverStopped | NoticeKind::ClusterHeld
+        )
     };
     let notices = plan.notices.iter().filter(is_finding).map(|notice| {
         let kind = match notice.kind {
@@ -203,14 +261,25 @@ fn work_findings(binding: &Binding, plan: &Plan) -> Vec<Finding> {
             NoticeKind::EnvelopeModeContradicted => FindingKind::Override,
             _ => FindingKind::Undecodable,
         };
-        Finding { kind, work: notice.work.clone(), detail: notice.message.clone() }
+        Finding {
+            kind,
+            work: notice.work.clone(),
+            detail: notice.message.clone(),
+        }
     });
-    writes.chain(deletes).chain(notices).map(|finding| finding.with_hint(plan)).collect()
+    writes
+        .chain(deletes)
+        .chain(notices)
+        .map(|finding| finding.with_hint(plan))
+        .collect()
 }
 
 /// The same choices, but with every mismatch planned as a write, which shows the manifests that were wanted.
 pub fn repairing(policy: &Policy) -> Policy {
-    Policy { on_mismatch: OnMismatch::Repair, ..policy.clone() }
+    Policy {
+        on_mismatch: OnMismatch::Repair,
+        ..policy.clone()
+    }
 }
 
 /// The status that a takeover would publish, and whether the stored one differs from it in substance.
@@ -223,41 +292,80 @@ fn compare_status(
 ) -> (BindingStatus, Option<Finding>) {
     // What the member said of a Work that is about to change would no longer count.
     let changing = plan.writes.iter().any(|write| write.cause.changes_spec());
-    let staying = works.iter().filter(|work| !changing && plan.deletes.iter().all(|gone| gone.key != work.key));
-    let ours = summarize(binding, outcome, &staying.cloned().collect::<Vec<_>>(), &[], now);
+    let staying = works
+        .iter()
+        .filter(|work| !changing && plan.deletes.iter().all(|gone| gone.key != work.key));
+    let ours = summarize(
+        binding,
+        outcome,
+        &staying.cloned().collect::<Vec<_>>(),
+        &[],
+        now,
+    );
     let stored = binding.status();
 
     let mut differences = Vec::new();
     for type_ in ConditionType::OURS {
-        let (theirs, ours) = (gist(stored, type_, binding.generation()), gist(&ours, type_, binding.generation()));
+        let (theirs, ours) = (
+            gist(stored, type_, binding.generation()),
+            gist(&ours, type_, binding.generation()),
+        );
         if theirs != ours {
-            differences.push(format!("{} is {theirs}, and would be {ours}", type_.as_str()));
+            differences.push(format!(
+                "{} is {theirs}, and would be {ours}",
+                type_.as_str()
+            ));
         }
     }
     let lists = [
-        ("failedPlacements", same_entries(&stored.failed_placements, &ours.failed_placements)),
-        ("driftedPlacements", same_entries(&stored.drifted_placements, &ours.drifted_placements)),
-        ("diffedPlacements", same_entries(&stored.diffed_placements, &ours.diffed_placements)),
+        (
+            "failedPlacements",
+            same_entries(&stored.failed_placements, &ours.failed_placements),
+        ),
+        (
+            "driftedPlacements",
+            same_entries(&stored.drifted_placements, &ours.drifted_placements),
+        ),
+        (
+            "diffedPlacements",
+            same_entries(&stored.diffed_placements, &ours.diffed_placements),
+        ),
     ];
-    differences.extend(lists.iter().filter(|(_, same)| !same).map(|(name, _)| format!("{name} would differ")));
+    differences.extend(
+        lists
+            .iter()
+            .filter(|(_, same)| !same)
+            .map(|(name, _)| format!("{name} would differ")),
+    );
     let because = match outcome {
         Outcome::Failed(failure) if failure.kind != FailureKind::Refused => format!(" ({failure})"),
         _ => String::new(),
     };
     let detail = differences.join("; ") + &because;
-    let finding = Finding { kind: FindingKind::Status, work: None, detail }.with_hint(plan);
+    let finding = Finding {
+        kind: FindingKind::Status,
+        work: None,
+        detail,
+    }
+    .with_hint(plan);
     (ours, (!differences.is_empty()).then_some(finding))
 }
 
 /// A condition less its message and time, with "in progress" and "not all yet" taken as one.
 fn gist(status: &BindingStatus, type_: ConditionType, generation: i64) -> String {
-    let Some(condition) = type_.find(&status.conditions) else { return "absent".into() };
+    let Some(condition) = type_.find(&status.conditions) else {
+        return "absent".into();
+    };
     let reason = match Reason::parse(&condition.reason) {
         Some(Reason::ApplyInProgress) => Reason::NotAllWorkHaveBeenApplied.as_str(),
         Some(Reason::DiffReportInProgress) => Reason::NotAllWorkHaveDiffReported.as_str(),
         _ => &condition.reason,
     };
-    let stale = if condition.observed_generation == Some(generation) { "" } else { " for an earlier generation" };
+    let stale = if condition.observed_generation == Some(generation) {
+        ""
+    } else {
+        " for an earlier generation"
+    };
     format!("{} ({reason}){stale}", condition.status.as_str())
 }
 
@@ -268,7 +376,10 @@ fn same_entries<T: Serialize>(theirs: &[T], ours: &[T]) -> bool {
                 let mut entry = serde_json::json!(entry);
                 let unimportant = |name: &str| name.ends_with("Time") || name == "message";
                 for pointer in ["", "/condition"] {
-                    if let Some(fields) = entry.pointer_mut(pointer).and_then(|part| part.as_object_mut()) {
+                    if let Some(fields) = entry
+                        .pointer_mut(pointer)
+                        .and_then(|part| part.as_object_mut())
+                    {
                         fields.retain(|name, _| !unimportant(name));
                     }
                 }

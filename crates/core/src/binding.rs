@@ -1,5 +1,6 @@
 use workgen_api::{
-    BindingObject, BindingSpec, BindingState, BindingStatus, Condition, ConditionType, DecodeError, Kind, decode, keys,
+    BindingObject, BindingSpec, BindingState, BindingStatus, Condition, ConditionType, DecodeError,
+    Kind, decode, keys,
 };
 
 use crate::{HELD, Key, Policy};
@@ -31,7 +32,11 @@ impl Binding {
             path: format!("spec.{}", error.path).trim_end_matches('.').into(),
             ..error
         })?;
-        Ok(Self { key: Key::of(&object.metadata), spec, object })
+        Ok(Self {
+            key: Key::of(&object.metadata),
+            spec,
+            object,
+        })
     }
 
     pub fn uid(&self) -> &str {
@@ -47,7 +52,11 @@ impl Binding {
     }
 
     pub fn placement(&self) -> &str {
-        self.object.metadata.labels.get(keys::PLACEMENT).map_or("", String::as_str)
+        self.object
+            .metadata
+            .labels
+            .get(keys::PLACEMENT)
+            .map_or("", String::as_str)
     }
 
     pub fn placement_key(&self) -> Key {
@@ -59,7 +68,11 @@ impl Binding {
     }
 
     pub fn has_finalizer(&self) -> bool {
-        self.object.metadata.finalizers.iter().any(|finalizer| finalizer == keys::FINALIZER)
+        self.object
+            .metadata
+            .finalizers
+            .iter()
+            .any(|finalizer| finalizer == keys::FINALIZER)
     }
 
     pub fn is_deleting(&self) -> bool {
@@ -67,24 +80,33 @@ impl Binding {
     }
 
     pub fn reports_diff(&self) -> bool {
-        self.spec.apply_strategy.as_ref().is_some_and(|strategy| strategy.is_report_diff())
+        self.spec
+            .apply_strategy
+            .as_ref()
+            .is_some_and(|strategy| strategy.is_report_diff())
     }
 
     /// A condition, if it is set for the current generation.
     pub fn current(&self, type_: ConditionType) -> Option<&Condition> {
-        type_.find(&self.status().conditions).filter(|c| c.observed_generation.unwrap_or(0) == self.generation())
+        type_
+            .find(&self.status().conditions)
+            .filter(|c| c.observed_generation.unwrap_or(0) == self.generation())
     }
 
     /// Since when it has said that it waits for a hold on its cluster to end.
     pub fn held_since(&self) -> Option<jiff::Timestamp> {
-        let waiting =
-            self.current(ConditionType::WorkSynchronized).filter(|stated| stated.message.starts_with(HELD))?;
+        let waiting = self
+            .current(ConditionType::WorkSynchronized)
+            .filter(|stated| stated.message.starts_with(HELD))?;
         waiting.last_transition_time.parse().ok()
     }
 
     pub fn disposition(&self, policy: &Policy) -> Disposition {
-        let rollout_started =
-            || self.current(ConditionType::RolloutStarted).and_then(|c| c.verdict_at(self.generation())).is_some();
+        let rollout_started = || {
+            self.current(ConditionType::RolloutStarted)
+                .and_then(|c| c.verdict_at(self.generation()))
+                .is_some()
+        };
         match self.spec.state {
             _ if self.is_deleting() => {
                 if self.has_finalizer() {
@@ -109,12 +131,21 @@ impl Binding {
         let namespaced = self.spec.resource_override_snapshots.iter();
         cluster_scoped
             .map(|name| (Kind::ClusterResourceOverrideSnapshot, Key::new("", name)))
-            .chain(namespaced.map(|named| (Kind::ResourceOverrideSnapshot, Key::new(&named.namespace, &named.name))))
+            .chain(namespaced.map(|named| {
+                (
+                    Kind::ResourceOverrideSnapshot,
+                    Key::new(&named.namespace, &named.name),
+                )
+            }))
     }
 
     /// The UID of its placement, if that has asked for its objects to be abandoned.
     pub fn noted_abandon(&self) -> Option<&str> {
-        self.object.metadata.annotations.get(keys::ABANDON).map(String::as_str)
+        self.object
+            .metadata
+            .annotations
+            .get(keys::ABANDON)
+            .map(String::as_str)
     }
 
     /// With our finalizer, and with this note of an abandoning placement.
@@ -124,7 +155,10 @@ impl Binding {
             object.metadata.finalizers.push(keys::FINALIZER.into());
         }
         match abandon_note {
-            Some(uid) => object.metadata.annotations.insert(keys::ABANDON.into(), uid.into()),
+            Some(uid) => object
+                .metadata
+                .annotations
+                .insert(keys::ABANDON.into(), uid.into()),
             None => object.metadata.annotations.remove(keys::ABANDON),
         };
         object
@@ -132,12 +166,22 @@ impl Binding {
 
     pub fn without_finalizer(&self) -> BindingObject {
         let mut object = self.object.clone();
-        object.metadata.finalizers.retain(|finalizer| finalizer != keys::FINALIZER);
+        object
+            .metadata
+            .finalizers
+            .retain(|finalizer| finalizer != keys::FINALIZER);
         object
     }
 
     pub fn with_status(&self, status: &BindingStatus) -> BindingObject {
-        let BindingObject { api_version, kind, metadata, spec, rest, .. } = &self.object;
+        let BindingObject {
+            api_version,
+            kind,
+            metadata,
+            spec,
+            rest,
+            ..
+        } = &self.object;
         BindingObject {
             api_version: api_version.clone(),
             kind: kind.clone(),

@@ -30,17 +30,36 @@ pub enum Decision {
     Serve(Box<Plan>),
 }
 
-pub fn decide(subject: Subject, rendering: Option<&Rendering>, hub: &impl Hub, policy: &Policy) -> Decision {
-    let Subject { binding, cluster, works } = subject;
+pub fn decide(
+    subject: Subject,
+    rendering: Option<&Rendering>,
+    hub: &impl Hub,
+    policy: &Policy,
+) -> Decision {
+    let Subject {
+        binding,
+        cluster,
+        works,
+    } = subject;
     match (binding.disposition(policy), cluster, rendering) {
         (Disposition::Ignore, ..) => Decision::Ignore,
-        (Disposition::CleanUp, ..) => {
-            Decision::CleanUp(without_departures(works).iter().filter(|work| !work.terminating).cloned().collect())
-        }
+        (Disposition::CleanUp, ..) => Decision::CleanUp(
+            without_departures(works)
+                .iter()
+                .filter(|work| !work.terminating)
+                .cloned()
+                .collect(),
+        ),
         (_, None, _) => {
-            let message =
-                format!("MemberCluster {:?} does not exist, so nothing is written", binding.spec.target_cluster);
-            Decision::ClusterMissing(Notice { kind: NoticeKind::MemberClusterNotFound, work: None, message })
+            let message = format!(
+                "MemberCluster {:?} does not exist, so nothing is written",
+                binding.spec.target_cluster
+            );
+            Decision::ClusterMissing(Notice {
+                kind: NoticeKind::MemberClusterNotFound,
+                work: None,
+                message,
+            })
         }
         (Disposition::Gated, ..) => Decision::Gated,
         (Disposition::Serve, Some(cluster), None) => Decision::NeedsRendering(cluster.clone()),

@@ -32,14 +32,22 @@ pub use binding::{Binding, Disposition};
 pub use decision::{Decision, Subject, decide};
 pub use kubernetes::key::Key;
 pub use kubernetes::{selector, validate, writers};
-pub use plan::{Displaced, HELD, Harm, Hub, Move, Plan, Write, WriteCause, displaced, moves, plan, strategy_writes};
+pub use plan::{
+    Displaced, HELD, Harm, Hub, Move, Plan, Write, WriteCause, displaced, moves, plan,
+    strategy_writes,
+};
 pub use policy::settings::{Observations, SecondWriter, Settings};
-pub use policy::{DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, Guard, Layout, OnMismatch, Policy};
+pub use policy::{
+    DEFAULT_GUARDED_KINDS, DEFAULT_MAX_WORK_BYTES, Guard, Layout, OnMismatch, Policy,
+};
 pub use render::envelope::{Envelope, envelope_kind};
 pub use render::envelope_mode::{EnvelopeMode, ModeSource, ResolvedMode};
 pub use render::manifest::{MAX_DEPTH, Manifest, ObjectId};
 pub use render::revision::{Part, PartBody, Revision, RevisionId, SnapshotMeta};
-pub use render::{Cluster, Inputs, ModeDifference, PatchCache, PatchKey, Rendering, WantedWork, render, render_with};
+pub use render::{
+    Cluster, Inputs, ModeDifference, PatchCache, PatchKey, Rendering, WantedWork, render,
+    render_with,
+};
 pub use status::failure::{Failure, FailureKind, Outcome};
 pub use status::notice::{Notice, NoticeKind};
 pub use status::{Progress, Tally, summarize, tally};

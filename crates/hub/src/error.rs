@@ -16,7 +16,9 @@ pub enum HubError {
     )]
     NoCrds,
     /// Our CRDs are not offered here: applied over KubeFleet's, they would stop `v1` being served.
-    #[error("the hub lacks the CRDs {0} in version {VERSION}. Install them from where its other KubeFleet CRDs came")]
+    #[error(
+        "the hub lacks the CRDs {0} in version {VERSION}. Install them from where its other KubeFleet CRDs came"
+    )]
     MissingCrds(String),
     /// The one error that can come after the start. A restart then serves without the kind, or names it as missing.
     #[error("the hub no longer serves {}.{}, so its CRD has been removed", .0.plural(), .0.group())]

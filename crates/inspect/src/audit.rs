@@ -27,30 +27,53 @@ pub struct Takeover {
 
 impl Takeover {
     pub fn add(&mut self, assessment: &Assessment) {
-        let Some(binding) = &assessment.binding else { return };
+        let Some(binding) = &assessment.binding else {
+            return;
+        };
         if let Some(Decision::CleanUp(live)) = &assessment.decision {
             self.delete_works += live.len();
             self.update_finalizers += 1;
         }
-        let Some(plan) = assessment.plan() else { return };
-        let creates = plan.writes.iter().filter(|write| write.existing.is_none()).count();
+        let Some(plan) = assessment.plan() else {
+            return;
+        };
+        let creates = plan
+            .writes
+            .iter()
+            .filter(|write| write.existing.is_none())
+            .count();
         self.create_works += creates;
         self.update_works += plan.writes.len() - creates;
         self.delete_works += plan.deletes.len();
         self.update_finalizers += usize::from(!binding.has_finalizer());
-        if assessment.findings.iter().any(|finding| finding.kind == FindingKind::Status) {
+        if assessment
+            .findings
+            .iter()
+            .any(|finding| finding.kind == FindingKind::Status)
+        {
             self.change_statuses += 1;
-        } else if plan.is_empty() && assessment.status.as_ref().is_some_and(|status| status != binding.status()) {
+        } else if plan.is_empty()
+            && assessment
+                .status
+                .as_ref()
+                .is_some_and(|status| status != binding.status())
+        {
             self.reword_statuses += 1;
         }
     }
 }
 
 /// The lines of a diff of two Works, manifest by manifest.
-pub fn work_changes(stored: Option<&[u8]>, wanted: Option<&[u8]>, secrets: Secrets) -> Result<Vec<String>> {
+pub fn work_changes(
+    stored: Option<&[u8]>,
+    wanted: Option<&[u8]>,
+    secrets: Secrets,
+) -> Result<Vec<String>> {
     // One that is nested too deeply to parse is shown as absent.
     let pieces = |json: Option<&[u8]>| {
-        json.and_then(|json| serde_json::from_slice(json).ok()).map(split_work).unwrap_or_default()
+        json.and_then(|json| serde_json::from_slice(json).ok())
+            .map(split_work)
+            .unwrap_or_default()
     };
     diff_pieces(&pieces(stored), &pieces(wanted), secrets)
 }
@@ -66,9 +89,15 @@ pub fn other_mode_changes(rendering: &Rendering, secrets: Secrets) -> Result<Vec
     };
     let manifests = |works: &[Arc<WantedWork>]| {
         let manifests = works.iter().flat_map(|work| &work.manifests);
-        manifests.map(|manifest| (manifest.id.to_string(), manifest.to_value())).collect()
+        manifests
+            .map(|manifest| (manifest.id.to_string(), manifest.to_value()))
+            .collect()
     };
-    diff_pieces(&manifests(rendering.works.as_deref().unwrap_or_default()), &manifests(other), secrets)
+    diff_pieces(
+        &manifests(rendering.works.as_deref().unwrap_or_default()),
+        &manifests(other),
+        secrets,
+    )
 }
 
 fn diff_pieces(
@@ -77,15 +106,26 @@ fn diff_pieces(
     secrets: Secrets,
 ) -> Result<Vec<String>> {
     let mut lines = Vec::new();
-    for title in before.keys().chain(after.keys().filter(|title| !before.contains_key(*title))) {
-        lines.extend(diff::unified(title, before.get(title), after.get(title), secrets)?);
+    for title in before
+        .keys()
+        .chain(after.keys().filter(|title| !before.contains_key(*title)))
+    {
+        lines.extend(diff::unified(
+            title,
+            before.get(title),
+            after.get(title),
+            secrets,
+        )?);
     }
     Ok(lines)
 }
 
 /// A Work's own fields, and each manifest by its name, so that like is compared with like.
 fn split_work(work: Value) -> BTreeMap<String, Value> {
-    let manifests = work["spec"]["workload"]["manifests"].as_array().into_iter().flatten();
+    let manifests = work["spec"]["workload"]["manifests"]
+        .as_array()
+        .into_iter()
+        .flatten();
     let mut pieces = BTreeMap::new();
     let mut order = Vec::new();
     for manifest in manifests {

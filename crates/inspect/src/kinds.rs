@@ -16,7 +16,8 @@ const CLUSTER_SCOPED: &str = "APIService CertificateSigningRequest ClusterRole C
     ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration VolumeAttachment VolumeAttributesClass";
 
 /// Groups whose kinds are all listed here or above, in the versions that every hub serves.
-const SETTLED_GROUPS: &str = "apps autoscaling batch policy rbac.authorization.k8s.io networking.k8s.io";
+const SETTLED_GROUPS: &str =
+    "apps autoscaling batch policy rbac.authorization.k8s.io networking.k8s.io";
 
 const NAMESPACED: &str = "ConfigMap ControllerRevision CronJob DaemonSet Deployment Endpoints Event \
     HorizontalPodAutoscaler Ingress Job LimitRange NetworkPolicy PersistentVolumeClaim Pod PodDisruptionBudget \
@@ -39,27 +40,40 @@ pub fn is_built_in(id: &ObjectId) -> bool {
 
 /// Why no hub serves this kind in this version, if that is certain.
 pub fn why_unserved(id: &ObjectId) -> Option<String> {
-    let ObjectId { group, version, kind, .. } = id;
+    let ObjectId {
+        group,
+        version,
+        kind,
+        ..
+    } = id;
     let is_settled = group.is_empty() || position(SETTLED_GROUPS, group).is_some();
-    let served: &[&str] = if group == "autoscaling" { &["v2", "v1"] } else { &["v1"] };
+    let served: &[&str] = if group == "autoscaling" {
+        &["v2", "v1"]
+    } else {
+        &["v1"]
+    };
     let known = || NAMESPACED.split(' ').chain(CLUSTER_SCOPED.split(' '));
     match group.as_str() {
         "extensions" => Some("Kubernetes no longer serves the group extensions".into()),
         "core" => Some("the core group is spelt \"\"".into()),
         _ if !is_settled => None,
-        _ if !known().any(|known| known == kind) => {
-            Some(format!("Kubernetes has no kind {kind}{}", did_you_mean(kind, known())))
-        }
-        _ if !served.contains(&version.as_str()) => {
-            Some(format!("Kubernetes serves {kind} in {}, and not in {version}", served[0]))
-        }
+        _ if !known().any(|known| known == kind) => Some(format!(
+            "Kubernetes has no kind {kind}{}",
+            did_you_mean(kind, known())
+        )),
+        _ if !served.contains(&version.as_str()) => Some(format!(
+            "Kubernetes serves {kind} in {}, and not in {version}",
+            served[0]
+        )),
         _ => None,
     }
 }
 
 /// Whether Kubernetes has a kind of this name, in any group.
 pub fn is_built_in_name(kind: &str) -> bool {
-    position(NAMESPACED, kind).or(position(CLUSTER_SCOPED, kind)).is_some()
+    position(NAMESPACED, kind)
+        .or(position(CLUSTER_SCOPED, kind))
+        .is_some()
 }
 
 /// `None` for a custom kind.
@@ -68,5 +82,10 @@ pub fn is_namespaced(id: &ObjectId) -> Option<bool> {
 }
 
 pub fn snapshot_order(id: &ObjectId) -> impl Ord + use<> {
-    (position(SNAPSHOT_ORDER, &id.kind).unwrap_or(usize::MAX), id.kind.clone(), id.namespace.clone(), id.name.clone())
+    (
+        position(SNAPSHOT_ORDER, &id.kind).unwrap_or(usize::MAX),
+        id.kind.clone(),
+        id.namespace.clone(),
+        id.name.clone(),
+    )
 }

@@ -21,19 +21,29 @@ pub struct Location {
 impl Location {
     /// For an object that is in no file.
     pub fn on_the_hub() -> Self {
-        Self { file: "on the hub".into(), line: 0 }
+        Self {
+            file: "on the hub".into(),
+            line: 0,
+        }
     }
 
     /// Every message about a place in a file starts with `FILE:LINE: `.
     pub fn leading(message: &str) -> Option<Self> {
         let (file, line) = message.split_once(": ")?.0.rsplit_once(':')?;
-        Some(Self { file: file.into(), line: line.parse().ok()? })
+        Some(Self {
+            file: file.into(),
+            line: line.parse().ok()?,
+        })
     }
 }
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.line == 0 { f.write_str(&self.file) } else { write!(f, "{}:{}", self.file, self.line) }
+        if self.line == 0 {
+            f.write_str(&self.file)
+        } else {
+            write!(f, "{}:{}", self.file, self.line)
+        }
     }
 }
 
@@ -58,27 +68,54 @@ impl Object {
         struct WithMetadata {
             metadata: Metadata,
         }
-        self.value.get_mut("metadata").into_iter().for_each(drop_nulls);
+        self.value
+            .get_mut("metadata")
+            .into_iter()
+            .for_each(drop_nulls);
         let mut metadata = self.decode::<WithMetadata>()?.metadata;
-        ensure!(!metadata.name.is_empty(), "{}: metadata.name is missing", self.describe());
+        ensure!(
+            !metadata.name.is_empty(),
+            "{}: metadata.name is missing",
+            self.describe()
+        );
         let is_kubefleets = text_at(&self.value, "/apiVersion").contains(".kubernetes-fleet.io/");
-        ensure!(!is_kubefleets || is_name(&metadata.name), "{}: metadata.name is not a valid name", self.describe());
+        ensure!(
+            !is_kubefleets || is_name(&metadata.name),
+            "{}: metadata.name is not a valid name",
+            self.describe()
+        );
         let is_bad_namespace = self.value["kind"] == "Namespace" && !is_namespace(&metadata.name);
-        ensure!(!is_bad_namespace, "{}: metadata.name is not a valid name", self.describe());
-        if let Some((key, _)) = metadata.labels.iter().find(|(key, value)| !is_label_key(key) || !is_label_value(value))
+        ensure!(
+            !is_bad_namespace,
+            "{}: metadata.name is not a valid name",
+            self.describe()
+        );
+        if let Some((key, _)) = metadata
+            .labels
+            .iter()
+            .find(|(key, value)| !is_label_key(key) || !is_label_value(value))
         {
-            bail!("{}: the label {key:?} has an invalid key or value", self.describe());
+            bail!(
+                "{}: the label {key:?} has an invalid key or value",
+                self.describe()
+            );
         }
         match (namespaced, metadata.namespace.as_str()) {
             (false, _) => metadata.namespace.clear(),
             (true, "") => metadata.namespace = "default".into(),
             (true, given) => {
-                ensure!(is_namespace(given), "{}: metadata.namespace is not a valid name", self.describe())
+                ensure!(
+                    is_namespace(given),
+                    "{}: metadata.namespace is not a valid name",
+                    self.describe()
+                )
             }
         }
         if let Some(fields) = self.value["metadata"].as_object_mut() {
             fields.remove("namespace");
-            fields.extend(namespaced.then(|| ("namespace".into(), metadata.namespace.as_str().into())));
+            fields.extend(
+                namespaced.then(|| ("namespace".into(), metadata.namespace.as_str().into())),
+            );
         }
         Ok(metadata)
     }
@@ -93,8 +130,14 @@ pub fn drop_nulls(value: &mut Value) {
             for (name, field) in fields {
                 match (name.as_str(), field) {
                     ("value", _) => {}
-                    ("labels" | "annotations" | "matchLabels" | "data" | "stringData", Value::Object(entries)) => {
-                        entries.values_mut().filter(|entry| entry.is_null()).for_each(|entry| *entry = "".into());
+                    (
+                        "labels" | "annotations" | "matchLabels" | "data" | "stringData",
+                        Value::Object(entries),
+                    ) => {
+                        entries
+                            .values_mut()
+                            .filter(|entry| entry.is_null())
+                            .for_each(|entry| *entry = "".into());
                     }
                     (_, field) => drop_nulls(field),
                 }

@@ -28,18 +28,28 @@ impl Secrets {
 pub(crate) fn is_safe(path: &[&str]) -> bool {
     match path {
         ["apiVersion" | "kind" | "type" | "immutable"]
-        | ["metadata", "name" | "namespace" | "labels" | "finalizers", ..] => true,
-        ["metadata", "annotations", key] => [keys::ALLOW_RECREATE, "kubernetes.io/service-account.name"].contains(key),
+        | [
+            "metadata",
+            "name" | "namespace" | "labels" | "finalizers",
+            ..,
+        ] => true,
+        ["metadata", "annotations", key] => {
+            [keys::ALLOW_RECREATE, "kubernetes.io/service-account.name"].contains(key)
+        }
         _ => false,
     }
 }
 
 /// Visits each value of a Secret that is not known to be safe, with its path.
-pub(crate) fn for_each_value(value: &mut Value, path: &[&str], visit: &mut impl FnMut(&mut Value, &[&str])) {
+pub(crate) fn for_each_value(
+    value: &mut Value,
+    path: &[&str],
+    visit: &mut impl FnMut(&mut Value, &[&str]),
+) {
     match value {
-        Value::Object(fields) => {
-            fields.iter_mut().for_each(|(name, field)| for_each_value(field, &[path, &[name]].concat(), visit))
-        }
+        Value::Object(fields) => fields
+            .iter_mut()
+            .for_each(|(name, field)| for_each_value(field, &[path, &[name]].concat(), visit)),
         _ if is_safe(path) => {}
         _ => visit(value, path),
     }
@@ -47,22 +57,33 @@ pub(crate) fn for_each_value(value: &mut Value, path: &[&str], visit: &mut impl 
 
 /// A reference to a Secret has its kind too, but its name at the top, and nothing that could hold a value.
 pub(crate) fn is_secret(value: &Value) -> bool {
-    value["kind"] == "Secret" && ["metadata", "data", "stringData"].iter().any(|field| value.get(field).is_some())
+    value["kind"] == "Secret"
+        && ["metadata", "data", "stringData"]
+            .iter()
+            .any(|field| value.get(field).is_some())
 }
 
 fn mask_within(value: &mut Value, before: Option<&Value>) {
     // A patch may have changed the kind.
     if is_secret(value) || before.is_some_and(is_secret) {
         return for_each_value(value, &[], &mut |value, path| {
-            let earlier = before.and_then(|before| path.iter().try_fold(before, |parent, name| parent.get(name)));
-            *value = if earlier.is_some_and(|earlier| earlier != value) { MASK_CHANGED } else { MASK }.into();
+            let earlier = before.and_then(|before| {
+                path.iter()
+                    .try_fold(before, |parent, name| parent.get(name))
+            });
+            *value = if earlier.is_some_and(|earlier| earlier != value) {
+                MASK_CHANGED
+            } else {
+                MASK
+            }
+            .into();
         });
     }
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| mask_within(item, None)),
-        Value::Object(fields) => {
-            fields.iter_mut().for_each(|(name, field)| mask_within(field, before.and_then(|before| before.get(name))))
-        }
+        Value::Object(fields) => fields.iter_mut().for_each(|(name, field)| {
+            mask_within(field, before.and_then(|before| before.get(name)))
+        }),
         _ => {}
     }
 }
@@ -76,9 +97,10 @@ mod tests {
     #[test]
     fn a_reference_to_a_secret_is_shown_and_a_secret_is_not() {
         let secrets = Secrets { shown: false };
-        for reference in
-            [json!({"kind": "Secret", "name": "a"}), json!({"apiVersion": "v1", "kind": "Secret", "name": "a"})]
-        {
+        for reference in [
+            json!({"kind": "Secret", "name": "a"}),
+            json!({"apiVersion": "v1", "kind": "Secret", "name": "a"}),
+        ] {
             let holder = json!({"kind": "Gateway", "spec": {"refs": [reference]}});
             assert_eq!(secrets.mask(&holder, None), holder);
         }

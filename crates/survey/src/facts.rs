@@ -16,13 +16,21 @@ impl Reader {
     pub async fn facts(&self) -> Result<Facts, HubError> {
         // Ages count to the start, so that a slow list can't make a heartbeat look old.
         let now = Timestamp::now();
-        let whole_seconds = jiff::TimestampRound::new().smallest(Unit::Second).mode(jiff::RoundMode::Trunc);
+        let whole_seconds = jiff::TimestampRound::new()
+            .smallest(Unit::Second)
+            .mode(jiff::RoundMode::Trunc);
         let facts = RefCell::new(Facts::at(now.round(whole_seconds).unwrap_or(now)));
-        let read = async |kind| self.read(kind, false, |json| facts.borrow_mut().add(kind, json)).await;
+        let read = async |kind| {
+            self.read(kind, false, |json| facts.borrow_mut().add(kind, json))
+                .await
+        };
         // A heartbeat that is read after its copy would look as if it had not been copied.
         read(Kind::InternalMemberCluster).await?;
         let is_wanted = |kind: &Kind| {
-            !matches!(kind.family(), Family::InternalMember | Family::Binding | Family::Snapshot | Family::Work)
+            !matches!(
+                kind.family(),
+                Family::InternalMember | Family::Binding | Family::Snapshot | Family::Work
+            )
         };
         try_join_all(Kind::ALL.iter().copied().filter(is_wanted).map(read)).await?;
         Ok(facts.into_inner())
@@ -39,7 +47,10 @@ impl Reader {
             envelope_mode: self.envelope_mode().await.ok(),
             is_leaderless: is_fenced && leadership.is_led == Some(false),
             last_led: leadership.renewed,
-            agent_flags: self.hub_agent_arguments().await.map(|arguments| AgentFlags::parse(&arguments)),
+            agent_flags: self
+                .hub_agent_arguments()
+                .await
+                .map(|arguments| AgentFlags::parse(&arguments)),
         })
     }
 }

@@ -63,20 +63,35 @@ impl Fence {
         let annotations = policy.annotations.clone().unwrap_or_default();
         let listed = |key: &str| {
             let names = annotations.get(key).map_or("", String::as_str).split(',');
-            names.filter(|name| !name.is_empty()).map(String::from).collect::<Vec<_>>()
+            names
+                .filter(|name| !name.is_empty())
+                .map(String::from)
+                .collect::<Vec<_>>()
         };
         self.users.extend(listed(USERS));
         self.service_accounts |= annotations.contains_key(EXEMPT);
         self.exempt.extend(listed(EXEMPT));
         self.lease_namespaces.extend(listed(LEASE_NAMESPACE));
         // The server's own checks of a policy write its status, and change nothing.
-        let writes = policy.managed_fields.iter().flatten().filter(|write| write.subresource.is_none());
-        let times = writes.filter_map(|write| write.time.as_ref()).chain(&policy.creation_timestamp);
+        let writes = policy
+            .managed_fields
+            .iter()
+            .flatten()
+            .filter(|write| write.subresource.is_none());
+        let times = writes
+            .filter_map(|write| write.time.as_ref())
+            .chain(&policy.creation_timestamp);
         self.changed = self.changed.max(times.map(|time| time.0).max());
     }
 
     async fn listed(api: &Api) -> Result<Self, ApiError> {
-        let list = async |resource: &str| match list::<Policy>(api, format!("{ADMISSION}/{resource}"), LABEL).await {
+        let list = async |resource: &str| match list::<Policy>(
+            api,
+            format!("{ADMISSION}/{resource}"),
+            LABEL,
+        )
+        .await
+        {
             // Kubernetes before 1.30 has no admission policies.
             Err(error) if error.code() == Some(404) => Ok(Vec::new()),
             listed => listed,
@@ -85,7 +100,10 @@ impl Fence {
         let mut fence = Self::default();
         let mut parts = BTreeSet::new();
         for Policy { metadata } in list("validatingadmissionpolicies").await? {
-            if bindings.iter().any(|binding| binding.metadata.name == metadata.name) {
+            if bindings
+                .iter()
+                .any(|binding| binding.metadata.name == metadata.name)
+            {
                 fence.add(&metadata);
                 parts.extend(metadata.labels.and_then(|mut labels| labels.remove(LABEL)));
             }
@@ -118,12 +136,20 @@ impl Reader {
     }
 }
 
-pub(super) async fn list<T: DeserializeOwned>(api: &Api, path: String, selector: &str) -> Result<Vec<T>, ApiError> {
+pub(super) async fn list<T: DeserializeOwned>(
+    api: &Api,
+    path: String,
+    selector: &str,
+) -> Result<Vec<T>, ApiError> {
     #[derive(Deserialize)]
     struct List<T> {
         /// Kubernetes 1.30 leaves it out of an empty list of policies.
         items: Option<Vec<T>>,
     }
     let request = Collection::at("Fence", path).list(&ListParams::default().labels(selector));
-    Ok(api.call_for::<List<T>>(request).await?.items.unwrap_or_default())
+    Ok(api
+        .call_for::<List<T>>(request)
+        .await?
+        .items
+        .unwrap_or_default())
 }

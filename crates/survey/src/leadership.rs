@@ -42,7 +42,9 @@ impl Leadership {
     fn of(lease: &Lease, now: Timestamp) -> Self {
         let spec = lease.spec.clone().unwrap_or_default();
         let renewed = spec.renew_time.map(|time| time.0);
-        let has_holder = spec.holder_identity.is_some_and(|holder| !holder.is_empty());
+        let has_holder = spec
+            .holder_identity
+            .is_some_and(|holder| !holder.is_empty());
         // In formats up to 3, the Lease of a controller without an election is written once and has no duration.
         let is_led = spec.lease_duration_seconds.map(|seconds| {
             let lasts = SignedDuration::from_secs(seconds.into()) + SLACK;
@@ -80,30 +82,56 @@ impl Leadership {
                 if fence.state == FenceState::Absent || leases.iter().any(is_held) {
                     leases.retain(is_held);
                 }
-                leases.iter().map(|lease| namespace_of(lease).into()).collect()
+                leases
+                    .iter()
+                    .map(|lease| namespace_of(lease).into())
+                    .collect()
             }
         };
         if namespaces.len() > 1 {
             return Err(namespaces);
         }
-        let candidates = leases.iter().filter(|lease| namespaces.contains(namespace_of(lease)));
+        let candidates = leases
+            .iter()
+            .filter(|lease| namespaces.contains(namespace_of(lease)));
         let latest = candidates
             .map(|lease| Self::of(lease, now))
             .max_by_key(|found| (found.is_led == Some(true), found.renewed));
-        Ok(latest.unwrap_or(Self { is_led: Some(false), ..Self::default() }))
+        Ok(latest.unwrap_or(Self {
+            is_led: Some(false),
+            ..Self::default()
+        }))
     }
 }
 
 impl Reader {
-    pub async fn leadership(&self, fence: &Fence, namespace: Option<&str>) -> Result<Leadership, HubError> {
+    pub async fn leadership(
+        &self,
+        fence: &Fence,
+        namespace: Option<&str>,
+    ) -> Result<Leadership, HubError> {
         let mut leases: Vec<Lease> = Vec::new();
         for name in [LEASE_NAME, UNELECTED_LEASE_NAME] {
             let params = kube::api::ListParams::default().fields(&format!("metadata.name={name}"));
             let each = |json: &str| leases.extend(serde_json::from_str(json).ok());
-            match self.api.list_at(&Collection::built_in::<Lease>(namespace), params, false, each).await {
+            match self
+                .api
+                .list_at(
+                    &Collection::built_in::<Lease>(namespace),
+                    params,
+                    false,
+                    each,
+                )
+                .await
+            {
                 Ok(_) => {}
                 Err(error) if error.class() == Class::Forbidden => return Ok(Leadership::default()),
-                Err(cause) => return Err(HubError::List { kind: "leases".into(), cause }),
+                Err(cause) => {
+                    return Err(HubError::List {
+                        kind: "leases".into(),
+                        cause,
+                    });
+                }
             }
         }
         Leadership::among(leases, fence, namespace, Timestamp::now())
@@ -123,21 +151,54 @@ mod tests {
     /// Its size limit is the length of its namespace's name, which tells whose settings were taken.
     fn lease(&(namespace, age): &(&str, i64)) -> Lease {
         let settings = json!({"maxWorkBytes": namespace.len(), "envelopeOverrides": "entries"});
-        let renewed = format!("{:.6}", Timestamp::UNIX_EPOCH - SignedDuration::from_secs(age));
-        let metadata = json!({"namespace": namespace, "annotations": {keys::SETTINGS: settings.to_string()}});
-        let spec = json!({"holderIdentity": "pod", "leaseDurationSeconds": 15, "renewTime": renewed});
+        let renewed = format!(
+            "{:.6}",
+            Timestamp::UNIX_EPOCH - SignedDuration::from_secs(age)
+        );
+        let metadata =
+            json!({"namespace": namespace, "annotations": {keys::SETTINGS: settings.to_string()}});
+        let spec =
+            json!({"holderIdentity": "pod", "leaseDurationSeconds": 15, "renewTime": renewed});
         serde_json::from_value(json!({"metadata": metadata, "spec": spec})).unwrap()
     }
 
-    fn outcome(state: FenceState, fenced: &[&str], asked_for: Option<&str>, leases: &[(&str, i64)]) -> String {
+    fn outcome(
+        state: FenceState,
+        fenced: &[&str],
+        asked_for: Option<&str>,
+        leases: &[(&str, i64)],
+    ) -> String {
         let lease_namespaces = fenced.iter().map(ToString::to_string).collect();
-        let fence = Fence { state, lease_namespaces, ..Fence::default() };
-        match Leadership::among(leases.iter().map(lease).collect(), &fence, asked_for, Timestamp::UNIX_EPOCH) {
+        let fence = Fence {
+            state,
+            lease_namespaces,
+            ..Fence::default()
+        };
+        match Leadership::among(
+            leases.iter().map(lease).collect(),
+            &fence,
+            asked_for,
+            Timestamp::UNIX_EPOCH,
+        ) {
             Err(namespaces) => format!("unclear: {}", Vec::from_iter(namespaces).join(" ")),
             Ok(Leadership { settings: None, .. }) => "none".into(),
-            Ok(Leadership { settings: Some(settings), .. }) => {
-                let whose = if settings.max_work_bytes == Some("ours".len()) { "ours" } else { "other" };
-                format!("{whose}{}", if settings.envelope_overrides.is_some() { "" } else { ", unpinned" })
+            Ok(Leadership {
+                settings: Some(settings),
+                ..
+            }) => {
+                let whose = if settings.max_work_bytes == Some("ours".len()) {
+                    "ours"
+                } else {
+                    "other"
+                };
+                format!(
+                    "{whose}{}",
+                    if settings.envelope_overrides.is_some() {
+                        ""
+                    } else {
+                        ", unpinned"
+                    }
+                )
             }
         }
     }
@@ -148,18 +209,40 @@ mod tests {
         let both = [("ours", HELD), ("other", HELD)];
         for (state, fenced, asked_for, leases, expected) in [
             (Standing, &["ours"][..], None, &both[..], "ours"),
-            (Standing, &["ours"], None, &[("ours", LAPSED), ("other", HELD)], "ours, unpinned"),
+            (
+                Standing,
+                &["ours"],
+                None,
+                &[("ours", LAPSED), ("other", HELD)],
+                "ours, unpinned",
+            ),
             (Standing, &["ours"], None, &[("other", HELD)], "none"),
-            (Standing, &["ours", "other"], None, &both, "unclear: other ours"),
+            (
+                Standing,
+                &["ours", "other"],
+                None,
+                &both,
+                "unclear: other ours",
+            ),
             (Standing, &[], None, &both, "unclear: other ours"),
-            (Unknown, &[], None, &[("ours", HELD), ("other", LAPSED)], "ours"),
+            (
+                Unknown,
+                &[],
+                None,
+                &[("ours", HELD), ("other", LAPSED)],
+                "ours",
+            ),
             (Unknown, &[], None, &[("ours", LAPSED)], "ours, unpinned"),
             (Absent, &[], None, &[("ours", LAPSED)], "none"),
             (Absent, &[], None, &[("ours", HELD)], "ours"),
             (Absent, &[], None, &both, "unclear: other ours"),
             (Absent, &[], Some("other"), &both, "other"),
         ] {
-            assert_eq!(outcome(state, fenced, asked_for, leases), expected, "{state:?} {fenced:?} {leases:?}");
+            assert_eq!(
+                outcome(state, fenced, asked_for, leases),
+                expected,
+                "{state:?} {fenced:?} {leases:?}"
+            );
         }
     }
 }

@@ -32,8 +32,19 @@ pub struct ServedKind {
 impl ServedKind {
     /// As an object without a name.
     pub fn in_namespace(&self, namespace: &str) -> ObjectId {
-        let Self { group, version, kind, .. } = self.clone();
-        ObjectId { group, version, kind, namespace: namespace.into(), name: String::new() }
+        let Self {
+            group,
+            version,
+            kind,
+            ..
+        } = self.clone();
+        ObjectId {
+            group,
+            version,
+            kind,
+            namespace: namespace.into(),
+            name: String::new(),
+        }
     }
 
     /// The items of a list of a built-in kind don't say what they are.
@@ -45,25 +56,43 @@ impl ServedKind {
     }
 
     pub(super) fn collection(&self, namespace: &str) -> Collection {
-        let root = if self.group.is_empty() { "/api" } else { "/apis" };
-        let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{namespace}") };
-        Collection::at("Object", format!("{root}/{}{scope}/{}", self.api_version, self.plural))
+        let root = if self.group.is_empty() {
+            "/api"
+        } else {
+            "/apis"
+        };
+        let scope = if namespace.is_empty() {
+            String::new()
+        } else {
+            format!("/namespaces/{namespace}")
+        };
+        Collection::at(
+            "Object",
+            format!("{root}/{}{scope}/{}", self.api_version, self.plural),
+        )
     }
 }
 
 impl Reader {
     pub async fn served_kinds(&self) -> Result<Vec<ServedKind>, ApiError> {
         let client = self.api.plain_client().map_err(ApiError::Transport)?;
-        let discovery = Discovery::new(client).run_aggregated().await.map_err(|error| ApiError::transport(&error))?;
+        let discovery = Discovery::new(client)
+            .run_aggregated()
+            .await
+            .map_err(|error| ApiError::transport(&error))?;
         let mut kinds: Vec<ServedKind> = Vec::new();
         for group in discovery.groups_alphabetical() {
             let (first, preferred) = (kinds.len(), group.preferred_version_or_latest());
-            for version in std::iter::once(preferred).chain(group.versions().filter(|other| *other != preferred)) {
+            for version in std::iter::once(preferred)
+                .chain(group.versions().filter(|other| *other != preferred))
+            {
                 for (resource, can) in group.versioned_resources(version) {
                     if can.supports_operation(verbs::LIST) && can.supports_operation(verbs::WATCH) {
                         kinds.push(ServedKind {
                             is_namespaced: can.scope == Scope::Namespaced,
-                            is_preferred: kinds[first..].iter().all(|earlier| earlier.kind != resource.kind),
+                            is_preferred: kinds[first..]
+                                .iter()
+                                .all(|earlier| earlier.kind != resource.kind),
                             group: resource.group,
                             version: resource.version,
                             kind: resource.kind,
@@ -85,7 +114,8 @@ impl Reader {
         name: &str,
     ) -> Result<Option<Vec<Value>>, ApiError> {
         // Names come from others' specs, and must not reach another path.
-        let is_segment = |text: &str| !text.contains(['/', '%', '?', '#']) && ![".", ".."].contains(&text);
+        let is_segment =
+            |text: &str| !text.contains(['/', '%', '?', '#']) && ![".", ".."].contains(&text);
         if !is_segment(namespace) || !is_segment(name) {
             return Ok(Some(Vec::new()));
         }
@@ -93,8 +123,16 @@ impl Reader {
         let mut objects = Vec::new();
         let mut add = |json: &str| objects.extend(kind.object(json));
         let read = match name {
-            "" => self.api.list_at(&collection, ListParams::default(), false, add).await.map(drop),
-            name => self.api.find(collection.get(name)).await.map(|found| found.iter().for_each(|json| add(json))),
+            "" => self
+                .api
+                .list_at(&collection, ListParams::default(), false, add)
+                .await
+                .map(drop),
+            name => self
+                .api
+                .find(collection.get(name))
+                .await
+                .map(|found| found.iter().for_each(|json| add(json))),
         };
         match read {
             Err(error) if error.class() == Class::Forbidden => Ok(None),
@@ -113,7 +151,10 @@ impl Reader {
         namespace: &str,
         placements: &[&Key],
     ) -> Result<Option<HashMap<Key, Vec<String>>>, ApiError> {
-        let mut found: HashMap<_, _> = placements.iter().map(|key| ((*key).clone(), Vec::new())).collect();
+        let mut found: HashMap<_, _> = placements
+            .iter()
+            .map(|key| ((*key).clone(), Vec::new()))
+            .collect();
         let names = Vec::from_iter(BTreeSet::from_iter(placements.iter().map(|key| key.name())));
         for names in names.chunks(NAMES_IN_A_SELECTOR) {
             let labels = match names {
@@ -121,13 +162,19 @@ impl Reader {
                 names => format!("{} in ({})", keys::PLACEMENT, names.join(",")),
             };
             let each = |json: &str| {
-                if let Some(objects) = placement_of(kind, json).and_then(|key| found.get_mut(&key)) {
+                if let Some(objects) = placement_of(kind, json).and_then(|key| found.get_mut(&key))
+                {
                     objects.push(json.to_owned());
                 }
             };
             match self
                 .api
-                .list_at(&Collection::of(kind, namespace), ListParams::default().labels(&labels), false, each)
+                .list_at(
+                    &Collection::of(kind, namespace),
+                    ListParams::default().labels(&labels),
+                    false,
+                    each,
+                )
                 .await
             {
                 Err(error) if error.class() == Class::Forbidden => return Ok(None),
@@ -138,34 +185,87 @@ impl Reader {
     }
 
     /// The parts of one revision, the master first. `None` if the user may not read them.
-    pub async fn revision(&self, placement: &Key, index: i64) -> anyhow::Result<Option<Vec<Arc<PartBody>>>> {
-        let labels = format!("{}={},{}={index}", keys::PLACEMENT, placement.name(), keys::RESOURCE_INDEX);
+    pub async fn revision(
+        &self,
+        placement: &Key,
+        index: i64,
+    ) -> anyhow::Result<Option<Vec<Arc<PartBody>>>> {
+        let labels = format!(
+            "{}={},{}={index}",
+            keys::PLACEMENT,
+            placement.name(),
+            keys::RESOURCE_INDEX
+        );
         let collection = Collection::of(placement.snapshot_kind(), placement.namespace());
         let mut parts = Vec::new();
         let each = |json: &str| parts.push(json.to_owned());
-        match self.api.list_at(&collection, ListParams::default().labels(&labels), false, each).await {
+        match self
+            .api
+            .list_at(
+                &collection,
+                ListParams::default().labels(&labels),
+                false,
+                each,
+            )
+            .await
+        {
             Err(error) if error.class() == Class::Forbidden => return Ok(None),
             listed => listed?,
         };
-        parts.sort_by_cached_key(|json| Metadata::of(json).ok()?.annotations.get(keys::SUBINDEX)?.parse::<i64>().ok());
-        Ok(Some(parts.iter().map(|json| PartBody::decode(json).map(Arc::new)).collect::<Result<_, _>>()?))
+        parts.sort_by_cached_key(|json| {
+            Metadata::of(json)
+                .ok()?
+                .annotations
+                .get(keys::SUBINDEX)?
+                .parse::<i64>()
+                .ok()
+        });
+        Ok(Some(
+            parts
+                .iter()
+                .map(|json| PartBody::decode(json).map(Arc::new))
+                .collect::<Result<_, _>>()?,
+        ))
     }
 
     /// The command line of KubeFleet's hub agent, if it runs where its chart puts it and the user may see that.
     pub async fn hub_agent_arguments(&self) -> Option<Vec<String>> {
-        let deployments = Collection::at("Deployment", "/apis/apps/v1/namespaces/fleet-system/deployments".into());
-        let listed: Value = self.api.call_for(deployments.list(&ListParams::default())).await.ok()?;
-        let pods = listed["items"].as_array()?.iter().map(|deployment| &deployment["spec"]["template"]["spec"]);
-        let mut containers = pods.filter_map(|pod| pod["containers"].as_array()).flatten();
-        let agent = containers.find(|container| text_at(container, "/image").contains("hub-agent"))?;
-        let words = ["command", "args"].into_iter().filter_map(|list| agent[list].as_array()).flatten();
+        let deployments = Collection::at(
+            "Deployment",
+            "/apis/apps/v1/namespaces/fleet-system/deployments".into(),
+        );
+        let listed: Value = self
+            .api
+            .call_for(deployments.list(&ListParams::default()))
+            .await
+            .ok()?;
+        let pods = listed["items"]
+            .as_array()?
+            .iter()
+            .map(|deployment| &deployment["spec"]["template"]["spec"]);
+        let mut containers = pods
+            .filter_map(|pod| pod["containers"].as_array())
+            .flatten();
+        let agent =
+            containers.find(|container| text_at(container, "/image").contains("hub-agent"))?;
+        let words = ["command", "args"]
+            .into_iter()
+            .filter_map(|list| agent[list].as_array())
+            .flatten();
         Some(words.filter_map(Value::as_str).map(String::from).collect())
     }
 }
 
 fn placement_of(kind: Kind, json: &str) -> Option<Key> {
-    let Metadata { namespace, mut labels, .. } = Metadata::of(json).ok()?;
-    let namespace =
-        if kind == Kind::Work { labels.remove(keys::OWNER_NAMESPACE).unwrap_or_default() } else { namespace };
+    let Metadata {
+        namespace,
+        mut labels,
+        ..
+    } = Metadata::of(json).ok()?;
+    let namespace = if kind == Kind::Work {
+        labels.remove(keys::OWNER_NAMESPACE).unwrap_or_default()
+    } else {
+        namespace
+    };
     Some(Key::new(&namespace, labels.get(keys::PLACEMENT)?))
 }

@@ -42,7 +42,10 @@ impl Reader {
 
 async fn read(api: &Api) -> Result<PauseState, ApiError> {
     let path = format!("{ADMISSION}/mutatingwebhookconfigurations");
-    let Some(configuration) = list::<MutatingWebhookConfiguration>(api, path, LABEL).await?.pop() else {
+    let Some(configuration) = list::<MutatingWebhookConfiguration>(api, path, LABEL)
+        .await?
+        .pop()
+    else {
         return Ok(PauseState::Absent);
     };
     let Some(webhook) = configuration.webhooks.into_iter().flatten().next() else {
@@ -59,11 +62,25 @@ async fn read(api: &Api) -> Result<PauseState, ApiError> {
     if !is_served(api, &service).await {
         return Ok(PauseState::Unserved);
     }
-    if let Some(name) = configuration.metadata.annotations.unwrap_or_default().get(SECRET) {
-        let secret = api.find(Collection::built_in::<Secret>(Some(&service.namespace)).get(name)).await?;
+    if let Some(name) = configuration
+        .metadata
+        .annotations
+        .unwrap_or_default()
+        .get(SECRET)
+    {
+        let secret = api
+            .find(Collection::built_in::<Secret>(Some(&service.namespace)).get(name))
+            .await?;
         let data = secret.and_then(|json| serde_json::from_str::<Secret>(&json).ok()?.data);
-        let chain = data.and_then(|mut data| data.remove("tls.crt")).unwrap_or_default().0;
-        if !is_trusted(&chain, &trusted, &format!("{}.{}.svc", service.name, service.namespace)) {
+        let chain = data
+            .and_then(|mut data| data.remove("tls.crt"))
+            .unwrap_or_default()
+            .0;
+        if !is_trusted(
+            &chain,
+            &trusted,
+            &format!("{}.{}.svc", service.name, service.namespace),
+        ) {
             return Ok(PauseState::Untrusted);
         }
     }
@@ -71,11 +88,17 @@ async fn read(api: &Api) -> Result<PauseState, ApiError> {
 }
 
 async fn is_served(api: &Api, service: &ServiceReference) -> bool {
-    let path = format!("/apis/discovery.k8s.io/v1/namespaces/{}/endpointslices", service.namespace);
+    let path = format!(
+        "/apis/discovery.k8s.io/v1/namespaces/{}/endpointslices",
+        service.namespace
+    );
     let selector = format!("kubernetes.io/service-name={}", service.name);
     let slices: Vec<EndpointSlice> = list(api, path, &selector).await.unwrap_or_default();
-    let mut endpoints = slices.iter().flat_map(|slice| slice.endpoints.iter().flatten());
-    let is_any_ready = endpoints.any(|endpoint| endpoint.conditions.as_ref().and_then(|c| c.ready) != Some(false));
+    let mut endpoints = slices
+        .iter()
+        .flat_map(|slice| slice.endpoints.iter().flatten());
+    let is_any_ready =
+        endpoints.any(|endpoint| endpoint.conditions.as_ref().and_then(|c| c.ready) != Some(false));
     // Even a Service without pods has a slice, so having none to look at says nothing.
     is_any_ready || slices.is_empty()
 }
@@ -93,10 +116,15 @@ fn is_trusted(chain: &[u8], trusted: &[u8], host: &str) -> bool {
     }
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(trusted);
-    #[allow(deprecated, reason = "kube compiles ring in, and that is the one provider")]
+    #[allow(
+        deprecated,
+        reason = "kube compiles ring in, and that is the one provider"
+    )]
     let verifier = WebPkiServerVerifier::builder(Arc::new(roots)).build();
     let (Ok(verifier), Ok(host)) = (verifier, ServerName::try_from(host)) else {
         return false;
     };
-    verifier.verify_server_cert(own, intermediates, &host, &[], UnixTime::now()).is_ok()
+    verifier
+        .verify_server_cert(own, intermediates, &host, &[], UnixTime::now())
+        .is_ok()
 }

@@ -47,8 +47,15 @@ pub struct Reader {
 impl Reader {
     pub async fn connect(config: kube::Config, scope: Scope) -> Result<Self, HubError> {
         let url = config.cluster_url.to_string();
-        let api = Api::new(config, None, Default::default()).map_err(HubError::Client)?.repeating();
-        let served = Preflight { api: &api, url: &url }.served_kinds().await?;
+        let api = Api::new(config, None, Default::default())
+            .map_err(HubError::Client)?
+            .repeating();
+        let served = Preflight {
+            api: &api,
+            url: &url,
+        }
+        .served_kinds()
+        .await?;
         Ok(Self {
             api,
             served,
@@ -61,46 +68,80 @@ impl Reader {
 
     /// `None` for a kind that has nothing in the scope.
     fn query(&self, kind: Kind) -> Option<Query> {
-        let Scope { placement, namespace, .. } = &self.scope;
+        let Scope {
+            placement,
+            namespace,
+            ..
+        } = &self.scope;
         let family = kind.family();
-        let is_shared = matches!(family, Family::Override | Family::OverrideSnapshot | Family::Member);
+        let is_shared = matches!(
+            family,
+            Family::Override | Family::OverrideSnapshot | Family::Member
+        );
         if namespace.is_some() && !kind.is_namespaced() && !is_shared {
             return None;
         }
         let mut params = ListParams::default();
         let mut labels = Vec::new();
         match (family, placement) {
-            (Family::Placement, Some(name)) => params = params.fields(&format!("metadata.name={name}")),
-            (Family::Binding | Family::Snapshot | Family::PolicySnapshot | Family::Work, Some(name)) => {
-                labels.push(format!("{}={name}", keys::PLACEMENT))
+            (Family::Placement, Some(name)) => {
+                params = params.fields(&format!("metadata.name={name}"))
             }
+            (
+                Family::Binding | Family::Snapshot | Family::PolicySnapshot | Family::Work,
+                Some(name),
+            ) => labels.push(format!("{}={name}", keys::PLACEMENT)),
             _ => {}
         }
         match (family, namespace) {
-            (Family::Work, Some(namespace)) => labels.push(format!("{}={namespace}", keys::OWNER_NAMESPACE)),
+            (Family::Work, Some(namespace)) => {
+                labels.push(format!("{}={namespace}", keys::OWNER_NAMESPACE))
+            }
             (Family::Placement, _) => labels.extend(self.scope.labels.clone()),
             (Family::PolicySnapshot, _) => labels.push(format!("{}!=false", keys::IS_LATEST)),
             _ => {}
         }
         params.label_selector = (!labels.is_empty()).then(|| labels.join(","));
-        let is_beside_placements = kind.is_namespaced() && !matches!(family, Family::Work | Family::InternalMember);
-        let namespace = if is_beside_placements { namespace.clone() } else { None };
-        Some(Query { kind, namespace: namespace.unwrap_or_default(), params })
+        let is_beside_placements =
+            kind.is_namespaced() && !matches!(family, Family::Work | Family::InternalMember);
+        let namespace = if is_beside_placements {
+            namespace.clone()
+        } else {
+            None
+        };
+        Some(Query {
+            kind,
+            namespace: namespace.unwrap_or_default(),
+            params,
+        })
     }
 
     /// Hands over each object in the scope. A kind that the hub lacks or withholds is noted, and is no error.
-    pub async fn read(&self, kind: Kind, metadata_only: bool, mut each: impl FnMut(&str)) -> Result<(), HubError> {
-        let Some(mut query) = self.query(kind) else { return Ok(()) };
+    pub async fn read(
+        &self,
+        kind: Kind,
+        metadata_only: bool,
+        mut each: impl FnMut(&str),
+    ) -> Result<(), HubError> {
+        let Some(mut query) = self.query(kind) else {
+            return Ok(());
+        };
         // A user with rights in one namespace gets that one.
         let mut fallback = match kind {
             Kind::Work => self.scope.cluster.as_deref().map(keys::member_namespace),
             Kind::InternalMemberCluster => None,
-            _ => (kind.is_namespaced() && query.namespace.is_empty()).then(|| self.api.default_namespace().to_owned()),
+            _ => (kind.is_namespaced() && query.namespace.is_empty())
+                .then(|| self.api.default_namespace().to_owned()),
         };
         let mut unread = None;
         loop {
             let collection = Collection::of(kind, &query.namespace).metadata_only(metadata_only);
-            match (self.api.list_at(&collection, query.params.clone(), false, &mut each).await, fallback.take()) {
+            match (
+                self.api
+                    .list_at(&collection, query.params.clone(), false, &mut each)
+                    .await,
+                fallback.take(),
+            ) {
                 (Ok(_), _) => {
                     let mut queries = self.queries.lock();
                     let is_new = !queries.contains(&query);
@@ -111,11 +152,18 @@ impl Reader {
                     query.namespace = namespace;
                     continue;
                 }
-                (Err(error), None) if error.class() == Class::Forbidden => unread = Some(Unread::Forbidden),
+                (Err(error), None) if error.class() == Class::Forbidden => {
+                    unread = Some(Unread::Forbidden)
+                }
                 (Err(error), _) if error.code() == Some(404) && !self.served.contains(&kind) => {
                     unread = Some(Unread::NotServed)
                 }
-                (Err(cause), _) => return Err(HubError::List { kind: kind.plural().into(), cause }),
+                (Err(cause), _) => {
+                    return Err(HubError::List {
+                        kind: kind.plural().into(),
+                        cause,
+                    });
+                }
             }
             self.unread.lock().extend(unread.map(|why| (kind, why)));
             return Ok(());
@@ -128,7 +176,12 @@ impl Reader {
 
     /// False only if the hub says so.
     pub async fn may_have_namespace(&self, name: &str) -> bool {
-        !matches!(self.api.find(Collection::at("Namespace", "/api/v1/namespaces".into()).get(name)).await, Ok(None))
+        !matches!(
+            self.api
+                .find(Collection::at("Namespace", "/api/v1/namespaces".into()).get(name))
+                .await,
+            Ok(None)
+        )
     }
 
     /// For a command that writes, which nothing in this crate does.
@@ -144,7 +197,11 @@ impl Reader {
     /// Yields the kind of each change in what has been read so far, and once for each kind as its watch starts.
     pub fn changes(&self) -> Result<impl Stream<Item = Kind> + use<>, HubError> {
         let client = self.api.plain_client().map_err(HubError::Client)?;
-        let watch = |Query { kind, namespace, params }: Query| {
+        let watch = |Query {
+                         kind,
+                         namespace,
+                         params,
+                     }: Query| {
             let type_ = GroupVersionKind::gvk(kind.group(), VERSION, kind.name());
             let resource = ApiResource::from_gvk_with_plural(&type_, kind.plural());
             let api: kube::Api<PartialObjectMeta<DynamicObject>> = match namespace.as_str() {
@@ -157,7 +214,12 @@ impl Reader {
                 ..Default::default()
             };
             let is_change = |event: &watcher::Result<_>| {
-                matches!(event, Ok(watcher::Event::Apply(_) | watcher::Event::Delete(_) | watcher::Event::InitDone))
+                matches!(
+                    event,
+                    Ok(watcher::Event::Apply(_)
+                        | watcher::Event::Delete(_)
+                        | watcher::Event::InitDone)
+                )
             };
             watcher(api, config)
                 .default_backoff()
@@ -166,7 +228,12 @@ impl Reader {
                 .boxed()
         };
         // Heartbeats come all the time, so they are left to whoever looks again by a timer.
-        let queries = self.queries.lock().clone().into_iter().filter(|query| query.kind.group() != CLUSTER_GROUP);
+        let queries = self
+            .queries
+            .lock()
+            .clone()
+            .into_iter()
+            .filter(|query| query.kind.group() != CLUSTER_GROUP);
         Ok(select_all(queries.map(watch)))
     }
 }

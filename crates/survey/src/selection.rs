@@ -59,36 +59,58 @@ impl<'a> Selector<'a> {
     }
 
     pub fn kind(&self, group: &str, version: &str, kind: &str) -> Option<&ServedKind> {
-        self.kinds.iter().find(|served| served.group == group && served.version == version && served.kind == kind)
+        self.kinds.iter().find(|served| {
+            served.group == group && served.version == version && served.kind == kind
+        })
     }
 
     /// Without its spec, the placement could not be read, and neither can its objects.
-    pub async fn selected(&self, placement: &Key, spec: Option<&PlacementSpec>) -> Result<Selected> {
-        let Some(spec) = spec else { return Ok(Selected::default()) };
+    pub async fn selected(
+        &self,
+        placement: &Key,
+        spec: Option<&PlacementSpec>,
+    ) -> Result<Selected> {
+        let Some(spec) = spec else {
+            return Ok(Selected::default());
+        };
         let Found { objects, unread } = self.find(placement, &spec.resource_selectors).await?;
-        Ok(Selected { objects: objects.into_values().map(LiveObject::new).collect(), unread, unchanged_since: None })
+        Ok(Selected {
+            objects: objects.into_values().map(LiveObject::new).collect(),
+            unread,
+            unchanged_since: None,
+        })
     }
 
     pub async fn find(&self, placement: &Key, selectors: &[ResourceSelector]) -> Result<Found> {
         let mut found = Found::default();
         let opened = opened_namespace(placement, selectors);
         for selector in selectors {
-            let (kind, namespace) = match self.kind(&selector.group, &selector.version, &selector.kind) {
-                Some(kind) if !self.is_placed(kind) => continue,
-                Some(kind) if !kind.is_namespaced => (kind, ""),
-                Some(kind) if !opened.is_empty() => (kind, opened),
-                _ => continue,
-            };
-            let names = self.add_matches(&mut found, kind, namespace, selector).await?;
+            let (kind, namespace) =
+                match self.kind(&selector.group, &selector.version, &selector.kind) {
+                    Some(kind) if !self.is_placed(kind) => continue,
+                    Some(kind) if !kind.is_namespaced => (kind, ""),
+                    Some(kind) if !opened.is_empty() => (kind, opened),
+                    _ => continue,
+                };
+            let names = self
+                .add_matches(&mut found, kind, namespace, selector)
+                .await?;
             if takes_contents(selector) {
                 for name in names {
                     self.add_contents(&mut found, &name).await?;
                 }
             }
         }
-        let services = found.objects.keys().filter(|id| id.group.is_empty() && id.kind == "Service");
-        let services: HashSet<_> = services.map(|id| Key::new(&id.namespace, &id.name)).collect();
-        found.objects.retain(|id, object| !is_never_placed(object, id, &services));
+        let services = found
+            .objects
+            .keys()
+            .filter(|id| id.group.is_empty() && id.kind == "Service");
+        let services: HashSet<_> = services
+            .map(|id| Key::new(&id.namespace, &id.name))
+            .collect();
+        found
+            .objects
+            .retain(|id, object| !is_never_placed(object, id, &services));
         Ok(found)
     }
 
@@ -108,18 +130,27 @@ impl<'a> Selector<'a> {
             "" => self.list(kind, namespace).await?,
             name => self.reader.objects(kind, namespace, name).await?,
         };
-        let labels = |object: &Value| serde_json::from_value(object["metadata"]["labels"].clone()).unwrap_or_default();
+        let labels = |object: &Value| {
+            serde_json::from_value(object["metadata"]["labels"].clone()).unwrap_or_default()
+        };
         if let Some(objects) = &mut objects {
             objects.retain(|object| matches_labels(selector, &labels(object)) == Ok(true));
         }
         let is_unread = objects.is_none();
         let names = found.add(kind, namespace, objects);
         // A user may read what is in a namespace, and yet not the Namespace.
-        Ok(if is_unread && !selector.name.is_empty() { vec![selector.name.clone()] } else { names })
+        Ok(if is_unread && !selector.name.is_empty() {
+            vec![selector.name.clone()]
+        } else {
+            names
+        })
     }
 
     async fn add_contents(&self, found: &mut Found, namespace: &str) -> Result<()> {
-        let kinds = self.kinds.iter().filter(|kind| kind.is_namespaced && kind.is_preferred && self.is_placed(kind));
+        let kinds = self
+            .kinds
+            .iter()
+            .filter(|kind| kind.is_namespaced && kind.is_preferred && self.is_placed(kind));
         let list = async |kind| anyhow::Ok((kind, self.list(kind, namespace).await?));
         let mut lists = stream::iter(kinds).map(list).buffered(LISTS_AT_ONCE);
         while let Some((kind, objects)) = lists.try_next().await? {
@@ -129,11 +160,22 @@ impl<'a> Selector<'a> {
     }
 
     /// `None` if the user may not list them.
-    pub async fn list(&self, kind: &ServedKind, namespace: &str) -> Result<Option<Vec<Value>>, ApiError> {
+    pub async fn list(
+        &self,
+        kind: &ServedKind,
+        namespace: &str,
+    ) -> Result<Option<Vec<Value>>, ApiError> {
         let Some(shared) = self.shared_list(kind).await? else {
             return self.reader.objects(kind, namespace, "").await;
         };
-        Ok(Some(shared.get(namespace).into_iter().flatten().filter_map(|json| kind.object(json)).collect()))
+        Ok(Some(
+            shared
+                .get(namespace)
+                .into_iter()
+                .flatten()
+                .filter_map(|json| kind.object(json))
+                .collect(),
+        ))
     }
 
     async fn shared_list(&self, kind: &ServedKind) -> Result<Option<Rc<SharedList>>, ApiError> {
@@ -146,10 +188,17 @@ impl<'a> Selector<'a> {
         }
         let mut list = SharedList::new();
         let add = |json: &str| {
-            list.entry(Metadata::of(json).unwrap_or_default().namespace).or_default().push(json.to_owned());
+            list.entry(Metadata::of(json).unwrap_or_default().namespace)
+                .or_default()
+                .push(json.to_owned());
         };
         let limit = u32::try_from(self.placements.get() * SHARED_OBJECTS_EACH).unwrap_or(u32::MAX);
-        let is_whole = match self.reader.api.list_up_to(&kind.collection(""), limit, add).await {
+        let is_whole = match self
+            .reader
+            .api
+            .list_up_to(&kind.collection(""), limit, add)
+            .await
+        {
             Err(error) if error.class() == Class::Forbidden || error.code() == Some(404) => false,
             listed => listed?,
         };
@@ -161,14 +210,26 @@ impl<'a> Selector<'a> {
 
 impl Found {
     /// Returns the names of those that are not being deleted, which alone are placed.
-    fn add(&mut self, kind: &ServedKind, namespace: &str, objects: Option<Vec<Value>>) -> Vec<String> {
+    fn add(
+        &mut self,
+        kind: &ServedKind,
+        namespace: &str,
+        objects: Option<Vec<Value>>,
+    ) -> Vec<String> {
         let Some(mut objects) = objects else {
             self.unread.insert(kind.in_namespace(namespace));
             return Vec::new();
         };
         objects.retain(|object| object["metadata"]["deletionTimestamp"].is_null());
-        let names = objects.iter().map(|object| text_at(object, "/metadata/name").to_owned()).collect();
-        self.objects.extend(objects.into_iter().map(|object| (ObjectId::of(&object), object)));
+        let names = objects
+            .iter()
+            .map(|object| text_at(object, "/metadata/name").to_owned())
+            .collect();
+        self.objects.extend(
+            objects
+                .into_iter()
+                .map(|object| (ObjectId::of(&object), object)),
+        );
         names
     }
 }

@@ -28,7 +28,9 @@ use crate::Reader;
 
 fn usable<T>(loaded: Result<T, LoadError>) -> Result<Option<T>, ApiError> {
     match loaded {
-        Err(LoadError::Read(error)) if error.class() != workgen_hub::client::Class::Forbidden => Err(error),
+        Err(LoadError::Read(error)) if error.class() != workgen_hub::client::Class::Forbidden => {
+            Err(error)
+        }
         loaded => Ok(loaded.ok()),
     }
 }
@@ -62,43 +64,67 @@ impl Survey {
         let count = Cell::new(0);
         let list = |kind: Kind| {
             let (survey, count, progress) = (&survey, &count, &progress);
-            reader.read(kind, !kind.is_binding() && kind != Kind::Work, move |json| {
-                survey.ingest(kind, json);
-                progress(count.replace(count.get() + 1));
-            })
+            reader.read(
+                kind,
+                !kind.is_binding() && kind != Kind::Work,
+                move |json| {
+                    survey.ingest(kind, json);
+                    progress(count.replace(count.get() + 1));
+                },
+            )
         };
         try_join_all(Kind::GENERATORS.map(list)).await?;
         survey.facts.gaps.kinds = reader.unread();
-        let is_readable =
-            |kind: &&Kind| survey.facts.gaps.kinds.get(kind).is_none_or(|why| matches!(why, Unread::OnlyIn(_)));
-        survey.cache.source.serve_too(&Vec::from_iter(reader.served.iter().filter(is_readable).copied()));
+        let is_readable = |kind: &&Kind| {
+            survey
+                .facts
+                .gaps
+                .kinds
+                .get(kind)
+                .is_none_or(|why| matches!(why, Unread::OnlyIn(_)))
+        };
+        survey.cache.source.serve_too(&Vec::from_iter(
+            reader.served.iter().filter(is_readable).copied(),
+        ));
         Ok(survey)
     }
 
     pub fn of_dump(dump: Dump, facts: Facts, policy: Policy) -> Self {
         let dump = Arc::new(dump);
         let survey = Self::new(Source::Dump(dump.clone()), facts, policy);
-        dump.iter().for_each(|((kind, _), json)| survey.ingest(*kind, json));
+        dump.iter()
+            .for_each(|((kind, _), json)| survey.ingest(*kind, json));
         survey
     }
 
     fn new(source: Source, facts: Facts, policy: Policy) -> Self {
         let cache = Cache::new(policy, source, DEFAULT_CACHE_BYTES, Box::new(|_, _| ()));
-        Self { cache, writers: Mutex::default(), facts }
+        Self {
+            cache,
+            writers: Mutex::default(),
+            facts,
+        }
     }
 
     fn ingest(&self, kind: Kind, json: &str) {
         // Neither a server nor the reader of files gives an object without readable metadata.
-        let _ = self.cache.update(None, |index| index.ingest(kind, json, Origin::Listed));
+        let _ = self
+            .cache
+            .update(None, |index| index.ingest(kind, json, Origin::Listed));
         if kind.is_binding() {
             self.note_writer(json);
         }
     }
 
     fn note_writer(&self, binding: &str) {
-        let Some((manager, time)) = last_writer(binding) else { return };
+        let Some((manager, time)) = last_writer(binding) else {
+            return;
+        };
         let mut writers = self.writers.lock();
-        let writer = writers.entry(manager.clone()).or_insert(LastWriter { manager, ..LastWriter::default() });
+        let writer = writers.entry(manager.clone()).or_insert(LastWriter {
+            manager,
+            ..LastWriter::default()
+        });
         writer.bindings += 1;
         writer.last_write = time.max(std::mem::take(&mut writer.last_write));
     }
@@ -116,34 +142,52 @@ impl Survey {
 
     /// Placement by placement, so that each snapshot is fetched once.
     pub fn binding_keys(&self) -> Vec<Key> {
-        let mut bindings: Vec<_> =
-            self.cache.read(|index| index.bindings().map(|(key, binding)| (binding.placement, key.clone())).collect());
+        let mut bindings: Vec<_> = self.cache.read(|index| {
+            index
+                .bindings()
+                .map(|(key, binding)| (binding.placement, key.clone()))
+                .collect()
+        });
         bindings.sort_unstable();
         bindings.into_iter().map(|(_, key)| key).collect()
     }
 
     /// Bindings that are gone, and that Works still name.
     pub fn absent_owners(&self) -> Vec<Key> {
-        self.cache.read(|index| index.absent_owners().cloned().collect())
+        self.cache
+            .read(|index| index.absent_owners().cloned().collect())
     }
 
     pub fn binding(&self, key: &Key) -> Option<Result<Binding, DecodeError>> {
-        self.cache.read(|index| index.binding(key).map(|stored| stored.open().map(Arc::unwrap_or_clone)))
+        self.cache.read(|index| {
+            index
+                .binding(key)
+                .map(|stored| stored.open().map(Arc::unwrap_or_clone))
+        })
     }
 
     /// Every placement that an object, a binding or a snapshot tells of, with its bindings.
     pub fn placements(&self) -> BTreeMap<Key, Vec<Key>> {
-        let mut placements = BTreeMap::from_iter(self.facts.placements.keys().map(|key| (key.clone(), Vec::new())));
+        let mut placements = BTreeMap::from_iter(
+            self.facts
+                .placements
+                .keys()
+                .map(|key| (key.clone(), Vec::new())),
+        );
         self.cache.read(|index| {
-            let snapshots =
-                index.snapshots(Kind::ClusterResourceSnapshot).chain(index.snapshots(Kind::ResourceSnapshot));
+            let snapshots = index
+                .snapshots(Kind::ClusterResourceSnapshot)
+                .chain(index.snapshots(Kind::ResourceSnapshot));
             for revision in snapshots.filter_map(|meta| meta.revision().ok()) {
                 placements.entry(revision.placement).or_default();
             }
             for (key, binding) in index.bindings() {
                 // The name is known even of a binding that can't be decoded.
                 let name = binding.placement_name();
-                let placement = Key::new(key.namespace(), if name.is_empty() { "(unknown)" } else { &name });
+                let placement = Key::new(
+                    key.namespace(),
+                    if name.is_empty() { "(unknown)" } else { &name },
+                );
                 placements.entry(placement).or_default().push(key.clone());
             }
         });
@@ -153,8 +197,7 @@ impl Survey {
 
     /// Whether the hub is known to have neither such a member nor a binding for it.
     pub fn lacks_cluster(&self, name: &str) -> bool {
-        let is_bound =
-            |key: &Key| matches!(self.binding(key), Some(Ok(binding)) if binding.spec.target_cluster == name);
+        let is_bound = |key: &Key| matches!(self.binding(key), Some(Ok(binding)) if binding.spec.target_cluster == name);
         self.cache.read(|index| index.cluster(name)).is_none()
             && self.facts.gaps.has_read(Family::Member)
             && !self.binding_keys().iter().any(is_bound)
@@ -169,27 +212,44 @@ impl Survey {
     ) -> Result<PlacementFacts<'_>, ApiError> {
         let masters = self.cache.read(|index| index.masters(key, 0));
         let mut placement = PlacementFacts::new(key.clone(), &self.facts, self.policy(), masters);
-        let revision =
-            async |name: Option<String>| self.revision(&Key::new(key.namespace(), &name.unwrap_or_default())).await;
+        let revision = async |name: Option<String>| {
+            self.revision(&Key::new(key.namespace(), &name.unwrap_or_default()))
+                .await
+        };
         if let Some(goal) = revision(placement.goal()).await? {
-            let latest =
-                if placement.latest() == placement.goal() { None } else { revision(placement.latest()).await? };
+            let latest = if placement.latest() == placement.goal() {
+                None
+            } else {
+                revision(placement.latest()).await?
+            };
             placement.set_revisions(goal, latest.as_ref());
         }
         for binding in bindings {
             placement.add_binding(binding, &self.assess(binding).await?, secrets);
         }
-        for owner in self.absent_owners().iter().filter(|owner| owner.namespace() == key.namespace()) {
+        for owner in self
+            .absent_owners()
+            .iter()
+            .filter(|owner| owner.namespace() == key.namespace())
+        {
             let mut works = self.cache.read(|index| index.works_of(owner));
             works.retain(|work| work.labels.placement.as_deref() == Some(key.name()));
-            placement.add_works(&works, &self.cache.read(|index| workgen_core::hand_over::departures(&works, index)));
+            placement.add_works(
+                &works,
+                &self
+                    .cache
+                    .read(|index| workgen_core::hand_over::departures(&works, index)),
+            );
         }
         Ok(placement)
     }
 
     /// What a report on one cluster needs beyond that.
     pub async fn details(&self, binding: &Key) -> Result<Details, ApiError> {
-        let mut details = Details { assessment: self.assess(binding).await?, ..Details::default() };
+        let mut details = Details {
+            assessment: self.assess(binding).await?,
+            ..Details::default()
+        };
         if let Some(binding) = &details.assessment.binding {
             details.revision = self.revision(&binding.master_snapshot()).await?;
             for (_, key) in binding.override_snapshots() {
@@ -204,7 +264,12 @@ impl Survey {
 
     /// `None` if it is gone, or can't be decoded.
     async fn override_body(&self, key: &Key) -> Result<Option<Arc<Override>>, ApiError> {
-        let Some(meta) = self.cache.read(|index| index.snapshot(key.override_kind(), key)) else { return Ok(None) };
+        let Some(meta) = self
+            .cache
+            .read(|index| index.snapshot(key.override_kind(), key))
+        else {
+            return Ok(None);
+        };
         usable(override_body(&self.cache, &meta).await)
     }
 
@@ -214,16 +279,29 @@ impl Survey {
             let master = index.snapshot(master.snapshot_kind(), master)?;
             Revision::assemble(
                 &master,
-                &master.revision_in_parts().map(|id| index.snapshots_of(&id)).unwrap_or_default(),
+                &master
+                    .revision_in_parts()
+                    .map(|id| index.snapshots_of(&id))
+                    .unwrap_or_default(),
             )
             .ok()
         });
-        let Some(revision) = assembled else { return Ok(None) };
+        let Some(revision) = assembled else {
+            return Ok(None);
+        };
         usable(load(&self.cache, revision, Vec::new()).await)
     }
 
     pub fn plan(&self, binding: &Binding, rendering: &Rendering, policy: &Policy) -> Plan {
-        self.cache.read(|index| plan(binding, rendering, &index.works_of(&binding.key), index, policy))
+        self.cache.read(|index| {
+            plan(
+                binding,
+                rendering,
+                &index.works_of(&binding.key),
+                index,
+                policy,
+            )
+        })
     }
 
     pub async fn assess(&self, binding: &Key) -> Result<Assessment, ApiError> {
@@ -231,8 +309,15 @@ impl Survey {
     }
 
     /// Reads a binding and its Works again. The lists of a busy hub are not of one moment.
-    pub async fn refresh(&self, binding: &Key, works: impl IntoIterator<Item = Key>) -> Result<(), ApiError> {
-        let objects = works.into_iter().map(|key| (Kind::Work, key)).chain([(binding.binding_kind(), binding.clone())]);
+    pub async fn refresh(
+        &self,
+        binding: &Key,
+        works: impl IntoIterator<Item = Key>,
+    ) -> Result<(), ApiError> {
+        let objects = works
+            .into_iter()
+            .map(|key| (Kind::Work, key))
+            .chain([(binding.binding_kind(), binding.clone())]);
         for (kind, key) in objects {
             self.cache.reread(None, kind, &key, Read::Whole).await?;
         }

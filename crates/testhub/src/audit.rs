@@ -41,12 +41,16 @@ impl Request {
     }
 
     pub fn is_on_binding_or_work(&self) -> bool {
-        self.object_ref.resource.ends_with("resourcebindings") || self.object_ref.resource == "works"
+        self.object_ref.resource.ends_with("resourcebindings")
+            || self.object_ref.resource == "works"
     }
 
     /// Such as `create work`, `update status`, or `update binding 409`.
     pub fn brief(&self) -> String {
-        let what = match (self.object_ref.resource.as_str(), self.object_ref.subresource.as_str()) {
+        let what = match (
+            self.object_ref.resource.as_str(),
+            self.object_ref.subresource.as_str(),
+        ) {
             (_, "status") => "status",
             ("works", _) => "work",
             (resource, _) if resource.ends_with("resourcebindings") => "binding",
@@ -54,13 +58,21 @@ impl Request {
             (resource, _) => resource,
         };
         let code = self.response_status.code;
-        if code < 300 { format!("{} {what}", self.verb) } else { format!("{} {what} {code}", self.verb) }
+        if code < 300 {
+            format!("{} {what}", self.verb)
+        } else {
+            format!("{} {what} {code}", self.verb)
+        }
     }
 }
 
 /// The requests whose line holds `text`.
 pub(crate) fn read(log: &Path, text: &str) -> Result<Vec<Request>> {
     let log = std::fs::read_to_string(log)?;
-    let whole_lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n') && line.contains(text));
-    Ok(whole_lines.map(serde_json::from_str).collect::<Result<_, _>>()?)
+    let whole_lines = log
+        .split_inclusive('\n')
+        .filter(|line| line.ends_with('\n') && line.contains(text));
+    Ok(whole_lines
+        .map(serde_json::from_str)
+        .collect::<Result<_, _>>()?)
 }

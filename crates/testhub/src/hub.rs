@@ -12,8 +12,8 @@ use tempfile::TempDir;
 use workgen_api::{Kind, crd};
 
 use crate::{
-    Client, Process, Request, Versions, audit, collection_path, free_port, path_of, process::Reaper, tool, tool_of,
-    wait_until,
+    Client, Process, Request, Versions, audit, collection_path, free_port, path_of,
+    process::Reaper, tool, tool_of, wait_until,
 };
 
 /// Who a kubeconfig is for. The audit log leaves out only `Admin`.
@@ -40,7 +40,11 @@ impl Crds {
 
     /// The definitions of the kinds that the generator works with.
     pub fn definitions(&self) -> Vec<Value> {
-        let is_needed = |crd: &&Value| Kind::GENERATORS.iter().any(|kind| crd["spec"]["names"]["kind"] == kind.name());
+        let is_needed = |crd: &&Value| {
+            Kind::GENERATORS
+                .iter()
+                .any(|kind| crd["spec"]["names"]["kind"] == kind.name())
+        };
         match self {
             Self::Ours => Kind::GENERATORS.map(crd::definition).into(),
             Self::Given(crds) => crds.iter().filter(is_needed).cloned().collect(),
@@ -52,14 +56,20 @@ impl Crds {
 pub fn read_documents(path: &Path) -> Result<Vec<Value>> {
     let mut documents = Vec::new();
     if path.is_dir() {
-        let mut files = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+        let mut files = fs::read_dir(path)?
+            .map(|entry| Ok(entry?.path()))
+            .collect::<Result<Vec<_>>>()?;
         files.sort();
-        for file in files.iter().filter(|file| file.extension().is_some_and(|ending| ending == "yaml")) {
+        for file in files
+            .iter()
+            .filter(|file| file.extension().is_some_and(|ending| ending == "yaml"))
+        {
             documents.extend(read_documents(file)?);
         }
         return Ok(documents);
     }
-    let text = fs::read_to_string(path).with_context(|| format!("can't read {}", path.display()))?;
+    let text =
+        fs::read_to_string(path).with_context(|| format!("can't read {}", path.display()))?;
     for mut document in serde_saphyr::from_str_multiple::<Value, Vec<_>>(&text)? {
         match document.get_mut("items").and_then(Value::as_array_mut) {
             Some(items) => documents.append(items),
@@ -115,7 +125,10 @@ impl Hub {
         let etcd_urls = [free_port()?, free_port()?].map(|port| format!("http://127.0.0.1:{port}"));
         let etcd = Mutex::new(start_etcd(dir, &etcd_urls)?);
         let mut command = api_server_command(dir, port, &etcd_urls[0], options)?;
-        let api_server = Mutex::new((Process::start(&mut command, &dir.join("apiserver.log"))?, command));
+        let api_server = Mutex::new((
+            Process::start(&mut command, &dir.join("apiserver.log"))?,
+            command,
+        ));
 
         let url = format!("https://127.0.0.1:{port}");
         let client = Client::new(&write_kubeconfig(dir, &url, &format!("{secret:x}-Admin"))?)?;
@@ -136,26 +149,49 @@ impl Hub {
     }
 
     fn wait_ready(&self) -> Result<()> {
-        let ready =
-            || self.request("GET", "/readyz", None)?.success().and_then(|_| self.get("/api/v1/namespaces/default"));
-        self.api_server.lock().0.wait_for("the API server's being ready", ready).map(drop)
+        let ready = || {
+            self.request("GET", "/readyz", None)?
+                .success()
+                .and_then(|_| self.get("/api/v1/namespaces/default"))
+        };
+        self.api_server
+            .lock()
+            .0
+            .wait_for("the API server's being ready", ready)
+            .map(drop)
     }
 
     /// Creates the CRDs, or replaces those that are there.
     pub fn install(&self, crds: &[Value]) -> Result<()> {
         for crd in crds {
             match self.find(&path_of(crd))? {
-                Some(_) => self.update(&path_of(crd), |stored| stored["spec"] = crd["spec"].clone())?,
+                Some(_) => {
+                    self.update(&path_of(crd), |stored| stored["spec"] = crd["spec"].clone())?
+                }
                 None => self.create(crd)?,
             };
         }
         for crd in crds {
             let text = |pointer| crd.pointer(pointer).and_then(Value::as_str).unwrap_or("");
-            let stored = crd["spec"]["versions"].as_array().into_iter().flatten().find(|each| each["storage"] == true);
-            let version = stored.and_then(|version| version["name"].as_str()).context("a CRD stores no version")?;
-            let (group, plural) = (format!("/apis/{}/{version}", text("/spec/group")), text("/spec/names/plural"));
+            let stored = crd["spec"]["versions"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .find(|each| each["storage"] == true);
+            let version = stored
+                .and_then(|version| version["name"].as_str())
+                .context("a CRD stores no version")?;
+            let (group, plural) = (
+                format!("/apis/{}/{version}", text("/spec/group")),
+                text("/spec/names/plural"),
+            );
             wait_until(plural, || {
-                ensure!(self.get(&group)?.to_string().contains(&format!("\"{plural}\"")), "not in discovery");
+                ensure!(
+                    self.get(&group)?
+                        .to_string()
+                        .contains(&format!("\"{plural}\"")),
+                    "not in discovery"
+                );
                 self.get(&format!("{group}/{plural}"))
             })?;
         }
@@ -165,7 +201,11 @@ impl Hub {
     /// Waits until all of our kinds can be listed. The lists aren't parsed: one may hold an undecodable object.
     pub fn wait_for_kinds(&self) -> Result<()> {
         Kind::GENERATORS.iter().try_for_each(|kind| {
-            wait_until(kind.plural(), || self.request("GET", &collection_path(*kind, ""), None)?.success().map(drop))
+            wait_until(kind.plural(), || {
+                self.request("GET", &collection_path(*kind, ""), None)?
+                    .success()
+                    .map(drop)
+            })
         })
     }
 
@@ -187,12 +227,22 @@ impl Hub {
             .env("ETCD_UNSUPPORTED_ARCH", "arm64")
             .args(arguments)
             .output()?;
-        ensure!(output.status.success(), "etcdctl failed: {}", String::from_utf8_lossy(&output.stderr));
+        ensure!(
+            output.status.success(),
+            "etcdctl failed: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         Ok(())
     }
 
     pub fn back_up_etcd(&self) -> Result<()> {
-        self.etcdctl(&["--endpoints", &self.etcd_urls[0], "snapshot", "save", "backup.db"])
+        self.etcdctl(&[
+            "--endpoints",
+            &self.etcd_urls[0],
+            "snapshot",
+            "save",
+            "backup.db",
+        ])
     }
 
     /// Stops both servers, and starts them on the last backup, with no bump of the revision.
@@ -202,9 +252,18 @@ impl Hub {
             self.api_server.lock().0.kill();
             etcd.kill();
             fs::remove_dir_all(self.folder().join("etcd"))?;
-            let cluster =
-                [format!("--initial-cluster=default={peer}"), format!("--initial-advertise-peer-urls={peer}")];
-            self.etcdctl(&["snapshot", "restore", "backup.db", "--data-dir=etcd", &cluster[0], &cluster[1]])?;
+            let cluster = [
+                format!("--initial-cluster=default={peer}"),
+                format!("--initial-advertise-peer-urls={peer}"),
+            ];
+            self.etcdctl(&[
+                "snapshot",
+                "restore",
+                "backup.db",
+                "--data-dir=etcd",
+                &cluster[0],
+                &cluster[1],
+            ])?;
             *etcd = start_etcd(self.folder(), &self.etcd_urls)?;
         }
         self.restart_api_server()?;
@@ -239,8 +298,17 @@ impl Hub {
     /// A token of a ServiceAccount that exists.
     pub fn token_of(&self, namespace: &str, account: &str) -> Result<String> {
         let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
-        let reply = self.request("POST", &path, Some(&json!({"spec": {"expirationSeconds": 86_400}})))?.json()?;
-        Ok(reply["status"]["token"].as_str().context("no token")?.into())
+        let reply = self
+            .request(
+                "POST",
+                &path,
+                Some(&json!({"spec": {"expirationSeconds": 86_400}})),
+            )?
+            .json()?;
+        Ok(reply["status"]["token"]
+            .as_str()
+            .context("no token")?
+            .into())
     }
 
     /// Creates a ServiceAccount without any role, and returns a token of it.
@@ -261,7 +329,9 @@ impl Hub {
             "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": "cluster-admin"}, "subjects": [subject],
         }))?;
         let client = Client::new(&self.kubeconfig_with_token(&token)?)?;
-        wait_until("the role to take effect", || client.get("/api/v1/namespaces/default"))?;
+        wait_until("the role to take effect", || {
+            client.get("/api/v1/namespaces/default")
+        })?;
         Ok(token)
     }
 
@@ -273,9 +343,16 @@ impl Hub {
 
     /// kubectl or helm, aimed at this hub and at none of the user's own settings.
     pub fn command(&self, program: &str) -> Result<Command> {
-        let versions = if program == "helm" { self.versions } else { Versions::Newest };
+        let versions = if program == "helm" {
+            self.versions
+        } else {
+            Versions::Newest
+        };
         let mut command = Command::new(tool_of(versions, program)?);
-        command.env_clear().env("HOME", self.folder()).env("KUBECONFIG", self.kubeconfig(User::Admin)?);
+        command
+            .env_clear()
+            .env("HOME", self.folder())
+            .env("KUBECONFIG", self.kubeconfig(User::Admin)?);
         Ok(command)
     }
 }
@@ -302,28 +379,40 @@ pub(crate) fn write_kubeconfig(dir: &Path, url: &str, token: &str) -> Result<Pat
         "users": [{"name": "hub", "user": {"token": token}}],
         "contexts": [{"name": "hub", "context": {"cluster": "hub", "user": "hub"}}],
     });
-    let (_, path) = tempfile::Builder::new().prefix("kubeconfig-").tempfile_in(dir)?.keep()?;
+    let (_, path) = tempfile::Builder::new()
+        .prefix("kubeconfig-")
+        .tempfile_in(dir)?
+        .keep()?;
     fs::write(&path, config.to_string())?;
     Ok(path)
 }
 
 fn start_etcd(dir: &Path, [url, peer]: &[String; 2]) -> Result<Process> {
     let mut command = Command::new(tool("etcd")?);
-    command.env("ETCD_UNSUPPORTED_ARCH", "arm64").arg("--data-dir").arg(dir.join("etcd")).args([
-        &format!("--listen-client-urls={url}"),
-        &format!("--advertise-client-urls={url}"),
-        &format!("--listen-peer-urls={peer}"),
-        &format!("--initial-advertise-peer-urls={peer}"),
-        &format!("--initial-cluster=default={peer}"),
-        "--unsafe-no-fsync",
-        "--heartbeat-interval=20",
-        "--election-timeout=100",
-        "--quota-backend-bytes=8589934592",
-    ]);
+    command
+        .env("ETCD_UNSUPPORTED_ARCH", "arm64")
+        .arg("--data-dir")
+        .arg(dir.join("etcd"))
+        .args([
+            &format!("--listen-client-urls={url}"),
+            &format!("--advertise-client-urls={url}"),
+            &format!("--listen-peer-urls={peer}"),
+            &format!("--initial-advertise-peer-urls={peer}"),
+            &format!("--initial-cluster=default={peer}"),
+            "--unsafe-no-fsync",
+            "--heartbeat-interval=20",
+            "--election-timeout=100",
+            "--quota-backend-bytes=8589934592",
+        ]);
     Process::start(&mut command, &dir.join("etcd.log"))
 }
 
-fn api_server_command(dir: &Path, port: u16, etcd_url: &str, options: &HubOptions) -> Result<Command> {
+fn api_server_command(
+    dir: &Path,
+    port: u16,
+    etcd_url: &str,
+    options: &HubOptions,
+) -> Result<Command> {
     let mut command = Command::new(tool_of(options.versions, "kube-apiserver")?);
     command.current_dir(dir).args([
         &format!("--etcd-servers={etcd_url}"),
@@ -341,7 +430,11 @@ fn api_server_command(dir: &Path, port: u16, etcd_url: &str, options: &HubOption
         "--service-account-key-file=sa.pub",
         "--service-account-signing-key-file=sa.key",
         // The server calls a webhook at its Service's address, so those are on loopback too, and differ between hubs.
-        &format!("--service-cluster-ip-range=127.{}.{}.0/24", fastrand::u8(1..255), fastrand::u8(..)),
+        &format!(
+            "--service-cluster-ip-range=127.{}.{}.0/24",
+            fastrand::u8(1..255),
+            fastrand::u8(..)
+        ),
     ]);
     if options.versions == Versions::Newest {
         // It keeps asking etcd for the progress of its watches, which the etcd of conda-forge is too old to tell.
@@ -352,7 +445,10 @@ fn api_server_command(dir: &Path, port: u16, etcd_url: &str, options: &HubOption
         command.envs(FRUGAL_GO);
     }
     if !options.without_audit_log {
-        command.args(["--audit-policy-file=audit-policy.json", "--audit-log-path=audit.log"]);
+        command.args([
+            "--audit-policy-file=audit-policy.json",
+            "--audit-log-path=audit.log",
+        ]);
     }
     Ok(command)
 }

@@ -64,7 +64,8 @@ pub fn deployment(namespace: &str, account: &str, image: &str) -> Value {
 impl HubAgent {
     /// A new one is a restarted one: it looks at every binding again.
     pub fn start(hub: &Hub, product: &Path) -> Result<Self> {
-        let client = Client::new(&hub.kubeconfig_with_token(&hub.add_admin_account(NAMESPACE, ACCOUNT)?)?)?;
+        let client =
+            Client::new(&hub.kubeconfig_with_token(&hub.add_admin_account(NAMESPACE, ACCOUNT)?)?)?;
         let scratch = hub.folder().join("hub-agent.json");
         Ok(Self {
             client,
@@ -110,14 +111,25 @@ impl HubAgent {
                 continue;
             }
             let metadata = &binding["metadata"];
-            let works: Vec<_> = all_works.iter().filter(|work| belongs_to(work, &binding)).collect();
-            let versions: Vec<_> = works.iter().map(|work| &work["metadata"]["resourceVersion"]).collect();
+            let works: Vec<_> = all_works
+                .iter()
+                .filter(|work| belongs_to(work, &binding))
+                .collect();
+            let versions: Vec<_> = works
+                .iter()
+                .map(|work| &work["metadata"]["resourceVersion"])
+                .collect();
             let state = json!([metadata["uid"], metadata["generation"], versions]);
             let started = find_condition(&binding, "RolloutStarted");
-            let is_open = started.is_some_and(|started| started["observedGeneration"] == metadata["generation"]);
+            let is_open = started
+                .is_some_and(|started| started["observedGeneration"] == metadata["generation"]);
             let is_deleting = metadata["deletionTimestamp"].is_string();
             if (is_open || is_deleting) && self.seen.get(&path_of(&binding)) != Some(&state) {
-                let made = if is_deleting { self.clean_up(&binding, &works)? } else { self.serve(&binding, &works)? };
+                let made = if is_deleting {
+                    self.clean_up(&binding, &works)?
+                } else {
+                    self.serve(&binding, &works)?
+                };
                 if made.iter().all(|attempt| attempt.code < 300) {
                     self.seen.insert(path_of(&binding), state);
                 }
@@ -132,7 +144,10 @@ impl HubAgent {
 
     /// Before it lets a member go, the hub agent updates each of its Works with no finalizers, whether it had any or not.
     pub fn release_works(&self, cluster: &str) -> Result<Vec<Attempt>> {
-        let works = self.client.list(&collection_path(Kind::Work, &keys::member_namespace(cluster)))?;
+        let works = self.client.list(&collection_path(
+            Kind::Work,
+            &keys::member_namespace(cluster),
+        ))?;
         let release = |mut work: Value| {
             work["metadata"]["finalizers"] = Value::Null;
             self.write("update work", &work)
@@ -145,13 +160,24 @@ impl HubAgent {
         let (mut reworded, mut released) = (binding.clone(), binding.clone());
         reworded["status"]["conditions"][1]["message"] = "probe".into();
         released["metadata"]["finalizers"] = json!([]);
-        let dry_run = |method, path: String, body| Ok(self.client.request(method, &(path + "?dryRun=All"), body)?.code);
+        let dry_run = |method, path: String, body| {
+            Ok(self
+                .client
+                .request(method, &(path + "?dryRun=All"), body)?
+                .code)
+        };
         let status: Result<u16> = dry_run("PUT", path_of(binding) + "/status", Some(&reworded));
-        Ok([status?, dry_run("DELETE", path_of(work), None)?, dry_run("PUT", path_of(binding), Some(&released))?])
+        Ok([
+            status?,
+            dry_run("DELETE", path_of(work), None)?,
+            dry_run("PUT", path_of(binding), Some(&released))?,
+        ])
     }
 
     fn list(&self, kinds: &[Kind]) -> Result<Vec<Value>> {
-        let lists = kinds.iter().map(|kind| self.client.list(&collection_path(*kind, "")));
+        let lists = kinds
+            .iter()
+            .map(|kind| self.client.list(&collection_path(*kind, "")));
         Ok(lists.collect::<Result<Vec<_>>>()?.concat())
     }
 
@@ -159,15 +185,25 @@ impl HubAgent {
     pub fn write(&self, what: &'static str, object: &Value) -> Result<Attempt> {
         let path = path_of(object);
         let (method, path) = match what {
-            "create work" => ("POST", path.rsplit_once('/').map_or("", |(collection, _)| collection).into()),
+            "create work" => (
+                "POST",
+                path.rsplit_once('/')
+                    .map_or("", |(collection, _)| collection)
+                    .into(),
+            ),
             "delete work" => ("DELETE", path),
             "update status" => ("PUT", path + "/status"),
             _ => ("PUT", path),
         };
         let body = (method != "DELETE").then_some(object);
-        let reply = self.client.request(method, &format!("{path}?fieldManager={FIELD_MANAGER}"), body)?;
+        let reply = self.client.request(
+            method,
+            &format!("{path}?fieldManager={FIELD_MANAGER}"),
+            body,
+        )?;
         let answer: Value = serde_json::from_slice(&reply.body)?;
-        let is_same = method == "PUT" && answer["metadata"]["resourceVersion"] == object["metadata"]["resourceVersion"];
+        let is_same = method == "PUT"
+            && answer["metadata"]["resourceVersion"] == object["metadata"]["resourceVersion"];
         let message = answer["message"].as_str().unwrap_or("").into();
         Ok(Attempt {
             what,
@@ -180,7 +216,10 @@ impl HubAgent {
 
     fn clean_up(&self, binding: &Value, works: &[&Value]) -> Result<Vec<Attempt>> {
         if !works.is_empty() {
-            return works.iter().map(|work| self.write("delete work", work)).collect();
+            return works
+                .iter()
+                .map(|work| self.write("delete work", work))
+                .collect();
         }
         let mut released = binding.clone();
         released["metadata"]["finalizers"] = json!([]);
@@ -192,7 +231,9 @@ impl HubAgent {
         if binding["metadata"]["finalizers"].is_null() {
             binding["metadata"]["finalizers"] = json!([keys::FINALIZER]);
             attempts.push(self.write("add finalizer", &binding)?);
-            let Some(stored) = self.client.find(&path_of(&binding))? else { return Ok(attempts) };
+            let Some(stored) = self.client.find(&path_of(&binding))? else {
+                return Ok(attempts);
+            };
             binding = stored;
         }
         let wanted = self.render(&binding)?;
@@ -203,8 +244,11 @@ impl HubAgent {
                 is_in_line = false;
                 continue;
             };
-            let stamp = |work: &Value| work["metadata"]["annotations"][keys::STAMP_SNAPSHOT].clone();
-            if stamp(stored) != stamp(work) || stored["spec"]["applyStrategy"] != work["spec"]["applyStrategy"] {
+            let stamp =
+                |work: &Value| work["metadata"]["annotations"][keys::STAMP_SNAPSHOT].clone();
+            if stamp(stored) != stamp(work)
+                || stored["spec"]["applyStrategy"] != work["spec"]["applyStrategy"]
+            {
                 let mut updated = (*stored).clone();
                 updated["spec"] = work["spec"].clone();
                 for map in ["labels", "annotations"] {
@@ -216,7 +260,10 @@ impl HubAgent {
                 is_in_line = false;
             }
         }
-        for unexpected in works.iter().filter(|stored| wanted.iter().all(|work| !is_same_work(stored, work))) {
+        for unexpected in works
+            .iter()
+            .filter(|stored| wanted.iter().all(|work| !is_same_work(stored, work)))
+        {
             attempts.push(self.write("delete work", unexpected)?);
         }
         binding["status"]["conditions"] = conditions(&binding, is_in_line.then_some(works));
@@ -225,11 +272,25 @@ impl HubAgent {
     }
 
     fn render(&self, binding: &Value) -> Result<Vec<Value>> {
-        let inputs = Kind::GENERATORS.into_iter().filter(|kind| !kind.is_binding() && *kind != Kind::Work);
-        let items = [vec![binding.clone()], self.list(&inputs.collect::<Vec<_>>())?].concat();
-        std::fs::write(&self.scratch, json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string())?;
-        let output = Command::new(&self.product).args(["render", "-o", "json", "-f"]).arg(&self.scratch).output()?;
-        Ok(serde_json::from_value(serde_json::from_slice::<Value>(&output.stdout)?["items"].take())?)
+        let inputs = Kind::GENERATORS
+            .into_iter()
+            .filter(|kind| !kind.is_binding() && *kind != Kind::Work);
+        let items = [
+            vec![binding.clone()],
+            self.list(&inputs.collect::<Vec<_>>())?,
+        ]
+        .concat();
+        std::fs::write(
+            &self.scratch,
+            json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string(),
+        )?;
+        let output = Command::new(&self.product)
+            .args(["render", "-o", "json", "-f"])
+            .arg(&self.scratch)
+            .output()?;
+        Ok(serde_json::from_value(
+            serde_json::from_slice::<Value>(&output.stdout)?["items"].take(),
+        )?)
     }
 }
 
@@ -240,32 +301,53 @@ fn belongs_to(work: &Value, binding: &Value) -> bool {
 
 fn is_same_work(stored: &Value, wanted: &Value) -> bool {
     let envelope = |work: &Value| work["metadata"]["labels"][keys::ENVELOPE_NAME].clone();
-    path_of(stored) == path_of(wanted) || envelope(wanted).is_string() && envelope(stored) == envelope(wanted)
+    path_of(stored) == path_of(wanted)
+        || envelope(wanted).is_string() && envelope(stored) == envelope(wanted)
 }
 
 /// RolloutStarted as it is, and the rest in its own words. It knows only Works in progress and available ones.
 fn conditions(binding: &Value, works: Option<&[&Value]>) -> Value {
     let is_available = |work: &&Value| {
-        find_condition(work, "Available")
-            .is_some_and(|c| c["status"] == "True" && c["observedGeneration"] == work["metadata"]["generation"])
+        find_condition(work, "Available").is_some_and(|c| {
+            c["status"] == "True" && c["observedGeneration"] == work["metadata"]["generation"]
+        })
     };
     let has_overrides = binding["spec"]["resourceOverrideSnapshots"].is_array();
     let mut verdicts = vec![
-        ("Overridden", "True", if has_overrides { "OverriddenSucceeded" } else { "NoOverrideSpecified" }),
+        (
+            "Overridden",
+            "True",
+            if has_overrides {
+                "OverriddenSucceeded"
+            } else {
+                "NoOverrideSpecified"
+            },
+        ),
         ("WorkSynchronized", "True", "AllWorkSynced"),
     ];
     if works.is_some_and(|works| works.iter().all(is_available)) {
-        verdicts.extend([("Applied", "True", "AllWorkHaveBeenApplied"), ("Available", "True", "AllWorkAreAvailable")]);
+        verdicts.extend([
+            ("Applied", "True", "AllWorkHaveBeenApplied"),
+            ("Available", "True", "AllWorkAreAvailable"),
+        ]);
     } else {
         verdicts.push(("Applied", "False", "ApplyInProgress"));
     }
     let own = verdicts.into_iter().map(|(type_, status, reason)| {
         let mut condition = condition(type_, status, reason, &binding["metadata"]["generation"]);
         // Without managedFields, the generators are told apart by how the first message opens.
-        condition["message"] =
-            if type_ == "Overridden" { "No override rules, or some" } else { "in other words" }.into();
+        condition["message"] = if type_ == "Overridden" {
+            "No override rules, or some"
+        } else {
+            "in other words"
+        }
+        .into();
         condition["lastTransitionTime"] = format!("{:.0}", jiff::Timestamp::now()).into();
         condition
     });
-    find_condition(binding, "RolloutStarted").cloned().into_iter().chain(own).collect()
+    find_condition(binding, "RolloutStarted")
+        .cloned()
+        .into_iter()
+        .chain(own)
+        .collect()
 }

@@ -45,34 +45,51 @@ const WEBHOOK_PORT: u16 = 9443;
 const CERTIFICATE_FOLDER: &str = "/tmp/k8s-webhook-server";
 
 impl AgentSetup {
-    pub const WITHOUT_WEBHOOKS: Self = Self { account: hub_agent::ACCOUNT, delays_snapshots: false, webhooks: None };
+    pub const WITHOUT_WEBHOOKS: Self = Self {
+        account: hub_agent::ACCOUNT,
+        delays_snapshots: false,
+        webhooks: None,
+    };
 
     /// The webhook server listens on every interface, so the agent gets a network of its own.
     pub fn with_webhooks(hub: &Hub, account: &'static str, delays_snapshots: bool) -> Result<Self> {
         hub.ensure(&crate::objects::namespace(hub_agent::NAMESPACE))?;
         let metadata = json!({"name": WEBHOOK_SERVICE, "namespace": hub_agent::NAMESPACE});
         let spec = json!({"ports": [{"port": WEBHOOK_PORT}]});
-        let service =
-            hub.create(&json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec}))?;
-        let address = service["spec"]["clusterIP"].as_str().context("the Service has no address")?;
+        let service = hub.create(
+            &json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec}),
+        )?;
+        let address = service["spec"]["clusterIP"]
+            .as_str()
+            .context("the Service has no address")?;
         let network = PodNetwork::new()?;
         network.let_in((address.parse::<IpAddr>()?, WEBHOOK_PORT).into())?;
         network.let_out(hub.url().trim_start_matches("https://").parse()?)?;
-        Ok(Self { account, delays_snapshots, webhooks: Some(network) })
+        Ok(Self {
+            account,
+            delays_snapshots,
+            webhooks: Some(network),
+        })
     }
 }
 
 /// At each start the agent makes a new certificate, and registers its webhooks anew.
 fn webhooks_answer(hub: &Hub) -> Result<()> {
     let mut authorities = BTreeSet::new();
-    let registered = hub.list("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations")?;
+    let registered =
+        hub.list("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations")?;
     for configuration in &registered {
         authorities.insert(configuration["webhooks"][0]["clientConfig"]["caBundle"].to_string());
     }
-    ensure!(registered.len() == 2 && authorities.len() == 1, "the webhooks and the guard rail are not registered");
-    let placements = format!("/apis/{PLACEMENT_GROUP}/v1beta1/clusterresourceplacements?dryRun=All");
+    ensure!(
+        registered.len() == 2 && authorities.len() == 1,
+        "the webhooks and the guard rail are not registered"
+    );
+    let placements =
+        format!("/apis/{PLACEMENT_GROUP}/v1beta1/clusterresourceplacements?dryRun=All");
     let mut invalid = namespace_placement("probe");
-    invalid["spec"]["policy"] = json!({"placementType": "PickFixed", "clusterNames": ["twice", "twice"]});
+    invalid["spec"]["policy"] =
+        json!({"placementType": "PickFixed", "clusterNames": ["twice", "twice"]});
     let answer = hub.request("POST", &placements, Some(&invalid))?.body;
     let answer = String::from_utf8_lossy(&answer);
     ensure!(answer.contains("denied the request"), "{answer}");
@@ -82,12 +99,25 @@ fn webhooks_answer(hub: &Hub) -> Result<()> {
 /// Without it no object ever leaves a member, and no namespace goes.
 pub fn start_controller_manager(cluster: &Hub) -> Result<Process> {
     let mut command = Command::new(tool("kube-controller-manager")?);
-    command.env_clear().arg("--kubeconfig").arg(cluster.kubeconfig(User::Admin)?);
-    command.args(["--controllers=garbagecollector,namespace,pvc-protection", "--leader-elect=false"]);
+    command
+        .env_clear()
+        .arg("--kubeconfig")
+        .arg(cluster.kubeconfig(User::Admin)?);
+    command.args([
+        "--controllers=garbagecollector,namespace,pvc-protection",
+        "--leader-elect=false",
+    ]);
     // As on a real cluster, each controller is a ServiceAccount of kube-system, which the fence must let through.
     command.arg("--use-service-account-credentials");
-    command.args(["--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400"]);
-    Process::start(&mut command, &cluster.folder().join("controller-manager.log"))
+    command.args([
+        "--secure-port=0",
+        "--kube-api-qps=200",
+        "--kube-api-burst=400",
+    ]);
+    Process::start(
+        &mut command,
+        &cluster.folder().join("controller-manager.log"),
+    )
 }
 
 impl KubeFleet {
@@ -99,13 +129,24 @@ impl KubeFleet {
         }
         let crds = read_documents(&folder.join("crds"))?;
         for kind in ["ClusterResourcePlacement", "AppliedWork"] {
-            ensure!(crds.iter().any(|crd| crd["spec"]["names"]["kind"] == kind), lacks(&format!("CRD for {kind}")));
+            ensure!(
+                crds.iter().any(|crd| crd["spec"]["names"]["kind"] == kind),
+                lacks(&format!("CRD for {kind}"))
+            );
         }
-        Ok(Self { folder: folder.canonicalize()?, tag: tag.into(), crds })
+        Ok(Self {
+            folder: folder.canonicalize()?,
+            tag: tag.into(),
+            crds,
+        })
     }
 
     fn crds_for(&self, is_member: bool) -> Vec<Value> {
-        self.crds.iter().filter(|crd| (crd["spec"]["names"]["kind"] == "AppliedWork") == is_member).cloned().collect()
+        self.crds
+            .iter()
+            .filter(|crd| (crd["spec"]["names"]["kind"] == "AppliedWork") == is_member)
+            .cloned()
+            .collect()
     }
 
     /// What `helm upgrade --install` of KubeFleet's chart does: the CRDs, and the agent's Deployment.
@@ -126,7 +167,9 @@ impl KubeFleet {
             None => Command::new(program),
         };
         let token = hub.token_of(hub_agent::NAMESPACE, setup.account)?;
-        command.env("KUBECONFIG", hub.kubeconfig_with_token(&token)?).env("POD_NAMESPACE", hub_agent::NAMESPACE);
+        command
+            .env("KUBECONFIG", hub.kubeconfig_with_token(&token)?)
+            .env("POD_NAMESPACE", hub_agent::NAMESPACE);
         command.args([
             "--metrics-bind-address=0",
             "--health-probe-bind-address=0",
@@ -144,9 +187,17 @@ impl KubeFleet {
         let Some(network) = &setup.webhooks else {
             return Process::start(command.arg("--enable-webhook=false"), &log);
         };
-        command.args(["--enable-webhook=true", "--enable-guard-rail=true", "--webhook-client-connection-type=service"]);
+        command.args([
+            "--enable-webhook=true",
+            "--enable-guard-rail=true",
+            "--webhook-client-connection-type=service",
+        ]);
         command.arg(format!("--webhook-service-name={WEBHOOK_SERVICE}"));
-        command.arg(format!("--whitelisted-users=system:serviceaccount:{}:{}", hub_agent::NAMESPACE, setup.account));
+        command.arg(format!(
+            "--whitelisted-users=system:serviceaccount:{}:{}",
+            hub_agent::NAMESPACE,
+            setup.account
+        ));
         let mut agent = network.inside(move || Process::start(&mut command, &log))?;
         agent.wait_for("the hub agent's webhooks", || webhooks_answer(hub))?;
         Ok(agent)
@@ -158,7 +209,10 @@ fn with_own_certificate_folder(program: &Path) -> Result<Command> {
     fs::create_dir_all(CERTIFICATE_FOLDER)?;
     let script = format!(r#"mount -t tmpfs tmpfs {CERTIFICATE_FOLDER} && exec "$0" "$@""#);
     let mut command = Command::new("unshare");
-    command.env_remove("TMPDIR").args(["--mount", "sh", "-c", &script]).arg(program);
+    command
+        .env_remove("TMPDIR")
+        .args(["--mount", "sh", "-c", &script])
+        .arg(program);
     Ok(command)
 }
 
@@ -173,10 +227,18 @@ pub struct MemberCluster {
 
 impl MemberCluster {
     pub fn start(kubefleet: &KubeFleet, name: &str) -> Result<Self> {
-        let api =
-            Hub::start(&HubOptions { crds: Crds::Given(Vec::new()), without_audit_log: true, ..Default::default() })?;
+        let api = Hub::start(&HubOptions {
+            crds: Crds::Given(Vec::new()),
+            without_audit_log: true,
+            ..Default::default()
+        })?;
         api.install(&kubefleet.crds_for(true))?;
-        Ok(Self { name: name.into(), agent: None, _controller_manager: start_controller_manager(&api)?, api })
+        Ok(Self {
+            name: name.into(),
+            agent: None,
+            _controller_manager: start_controller_manager(&api)?,
+            api,
+        })
     }
 
     /// Its MemberCluster on the hub.
@@ -185,23 +247,26 @@ impl MemberCluster {
     }
 
     pub fn join(&mut self, kubefleet: &KubeFleet, hub: &Hub) -> Result<()> {
-        let identity = json!({"kind": "ServiceAccount", "name": self.name, "namespace": hub_agent::NAMESPACE});
+        let identity =
+            json!({"kind": "ServiceAccount", "name": self.name, "namespace": hub_agent::NAMESPACE});
         let spec = json!({"identity": identity, "heartbeatPeriodSeconds": 15});
         hub.create(&object(Kind::MemberCluster, "", &self.name, spec))?;
         // An agent that starts before it has its role waits long for its next try.
         let (namespace, path) = (workgen_api::keys::member_namespace(&self.name), self.path());
         crate::wait_until("the member's role", || {
-            let bindings =
-                hub.list(&format!("/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}/rolebindings"))?;
+            let bindings = hub.list(&format!(
+                "/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}/rolebindings"
+            ))?;
             ensure!(!bindings.is_empty(), "the hub agent has made none");
             Ok(())
         })?;
-        self.start_agent(kubefleet, hub)?.wait_for("the member's joining", || {
-            let cluster = hub.get(&path)?;
-            let joined = find_condition(&cluster, "Joined").context("no word on joining")?;
-            ensure!(joined["status"] == "True", "{joined}");
-            Ok(())
-        })
+        self.start_agent(kubefleet, hub)?
+            .wait_for("the member's joining", || {
+                let cluster = hub.get(&path)?;
+                let joined = find_condition(&cluster, "Joined").context("no word on joining")?;
+                ensure!(joined["status"] == "True", "{joined}");
+                Ok(())
+            })
     }
 
     /// Starts the agent, in place of any that runs.
@@ -211,17 +276,27 @@ impl MemberCluster {
         let token = self.api.folder().join("hub-token");
         fs::write(&token, hub.add_account(hub_agent::NAMESPACE, &self.name)?)?;
         let mut command = Command::new(kubefleet.folder.join("memberagent"));
-        command.env_clear().env("KUBECONFIG", self.api.kubeconfig(User::Admin)?);
-        command.env("HUB_SERVER_URL", hub.url()).env("CA_BUNDLE", hub.folder().join("tls.crt"));
-        command.env("MEMBER_CLUSTER_NAME", &self.name).env("CONFIG_PATH", token).args([
-            "--metrics-bind-address=0",
-            "--health-probe-bind-address=0",
-            "--hub-metrics-bind-address=0",
-            "--hub-health-probe-bind-address=0",
-            "--enable-pprof=false",
-            "--leader-elect=false",
-        ]);
-        Ok(self.agent.insert(Process::start(&mut command, &self.api.folder().join("memberagent.log"))?))
+        command
+            .env_clear()
+            .env("KUBECONFIG", self.api.kubeconfig(User::Admin)?);
+        command
+            .env("HUB_SERVER_URL", hub.url())
+            .env("CA_BUNDLE", hub.folder().join("tls.crt"));
+        command
+            .env("MEMBER_CLUSTER_NAME", &self.name)
+            .env("CONFIG_PATH", token)
+            .args([
+                "--metrics-bind-address=0",
+                "--health-probe-bind-address=0",
+                "--hub-metrics-bind-address=0",
+                "--hub-health-probe-bind-address=0",
+                "--enable-pprof=false",
+                "--leader-elect=false",
+            ]);
+        Ok(self.agent.insert(Process::start(
+            &mut command,
+            &self.api.folder().join("memberagent.log"),
+        )?))
     }
 }
 

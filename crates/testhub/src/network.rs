@@ -35,14 +35,22 @@ impl Server {
         F: Future<Output = Result<()>> + Send + 'static,
     {
         let listener = runtime().block_on(TcpListener::bind("127.0.0.1:0"))?;
-        let (port, requests, stop) = (listener.local_addr()?.port(), Requests::default(), CancellationToken::new());
+        let (port, requests, stop) = (
+            listener.local_addr()?.port(),
+            Requests::default(),
+            CancellationToken::new(),
+        );
         let seen = requests.clone();
         runtime().spawn(stop.clone().run_until_cancelled_owned(async move {
             while let Ok((stream, _)) = listener.accept().await {
                 tokio::spawn(serve(stream, seen.clone()));
             }
         }));
-        Ok(Self { port, requests, _stop: stop.drop_guard() })
+        Ok(Self {
+            port,
+            requests,
+            _stop: stop.drop_guard(),
+        })
     }
 
     /// An HTTP proxy that takes every host name for 127.0.0.1. It records the target of each CONNECT.
@@ -55,7 +63,9 @@ impl Server {
             requests.lock().push(target.into());
             let mut server = TcpStream::connect(("127.0.0.1", port)).await?;
             client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
-            Ok(tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop)?)
+            Ok(tokio::io::copy_bidirectional(&mut client, &mut server)
+                .await
+                .map(drop)?)
         })
     }
 
@@ -63,9 +73,17 @@ impl Server {
     pub fn oidc_issuer(hub_folder: &Path, id_token: &str) -> Result<Self> {
         let certificate = CertificateDer::from_pem_file(hub_folder.join("tls.crt"))?;
         let key = PrivateKeyDer::from_pem_file(hub_folder.join("tls.key"))?;
-        #[allow(deprecated, reason = "kube compiles ring in, and that is the one provider")]
-        let config = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key)?;
-        let (acceptor, id_token) = (tokio_rustls::TlsAcceptor::from(Arc::new(config)), id_token.to_owned());
+        #[allow(
+            deprecated,
+            reason = "kube compiles ring in, and that is the one provider"
+        )]
+        let config = rustls::ServerConfig::builder()
+            .with_no_client_auth()
+            .with_single_cert(vec![certificate], key)?;
+        let (acceptor, id_token) = (
+            tokio_rustls::TlsAcceptor::from(Arc::new(config)),
+            id_token.to_owned(),
+        );
         Self::start(move |stream, requests| {
             let (acceptor, id_token) = (acceptor.clone(), id_token.clone());
             async move {
@@ -78,7 +96,9 @@ impl Server {
                     anyhow::Ok(http::Response::new(reply.clone()))
                 };
                 let stream = TokioIo::new(acceptor.accept(stream).await?);
-                Ok(http1::Builder::new().serve_connection(stream, service_fn(answer)).await?)
+                Ok(http1::Builder::new()
+                    .serve_connection(stream, service_fn(answer))
+                    .await?)
             }
         })
     }
@@ -96,10 +116,18 @@ impl TlsClient {
     pub fn connect(port: u16, trusted: &Path) -> Result<Self> {
         let mut roots = rustls::RootCertStore::empty();
         roots.add(CertificateDer::from_pem_file(trusted)?)?;
-        #[allow(deprecated, reason = "kube compiles ring in, and that is the one provider")]
-        let config = rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+        #[allow(
+            deprecated,
+            reason = "kube compiles ring in, and that is the one provider"
+        )]
+        let config = rustls::ClientConfig::builder()
+            .with_root_certificates(roots)
+            .with_no_client_auth();
         let connection = rustls::ClientConnection::new(config.into(), "127.0.0.1".try_into()?)?;
-        Ok(Self(rustls::StreamOwned::new(connection, std::net::TcpStream::connect(("127.0.0.1", port))?)))
+        Ok(Self(rustls::StreamOwned::new(
+            connection,
+            std::net::TcpStream::connect(("127.0.0.1", port))?,
+        )))
     }
 
     pub fn send(&mut self, text: &str) -> Result<()> {

@@ -9,8 +9,7 @@ use crate::Client;
 pub const EPOCH: &str = "2026-01-01T00:00:00Z";
 
 pub fn object(kind: Kind, namespace: &str, name: &str, spec: Value) -> Value {
-    let mut object =
-        json!({"apiVersion": kind.api_version(), "kind": kind.name(), "metadata": {"name": name}, "spec": spec});
+    let mut object = json!({"apiVersion": kind.api_version(), "kind": kind.name(), "metadata": {"name": name}, "spec": spec});
     if !namespace.is_empty() {
         object["metadata"]["namespace"] = namespace.into();
     }
@@ -27,8 +26,11 @@ pub fn config_map(name: &str, value: &str) -> Value {
 
 /// A ResourceEnvelope in the namespace `app`.
 pub fn envelope(name: &str, entries: &[Value]) -> Value {
-    let data: serde_json::Map<_, _> =
-        entries.iter().enumerate().map(|(n, entry)| (format!("k{n}"), entry.clone())).collect();
+    let data: serde_json::Map<_, _> = entries
+        .iter()
+        .enumerate()
+        .map(|(n, entry)| (format!("k{n}"), entry.clone()))
+        .collect();
     json!({
         "apiVersion": format!("{PLACEMENT_GROUP}/v1beta1"), "kind": "ResourceEnvelope",
         "metadata": {"name": name, "namespace": "app"}, "data": data,
@@ -36,23 +38,42 @@ pub fn envelope(name: &str, entries: &[Value]) -> Value {
 }
 
 pub fn member_cluster(name: &str, labels: Value) -> Value {
-    let mut cluster = object(Kind::MemberCluster, "", name, json!({"identity": {"kind": "User", "name": name}}));
+    let mut cluster = object(
+        Kind::MemberCluster,
+        "",
+        name,
+        json!({"identity": {"kind": "User", "name": name}}),
+    );
     cluster["metadata"]["labels"] = labels;
     cluster
 }
 
 /// A revision's snapshots, one for each list of resources, the master first.
 pub fn revision(namespace: &str, placement: &str, index: u32, parts: &[Vec<Value>]) -> Vec<Value> {
-    let kind = if namespace.is_empty() { Kind::ClusterResourceSnapshot } else { Kind::ResourceSnapshot };
+    let kind = if namespace.is_empty() {
+        Kind::ClusterResourceSnapshot
+    } else {
+        Kind::ResourceSnapshot
+    };
     let snapshot = |(position, resources): (usize, &Vec<Value>)| {
         let (name, annotations) = match position.checked_sub(1) {
-            None => (master_name(placement, index), json!({keys::PART_COUNT: parts.len().to_string()})),
-            Some(subindex) => {
-                (format!("{placement}-{index}-{subindex}"), json!({keys::SUBINDEX: subindex.to_string()}))
-            }
+            None => (
+                master_name(placement, index),
+                json!({keys::PART_COUNT: parts.len().to_string()}),
+            ),
+            Some(subindex) => (
+                format!("{placement}-{index}-{subindex}"),
+                json!({keys::SUBINDEX: subindex.to_string()}),
+            ),
         };
-        let mut snapshot = object(kind, namespace, &name, json!({"selectedResources": resources}));
-        snapshot["metadata"]["labels"] = json!({keys::PLACEMENT: placement, keys::RESOURCE_INDEX: index.to_string()});
+        let mut snapshot = object(
+            kind,
+            namespace,
+            &name,
+            json!({"selectedResources": resources}),
+        );
+        snapshot["metadata"]["labels"] =
+            json!({keys::PLACEMENT: placement, keys::RESOURCE_INDEX: index.to_string()});
         snapshot["metadata"]["annotations"] = annotations;
         snapshot
     };
@@ -84,7 +105,11 @@ pub fn namespace_override(name: &str, patches: Value) -> Value {
 
 /// Bound to revision 0, and with the gate shut.
 pub fn binding(namespace: &str, name: &str, placement: &str, cluster: &str) -> Value {
-    let kind = if namespace.is_empty() { Kind::ClusterResourceBinding } else { Kind::ResourceBinding };
+    let kind = if namespace.is_empty() {
+        Kind::ClusterResourceBinding
+    } else {
+        Kind::ResourceBinding
+    };
     let spec = json!({
         "state": "Bound",
         "targetCluster": cluster,
@@ -132,13 +157,22 @@ pub fn condition(type_: &str, status: &str, reason: &str, generation: &Value) ->
 }
 
 pub fn find_condition<'a>(object: &'a Value, type_: &str) -> Option<&'a Value> {
-    object["status"]["conditions"].as_array()?.iter().find(|condition| condition["type"] == type_)
+    object["status"]["conditions"]
+        .as_array()?
+        .iter()
+        .find(|condition| condition["type"] == type_)
 }
 
 /// Sets a condition in place, or else last.
 pub fn set_condition(object: &mut Value, condition: Value) {
-    let mut conditions = object["status"]["conditions"].as_array().cloned().unwrap_or_default();
-    match conditions.iter_mut().find(|other| other["type"] == condition["type"]) {
+    let mut conditions = object["status"]["conditions"]
+        .as_array()
+        .cloned()
+        .unwrap_or_default();
+    match conditions
+        .iter_mut()
+        .find(|other| other["type"] == condition["type"])
+    {
         Some(other) => *other = condition,
         None => conditions.push(condition),
     }
@@ -154,7 +188,12 @@ impl Client {
     /// Says RolloutStarted=True of a binding's present generation.
     pub fn open_gate(&self, binding_path: &str) -> Result<Value> {
         self.update(&format!("{binding_path}/status"), |binding| {
-            let started = condition("RolloutStarted", "True", "RolloutStarted", &binding["metadata"]["generation"]);
+            let started = condition(
+                "RolloutStarted",
+                "True",
+                "RolloutStarted",
+                &binding["metadata"]["generation"],
+            );
             set_condition(binding, started);
         })
     }

@@ -18,9 +18,15 @@ type Job = Box<dyn FnOnce() + Send>;
 struct Resident(mpsc::Sender<Job>);
 
 impl Resident {
-    fn run<T: Send + 'static>(&self, job: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    fn run<T: Send + 'static>(
+        &self,
+        job: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let (reply, result) = mpsc::channel();
-        self.0.send(Box::new(move || drop(reply.send(job())))).ok().context("the namespace's thread has ended")?;
+        self.0
+            .send(Box::new(move || drop(reply.send(job()))))
+            .ok()
+            .context("the namespace's thread has ended")?;
         result.recv()?
     }
 }
@@ -40,10 +46,17 @@ impl PodNetwork {
             "can't make a network namespace. That takes Linux, the program ip, and root or `unshare --map-root-user`",
         )?;
         let stop = CancellationToken::new();
-        Ok(Self { resident, _stop_on_drop: stop.clone().drop_guard(), stop })
+        Ok(Self {
+            resident,
+            _stop_on_drop: stop.clone().drop_guard(),
+            stop,
+        })
     }
 
-    pub fn inside<T: Send + 'static>(&self, job: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    pub fn inside<T: Send + 'static>(
+        &self,
+        job: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         self.resident.run(job)
     }
 
@@ -56,12 +69,18 @@ impl PodNetwork {
     /// Makes a port inside reachable at a loopback address of ours.
     pub fn let_in(&self, address: SocketAddr) -> Result<()> {
         let resident = self.resident.clone();
-        let connect = move || resident.run(move || Ok(TcpStream::connect((Ipv4Addr::LOCALHOST, address.port()))?));
+        let connect = move || {
+            resident.run(move || Ok(TcpStream::connect((Ipv4Addr::LOCALHOST, address.port()))?))
+        };
         self.forward(TcpListener::bind(address)?, connect)
     }
 
     /// `connect` may block, since a connection on loopback is made or refused at once.
-    fn forward(&self, listener: TcpListener, connect: impl Fn() -> Result<TcpStream> + Send + 'static) -> Result<()> {
+    fn forward(
+        &self,
+        listener: TcpListener,
+        connect: impl Fn() -> Result<TcpStream> + Send + 'static,
+    ) -> Result<()> {
         let _runtime = runtime().enter();
         listener.set_nonblocking(true)?;
         let listener = tokio::net::TcpListener::from_std(listener)?;
@@ -79,7 +98,8 @@ async fn relay(mut client: tokio::net::TcpStream, server: Result<TcpStream>) -> 
     server.set_nonblocking(true)?;
     server.set_nodelay(true)?;
     client.set_nodelay(true)?;
-    tokio::io::copy_bidirectional(&mut client, &mut tokio::net::TcpStream::from_std(server)?).await?;
+    tokio::io::copy_bidirectional(&mut client, &mut tokio::net::TcpStream::from_std(server)?)
+        .await?;
     Ok(())
 }
 
@@ -87,6 +107,12 @@ fn enter_new_namespace() -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "this is not Linux");
     #[cfg(target_os = "linux")]
     nix::sched::unshare(nix::sched::CloneFlags::CLONE_NEWNET)?;
-    ensure!(Command::new("ip").args(["link", "set", "lo", "up"]).status()?.success(), "can't bring loopback up");
+    ensure!(
+        Command::new("ip")
+            .args(["link", "set", "lo", "up"])
+            .status()?
+            .success(),
+        "can't bring loopback up"
+    );
     Ok(())
 }

@@ -23,8 +23,19 @@ pub(crate) struct Reaper(Child);
 impl Reaper {
     pub fn new(command: &str, argument: impl AsRef<std::ffi::OsStr>) -> Result<Self> {
         let mut shell = Command::new("sh");
-        shell.arg("-c").arg(format!("read _ || {{ {command}; }}")).arg("reaper").arg(argument).process_group(0);
-        Ok(Self(shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?))
+        shell
+            .arg("-c")
+            .arg(format!("read _ || {{ {command}; }}"))
+            .arg("reaper")
+            .arg(argument)
+            .process_group(0);
+        Ok(Self(
+            shell
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()?,
+        ))
     }
 }
 
@@ -45,10 +56,19 @@ impl Process {
     /// Its output is appended to `log`.
     pub fn start(command: &mut Command, log: &Path) -> Result<Self> {
         let file = File::options().create(true).append(true).open(log)?;
-        let child = command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file).process_group(0).spawn();
+        let child = command
+            .stdin(Stdio::null())
+            .stdout(file.try_clone()?)
+            .stderr(file)
+            .process_group(0)
+            .spawn();
         let child = child.with_context(|| format!("can't start {:?}", command.get_program()))?;
         let reaper = Some(Reaper::new("kill -9 \"$1\"", child.id().to_string())?);
-        Ok(Self { child, log: log.into(), reaper })
+        Ok(Self {
+            child,
+            log: log.into(),
+            reaper,
+        })
     }
 
     pub fn id(&self) -> u32 {
@@ -65,8 +85,15 @@ impl Process {
     }
 
     pub fn signal(&mut self, name: &str) -> Result<()> {
-        ensure!(self.exited()?.is_none(), "the process has ended:\n{}", self.log_tail());
-        let sent = Command::new("sh").arg("-c").arg(format!("kill -{name} {}", self.id())).status()?;
+        ensure!(
+            self.exited()?.is_none(),
+            "the process has ended:\n{}",
+            self.log_tail()
+        );
+        let sent = Command::new("sh")
+            .arg("-c")
+            .arg(format!("kill -{name} {}", self.id()))
+            .status()?;
         ensure!(sent.success(), "can't send {name}");
         Ok(())
     }
@@ -79,13 +106,17 @@ impl Process {
     }
 
     pub fn wait(&mut self) -> Result<ExitStatus> {
-        wait_until("a process to end", || self.exited()?.context("it still runs"))
+        wait_until("a process to end", || {
+            self.exited()?.context("it still runs")
+        })
     }
 
     /// Waits for `probe`, but not for a process that has died.
     pub fn wait_for<T>(&mut self, what: &str, mut probe: impl FnMut() -> Result<T>) -> Result<T> {
         let result = wait_until(what, || match self.exited()? {
-            Some(status) => Ok(Err(anyhow::anyhow!("the process ended ({status}) before {what}"))),
+            Some(status) => Ok(Err(anyhow::anyhow!(
+                "the process ended ({status}) before {what}"
+            ))),
             None => probe().map(Ok),
         });
         result.flatten().with_context(|| self.log_tail())
@@ -107,8 +138,12 @@ impl Drop for Process {
 /// A free loopback port below the range of outgoing connections, one of which might otherwise take it first.
 pub fn free_port() -> Result<u16> {
     static NEXT: LazyLock<AtomicU32> = LazyLock::new(|| AtomicU32::new(fastrand::u32(..20_000)));
-    let candidates = (0..1000).map(|_| 10_000 + (NEXT.fetch_add(1, Ordering::Relaxed) % 20_000) as u16);
-    candidates.into_iter().find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).context("no port is free")
+    let candidates =
+        (0..1000).map(|_| 10_000 + (NEXT.fetch_add(1, Ordering::Relaxed) % 20_000) as u16);
+    candidates
+        .into_iter()
+        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .context("no port is free")
 }
 
 /// A plain GET on loopback: status and body.
@@ -118,5 +153,8 @@ pub fn http_get(port: u16, path: &str) -> Result<(u16, String)> {
     let mut reply = String::new();
     stream.read_to_string(&mut reply)?;
     let (head, body) = reply.split_once("\r\n\r\n").context("no HTTP reply")?;
-    Ok((head.split(' ').nth(1).context("no status")?.parse()?, body.into()))
+    Ok((
+        head.split(' ').nth(1).context("no status")?.parse()?,
+        body.into(),
+    ))
 }

@@ -61,7 +61,12 @@ pub struct Rule {
 
 impl Rule {
     pub fn new(methods: &'static str, texts: &[&str], fault: Fault) -> Self {
-        Self { methods, texts: texts.iter().map(ToString::to_string).collect(), fault, times: usize::MAX }
+        Self {
+            methods,
+            texts: texts.iter().map(ToString::to_string).collect(),
+            fault,
+            times: usize::MAX,
+        }
     }
 
     pub fn times(self, times: usize) -> Self {
@@ -89,7 +94,11 @@ impl RuleHandle {
 
     pub fn wait_for_hits(&self, count: usize) -> Result<()> {
         wait_until(&format!("{count} hits of {:?}", self.active.rule), || {
-            ensure!(self.hits().len() >= count, "there are {}", self.hits().len());
+            ensure!(
+                self.hits().len() >= count,
+                "there are {}",
+                self.hits().len()
+            );
             Ok(())
         })
     }
@@ -111,20 +120,43 @@ impl Proxy {
     /// Requests reach the hub as [`User::Generator`].
     pub fn start(hub: &Hub) -> Result<Self> {
         let upstream = Client::new(&hub.kubeconfig(User::Generator)?)?;
-        let shared = Arc::new(Shared { upstream, rules: Mutex::default(), requests: AtomicUsize::new(0) });
+        let shared = Arc::new(Shared {
+            upstream,
+            rules: Mutex::default(),
+            requests: AtomicUsize::new(0),
+        });
         let listener = runtime().block_on(TcpListener::bind("127.0.0.1:0"))?;
-        let kubeconfig = write_kubeconfig(hub.folder(), &format!("http://{}", listener.local_addr()?), "unused")?;
+        let kubeconfig = write_kubeconfig(
+            hub.folder(),
+            &format!("http://{}", listener.local_addr()?),
+            "unused",
+        )?;
         let stop = CancellationToken::new();
-        runtime().spawn(stop.clone().run_until_cancelled_owned(accept(listener, shared.clone(), stop.clone())));
-        Ok(Self { shared, kubeconfig, _stop: stop.drop_guard() })
+        runtime().spawn(stop.clone().run_until_cancelled_owned(accept(
+            listener,
+            shared.clone(),
+            stop.clone(),
+        )));
+        Ok(Self {
+            shared,
+            kubeconfig,
+            _stop: stop.drop_guard(),
+        })
     }
 
     pub fn add(&self, rule: Rule) -> RuleHandle {
-        let active = Arc::new(Active { rule, hits: Mutex::default(), ended: CancellationToken::new() });
+        let active = Arc::new(Active {
+            rule,
+            hits: Mutex::default(),
+            ended: CancellationToken::new(),
+        });
         let mut rules = self.shared.rules.lock();
         rules.retain(|active| !active.ended.is_cancelled());
         rules.push(active.clone());
-        RuleHandle { _guard: active.ended.clone().drop_guard(), active }
+        RuleHandle {
+            _guard: active.ended.clone().drop_guard(),
+            active,
+        }
     }
 
     /// How many requests have come in.
@@ -138,10 +170,9 @@ async fn accept(listener: TcpListener, shared: Arc<Shared>, stop: CancellationTo
         let _ = stream.set_nodelay(true);
         let shared = shared.clone();
         let service = service_fn(move |request| forward(shared.clone(), request));
-        tokio::spawn(
-            stop.clone()
-                .run_until_cancelled_owned(http1::Builder::new().serve_connection(TokioIo::new(stream), service)),
-        );
+        tokio::spawn(stop.clone().run_until_cancelled_owned(
+            http1::Builder::new().serve_connection(TokioIo::new(stream), service),
+        ));
     }
 }
 
@@ -167,7 +198,11 @@ async fn forward(shared: Arc<Shared>, request: Request<Incoming>) -> Result<Resp
     let uri = head.uri.to_string();
     let is_watch = uri.contains("watch=true");
     let struck = shared.strike(
-        if is_watch { "WATCH" } else { head.method.as_str() },
+        if is_watch {
+            "WATCH"
+        } else {
+            head.method.as_str()
+        },
         &format!("{uri} {}", String::from_utf8_lossy(&body)),
     );
     match struck.as_ref().map(|active| (active.rule.fault, active)) {
@@ -183,11 +218,20 @@ async fn forward(shared: Arc<Shared>, request: Request<Incoming>) -> Result<Resp
         head.headers.remove(name);
     }
     if head.uri.path() == "/apis"
-        && shared.rules.lock().iter().any(|active| matches!(active.rule.fault, Fault::Reply(_)))
+        && shared
+            .rules
+            .lock()
+            .iter()
+            .any(|active| matches!(active.rule.fault, Fault::Reply(_)))
     {
         head.headers.remove("accept");
     }
-    let (head, body) = shared.upstream.0.send(Request::from_parts(head, body.into())).await?.into_parts();
+    let (head, body) = shared
+        .upstream
+        .0
+        .send(Request::from_parts(head, body.into()))
+        .await?
+        .into_parts();
     let body = match struck.map(|active| active.rule.fault) {
         Some(Fault::LoseReply) => {
             body.collect().await?;
@@ -201,18 +245,29 @@ async fn forward(shared: Arc<Shared>, request: Request<Incoming>) -> Result<Resp
 }
 
 fn cut_after(seconds: u64, body: kube::client::Body) -> Body {
-    let frames = body.into_data_stream().map_ok(Frame::data).map_err(anyhow::Error::from);
+    let frames = body
+        .into_data_stream()
+        .map_ok(Frame::data)
+        .map_err(anyhow::Error::from);
     let until_cut = frames.take_until(tokio::time::sleep(Duration::from_secs(seconds)));
-    BodyExt::boxed_unsync(StreamBody::new(until_cut.chain(stream::once(async { bail!("cut") }))))
+    BodyExt::boxed_unsync(StreamBody::new(
+        until_cut.chain(stream::once(async { bail!("cut") })),
+    ))
 }
 
 /// Rules act on watches that are already open, at their next event.
 fn watch_events(shared: Arc<Shared>, uri: String, body: kube::client::Body) -> Body {
     let chunks = body.into_data_stream().map_err(anyhow::Error::from).boxed();
-    let events =
-        stream::try_unfold((chunks, true, shared, uri), |(mut chunks, at_line_start, shared, uri)| async move {
-            let Some(chunk) = chunks.try_next().await? else { return Ok(None) };
-            if let Some(active) = at_line_start.then(|| shared.strike("WATCH", &uri)).flatten() {
+    let events = stream::try_unfold(
+        (chunks, true, shared, uri),
+        |(mut chunks, at_line_start, shared, uri)| async move {
+            let Some(chunk) = chunks.try_next().await? else {
+                return Ok(None);
+            };
+            if let Some(active) = at_line_start
+                .then(|| shared.strike("WATCH", &uri))
+                .flatten()
+            {
                 ensure!(active.rule.fault != Fault::Cut, "cut");
                 active.ended.cancelled().await;
                 if active.rule.fault == Fault::Expire {
@@ -224,13 +279,20 @@ fn watch_events(shared: Arc<Shared>, uri: String, body: kube::client::Body) -> B
                 }
             }
             let at_line_start = chunk.ends_with(b"\n");
-            Ok(Some((Frame::data(chunk), (chunks, at_line_start, shared, uri))))
-        });
+            Ok(Some((
+                Frame::data(chunk),
+                (chunks, at_line_start, shared, uri),
+            )))
+        },
+    );
     BodyExt::boxed_unsync(StreamBody::new(events))
 }
 
 fn status(code: u16, retry_after: Option<u64>) -> Result<Response<Body>> {
-    let reason = http::StatusCode::from_u16(code)?.canonical_reason().unwrap_or("").replace(' ', "");
+    let reason = http::StatusCode::from_u16(code)?
+        .canonical_reason()
+        .unwrap_or("")
+        .replace(' ', "");
     let body = json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "reason": reason});
     let mut response = Response::builder().status(code);
     if let Some(wait) = retry_after {
@@ -240,7 +302,9 @@ fn status(code: u16, retry_after: Option<u64>) -> Result<Response<Body>> {
 }
 
 fn reply(response: http::response::Builder, json: String) -> Result<Response<Body>> {
-    Ok(response
-        .header("content-type", "application/json")
-        .body(Full::from(json).map_err(|never| match never {}).boxed_unsync())?)
+    Ok(response.header("content-type", "application/json").body(
+        Full::from(json)
+            .map_err(|never| match never {})
+            .boxed_unsync(),
+    )?)
 }

@@ -13,13 +13,19 @@ use super::*;
 const GROUP: &str = "placement.kubernetes-fleet.io/v1beta1";
 
 fn preview(objects: &[Value], flags: &[&str]) -> Ran {
-    cli_with(&[&["preview", "-f", "examples/clusters.yaml", "-"], flags].concat(), list(objects))
+    cli_with(
+        &[&["preview", "-f", "examples/clusters.yaml", "-"], flags].concat(),
+        list(objects),
+    )
 }
 
 fn compare_with(old: &[Value], new: &[Value], flags: &[&str]) -> Ran {
     let base = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&base, list(old)).unwrap();
-    preview(new, &[&["--base", base.path().to_str().unwrap()], flags].concat())
+    preview(
+        new,
+        &[&["--base", base.path().to_str().unwrap()], flags].concat(),
+    )
 }
 
 fn compare(old: &[Value], new: &[Value], format: &str) -> Ran {
@@ -33,12 +39,16 @@ fn placed(objects: &[Value]) -> Vec<Value> {
 /// `spec` has the placement's fields besides its selectors.
 fn placed_by(spec: &Value, objects: &[Value]) -> Vec<Value> {
     let mut placement = placement(None, whole_namespace(), json!({}));
-    placement["spec"].as_object_mut().unwrap().extend(spec.as_object().unwrap().clone());
+    placement["spec"]
+        .as_object_mut()
+        .unwrap()
+        .extend(spec.as_object().unwrap().clone());
     [objects, &[namespace("app"), placement]].concat()
 }
 
 fn claim() -> Value {
-    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "2Gi"}}});
+    let spec =
+        json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "2Gi"}}});
     json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data", "namespace": "app"}, "spec": spec})
 }
 
@@ -62,15 +72,15 @@ fn manifests(ran: &Ran) -> Vec<Value> {
 
 fn override_of(name: &str, target: &Value, patches: Value) -> Value {
     let (group, version) = workgen_api::split_api_version(target["apiVersion"].as_str().unwrap());
-    let selectors =
-        json!([{"group": group, "version": version, "kind": target["kind"], "name": target["metadata"]["name"]}]);
+    let selectors = json!([{"group": group, "version": version, "kind": target["kind"], "name": target["metadata"]["name"]}]);
     let namespace = &target["metadata"]["namespace"];
     let (kind, field) = if namespace.is_null() {
         ("ClusterResourceOverride", "clusterResourceSelectors")
     } else {
         ("ResourceOverride", "resourceSelectors")
     };
-    let rules = json!([{"clusterSelector": {"clusterSelectorTerms": []}, "jsonPatchOverrides": patches}]);
+    let rules =
+        json!([{"clusterSelector": {"clusterSelectorTerms": []}, "jsonPatchOverrides": patches}]);
     json!({"apiVersion": GROUP, "kind": kind, "metadata": {"name": name, "namespace": namespace}, "spec": {field: selectors, "policy": {"overrideRules": rules}}})
 }
 
@@ -79,13 +89,16 @@ fn set(path: &str, value: impl Into<Value>) -> Value {
 }
 
 fn placement(namespace: Option<&str>, selectors: Value, policy: Value) -> Value {
-    let kind = if namespace.is_some() { "ResourcePlacement" } else { "ClusterResourcePlacement" };
+    let kind = if namespace.is_some() {
+        "ResourcePlacement"
+    } else {
+        "ClusterResourcePlacement"
+    };
     json!({"apiVersion": GROUP, "kind": kind, "metadata": {"name": "p", "namespace": namespace}, "spec": {"resourceSelectors": selectors, "policy": policy}})
 }
 
 fn deployment(image: &str) -> Value {
-    let pod =
-        json!({"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [{"name": "web", "image": image}]}});
+    let pod = json!({"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [{"name": "web", "image": image}]}});
     let spec = json!({"selector": {"matchLabels": {"app": "web"}}, "template": pod});
     json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web", "namespace": "app"}, "spec": spec})
 }
@@ -110,23 +123,51 @@ fn whole_namespace() -> Value {
 
 #[test]
 fn the_example_previews_as_its_snapshots_render() {
-    let ran =
-        cli(&["preview", "-f", "examples/clusters.yaml", "examples/git", "--cluster", "south", "--strict"]).expect(0);
-    let works = example_hub().into_iter().filter(|object| object["metadata"]["namespace"] == "fleet-member-south");
-    let placed: Vec<_> =
-        works.flat_map(|work| work["spec"]["workload"]["manifests"].as_array().unwrap().clone()).collect();
+    let ran = cli(&[
+        "preview",
+        "-f",
+        "examples/clusters.yaml",
+        "examples/git",
+        "--cluster",
+        "south",
+        "--strict",
+    ])
+    .expect(0);
+    let works = example_hub()
+        .into_iter()
+        .filter(|object| object["metadata"]["namespace"] == "fleet-member-south");
+    let placed: Vec<_> = works
+        .flat_map(|work| {
+            work["spec"]["workload"]["manifests"]
+                .as_array()
+                .unwrap()
+                .clone()
+        })
+        .collect();
     assert_eq!((manifests(&ran), ran.stderr), (placed, String::new()));
 }
 
 #[test]
 fn the_diff_groups_equal_clusters_and_masks_secrets() {
     let mut copied = secret("b2xk");
-    copied["metadata"]["annotations"] =
-        json!({"kapp.k14s.io/original": "b2xk", "kubernetes-fleet.io/last-applied-configuration": "b2xk"});
-    let objects =
-        [copied, override_of("o", &secret(""), set("/data/password", "new-${MEMBER-CLUSTER-LABEL-KEY-tier}"))];
+    copied["metadata"]["annotations"] = json!({"kapp.k14s.io/original": "b2xk", "kubernetes-fleet.io/last-applied-configuration": "b2xk"});
+    let objects = [
+        copied,
+        override_of(
+            "o",
+            &secret(""),
+            set("/data/password", "new-${MEMBER-CLUSTER-LABEL-KEY-tier}"),
+        ),
+    ];
     let masked = preview(&objects, &["--diff"]).expect(0).stdout;
-    assert_has(&masked, &["# everything on canary\n", "# everything on north, south\n", "(masked, changed)"]);
+    assert_has(
+        &masked,
+        &[
+            "# everything on canary\n",
+            "# everything on north, south\n",
+            "(masked, changed)",
+        ],
+    );
     for text in [
         masked,
         preview(&objects, &["-o", "json"]).stdout,
@@ -157,21 +198,48 @@ fn a_placement_picks_resources_and_clusters() {
             .map(|manifest| manifest["metadata"]["name"].clone())
             .collect::<Vec<_>>()
     };
-    let by_label =
-        json!({"group": "", "version": "v1", "kind": "ConfigMap", "labelSelector": {"matchLabels": {"pick": "me"}}});
+    let by_label = json!({"group": "", "version": "v1", "kind": "ConfigMap", "labelSelector": {"matchLabels": {"pick": "me"}}});
     let scoped = |scope: &str| json!({"group": "", "version": "v1", "kind": "Namespace", "name": "app", "selectionScope": scope});
     assert_eq!(names(None, whole_namespace()), ["app", "labelled", "other"]);
     assert_eq!(names(None, json!([scoped("NamespaceOnly")])), ["app"]);
-    assert_eq!(names(None, json!([scoped("NamespaceWithResourceSelectors"), by_label])), ["app", "labelled"]);
+    assert_eq!(
+        names(
+            None,
+            json!([scoped("NamespaceWithResourceSelectors"), by_label])
+        ),
+        ["app", "labelled"]
+    );
     assert_eq!(names(Some("app"), json!([by_label])), ["labelled"]);
 
-    let with_policy = |policy| preview(&[namespace("app"), placement(None, whole_namespace(), policy)], &[]).expect(0);
-    let fixed = with_policy(json!({"placementType": "PickFixed", "clusterNames": ["south", "absent"]}));
-    assert_has(&(fixed.stdout + &fixed.stderr), &["# placement p on south\n", "\"absent\", which matches nothing"]);
-    let required = json!({"clusterSelectorTerms": [{"labelSelector": {"matchLabels": {"region": "north"}}}]});
-    let affinity = json!({"clusterAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}});
-    let some = with_policy(json!({"placementType": "PickN", "numberOfClusters": 1, "affinity": affinity}));
-    assert_has(&(some.stdout + &some.stderr), &["# placement p on canary, north\n", "left out: numberOfClusters"]);
+    let with_policy = |policy| {
+        preview(
+            &[namespace("app"), placement(None, whole_namespace(), policy)],
+            &[],
+        )
+        .expect(0)
+    };
+    let fixed =
+        with_policy(json!({"placementType": "PickFixed", "clusterNames": ["south", "absent"]}));
+    assert_has(
+        &(fixed.stdout + &fixed.stderr),
+        &[
+            "# placement p on south\n",
+            "\"absent\", which matches nothing",
+        ],
+    );
+    let required =
+        json!({"clusterSelectorTerms": [{"labelSelector": {"matchLabels": {"region": "north"}}}]});
+    let affinity =
+        json!({"clusterAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}});
+    let some =
+        with_policy(json!({"placementType": "PickN", "numberOfClusters": 1, "affinity": affinity}));
+    assert_has(
+        &(some.stdout + &some.stderr),
+        &[
+            "# placement p on canary, north\n",
+            "left out: numberOfClusters",
+        ],
+    );
 }
 
 #[test]
@@ -193,10 +261,18 @@ fn overrides_run_by_snapshot_name_and_only_for_their_placement() {
         placement(Some("app"), selectors, json!({})),
     ];
     let ran = preview(&objects, &["--no-webhooks"]).expect(0);
-    assert_eq!(manifests(&ran)[0]["order"], json!(["z", "a--b", "a"]), "a--b-0 sorts before a-0");
+    assert_eq!(
+        manifests(&ran)[0]["order"],
+        json!(["z", "a--b", "a"]),
+        "a--b-0 sorts before a-0"
+    );
     assert_has(
         &ran.stderr,
-        &["app/unscoped is never used", "scope Cluster (the default)", "two overrides of one kind"],
+        &[
+            "app/unscoped is never used",
+            "scope Cluster (the default)",
+            "two overrides of one kind",
+        ],
     );
 }
 
@@ -212,34 +288,72 @@ fn the_way_from_git_to_a_snapshot_is_modelled() {
         "spec",
         json!({"clusterIP": "10.0.0.7", "ports": [{"port": 1, "nodePort": 30001}]}),
     );
-    service["metadata"]["annotations"] = json!({"kubectl.kubernetes.io/last-applied-configuration": "{}"});
+    service["metadata"]["annotations"] =
+        json!({"kubectl.kubernetes.io/last-applied-configuration": "{}"});
     service["metadata"]["uid"] = "u".into();
     let amounts = json!({"a": 0.5, "b": "1024Mi", "c": "1.5Gi", "d": 2, "e": "1000m", "f": "2000", "g": "0.5Ki"});
     let objects = [
         with(service, "status", json!({"loadBalancer": {}})),
         with(in_app("Secret", "s"), "stringData", json!({"k": "hi"})),
-        with(in_app("ResourceQuota", "q"), "spec", json!({"hard": amounts})),
+        with(
+            in_app("ResourceQuota", "q"),
+            "spec",
+            json!({"hard": amounts}),
+        ),
         in_app("ServiceAccount", "default"),
     ];
-    let amounts = json!({"a": "500m", "b": "1Gi", "c": "1536Mi", "d": "2", "e": "1", "f": "2k", "g": "512"});
+    let amounts =
+        json!({"a": "500m", "b": "1Gi", "c": "1536Mi", "d": "2", "e": "1", "f": "2k", "g": "512"});
     let expected = [
-        with(in_app("ResourceQuota", "q"), "spec", json!({"hard": amounts})),
+        with(
+            in_app("ResourceQuota", "q"),
+            "spec",
+            json!({"hard": amounts}),
+        ),
         with(in_app("Secret", "s"), "data", json!({"k": "aGk="})),
-        with(in_app("Service", "s"), "spec", json!({"ports": [{"port": 1}]})),
+        with(
+            in_app("Service", "s"),
+            "spec",
+            json!({"ports": [{"port": 1}]}),
+        ),
     ];
-    assert_eq!(manifests(&preview(&objects, &["--show-secrets"]).expect(0)), expected);
+    assert_eq!(
+        manifests(&preview(&objects, &["--show-secrets"]).expect(0)),
+        expected
+    );
 }
 
 #[test]
 fn every_error_is_listed() {
     let target = config_map("c", "git");
-    let refused = ["/kind", "/apiVersion", "/status/x", "/metadata/name", "/metadata", "data"];
-    let mut patches: Vec<_> = refused.iter().map(|path| set(path, json!({}))[0].take()).collect();
+    let refused = [
+        "/kind",
+        "/apiVersion",
+        "/status/x",
+        "/metadata/name",
+        "/metadata",
+        "data",
+    ];
+    let mut patches: Vec<_> = refused
+        .iter()
+        .map(|path| set(path, json!({}))[0].take())
+        .collect();
     patches.push(set("/data/k", "hunter2${MEMBER-CLUSTER-LABEL-KEY-absent}")[0].take());
     patches.push(set("/metadata/labels", json!({"replicas": 3}))[0].take());
-    let objects = [override_of("o", &target, patches.into()), target, envelope("wrap", &[json!(1), namespace("n")])];
+    let objects = [
+        override_of("o", &target, patches.into()),
+        target,
+        envelope("wrap", &[json!(1), namespace("n")]),
+    ];
     let stderr = preview(&objects, &[]).expect(1).stderr;
-    assert_eq!(stderr.lines().filter(|line| line.starts_with("error:")).count(), refused.len() + 4, "{stderr}");
+    assert_eq!(
+        stderr
+            .lines()
+            .filter(|line| line.starts_with("error:"))
+            .count(),
+        refused.len() + 4,
+        "{stderr}"
+    );
     assert_has(
         &stderr,
         &[
@@ -254,11 +368,16 @@ fn every_error_is_listed() {
 
 #[test]
 fn doubtful_overrides_get_warnings_and_pass() {
-    let widget = json!({"apiVersion": "x.io/v1", "kind": "Gadget", "metadata": {"name": "g"}, "size": 1});
+    let widget =
+        json!({"apiVersion": "x.io/v1", "kind": "Gadget", "metadata": {"name": "g"}, "size": 1});
     let wrapper = json!({"apiVersion": GROUP, "kind": "ClusterResourceEnvelope", "metadata": {"name": "e"}, "data": {"g": widget}});
     let mut for_nobody = override_of("nobody", &config_map("absent", ""), set("/a", 1));
     for_nobody["spec"]["policy"]["overrideRules"][0]["clusterSelector"] = Value::Null;
-    let wipe = override_of("wipe", &namespace("app"), set("/metadata/labels", json!({"a": "b"})));
+    let wipe = override_of(
+        "wipe",
+        &namespace("app"),
+        set("/metadata/labels", json!({"a": "b"})),
+    );
     let mut objects = vec![
         namespace("app"),
         config_map("big", &"x".repeat(700_000)),
@@ -280,13 +399,19 @@ fn doubtful_overrides_get_warnings_and_pass() {
 
     let spec = json!({"group": "x.io", "names": {"kind": "Gadget"}, "scope": "Cluster"});
     objects.push(json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "gadgets.x.io"}, "spec": spec}));
-    assert_has(&preview(&objects, &["--diff"]).expect(0).stdout, &["+size: 2"]);
+    assert_has(
+        &preview(&objects, &["--diff"]).expect(0).stdout,
+        &["+size: 2"],
+    );
 }
 
 #[test]
 fn an_unknown_cluster_or_placement_is_bad_usage() {
     for flag in ["--cluster=absent", "--placement=absent"] {
-        assert_has(&preview(&[namespace("app")], &[flag]).expect(2).stderr, &["\"absent\""]);
+        assert_has(
+            &preview(&[namespace("app")], &[flag]).expect(2).stderr,
+            &["\"absent\""],
+        );
     }
 }
 
@@ -298,21 +423,64 @@ fn the_envelope_override_mode_is_that_of_the_overrides_or_else_both_are_shown() 
     let on_entry = override_of("new", &entry, set("/data/k", "by entry"));
     for (overrides, flags, values, remark) in [
         (vec![], &[][..], &["git"][..], ""),
-        (vec![on_envelope.clone()], &[], &["by envelope"], "wrapper, since the overrides are written for"),
-        (vec![on_entry.clone()], &[], &["by entry"], "entries, since the overrides are written for"),
-        (vec![on_entry.clone(), on_envelope.clone()], &[], &["by entry", "by envelope"], "so both are shown"),
-        (vec![on_entry.clone()], &["--envelope-overrides=wrapper"], &["git"], ""),
+        (
+            vec![on_envelope.clone()],
+            &[],
+            &["by envelope"],
+            "wrapper, since the overrides are written for",
+        ),
+        (
+            vec![on_entry.clone()],
+            &[],
+            &["by entry"],
+            "entries, since the overrides are written for",
+        ),
+        (
+            vec![on_entry.clone(), on_envelope.clone()],
+            &[],
+            &["by entry", "by envelope"],
+            "so both are shown",
+        ),
+        (
+            vec![on_entry.clone()],
+            &["--envelope-overrides=wrapper"],
+            &["git"],
+            "",
+        ),
     ] {
         let ran = preview(&[overrides, vec![wrapped.clone()]].concat(), flags).expect(0);
-        assert_eq!(Vec::from_iter(manifests(&ran).iter().map(|shown| shown["data"]["k"].clone())), values);
+        assert_eq!(
+            Vec::from_iter(
+                manifests(&ran)
+                    .iter()
+                    .map(|shown| shown["data"]["k"].clone())
+            ),
+            values
+        );
         assert_has(&ran.stderr, &[remark]);
-        assert_eq!(ran.stderr.contains("--envelope-overrides"), !remark.is_empty(), "{}", ran.stderr);
+        assert_eq!(
+            ran.stderr.contains("--envelope-overrides"),
+            !remark.is_empty(),
+            "{}",
+            ran.stderr
+        );
     }
 
     // To rewrite an override for the newer KubeFleet takes it from the older one.
-    let change = compare(&[on_envelope, wrapped.clone()], &[on_entry, wrapped], "text").expect(0).stdout;
+    let change = compare(
+        &[on_envelope, wrapped.clone()],
+        &[on_entry, wrapped],
+        "text",
+    )
+    .expect(0)
+    .stdout;
     assert_has(
         &change,
-        &["(under KubeFleet after v0.3.1)", "+  k: by entry", "(under KubeFleet up to v0.3.1)", "-  k: by envelope"],
+        &[
+            "(under KubeFleet after v0.3.1)",
+            "+  k: by entry",
+            "(under KubeFleet up to v0.3.1)",
+            "-  k: by envelope",
+        ],
     );
 }

@@ -20,7 +20,8 @@ pub fn run(args: &Args, out: &mut Out) -> anyhow::Result<Verdict> {
             None => out.document(&yaml),
             Some(folder) => {
                 let path = folder.join(format!("{}.yaml", kind.plural()));
-                let written = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&path, yaml));
+                let written =
+                    std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&path, yaml));
                 written.with_context(|| format!("can't write {}", path.display()))?;
             }
         }

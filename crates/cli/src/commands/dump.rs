@@ -52,12 +52,20 @@ fn placement_of(kind: Kind, object: &Value) -> Option<Key> {
     let (metadata, namespace) = (&object["metadata"], text_at(object, "/metadata/namespace"));
     match kind.family() {
         Family::Placement => Some(Key::new(namespace, metadata["name"].as_str()?)),
-        Family::UpdateRun => Some(Key::new(namespace, object["spec"]["placementName"].as_str()?)),
+        Family::UpdateRun => Some(Key::new(
+            namespace,
+            object["spec"]["placementName"].as_str()?,
+        )),
         Family::Work => Some(Key::new(
-            metadata["labels"][keys::OWNER_NAMESPACE].as_str().unwrap_or(""),
+            metadata["labels"][keys::OWNER_NAMESPACE]
+                .as_str()
+                .unwrap_or(""),
             metadata["labels"][keys::PLACEMENT].as_str()?,
         )),
-        _ => Some(Key::new(namespace, metadata["labels"][keys::PLACEMENT].as_str()?)),
+        _ => Some(Key::new(
+            namespace,
+            metadata["labels"][keys::PLACEMENT].as_str()?,
+        )),
     }
 }
 
@@ -70,13 +78,17 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn write(&mut self, family: Option<Family>, mut object: Value) {
         // These tell who wrote a status last, and when a spec or a cluster's labels changed. Others tell nothing.
-        let needs_managers = matches!(family, Some(Family::Member | Family::Binding | Family::Placement));
+        let needs_managers = matches!(
+            family,
+            Some(Family::Member | Family::Binding | Family::Placement)
+        );
         if !needs_managers && let Some(metadata) = object["metadata"].as_object_mut() {
             metadata.remove("managedFields");
         }
         if let Some(redactor) = &mut self.redactor {
             if family == Some(Family::Member) {
-                let metadata: Metadata = serde_json::from_value(object["metadata"].clone()).unwrap_or_default();
+                let metadata: Metadata =
+                    serde_json::from_value(object["metadata"].clone()).unwrap_or_default();
                 redactor.clusters.push(Cluster::of(metadata));
             }
             redactor.redact(&mut object);
@@ -99,29 +111,56 @@ impl Writer<'_> {
         hub: &HubFacts,
     ) -> Result<()> {
         let mut selections = Vec::new();
-        for (_, object) in objects.iter().filter(|(kind, _)| kind.family() == Family::Placement) {
-            let Ok(Placement { metadata, spec, .. }) = serde_json::from_value(object.clone()) else { continue };
+        for (_, object) in objects
+            .iter()
+            .filter(|(kind, _)| kind.family() == Family::Placement)
+        {
+            let Ok(Placement { metadata, spec, .. }) = serde_json::from_value(object.clone())
+            else {
+                continue;
+            };
             let selector = Selector::new(reader, hub.agent()).await?;
-            selections.push((Key::of(&metadata), selector.selected(&Key::of(&metadata), Some(&spec)).await?));
+            selections.push((
+                Key::of(&metadata),
+                selector.selected(&Key::of(&metadata), Some(&spec)).await?,
+            ));
         }
-        let selected = selections.iter().flat_map(|(_, selected)| &selected.objects).map(|live| &live.manifest);
+        let selected = selections
+            .iter()
+            .flat_map(|(_, selected)| &selected.objects)
+            .map(|live| &live.manifest);
         let relevant = RelevantOverrides::new(name, &objects, selected);
-        for (kind, object) in objects.into_iter().filter(|(kind, object)| relevant.keeps(*kind, object)) {
+        for (kind, object) in objects
+            .into_iter()
+            .filter(|(kind, object)| relevant.keeps(*kind, object))
+        {
             self.write(Some(kind.family()), object);
         }
         for (key, selected) in selections {
             self.write(
                 None,
-                own_document(SELECTION, json!({"name": key.name(), "namespace": key.namespace()}), &selected)?,
+                own_document(
+                    SELECTION,
+                    json!({"name": key.name(), "namespace": key.namespace()}),
+                    &selected,
+                )?,
             );
         }
         Ok(())
     }
 }
 
-fn own_document((api_version, kind): (&str, &str), metadata: Value, fields: &impl Serialize) -> Result<Value> {
+fn own_document(
+    (api_version, kind): (&str, &str),
+    metadata: Value,
+    fields: &impl Serialize,
+) -> Result<Value> {
     let mut document = serde_json::to_value(fields)?;
-    (document["apiVersion"], document["kind"], document["metadata"]) = (api_version.into(), kind.into(), metadata);
+    (
+        document["apiVersion"],
+        document["kind"],
+        document["metadata"],
+    ) = (api_version.into(), kind.into(), metadata);
     Ok(document)
 }
 
@@ -131,8 +170,11 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
     target.is_namespaced = None;
     let reader = Reader::connect(args.hub.config().await?, target.scope.clone()).await?;
     let (name, started) = (target.scope.placement.as_deref(), jiff::Timestamp::now());
-    let mut writer =
-        Writer { out, redactor: (!args.show_secrets).then(|| Redactor::new(fastrand::u128(..))), objects: 0 };
+    let mut writer = Writer {
+        out,
+        redactor: (!args.show_secrets).then(|| Redactor::new(fastrand::u128(..))),
+        objects: 0,
+    };
     // A whole hub is written as it is read. One placement is held until it is known which overrides bear on it.
     let (mut held, mut is_found) = (Vec::new(), false);
     for kind in in_order() {
@@ -145,22 +187,39 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
                 }
             };
             let placement = placement_of(kind, &object);
-            if placement.as_ref().is_none_or(|placement| target.includes(placement)) {
+            if placement
+                .as_ref()
+                .is_none_or(|placement| target.includes(placement))
+            {
                 is_found |= placement.is_some();
-                if name.is_some() { held.push((kind, object)) } else { writer.write(Some(kind.family()), object) }
+                if name.is_some() {
+                    held.push((kind, object))
+                } else {
+                    writer.write(Some(kind.family()), object)
+                }
             }
         };
         reader.read(kind, false, each).await?;
     }
-    let hub = reader.hub_facts(args.hub.leader_election_namespace.as_deref()).await?;
+    let hub = reader
+        .hub_facts(args.hub.leader_election_namespace.as_deref())
+        .await?;
     if let Some(name) = name {
         ensure!(is_found, "there is no placement {name}");
         writer.write_placement(name, held, &reader, &hub).await?;
     }
     let objects = writer.objects;
-    let withheld: Vec<_> =
-        reader.unread().into_iter().filter(|(_, why)| *why == Unread::Forbidden).map(|(kind, _)| kind.name()).collect();
-    let mut header = own_document(HEADER, json!({"name": "dump", "creationTimestamp": format!("{started:.0}")}), &hub)?;
+    let withheld: Vec<_> = reader
+        .unread()
+        .into_iter()
+        .filter(|(_, why)| *why == Unread::Forbidden)
+        .map(|(kind, _)| kind.name())
+        .collect();
+    let mut header = own_document(
+        HEADER,
+        json!({"name": "dump", "creationTimestamp": format!("{started:.0}")}),
+        &hub,
+    )?;
     header["notPermitted"] = json!(withheld);
     out.document(&format!("---\n{}", to_yaml(&header)?));
     out.flush();
@@ -169,9 +228,15 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
     } else {
         "Secrets' values are replaced; all else, ConfigMaps too, is as on the hub"
     };
-    note(format_args!("wrote {}. {secrets}", count(objects, "object")));
+    note(format_args!(
+        "wrote {}. {secrets}",
+        count(objects, "object")
+    ));
     if !withheld.is_empty() {
-        note(format_args!("not permitted to read: {}", withheld.join(", ")));
+        note(format_args!(
+            "not permitted to read: {}",
+            withheld.join(", ")
+        ));
     }
     Ok(Verdict::Clean)
 }

@@ -58,7 +58,10 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
     }
     order.sort_by(|(a, _), (b, _)| (a.namespace(), a.name()).cmp(&(b.namespace(), b.name())));
     for pair in order.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
-        error(format_args!("two bindings want Work {}; on a hub, the second to ask fails", pair[0].0));
+        error(format_args!(
+            "two bindings want Work {}; on a hub, the second to ask fails",
+            pair[0].0
+        ));
         verdict = Verdict::Faulty;
     }
     let is_json = args.output == Format::Json;
@@ -67,11 +70,20 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
     }
     let mut separator = "\n";
     for of_one_binding in order.chunk_by(|a, b| a.1 == b.1) {
-        let bodies: HashMap<_, _> = works_of(&survey, of_one_binding[0].1, |_| ()).await?.into_iter().collect();
-        for body in of_one_binding.iter().filter_map(|(work, _)| bodies.get(work)) {
+        let bodies: HashMap<_, _> = works_of(&survey, of_one_binding[0].1, |_| ())
+            .await?
+            .into_iter()
+            .collect();
+        for body in of_one_binding
+            .iter()
+            .filter_map(|(work, _)| bodies.get(work))
+        {
             let work: Value = serde_json::from_slice(body)?;
             out.document(&match args.output {
-                Format::Json => format!("{separator}    {}", format!("{work:#}").replace('\n', "\n    ")),
+                Format::Json => format!(
+                    "{separator}    {}",
+                    format!("{work:#}").replace('\n', "\n    ")
+                ),
                 Format::Yaml => format!("---\n{}", to_yaml(&work)?),
             });
             separator = ",\n";
@@ -90,7 +102,9 @@ fn remark_on_mode(rendering: &Rendering) -> Result<Option<String>> {
         return Ok(None);
     };
     Ok(match used.source {
-        ModeSource::Overrides | ModeSource::Works => Some(format!("is rendered in the envelope override mode {used}")),
+        ModeSource::Overrides | ModeSource::Works => {
+            Some(format!("is rendered in the envelope override mode {used}"))
+        }
         ModeSource::Unknown => Some(format!(
             "is rendered for {}, since nothing tells the envelope override mode; choose with --envelope-overrides. \
              Under {} this differs:\n{}",
@@ -102,10 +116,20 @@ fn remark_on_mode(rendering: &Rendering) -> Result<Option<String>> {
     })
 }
 
-async fn works_of(survey: &Survey, key: &Key, remark: impl Fn(&str)) -> Result<Vec<(Key, Vec<u8>)>> {
+async fn works_of(
+    survey: &Survey,
+    key: &Key,
+    remark: impl Fn(&str),
+) -> Result<Vec<(Key, Vec<u8>)>> {
     let assessment = survey.assess(key).await?;
     let (Some(binding), Some(decision)) = (&assessment.binding, &assessment.decision) else {
-        bail!("{}", assessment.findings.first().map_or("it is gone", |finding| &finding.detail));
+        bail!(
+            "{}",
+            assessment
+                .findings
+                .first()
+                .map_or("it is gone", |finding| &finding.detail)
+        );
     };
     let name = &binding.spec.target_cluster;
     let (rendering, on_hub) = match (decision, &assessment.rendering) {
@@ -123,18 +147,26 @@ async fn works_of(survey: &Survey, key: &Key, remark: impl Fn(&str)) -> Result<V
     if let Some(text) = remark_on_mode(rendering)? {
         remark(&text);
     }
-    if rendering.works.as_ref().is_err_and(|failure| failure.kind.is_absence())
+    if rendering
+        .works
+        .as_ref()
+        .is_err_and(|failure| failure.kind.is_absence())
         && on_hub.outcome == Some(Outcome::InLine)
     {
         remark("names a pruned snapshot, and keeps the Works that it has");
         return Ok(Vec::new());
     }
     // The controller tolerates an override that fails for Works which are right already, but there is nothing to show.
-    if let (Err(failure), _) | (_, Some(Outcome::Failed(failure))) = (&rendering.works, &on_hub.outcome) {
+    if let (Err(failure), _) | (_, Some(Outcome::Failed(failure))) =
+        (&rendering.works, &on_hub.outcome)
+    {
         bail!("on cluster {name}: {failure}");
     }
     if let Some(unknown) = on_hub.notices.first().filter(|_| on_hub.outcome.is_none()) {
         bail!("{}", unknown.message);
     }
-    on_hub.creations(binding).map(|write| Ok((write.key.clone(), write.body(None)?))).collect()
+    on_hub
+        .creations(binding)
+        .map(|write| Ok((write.key.clone(), write.body(None)?)))
+        .collect()
 }

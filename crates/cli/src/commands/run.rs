@@ -90,20 +90,35 @@ pub async fn run(args: Args) -> anyhow::Result<Verdict> {
     let pause = if args.webhook_bind_address.is_off() {
         None
     } else {
-        let certificate_folder = args.webhook_cert_dir.context("--webhook-bind-address needs --webhook-cert-dir")?;
-        Some(PauseOptions { address: args.webhook_bind_address, certificate_folder })
+        let certificate_folder = args
+            .webhook_cert_dir
+            .context("--webhook-bind-address needs --webhook-cert-dir")?;
+        Some(PauseOptions {
+            address: args.webhook_bind_address,
+            certificate_folder,
+        })
     };
     start_logging(args.log_format, args.log_level);
     let stop = stop_on_signal().context("can't listen for signals")?;
     let options = Options {
         mode: match (args.shadow, args.leader_elect) {
-            (true, _) => Mode::Shadow { grace: Duration::from_secs(args.shadow_grace_seconds.into()) },
-            (false, true) => Mode::Elected { namespace: args.hub.leader_election_namespace.clone(), times },
-            (false, false) => Mode::Alone { namespace: args.hub.leader_election_namespace.clone() },
+            (true, _) => Mode::Shadow {
+                grace: Duration::from_secs(args.shadow_grace_seconds.into()),
+            },
+            (false, true) => Mode::Elected {
+                namespace: args.hub.leader_election_namespace.clone(),
+                times,
+            },
+            (false, false) => Mode::Alone {
+                namespace: args.hub.leader_election_namespace.clone(),
+            },
         },
         policy: args.policy.policy(),
         concurrency: args.concurrency,
-        rate_limit: NonZeroU32::new(args.qps).map(|qps| RateLimit { qps, burst: args.burst }),
+        rate_limit: NonZeroU32::new(args.qps).map(|qps| RateLimit {
+            qps,
+            burst: args.burst,
+        }),
         snapshot_cache_bytes: args.snapshot_cache_bytes,
         metrics_address: args.metrics_bind_address,
         probe_address: args.health_probe_bind_address,
@@ -116,10 +131,17 @@ pub async fn run(args: Args) -> anyhow::Result<Verdict> {
 fn start_logging(format: LogFormat, level: LevelFilter) {
     // Only our own lines: a library's may quote a request or a reply, secrets and all.
     let ours = Targets::new().with_target("workgen_", level);
-    let lines = fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    let lines = fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
     let lines = match format {
         LogFormat::Text => lines.with_ansi(stderr_has_colour()).boxed(),
-        LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
+        LogFormat::Json => lines
+            .json()
+            .flatten_event(true)
+            .with_span_list(false)
+            .boxed(),
     };
     tracing_subscriber::registry().with(lines).with(ours).init();
 }

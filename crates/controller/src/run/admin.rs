@@ -31,11 +31,28 @@ impl Admin {
     /// The servers run on the caller's runtime, for as long as that lasts.
     pub async fn start(self, metrics: BindAddress, probes: BindAddress) -> Result<(), ListenError> {
         let shared = metrics.is_same_socket(&probes);
-        let mut servers = vec![(metrics, Routes { metrics: true, probes: shared }, "metrics")];
-        servers.extend((!shared).then_some((probes, Routes { metrics: false, probes: true }, "probes")));
+        let mut servers = vec![(
+            metrics,
+            Routes {
+                metrics: true,
+                probes: shared,
+            },
+            "metrics",
+        )];
+        servers.extend((!shared).then_some((
+            probes,
+            Routes {
+                metrics: false,
+                probes: true,
+            },
+            "probes",
+        )));
         for (address, routes, what) in servers {
             if let Some(listener) = address.listen().await? {
-                info!(address = listener.local_addr().ok().map(tracing::field::display), "serving {what}");
+                info!(
+                    address = listener.local_addr().ok().map(tracing::field::display),
+                    "serving {what}"
+                );
                 tokio::spawn(self.clone().serve(listener, routes));
             }
         }
@@ -47,10 +64,14 @@ impl Admin {
             let stream = accept(&listener).await;
             let admin = self.clone();
             let service = service_fn(move |request| {
-                std::future::ready(Ok::<_, Infallible>(admin.answer(request.uri().path(), routes)))
+                std::future::ready(Ok::<_, Infallible>(
+                    admin.answer(request.uri().path(), routes),
+                ))
             });
             tokio::spawn(
-                http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service),
+                http1::Builder::new()
+                    .timer(TokioTimer::new())
+                    .serve_connection(TokioIo::new(stream), service),
             );
         }
     }
@@ -60,8 +81,16 @@ impl Admin {
         const TEXT: &str = "text/plain; charset=utf-8";
         let (status, content_type, body) = match path {
             "/metrics" if routes.metrics => {
-                let sample = self.health.controller.get().map(|controller| controller.sample());
-                (StatusCode::OK, OPEN_METRICS, self.metrics.scrape(self.health.check(), sample))
+                let sample = self
+                    .health
+                    .controller
+                    .get()
+                    .map(|controller| controller.sample());
+                (
+                    StatusCode::OK,
+                    OPEN_METRICS,
+                    self.metrics.scrape(self.health.check(), sample),
+                )
             }
             "/readyz" if routes.probes => match self.health.check() {
                 Ok(()) => (StatusCode::OK, TEXT, "ok\n".into()),
@@ -72,7 +101,10 @@ impl Admin {
         };
         let mut response = Response::new(body);
         *response.status_mut() = status;
-        response.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static(content_type));
+        response.headers_mut().insert(
+            header::CONTENT_TYPE,
+            header::HeaderValue::from_static(content_type),
+        );
         response
     }
 }

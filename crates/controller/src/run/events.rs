@@ -44,7 +44,12 @@ impl Events {
             uid: Some(uid.into()),
             ..Default::default()
         };
-        self.emit_on(binding, regarding, &notice.event_suffix(uid, generation), notice);
+        self.emit_on(
+            binding,
+            regarding,
+            &notice.event_suffix(uid, generation),
+            notice,
+        );
     }
 
     /// For what concerns the whole hub.
@@ -67,11 +72,20 @@ impl Events {
             "Normal"
         };
         // The name follows from the content, so the server refuses a repeat after a restart or a failover.
-        let stem = object.name()[..object.name().floor_char_boundary(200)].trim_end_matches(['.', '-']);
+        let stem =
+            object.name()[..object.name().floor_char_boundary(200)].trim_end_matches(['.', '-']);
         let name = format!("{stem}.{suffix}");
-        let namespace = if object.is_namespaced() { object.namespace() } else { "default" };
+        let namespace = if object.is_namespaced() {
+            object.namespace()
+        } else {
+            "default"
+        };
         let event = Event {
-            metadata: ObjectMeta { name: Some(name), namespace: Some(namespace.into()), ..Default::default() },
+            metadata: ObjectMeta {
+                name: Some(name),
+                namespace: Some(namespace.into()),
+                ..Default::default()
+            },
             event_time: Some(MicroTime(Timestamp::now())),
             type_: Some(type_.into()),
             reason: Some(reason),
@@ -86,15 +100,21 @@ impl Events {
             }),
             ..Default::default()
         };
-        let _ = self.sender.try_send(Collection::built_in::<Event>(Some(namespace)).create(to_json(&event)));
+        let _ = self
+            .sender
+            .try_send(Collection::built_in::<Event>(Some(namespace)).create(to_json(&event)));
     }
 }
 
 async fn send(api: &Api, request: Request) {
     for attempt in 1..=ATTEMPTS {
         match api.call(request.clone()).await {
-            Err(error) if error.class() == Class::Passing && attempt < ATTEMPTS => sleep(Duration::from_secs(1)).await,
-            Err(error) if error.class() != Class::Conflict => return warn!("can't record an Event: {error}"),
+            Err(error) if error.class() == Class::Passing && attempt < ATTEMPTS => {
+                sleep(Duration::from_secs(1)).await
+            }
+            Err(error) if error.class() != Class::Conflict => {
+                return warn!("can't record an Event: {error}");
+            }
             _ => return,
         }
     }

@@ -16,9 +16,12 @@ impl FromStr for BindAddress {
         if text == "0" {
             return Ok(Self(None));
         }
-        let parsed =
-            text.rsplit_once(':').and_then(|(host, port)| Some((host.trim_matches(['[', ']']), port.parse().ok()?)));
-        parsed.map(|(host, port)| Self(Some((host.into(), port)))).ok_or("expected host:port, :port, or 0 for off")
+        let parsed = text
+            .rsplit_once(':')
+            .and_then(|(host, port)| Some((host.trim_matches(['[', ']']), port.parse().ok()?)));
+        parsed
+            .map(|(host, port)| Self(Some((host.into(), port))))
+            .ok_or("expected host:port, :port, or 0 for off")
     }
 }
 
@@ -58,7 +61,10 @@ impl BindAddress {
             },
             Some((host, port)) => TcpListener::bind((host.as_str(), *port)).await,
         };
-        bound.map(Some).map_err(|cause| ListenError { address: self.clone(), cause })
+        bound.map(Some).map_err(|cause| ListenError {
+            address: self.clone(),
+            cause,
+        })
     }
 }
 

@@ -40,7 +40,12 @@ pub enum PauseAnswer {
 }
 
 impl PauseAnswer {
-    const ALL: [Self; 4] = [Self::Paused, Self::Allowed, Self::BadRequest, Self::HandshakeFailed];
+    const ALL: [Self; 4] = [
+        Self::Paused,
+        Self::Allowed,
+        Self::BadRequest,
+        Self::HandshakeFailed,
+    ];
 
     fn label(self) -> [(&'static str, &'static str); 1] {
         let answer = match self {
@@ -121,7 +126,11 @@ impl Default for Metrics {
         #[cfg(target_os = "linux")]
         registry.register_collector(Box::new(super::process_metrics::ProcessMetrics));
         let r = registry.sub_registry_with_prefix("workgen");
-        r.register("build", "The version of this program", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
+        r.register(
+            "build",
+            "The version of this program",
+            Info::new([("version", env!("CARGO_PKG_VERSION"))]),
+        );
         let metrics = Self {
             passes: add(r, "passes", "Passes over a binding, by outcome"),
             pass_duration: add_seconds(r, "pass_duration_seconds", "How long a pass takes"),
@@ -131,20 +140,52 @@ impl Default for Metrics {
                 "From seeing a change to having written its Works",
             ),
             queue_depth: add(r, "queue_depth", "Bindings that wait for a pass"),
-            queue_age: add(r, "queue_oldest_seconds", "How long the oldest binding in the queue has waited"),
+            queue_age: add(
+                r,
+                "queue_oldest_seconds",
+                "How long the oldest binding in the queue has waited",
+            ),
             passes_running: add(r, "passes_running", "Passes under way"),
-            bindings_overdue: add(r, "bindings_overdue", "Bindings whose passes have hung or failed for over a minute"),
-            requests: add(r, "api_requests", "Requests to the API server. Code 0 is no answer"),
-            conflicts: add(r, "conflicts", "Writes that lost to another writer and were decided again"),
+            bindings_overdue: add(
+                r,
+                "bindings_overdue",
+                "Bindings whose passes have hung or failed for over a minute",
+            ),
+            requests: add(
+                r,
+                "api_requests",
+                "Requests to the API server. Code 0 is no answer",
+            ),
+            conflicts: add(
+                r,
+                "conflicts",
+                "Writes that lost to another writer and were decided again",
+            ),
             second_writer_changes: add(
                 r,
                 "second_writer_changes",
                 "Changes of our conditions or stamps by someone else",
             ),
-            pause_answers: add(r, "pause_answers", "Calls of the webhook that pauses KubeFleet's generator"),
-            bindings: add(r, "bindings", "Bindings by each of our conditions at their present generation"),
-            mismatched_works: add(r, "mismatched_works", "Works with the right stamps and other manifests"),
-            envelope_mode: add(r, "envelope_mode", "1 for the envelope override mode, and how it is known"),
+            pause_answers: add(
+                r,
+                "pause_answers",
+                "Calls of the webhook that pauses KubeFleet's generator",
+            ),
+            bindings: add(
+                r,
+                "bindings",
+                "Bindings by each of our conditions at their present generation",
+            ),
+            mismatched_works: add(
+                r,
+                "mismatched_works",
+                "Works with the right stamps and other manifests",
+            ),
+            envelope_mode: add(
+                r,
+                "envelope_mode",
+                "1 for the envelope override mode, and how it is known",
+            ),
             envelope_pin_contradicted: add(
                 r,
                 "envelope_pin_contradicted",
@@ -160,22 +201,57 @@ impl Default for Metrics {
                 "displaced_objects",
                 "Objects that KubeFleet's generator would put into another Work",
             ),
-            hand_overs: add(r, "hand_overs", "Hand-overs of objects between Works that have started and not ended"),
-            held_clusters: add(r, "held_clusters", "Clusters that have the annotation fleet-workgen/hold"),
-            held_bindings: add(r, "held_bindings", "Bindings whose change waits for a hold on their cluster"),
-            longest_held: add(r, "held_oldest_seconds", "How long the oldest of those changes has waited"),
+            hand_overs: add(
+                r,
+                "hand_overs",
+                "Hand-overs of objects between Works that have started and not ended",
+            ),
+            held_clusters: add(
+                r,
+                "held_clusters",
+                "Clusters that have the annotation fleet-workgen/hold",
+            ),
+            held_bindings: add(
+                r,
+                "held_bindings",
+                "Bindings whose change waits for a hold on their cluster",
+            ),
+            longest_held: add(
+                r,
+                "held_oldest_seconds",
+                "How long the oldest of those changes has waited",
+            ),
             cache_objects: add(r, "cache_objects", "Objects in the index"),
-            snapshot_cache_bytes: add(r, "snapshot_cache_bytes", "Size of the cached snapshot bodies"),
+            snapshot_cache_bytes: add(
+                r,
+                "snapshot_cache_bytes",
+                "Size of the cached snapshot bodies",
+            ),
             watch_up: add(r, "watch_up", "1 while the watch of a kind is open"),
             leader: add(r, "leader", "1 while this process is the writer"),
-            ready: add(r, "ready", "1 while this process does its job, as the leader, a standby or a shadow"),
-            not_serving: add(r, "not_serving", "1 for the reason why this process is not ready"),
-            shadow_findings: add(r, "shadow_findings", "Lasting differences that shadow mode sees"),
+            ready: add(
+                r,
+                "ready",
+                "1 while this process does its job, as the leader, a standby or a shadow",
+            ),
+            not_serving: add(
+                r,
+                "not_serving",
+                "1 for the reason why this process is not ready",
+            ),
+            shadow_findings: add(
+                r,
+                "shadow_findings",
+                "Lasting differences that shadow mode sees",
+            ),
             registry,
         };
         // A series that exists only once it is above zero would hide its first step from rate().
         for outcome in PassOutcome::ALL {
-            metrics.passes.get_or_create(&[("outcome", outcome.as_str())]).get();
+            metrics
+                .passes
+                .get_or_create(&[("outcome", outcome.as_str())])
+                .get();
         }
         for answer in PauseAnswer::ALL {
             metrics.pause_answers.get_or_create(&answer.label()).get();
@@ -189,7 +265,9 @@ impl Default for Metrics {
 
 impl Metrics {
     pub fn count_pass(&self, outcome: PassOutcome, seconds: f64) {
-        self.passes.get_or_create(&[("outcome", outcome.as_str())]).inc();
+        self.passes
+            .get_or_create(&[("outcome", outcome.as_str())])
+            .inc();
         self.pass_duration.observe(seconds);
     }
 
@@ -204,14 +282,18 @@ impl Metrics {
     }
 
     pub fn add_findings(&self, kind: FindingKind, change: i64) {
-        self.shadow_findings.get_or_create(&[("finding", kind.as_str())]).inc_by(change);
+        self.shadow_findings
+            .get_or_create(&[("finding", kind.as_str())])
+            .inc_by(change);
     }
 
     pub fn scrape(&self, health: Result<(), NotServing>, sample: Option<Sample>) -> String {
         self.ready.set(health.is_ok().into());
         for reason in NotServing::ALL.map(NotServing::label) {
             let holds = health.is_err_and(|why| why.label() == reason);
-            self.not_serving.get_or_create(&[("reason", reason)]).set(holds.into());
+            self.not_serving
+                .get_or_create(&[("reason", reason)])
+                .set(holds.into());
         }
         if let Some(sample) = sample {
             self.queue_depth.set(sample.waiting as i64);
@@ -226,8 +308,11 @@ impl Metrics {
             self.longest_held.set(sample.longest_held_seconds);
             let ResolvedMode { mode, source } = sample.envelope_mode;
             self.envelope_mode.clear();
-            self.envelope_mode.get_or_create(&[("mode", mode.as_str()), ("source", source.as_str())]).set(1);
-            self.envelope_pin_contradicted.set(sample.is_pin_contradicted.into());
+            self.envelope_mode
+                .get_or_create(&[("mode", mode.as_str()), ("source", source.as_str())])
+                .set(1);
+            self.envelope_pin_contradicted
+                .set(sample.is_pin_contradicted.into());
             self.count_objects(&sample);
         }
         let mut text = String::new();
@@ -238,13 +323,19 @@ impl Metrics {
 
     fn count_objects(&self, sample: &Sample) {
         for (kind, count) in Kind::GENERATORS.into_iter().zip(sample.objects) {
-            self.cache_objects.get_or_create(&[("kind", kind.name())]).set(count as i64);
+            self.cache_objects
+                .get_or_create(&[("kind", kind.name())])
+                .set(count as i64);
         }
         for (kind, is_open) in &sample.watches {
-            self.watch_up.get_or_create(&[("kind", kind.name())]).set(i64::from(*is_open));
+            self.watch_up
+                .get_or_create(&[("kind", kind.name())])
+                .set(i64::from(*is_open));
         }
         self.bindings.clear();
-        let known = Reason::ALL.iter().map(|reason| (reason.meaning().0, (reason.meaning().1, Some(*reason)), 0));
+        let known = Reason::ALL
+            .iter()
+            .map(|reason| (reason.meaning().0, (reason.meaning().1, Some(*reason)), 0));
         let seen = sample.bindings.iter().flat_map(|(conditions, count)| {
             ConditionType::OURS
                 .into_iter()
@@ -253,7 +344,11 @@ impl Metrics {
         });
         for (type_, (status, reason), count) in known.chain(seen) {
             let reason = reason.map_or("Other", Reason::as_str);
-            let labels = [("condition", type_.as_str()), ("status", status.as_str()), ("reason", reason)];
+            let labels = [
+                ("condition", type_.as_str()),
+                ("status", status.as_str()),
+                ("reason", reason),
+            ];
             self.bindings.get_or_create(&labels).inc_by(count);
         }
     }

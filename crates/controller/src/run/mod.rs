@@ -30,8 +30,8 @@ use workgen_hub::{
 };
 
 use self::{
-    admin::Admin, controller::Controller, lease::LeaseTimes, metrics::Metrics, pause::PauseOptions, process::Process,
-    side_thread::SideThread,
+    admin::Admin, controller::Controller, lease::LeaseTimes, metrics::Metrics, pause::PauseOptions,
+    process::Process, side_thread::SideThread,
 };
 use crate::BindAddress;
 
@@ -48,29 +48,52 @@ pub struct Options {
 
 pub enum Mode {
     /// Writes while it holds the Lease in this namespace, by default the client's own.
-    Elected { namespace: Option<String>, times: LeaseTimes },
+    Elected {
+        namespace: Option<String>,
+        times: LeaseTimes,
+    },
     /// Writes from the start, and publishes its settings in this namespace.
     Alone { namespace: Option<String> },
     /// Never writes, and reports the differences that last this long.
     Shadow { grace: Duration },
 }
 
-pub async fn run(mut config: kube::Config, options: Options, stop: CancellationToken) -> Result<(), StartError> {
+pub async fn run(
+    mut config: kube::Config,
+    options: Options,
+    stop: CancellationToken,
+) -> Result<(), StartError> {
     // Compressing a large list costs the API server more than sending it does.
     config.disable_compression = true;
     let side = SideThread::start()?;
-    let admin = Admin { metrics: Arc::default(), health: Arc::default() };
+    let admin = Admin {
+        metrics: Arc::default(),
+        health: Arc::default(),
+    };
     let _pause = start_pause(options.pause.clone(), admin.metrics.clone()).await?;
-    let Some(started) = stop.run_until_cancelled(start(&config, &options, &admin, &side)).await else { return Ok(()) };
+    let Some(started) = stop
+        .run_until_cancelled(start(&config, &options, &admin, &side))
+        .await
+    else {
+        return Ok(());
+    };
     let (api, controller) = started?;
     let mut filling = JoinSet::new();
     filling.spawn(fill::keep_filled(api.clone(), controller.cache.clone()));
     filling.spawn(controller.clone().follow_the_hub(api.unthrottled()));
 
     if !matches!(options.mode, Mode::Shadow { .. }) {
-        filling.spawn(placements::follow_placements(api.clone(), controller.cache.clone()));
+        filling.spawn(placements::follow_placements(
+            api.clone(),
+            controller.cache.clone(),
+        ));
     }
-    let process = Process::new(api.clone(), controller.clone(), options.concurrency, stop.clone());
+    let process = Process::new(
+        api.clone(),
+        controller.clone(),
+        options.concurrency,
+        stop.clone(),
+    );
     let mut serving = pin!(process.serve(config, &options.mode, &admin.health, &side));
     let unthrottled = api.unthrottled();
     tokio::select! {
@@ -87,10 +110,19 @@ pub async fn run(mut config: kube::Config, options: Options, stop: CancellationT
 }
 
 /// The webhook has a thread of its own, so that no flood of reviews can delay the Lease or the probes.
-async fn start_pause(options: Option<PauseOptions>, metrics: Arc<Metrics>) -> Result<Option<SideThread>, StartError> {
-    let Some(options) = options else { return Ok(None) };
+async fn start_pause(
+    options: Option<PauseOptions>,
+    metrics: Arc<Metrics>,
+) -> Result<Option<SideThread>, StartError> {
+    let Some(options) = options else {
+        return Ok(None);
+    };
     let thread = SideThread::start()?;
-    thread.handle.spawn(pause::start(options, metrics)).await.map_err(std::io::Error::from)??;
+    thread
+        .handle
+        .spawn(pause::start(options, metrics))
+        .await
+        .map_err(std::io::Error::from)??;
     Ok(Some(thread))
 }
 
@@ -101,24 +133,50 @@ async fn start(
     admin: &Admin,
     side: &SideThread,
 ) -> Result<(Api, Arc<Controller>), StartError> {
-    let api = Api::new(config.clone(), options.rate_limit, admin.metrics.requests.clone()).map_err(HubError::Client)?;
+    let api = Api::new(
+        config.clone(),
+        options.rate_limit,
+        admin.metrics.requests.clone(),
+    )
+    .map_err(HubError::Client)?;
     side.handle.spawn(admin.health.clone().log_changes());
-    let listening =
-        side.handle.spawn(admin.clone().start(options.metrics_address.clone(), options.probe_address.clone()));
+    let listening = side.handle.spawn(admin.clone().start(
+        options.metrics_address.clone(),
+        options.probe_address.clone(),
+    ));
     listening.await.map_err(std::io::Error::from)??;
 
-    let preflight = Preflight { api: &api.unthrottled().repeating(), url: &config.cluster_url.to_string() };
+    let preflight = Preflight {
+        api: &api.unthrottled().repeating(),
+        url: &config.cluster_url.to_string(),
+    };
     let served = preflight.served_kinds().await?;
     let (writes, lease_namespace) = match &options.mode {
-        Mode::Elected { namespace, .. } => (true, Some(namespace.as_deref().unwrap_or(api.default_namespace()))),
+        Mode::Elected { namespace, .. } => (
+            true,
+            Some(namespace.as_deref().unwrap_or(api.default_namespace())),
+        ),
         Mode::Alone { .. } => (true, None),
         Mode::Shadow { .. } => (false, None),
     };
-    preflight.permissions(&served, writes, lease_namespace).await?;
+    preflight
+        .permissions(&served, writes, lease_namespace)
+        .await?;
     let source = Source::live(api.clone(), served);
-    let controller =
-        Controller::new(options.policy.clone(), source, options.snapshot_cache_bytes, admin.metrics.clone());
-    Ok((api, admin.health.controller.get_or_init(|| Arc::new(controller)).clone()))
+    let controller = Controller::new(
+        options.policy.clone(),
+        source,
+        options.snapshot_cache_bytes,
+        admin.metrics.clone(),
+    );
+    Ok((
+        api,
+        admin
+            .health
+            .controller
+            .get_or_init(|| Arc::new(controller))
+            .clone(),
+    ))
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -35,7 +35,11 @@ const DRAIN: Duration = client::DEADLINE.saturating_add(Duration::from_secs(1));
 /// The pod's name, and a part that tells a restarted process from the one before.
 fn identity() -> String {
     let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "fleet-workgen".into());
-    format!("{}_{:016x}", &host[..host.floor_char_boundary(100)], fastrand::u64(..))
+    format!(
+        "{}_{:016x}",
+        &host[..host.floor_char_boundary(100)],
+        fastrand::u64(..)
+    )
 }
 
 pub struct Process {
@@ -47,8 +51,19 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn new(api: Api, controller: Arc<Controller>, concurrency: usize, stop: CancellationToken) -> Self {
-        Self { api, controller, identity: identity(), concurrency, stop }
+    pub fn new(
+        api: Api,
+        controller: Arc<Controller>,
+        concurrency: usize,
+        stop: CancellationToken,
+    ) -> Self {
+        Self {
+            api,
+            controller,
+            identity: identity(),
+            concurrency,
+            stop,
+        }
     }
 
     /// Waits for the caches, and returns once it has been told to stop.
@@ -59,7 +74,12 @@ impl Process {
         health: &Health,
         side: &SideThread,
     ) -> Result<(), StartError> {
-        if self.stop.run_until_cancelled(self.controller.cache.trusted()).await.is_none() {
+        if self
+            .stop
+            .run_until_cancelled(self.controller.cache.trusted())
+            .await
+            .is_none()
+        {
             return Ok(());
         }
         let publication = Publication {
@@ -71,7 +91,8 @@ impl Process {
                 // Connections belong to the runtime that makes them, so the Lease has a client of its own.
                 let api = {
                     let _inside = side.handle.enter();
-                    Api::new(config, None, self.controller.metrics.requests.clone()).map_err(HubError::Client)?
+                    Api::new(config, None, self.controller.metrics.requests.clone())
+                        .map_err(HubError::Client)?
                 };
                 let namespace = namespace.as_deref().unwrap_or(self.api.default_namespace());
                 let elector = Elector::new(
@@ -82,13 +103,18 @@ impl Process {
                     publication,
                     health.lease_fails.clone(),
                 );
-                self.contend(elector, &Key::new(namespace, LEASE_NAME), side).await;
+                self.contend(elector, &Key::new(namespace, LEASE_NAME), side)
+                    .await;
             }
             Mode::Alone { namespace } => {
                 let namespace = namespace.as_deref().unwrap_or(self.api.default_namespace());
                 let api = self.api.unthrottled().repeating();
-                let mut announcer =
-                    Announcer { api, namespace: namespace.into(), identity: self.identity.clone(), publication };
+                let mut announcer = Announcer {
+                    api,
+                    namespace: namespace.into(),
+                    identity: self.identity.clone(),
+                    publication,
+                };
                 let lease = Key::new(namespace, UNELECTED_LEASE_NAME);
                 tokio::select! {
                     () = announcer.keep_announcing() => {}
@@ -105,9 +131,16 @@ impl Process {
     async fn shadow(&self, grace: Duration) {
         info!("shadowing: nothing will be written");
         let shadow = || {
-            workers::serve(&self.controller, Shadow::new(self.controller.clone(), grace), self.concurrency, &self.stop)
+            workers::serve(
+                &self.controller,
+                Shadow::new(self.controller.clone(), grace),
+                self.concurrency,
+                &self.stop,
+            )
         };
-        self.stop.run_until_cancelled(self.anew_after_each_restore(shadow)).await;
+        self.stop
+            .run_until_cancelled(self.anew_after_each_restore(shadow))
+            .await;
     }
 
     async fn contend(&self, elector: Elector, lease: &Key, side: &SideThread) {
@@ -118,7 +151,10 @@ impl Process {
             let deadline = terms.borrow_and_update().clone();
             let serve = async {
                 match deadline {
-                    Some(deadline) => self.lead(self.api.with_write_deadline(deadline), lease).await,
+                    Some(deadline) => {
+                        self.lead(self.api.with_write_deadline(deadline), lease)
+                            .await
+                    }
                     None => self.stop.cancelled().await,
                 }
             };
@@ -127,7 +163,9 @@ impl Process {
                 () = serve => {}
             }
             self.controller.queue.close();
-            self.controller.cache.update(None, |index| index.notice_second_writers(None));
+            self.controller
+                .cache
+                .update(None, |index| index.notice_second_writers(None));
             self.controller.metrics.leader.set(0);
             self.controller.metrics.forget_term();
         }
@@ -138,7 +176,11 @@ impl Process {
 
     /// What `serve` remembers of the hub goes when the caches do.
     async fn anew_after_each_restore<F: Future<Output = ()>>(&self, serve: impl Fn() -> F) {
-        while let Some(epoch) = self.stop.run_until_cancelled(self.controller.cache.trusted()).await {
+        while let Some(epoch) = self
+            .stop
+            .run_until_cancelled(self.controller.cache.trusted())
+            .await
+        {
             tokio::select! {
                 biased;
                 () = self.controller.cache.dropped(epoch) => self.controller.queue.close(),
@@ -175,9 +217,19 @@ impl Process {
     async fn tell_of_contradicted_pin(&self, events: Events, lease: &Key) {
         loop {
             let mut pause = Duration::from_secs(1);
-            if let Some(message) = self.controller.cache.read(|index| index.policy().contradicted_pin()) {
-                events
-                    .emit_on_lease(lease, &Notice { kind: NoticeKind::EnvelopeModeContradicted, work: None, message });
+            if let Some(message) = self
+                .controller
+                .cache
+                .read(|index| index.policy().contradicted_pin())
+            {
+                events.emit_on_lease(
+                    lease,
+                    &Notice {
+                        kind: NoticeKind::EnvelopeModeContradicted,
+                        work: None,
+                        message,
+                    },
+                );
                 pause = Duration::from_secs(600);
             }
             sleep(pause).await;
@@ -186,7 +238,9 @@ impl Process {
 
     async fn write(&self, api: Api, lease: &Key, handover: u64) {
         self.controller.metrics.forget_term();
-        self.controller.cache.update(None, |index| index.notice_second_writers(Some(handover)));
+        self.controller
+            .cache
+            .update(None, |index| index.notice_second_writers(Some(handover)));
         let (events, send_events) = Events::new(api.clone(), self.identity.clone());
         let writer = Writer::new(self.controller.clone(), api, events.clone(), handover);
         let mut sender = JoinSet::new();

@@ -67,7 +67,10 @@ pub struct Depth {
 
 impl Queue {
     pub fn open(&self, workers: usize) {
-        *self.lines.lock() = Some(Lines { workers, ..Lines::default() });
+        *self.lines.lock() = Some(Lines {
+            workers,
+            ..Lines::default()
+        });
     }
 
     pub fn close(&self) {
@@ -75,7 +78,12 @@ impl Queue {
     }
 
     pub fn push(&self, key: Key, lane: Lane) {
-        if self.lines.lock().as_mut().is_some_and(|lines| lines.push(key, lane, Instant::now())) {
+        if self
+            .lines
+            .lock()
+            .as_mut()
+            .is_some_and(|lines| lines.push(key, lane, Instant::now()))
+        {
             self.ready.notify_one();
         }
     }
@@ -103,12 +111,18 @@ impl Queue {
 
     pub fn depth(&self) -> Depth {
         let lines = self.lines.lock();
-        let Some(lines) = lines.as_ref() else { return Depth::default() };
+        let Some(lines) = lines.as_ref() else {
+            return Depth::default();
+        };
         Depth {
             waiting: lines.waiting.len(),
             running: lines.running.len(),
             oldest: lines.waiting.values().map(|(_, since)| *since).min(),
-            overdue: lines.unserved.values().filter(|since| since.elapsed() >= OVERDUE_AFTER).count(),
+            overdue: lines
+                .unserved
+                .values()
+                .filter(|since| since.elapsed() >= OVERDUE_AFTER)
+                .count(),
         }
     }
 }
@@ -138,38 +152,60 @@ impl Lines {
     }
 
     fn pop(&mut self) -> Option<(Key, Instant)> {
-        let is_last_worker = self.workers >= WORKERS_TO_SPARE_ONE && self.running.len() + 1 >= self.workers;
-        let key = if is_last_worker { self.pop_idle_placement() } else { self.pop_in_turn() }?;
+        let is_last_worker =
+            self.workers >= WORKERS_TO_SPARE_ONE && self.running.len() + 1 >= self.workers;
+        let key = if is_last_worker {
+            self.pop_idle_placement()
+        } else {
+            self.pop_in_turn()
+        }?;
         let (lane, since) = self.waiting.remove(&key)?;
         if self.waiting.is_empty() {
             // Gives back what a sweep or a large rollout took.
             self.waiting.shrink_to(1024);
             self.sweep = VecDeque::new();
         }
-        self.running.insert(key.clone(), Running { lane, again: None });
-        self.unserved.entry(key.clone()).or_insert_with(Instant::now);
+        self.running
+            .insert(key.clone(), Running { lane, again: None });
+        self.unserved
+            .entry(key.clone())
+            .or_insert_with(Instant::now);
         Some((key, since))
     }
 
     fn pop_in_turn(&mut self) -> Option<Key> {
         let pick = self.picks.wrapping_add(1);
-        let key = (pick.is_multiple_of(SWEEP_SHARE).then(|| self.pop_sweep()).flatten())
-            .or_else(|| pick.is_multiple_of(TURNS_SHARE).then(|| self.pop_turn()).flatten())
-            .or_else(|| self.pop_newcomer(0))
-            .or_else(|| self.pop_turn())
-            .or_else(|| self.pop_sweep())?;
+        let key = (pick
+            .is_multiple_of(SWEEP_SHARE)
+            .then(|| self.pop_sweep())
+            .flatten())
+        .or_else(|| {
+            pick.is_multiple_of(TURNS_SHARE)
+                .then(|| self.pop_turn())
+                .flatten()
+        })
+        .or_else(|| self.pop_newcomer(0))
+        .or_else(|| self.pop_turn())
+        .or_else(|| self.pop_sweep())?;
         self.picks = pick;
         Some(key)
     }
 
     fn pop_idle_placement(&mut self) -> Option<Key> {
-        let is_idle =
-            |placement: &u64| self.running.values().all(|running| running.lane != Lane::Placement(*placement));
+        let is_idle = |placement: &u64| {
+            self.running
+                .values()
+                .all(|running| running.lane != Lane::Placement(*placement))
+        };
         if let Some(position) = self.newcomers.iter().position(is_idle) {
             return self.pop_newcomer(position);
         }
         // The shortest line first, so that a small change is not overtaken by the rollouts that wait for their turn.
-        let idle = self.turns.iter().enumerate().filter(|(_, placement)| is_idle(placement));
+        let idle = self
+            .turns
+            .iter()
+            .enumerate()
+            .filter(|(_, placement)| is_idle(placement));
         let (position, &placement) =
             idle.min_by_key(|(_, placement)| self.placements.get(placement).map(VecDeque::len))?;
         let (key, more) = self.pop_from(placement)?;
@@ -228,13 +264,18 @@ mod tests {
     }
 
     fn pop(lines: &mut Lines, count: usize) -> Vec<String> {
-        std::iter::from_fn(|| lines.pop()).take(count).map(|(key, _)| key.to_string()).collect()
+        std::iter::from_fn(|| lines.pop())
+            .take(count)
+            .map(|(key, _)| key.to_string())
+            .collect()
     }
 
     #[test]
     fn a_change_goes_ahead_of_the_sweep_and_runs_once() {
         let mut lines = Lines::default();
-        ["a", "b", "c"].iter().for_each(|name| push(&mut lines, name, Lane::Sweep));
+        ["a", "b", "c"]
+            .iter()
+            .for_each(|name| push(&mut lines, name, Lane::Sweep));
         push(&mut lines, "c", Lane::Placement(1));
         push(&mut lines, "c", Lane::Placement(1));
         assert_eq!(pop(&mut lines, 9), ["c", "a", "b"]);
@@ -255,7 +296,11 @@ mod tests {
     async fn a_binding_is_overdue_until_a_pass_gets_through() {
         let (queue, key) = (Queue::default(), Key::new("", "a"));
         queue.open(1);
-        for (outcome, overdue) in [(PassOutcome::Error, 0), (PassOutcome::Error, 1), (PassOutcome::Failed, 0)] {
+        for (outcome, overdue) in [
+            (PassOutcome::Error, 0),
+            (PassOutcome::Error, 1),
+            (PassOutcome::Failed, 0),
+        ] {
             queue.push(key.clone(), Lane::Placement(1));
             queue.pop().await;
             tokio::time::sleep(OVERDUE_AFTER / 2).await;
@@ -275,7 +320,10 @@ mod tests {
 
     #[test]
     fn a_rollout_leaves_one_worker_for_other_placements() {
-        let mut lines = Lines { workers: 4, ..Lines::default() };
+        let mut lines = Lines {
+            workers: 4,
+            ..Lines::default()
+        };
         (0..9).for_each(|n| push(&mut lines, &format!("big-{n}"), Lane::Placement(1)));
         assert_eq!(pop(&mut lines, 9).len(), 3);
         push(&mut lines, "small", Lane::Placement(2));
@@ -287,11 +335,16 @@ mod tests {
 
     #[test]
     fn the_spare_worker_serves_all_of_a_bystanders_bindings() {
-        let mut lines = Lines { workers: 4, ..Lines::default() };
+        let mut lines = Lines {
+            workers: 4,
+            ..Lines::default()
+        };
         (0..9).for_each(|n| push(&mut lines, &format!("big-{n}"), Lane::Placement(1)));
         pop(&mut lines, 9);
         let small = ["small-0", "small-1", "small-2"];
-        small.iter().for_each(|name| push(&mut lines, name, Lane::Placement(2)));
+        small
+            .iter()
+            .for_each(|name| push(&mut lines, name, Lane::Placement(2)));
         for name in small {
             assert_eq!(pop(&mut lines, 9), [name]);
             lines.done(&Key::new("", name));
@@ -303,7 +356,9 @@ mod tests {
     fn constant_newcomers_starve_nobody() {
         let mut lines = Lines::default();
         push(&mut lines, "swept", Lane::Sweep);
-        ["first", "second"].iter().for_each(|name| push(&mut lines, name, Lane::Placement(0)));
+        ["first", "second"]
+            .iter()
+            .for_each(|name| push(&mut lines, name, Lane::Placement(0)));
         (1..100).for_each(|n| push(&mut lines, &format!("new-{n}"), Lane::Placement(n)));
         let served = pop(&mut lines, SWEEP_SHARE as usize);
         assert!(served.contains(&"second".to_owned()) && served.contains(&"swept".to_owned()));

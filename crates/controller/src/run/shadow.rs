@@ -34,7 +34,11 @@ struct Observation {
 
 impl Shadow {
     pub fn new(controller: Arc<Controller>, grace: Duration) -> Self {
-        Self { controller, grace, observations: Mutex::default() }
+        Self {
+            controller,
+            grace,
+            observations: Mutex::default(),
+        }
     }
 
     fn count(&self, kind: FindingKind, change: i64) {
@@ -43,7 +47,10 @@ impl Shadow {
             self.controller.metrics.mismatched_works.inc_by(change);
         }
         if kind == FindingKind::Override {
-            self.controller.metrics.bindings_in_wrong_mode.inc_by(change);
+            self.controller
+                .metrics
+                .bindings_in_wrong_mode
+                .inc_by(change);
         }
     }
 
@@ -55,8 +62,16 @@ impl Shadow {
         let mut current = Vec::new();
         for finding in findings {
             let (id, kind) = (fingerprint(&(context, finding)), finding.kind);
-            let seen = earlier.iter().position(|observation| observation.id == id).map(|at| earlier.swap_remove(at));
-            let mut observation = seen.unwrap_or(Observation { id, kind, since: now, reported: false });
+            let seen = earlier
+                .iter()
+                .position(|observation| observation.id == id)
+                .map(|at| earlier.swap_remove(at));
+            let mut observation = seen.unwrap_or(Observation {
+                id,
+                kind,
+                since: now,
+                reported: false,
+            });
             if !observation.reported && now >= observation.since + self.grace {
                 observation.reported = true;
                 self.count(kind, 1);
@@ -102,10 +117,16 @@ impl Handler for Shadow {
             Ok(assessment) => assessment,
             Err(error) => {
                 warn!("the comparison failed and will be repeated: {error}");
-                return (PassOutcome::Error, Some(Instant::now() + backoff::delay(u32::MAX, Duration::from_secs(10))));
+                return (
+                    PassOutcome::Error,
+                    Some(Instant::now() + backoff::delay(u32::MAX, Duration::from_secs(10))),
+                );
             }
         };
-        let binding = assessment.binding.as_ref().inspect(|binding| label_span(binding));
+        let binding = assessment
+            .binding
+            .as_ref()
+            .inspect(|binding| label_span(binding));
         let context = fingerprint(&binding.map(|binding| (binding.uid(), binding.generation())));
         let outcome = match (assessment.plan(), assessment.findings.is_empty()) {
             (_, false) => PassOutcome::Waiting,

@@ -116,7 +116,12 @@ impl Proposal {
 
 impl HandOver {
     fn new(proposal: &Proposal, binding: &Binding, live: &[&Arc<Work>]) -> Self {
-        let Proposal { purpose, giver, transfers, released } = proposal;
+        let Proposal {
+            purpose,
+            giver,
+            transfers,
+            released,
+        } = proposal;
         Self {
             purpose: *purpose,
             giver: Giver {
@@ -139,9 +144,16 @@ impl HandOver {
         if self.purpose == Purpose::Keep {
             // The name is new for each giver, since a Work inherits all that an earlier one of its name has left.
             let keeper = format!("kept-{}", short_hash(&self.giver.uid));
-            return self.released.iter().map(|object| (*object, keeper.clone())).collect();
+            return self
+                .released
+                .iter()
+                .map(|object| (*object, keeper.clone()))
+                .collect();
         }
-        self.transfers.iter().map(|transfer| (transfer.object.token(), transfer.to.clone())).collect()
+        self.transfers
+            .iter()
+            .map(|transfer| (transfer.object.token(), transfer.to.clone()))
+            .collect()
     }
 
     fn is_taker(&self, work: &str) -> bool {
@@ -185,7 +197,11 @@ impl Health {
     fn of(works: &[&Arc<Work>]) -> Option<Self> {
         let of_one = |work: &&Arc<Work>| match work.report.applied? {
             false => Some(Self::Failing),
-            true => Some(if work.report.available? { Self::Available } else { Self::Applied }),
+            true => Some(if work.report.available? {
+                Self::Available
+            } else {
+                Self::Applied
+            }),
         };
         works.iter().map(of_one).min().flatten()
     }
@@ -209,22 +225,33 @@ impl Obstacle {
         } else if !giver.lists(object, IN_SPEC) || !giver.lists(object, APPLIED) {
             Some(Self::NotApplied)
         } else {
-            giver.finalizers.has_others.then_some(Self::ForeignFinalizer)
+            giver
+                .finalizers
+                .has_others
+                .then_some(Self::ForeignFinalizer)
         }
     }
 
     /// A revision that must make room, or that lets go of an object, may be the very one that mends it. So it is
     /// enough that the object is the giver's.
     pub(crate) fn to_giving_up(binding: &Binding, giver: &Work, object: Token) -> Option<Self> {
-        if giver.lists(object, IN_SPEC) && giver.lists(object, OWNED) && !giver.finalizers.has_others {
-            return Self::to_giving(binding, giver, object).filter(|obstacle| *obstacle != Self::NotApplied);
+        if giver.lists(object, IN_SPEC)
+            && giver.lists(object, OWNED)
+            && !giver.finalizers.has_others
+        {
+            return Self::to_giving(binding, giver, object)
+                .filter(|obstacle| *obstacle != Self::NotApplied);
         }
         Self::to_giving(binding, giver, object)
     }
 
     /// A taker takes over all that it lists. So if the binding's own strategy would not, it must own all that already.
     pub(crate) fn to_taking(binding: &Binding, taker: &Work) -> Option<Self> {
-        let when = binding.spec.apply_strategy.as_ref().and_then(|strategy| strategy.when_to_take_over.as_deref());
+        let when = binding
+            .spec
+            .apply_strategy
+            .as_ref()
+            .and_then(|strategy| strategy.when_to_take_over.as_deref());
         if taker.spec.reports_diff {
             Some(Self::ReportDiff)
         } else {

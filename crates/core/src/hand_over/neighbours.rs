@@ -18,7 +18,10 @@ pub(crate) struct Neighbours<'a, H> {
 /// The records that keep other Works from taking objects over, since a giver is off the hub or about to be. Each comes
 /// with its giver, if that is there.
 pub(crate) fn bars(namespace: &str, hub: &impl Hub) -> Vec<(Arc<Work>, Option<Arc<Work>>)> {
-    let records = hub.records_in(namespace).into_iter().filter(|record| !record.terminating);
+    let records = hub
+        .records_in(namespace)
+        .into_iter()
+        .filter(|record| !record.terminating);
     let with_giver = |record: Arc<Work>| {
         let hand_over = record.hand_over.as_ref()?;
         let giver = hand_over.original_giver(&record, hub);
@@ -56,11 +59,21 @@ impl<'a, H: Hub> Neighbours<'a, H> {
     /// The Works that the record bars. They list one of its objects, which is not theirs.
     pub fn rivals(&self, record: &Work) -> Vec<Arc<Work>> {
         let is_rival = |other: &&Arc<Work>| {
-            let mut wanted = other.spec.objects.having(IN_SPEC).filter(|(_, flags)| flags & OWNED == 0);
+            let mut wanted = other
+                .spec
+                .objects
+                .having(IN_SPEC)
+                .filter(|(_, flags)| flags & OWNED == 0);
             wanted.any(|(object, _)| record.bars(object, other.labels.owner.as_ref()))
         };
-        let placing = self.others().filter(|other| other.hand_over.is_none() && other.labels.owner.is_some());
-        placing.filter(is_rival).filter(|other| !is_leaving(other, self.hub)).cloned().collect()
+        let placing = self
+            .others()
+            .filter(|other| other.hand_over.is_none() && other.labels.owner.is_some());
+        placing
+            .filter(is_rival)
+            .filter(|other| !is_leaving(other, self.hub))
+            .cloned()
+            .collect()
     }
 
     /// Whether the object must stay on the member when this Work lets go of it.
@@ -71,37 +84,72 @@ impl<'a, H: Hub> Neighbours<'a, H> {
     /// Whether someone has asked for that, for its own sake or for that of an object that can't exist without it.
     pub fn is_kept(&self, object: Token) -> bool {
         let work = self.work;
-        if work.lists(object, CONTAINER) && self.all.iter().any(|other| self.is_needed_by(other, object)) {
+        if work.lists(object, CONTAINER)
+            && self
+                .all
+                .iter()
+                .any(|other| self.is_needed_by(other, object))
+        {
             return true;
         }
         // While the spec lists it, its manifest has the say.
-        if work.lists(object, IN_SPEC) { work.lists(object, KEPT) } else { work.spares(object) }
+        if work.lists(object, IN_SPEC) {
+            work.lists(object, KEPT)
+        } else {
+            work.spares(object)
+        }
     }
 
     fn is_needed_by(&self, other: &Work, container: Token) -> bool {
-        let provides = |(_, need): &(Token, Token)| self.work.spec.objects.provider(*need) == Some(container);
+        let provides =
+            |(_, need): &(Token, Token)| self.work.spec.objects.provider(*need) == Some(container);
         other.spares(container) || other.spec.objects.needs().iter().any(provides)
     }
 
     /// Whether another placement lists the object, waits for it, and would take it over.
     pub fn has_heir(&self, object: Token) -> bool {
-        let is_anothers = self.work.claims().iter().any(|claim| claim.object == object);
-        let waits = |other: &&Arc<Work>| other.lists(object, IN_SPEC) && !other.lists(object, OWNED);
-        !is_anothers && self.others().filter(waits).any(|other| self.inherits(other))
+        let is_anothers = self
+            .work
+            .claims()
+            .iter()
+            .any(|claim| claim.object == object);
+        let waits =
+            |other: &&Arc<Work>| other.lists(object, IN_SPEC) && !other.lists(object, OWNED);
+        !is_anothers
+            && self
+                .others()
+                .filter(waits)
+                .any(|other| self.inherits(other))
     }
 
     fn inherits(&self, other: &Work) -> bool {
-        let owner = other.labels.owner.as_ref().filter(|owner| Some(*owner) != self.work.labels.owner.as_ref());
+        let owner = other
+            .labels
+            .owner
+            .as_ref()
+            .filter(|owner| Some(*owner) != self.work.labels.owner.as_ref());
         // The Work's own strategy may be that of a bar.
-        let takes_over = owner.and_then(|owner| self.hub.binding(owner)).is_some_and(|binding| {
-            !binding.is_deleting() && binding.spec.apply_strategy.as_ref().is_none_or(|strategy| strategy.takes_over())
-        });
+        let takes_over = owner
+            .and_then(|owner| self.hub.binding(owner))
+            .is_some_and(|binding| {
+                !binding.is_deleting()
+                    && binding
+                        .spec
+                        .apply_strategy
+                        .as_ref()
+                        .is_none_or(|strategy| strategy.takes_over())
+            });
         takes_over && !is_leaving(other, self.hub)
     }
 
     /// All that stays if this Work goes, sorted.
     pub fn staying(&self, abandons_all: bool) -> Vec<Token> {
-        let listed = self.work.spec.objects.having(IN_SPEC | IN_STATUS).map(|(object, _)| object);
+        let listed = self
+            .work
+            .spec
+            .objects
+            .having(IN_SPEC | IN_STATUS)
+            .map(|(object, _)| object);
         let mut staying: Vec<_> = listed
             .chain(self.work.spared.iter().copied())
             .filter(|object| abandons_all || self.must_stay(*object))
@@ -116,18 +164,35 @@ impl<'a, H: Hub> Neighbours<'a, H> {
     pub fn shelter(&self, lets_go: impl Fn(Token) -> bool) -> Option<HandOverWrite> {
         let needs = self.work.spec.objects.needs().iter();
         let orphaned = needs.filter(|(kept, _)| lets_go(*kept) && !self.is_listed_elsewhere(*kept));
-        let inherited = self.work.spared.iter().filter(|container| lets_go(**container));
-        let mut needs: Vec<_> = orphaned.map(|(_, need)| need).chain(inherited).copied().collect();
+        let inherited = self
+            .work
+            .spared
+            .iter()
+            .filter(|container| lets_go(**container));
+        let mut needs: Vec<_> = orphaned
+            .map(|(_, need)| need)
+            .chain(inherited)
+            .copied()
+            .collect();
         needs.sort_unstable();
         needs.dedup();
         // Another binding's record stands in for its giver, which may be away.
-        let is_own_record = |work: &Work| work.hand_over.is_some() && work.labels.owner == self.work.labels.owner;
-        self.all.iter().filter(|holder| !is_own_record(holder)).find_map(|holder| {
-            let provided = needs.iter().filter_map(|need| holder.spec.objects.provider(*need));
-            let is_lost_anyway = |container: &Token| holder.key == self.work.key && lets_go(*container);
-            let unmarked: Vec<_> = provided.filter(|found| !holder.spares(*found) && !is_lost_anyway(found)).collect();
-            (!unmarked.is_empty()).then(|| HandOverWrite::spare(holder, unmarked))
-        })
+        let is_own_record =
+            |work: &Work| work.hand_over.is_some() && work.labels.owner == self.work.labels.owner;
+        self.all
+            .iter()
+            .filter(|holder| !is_own_record(holder))
+            .find_map(|holder| {
+                let provided = needs
+                    .iter()
+                    .filter_map(|need| holder.spec.objects.provider(*need));
+                let is_lost_anyway =
+                    |container: &Token| holder.key == self.work.key && lets_go(*container);
+                let unmarked: Vec<_> = provided
+                    .filter(|found| !holder.spares(*found) && !is_lost_anyway(found))
+                    .collect();
+                (!unmarked.is_empty()).then(|| HandOverWrite::spare(holder, unmarked))
+            })
     }
 
     fn is_listed_elsewhere(&self, object: Token) -> bool {

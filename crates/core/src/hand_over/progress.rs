@@ -80,7 +80,12 @@ impl Phase {
 }
 
 impl Progress {
-    pub(super) fn new(hand_over: &Arc<HandOver>, record: &Key, phase: Phase, step: Option<Step>) -> Self {
+    pub(super) fn new(
+        hand_over: &Arc<HandOver>,
+        record: &Key,
+        phase: Phase,
+        step: Option<Step>,
+    ) -> Self {
         Self {
             hand_over: hand_over.clone(),
             record: record.clone(),
@@ -93,10 +98,20 @@ impl Progress {
     }
 
     /// For a binding without a live record, whose Works need no other write.
-    pub(crate) fn proposed(proposal: &Proposal, binding: &Binding, works: &[Arc<Work>], hub: &impl Hub) -> Self {
-        let live: Vec<_> = works.iter().filter(|work| work.is_live_on(&binding.spec.target_cluster)).collect();
-        let (hand_over, record) =
-            (Arc::new(HandOver::new(proposal, binding, &live)), record_key(&binding.member_namespace(), binding.uid()));
+    pub(crate) fn proposed(
+        proposal: &Proposal,
+        binding: &Binding,
+        works: &[Arc<Work>],
+        hub: &impl Hub,
+    ) -> Self {
+        let live: Vec<_> = works
+            .iter()
+            .filter(|work| work.is_live_on(&binding.spec.target_cluster))
+            .collect();
+        let (hand_over, record) = (
+            Arc::new(HandOver::new(proposal, binding, &live)),
+            record_key(&binding.member_namespace(), binding.uid()),
+        );
         let is_paced = proposal.purpose == Purpose::Home;
         if let Some(other) = hub.turn_holder(binding).filter(|_| is_paced) {
             return Self::new(&hand_over, &record, Phase::Queued(other), None);
@@ -104,21 +119,38 @@ impl Progress {
         // The last record may still be terminating, and without reports there is no health to keep.
         let can_start = hub.work(&record).is_none() && (!is_paced || Health::of(&live).is_some());
         let create = || HandOverWrite::record(&record, &hand_over, &proposal.giver);
-        Self::new(&hand_over, &record, Phase::Preparing, can_start.then(|| Step::Write(create())))
+        Self::new(
+            &hand_over,
+            &record,
+            Phase::Preparing,
+            can_start.then(|| Step::Write(create())),
+        )
     }
 
     pub fn cluster(&self) -> &str {
-        self.record.namespace().strip_prefix(workgen_api::keys::MEMBER_NAMESPACE_PREFIX).unwrap_or("")
+        self.record
+            .namespace()
+            .strip_prefix(workgen_api::keys::MEMBER_NAMESPACE_PREFIX)
+            .unwrap_or("")
     }
 
     /// The warning of a hand-over that has stopped.
     pub(crate) fn notice(&self) -> Option<Notice> {
-        self.phase.is_stopped().then(|| self.as_notice(NoticeKind::HandOverStopped))
+        self.phase
+            .is_stopped()
+            .then(|| self.as_notice(NoticeKind::HandOverStopped))
     }
 
     pub(crate) fn as_notice(&self, kind: NoticeKind) -> Notice {
-        let remedy = self.remedy().map(|remedy| format!(". {remedy}")).unwrap_or_default();
-        Notice { kind, work: Some(self.record.clone()), message: format!("{self}{remedy}") }
+        let remedy = self
+            .remedy()
+            .map(|remedy| format!(". {remedy}"))
+            .unwrap_or_default();
+        Notice {
+            kind,
+            work: Some(self.record.clone()),
+            message: format!("{self}{remedy}"),
+        }
     }
 
     /// What a person can do about it.
@@ -130,10 +162,12 @@ impl Progress {
             self.record.name()
         );
         match self.phase {
-            Phase::NotTaken => Some("It is tried again by itself. The member agent's log says why".into()),
-            Phase::Unhealthy => {
-                Some(format!("Make it well again, or let the other clusters go on by running {delete}"))
+            Phase::NotTaken => {
+                Some("It is tried again by itself. The member agent's log says why".into())
             }
+            Phase::Unhealthy => Some(format!(
+                "Make it well again, or let the other clusters go on by running {delete}"
+            )),
             _ => None,
         }
     }
@@ -160,12 +194,25 @@ impl fmt::Display for Progress {
             Phase::Passing => write!(f, "waits for the member to take over"),
             Phase::Checking => write!(f, "waits for the member's reports"),
             Phase::NotTaken => {
-                write!(f, "has stopped, since the member has not taken all over. The rest stays where it was")
+                write!(
+                    f,
+                    "has stopped, since the member has not taken all over. The rest stays where it was"
+                )
             }
-            Phase::Unhealthy => write!(f, "has stopped, since the cluster is less healthy than before"),
-            Phase::CalledOff => write!(f, "is being ended, since the binding or that Work has changed"),
+            Phase::Unhealthy => write!(
+                f,
+                "has stopped, since the cluster is less healthy than before"
+            ),
+            Phase::CalledOff => write!(
+                f,
+                "is being ended, since the binding or that Work has changed"
+            ),
             Phase::Trimming => write!(f, "waits for the member to delete the others"),
-            Phase::Sweeping => write!(f, "waits for the member to let go of them. Do not delete Work {}", self.record),
+            Phase::Sweeping => write!(
+                f,
+                "waits for the member to let go of them. Do not delete Work {}",
+                self.record
+            ),
             Phase::Finished => write!(f, "is finished"),
         }
     }

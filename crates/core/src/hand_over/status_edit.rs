@@ -44,11 +44,20 @@ impl StatusEdit {
     /// Says whether the entry stays.
     fn edit(&self, entry: &mut Value) -> bool {
         let field = |name: &str| text_at(entry, &format!("/identifier/{name}"));
-        let object = Token::new(field("group"), field("kind"), field("namespace"), field("name"));
+        let object = Token::new(
+            field("group"),
+            field("kind"),
+            field("namespace"),
+            field("name"),
+        );
         match self {
             Self::Forget(entries) => !entries.contains(&Versioned::new(object, field("version"))),
             // Without a resource, the member could not look the object up, and would fail for good.
-            Self::CondemnTheRest(departure) if departure.releases(object) || field("resource").is_empty() => false,
+            Self::CondemnTheRest(departure)
+                if departure.releases(object) || field("resource").is_empty() =>
+            {
+                false
+            }
             Self::CondemnTheRest(_) => {
                 entry["conditions"] = json!([{
                     "type": ConditionType::Applied.as_str(),

@@ -27,23 +27,46 @@ enum Change {
     Record(Arc<HandOver>),
     Guard,
     Bar,
-    Finalizer { is_wanted: bool },
-    Take { hand_over: Arc<HandOver>, objects: Vec<Token> },
+    Finalizer {
+        is_wanted: bool,
+    },
+    Take {
+        hand_over: Arc<HandOver>,
+        objects: Vec<Token>,
+    },
     TakeBack(Vec<Token>),
-    BringBack { hand_over: Arc<HandOver>, taken: Vec<Token>, has_member: bool },
+    BringBack {
+        hand_over: Arc<HandOver>,
+        taken: Vec<Token>,
+        has_member: bool,
+    },
     Spare(Vec<Token>),
-    Empty { spared: Vec<Token> },
-    Sweep { giver: String },
+    Empty {
+        spared: Vec<Token>,
+    },
+    Sweep {
+        giver: String,
+    },
     Status(StatusEdit),
 }
 
 impl HandOverWrite {
     fn update(work: &Arc<Work>, change: Change) -> Self {
-        Self { key: work.key.clone(), existing: Some(work.clone()), source: None, change }
+        Self {
+            key: work.key.clone(),
+            existing: Some(work.clone()),
+            source: None,
+            change,
+        }
     }
 
     fn create(key: &Key, source: &Arc<Work>, change: Change) -> Self {
-        Self { key: key.clone(), existing: None, source: Some(source.clone()), change }
+        Self {
+            key: key.clone(),
+            existing: None,
+            source: Some(source.clone()),
+            change,
+        }
     }
 
     pub(super) fn record(key: &Key, hand_over: &Arc<HandOver>, giver: &Arc<Work>) -> Self {
@@ -71,8 +94,14 @@ impl HandOverWrite {
         hand_over: &Arc<HandOver>,
         objects: Vec<Token>,
     ) -> Self {
-        let change = Change::Take { hand_over: hand_over.clone(), objects };
-        Self { existing: taker.cloned(), ..Self::create(key, record, change) }
+        let change = Change::Take {
+            hand_over: hand_over.clone(),
+            objects,
+        };
+        Self {
+            existing: taker.cloned(),
+            ..Self::create(key, record, change)
+        }
     }
 
     pub(super) fn take_back(taker: &Arc<Work>, objects: Vec<Token>) -> Self {
@@ -86,7 +115,15 @@ impl HandOverWrite {
         taken: Vec<Token>,
         has_member: bool,
     ) -> Self {
-        Self::create(key, record, Change::BringBack { hand_over: hand_over.clone(), taken, has_member })
+        Self::create(
+            key,
+            record,
+            Change::BringBack {
+                hand_over: hand_over.clone(),
+                taken,
+                has_member,
+            },
+        )
     }
 
     pub(crate) fn spare(work: &Arc<Work>, objects: Vec<Token>) -> Self {
@@ -95,11 +132,21 @@ impl HandOverWrite {
 
     /// The marks keep those objects even if someone deletes the record.
     pub(super) fn empty(work: &Arc<Work>, spared: &[Token]) -> Self {
-        Self::update(work, Change::Empty { spared: spared.into() })
+        Self::update(
+            work,
+            Change::Empty {
+                spared: spared.into(),
+            },
+        )
     }
 
     pub(super) fn sweep(record: &Arc<Work>, giver: &str) -> Self {
-        Self::update(record, Change::Sweep { giver: giver.into() })
+        Self::update(
+            record,
+            Change::Sweep {
+                giver: giver.into(),
+            },
+        )
     }
 
     /// The spec must follow at the resourceVersion that this returns, since the member writes the entries back.
@@ -108,7 +155,10 @@ impl HandOverWrite {
     }
 
     pub(super) fn condemn_the_rest(giver: &Arc<Work>, departure: &Arc<HandOver>) -> Self {
-        Self::update(giver, Change::Status(StatusEdit::CondemnTheRest(departure.clone())))
+        Self::update(
+            giver,
+            Change::Status(StatusEdit::CondemnTheRest(departure.clone())),
+        )
     }
 
     /// Whether it goes to the Work's status subresource.
@@ -118,12 +168,17 @@ impl HandOverWrite {
 
     /// Whether no other binding of the placement may start a hand-over while this is being written.
     pub fn takes_the_turn(&self) -> bool {
-        self.begins().is_some_and(|hand_over| hand_over.purpose == Purpose::Home)
+        self.begins()
+            .is_some_and(|hand_over| hand_over.purpose == Purpose::Home)
     }
 
     /// The hand-over that this write begins, if it does.
     pub(crate) fn begins(&self) -> Option<&HandOver> {
-        if let Change::Record(hand_over) = &self.change { Some(hand_over) } else { None }
+        if let Change::Record(hand_over) = &self.change {
+            Some(hand_over)
+        } else {
+            None
+        }
     }
 
     /// Some writes come once for each of a binding's Works, so they don't count towards a pass's limit.
@@ -132,11 +187,18 @@ impl HandOverWrite {
     }
 
     /// The Work as JSON, from `existing` and `source` as just read.
-    pub fn body(&self, existing: Option<&str>, source: Option<&str>) -> Result<String, DecodeError> {
+    pub fn body(
+        &self,
+        existing: Option<&str>,
+        source: Option<&str>,
+    ) -> Result<String, DecodeError> {
         let (shell, applied_work) = match &self.change {
             Change::Status(edit) => return edit.body(existing.unwrap_or("")),
             Change::BringBack { hand_over, .. } => (to_json(&hand_over.giver.shell), String::new()),
-            Change::Sweep { giver } => (String::new(), orphaning_applied_work(self.key.namespace(), giver)),
+            Change::Sweep { giver } => (
+                String::new(),
+                orphaning_applied_work(self.key.namespace(), giver),
+            ),
             _ => ("{}".into(), String::new()),
         };
         let mut work: WorkObject = decode(existing.unwrap_or(&shell))?;
@@ -149,11 +211,19 @@ impl HandOverWrite {
             labels.owner = source.labels.owner.clone();
             labels.placement = source.labels.placement.clone();
         }
-        let copies = source.map(decode::<WorkObject>).transpose()?.unwrap_or_default().spec.workload.manifests;
+        let copies = source
+            .map(decode::<WorkObject>)
+            .transpose()?
+            .unwrap_or_default()
+            .spec
+            .workload
+            .manifests;
         let spec = &mut work.spec;
         match &self.change {
             Change::Record(hand_over) => {
-                work.metadata.annotations.insert(keys::HAND_OVER.into(), to_json(hand_over));
+                work.metadata
+                    .annotations
+                    .insert(keys::HAND_OVER.into(), to_json(hand_over));
                 labels.marks = Marks::default().guarded();
                 spec.apply_strategy = Some(applying_nothing());
                 if !hand_over.is_departure() {
@@ -165,25 +235,42 @@ impl HandOverWrite {
             Change::Finalizer { is_wanted } => set_finalizer(&mut work.metadata, *is_wanted),
             Change::Take { hand_over, objects } => {
                 // The manifests are of the giver's revision, so a taker of another one is of neither now.
-                if hand_over.purpose != Purpose::Home && !labels.stamps.matches(&giver_stamps(hand_over)) {
+                if hand_over.purpose != Purpose::Home
+                    && !labels.stamps.matches(&giver_stamps(hand_over))
+                {
                     labels.stamps = Stamps::default();
                 }
                 // The next plan corrects these marks. Until then they balance the giver's.
                 labels.marks = labels.marks.and_displaced(objects.len());
                 spec.apply_strategy = Some(taking_over(hand_over.apply_strategy.clone()));
-                spec.workload.manifests.extend(copies.into_iter().filter(|copy| is_among(copy, objects)));
+                spec.workload
+                    .manifests
+                    .extend(copies.into_iter().filter(|copy| is_among(copy, objects)));
             }
             Change::TakeBack(objects) => {
-                labels.marks.displaced = labels.marks.displaced.saturating_sub(objects.len() as u32);
-                spec.workload.manifests.retain(|manifest| !is_among(manifest, objects));
+                labels.marks.displaced =
+                    labels.marks.displaced.saturating_sub(objects.len() as u32);
+                spec.workload
+                    .manifests
+                    .retain(|manifest| !is_among(manifest, objects));
             }
-            Change::BringBack { hand_over, taken, has_member } => {
+            Change::BringBack {
+                hand_over,
+                taken,
+                has_member,
+            } => {
                 labels.marks = labels.marks.and_elsewhere(taken.iter().copied());
-                add_spared(&mut work.metadata, self.source.as_ref().map_or(&[], |record| &record.spared));
+                add_spared(
+                    &mut work.metadata,
+                    self.source.as_ref().map_or(&[], |record| &record.spared),
+                );
                 // It may be deleted before the member has seen it, and the member must hear of that.
                 set_finalizer(&mut work.metadata, *has_member);
                 spec.apply_strategy = hand_over.apply_strategy.clone();
-                spec.workload.manifests = copies.into_iter().filter(|copy| !is_among(copy, taken)).collect();
+                spec.workload.manifests = copies
+                    .into_iter()
+                    .filter(|copy| !is_among(copy, taken))
+                    .collect();
             }
             Change::Spare(objects) => add_spared(&mut work.metadata, objects),
             Change::Empty { spared } => {
@@ -216,7 +303,8 @@ pub(super) fn shell_of(work: &Work) -> Value {
 }
 
 fn giver_stamps(hand_over: &HandOver) -> Stamps {
-    let mut metadata = serde_json::from_value(hand_over.giver.shell["metadata"].clone()).unwrap_or_default();
+    let mut metadata =
+        serde_json::from_value(hand_over.giver.shell["metadata"].clone()).unwrap_or_default();
     Stamps::take_from(&mut metadata)
 }
 
@@ -225,17 +313,26 @@ fn is_among(manifest: &RawValue, objects: &[Token]) -> bool {
 }
 
 fn set_finalizer(metadata: &mut Metadata, is_wanted: bool) {
-    metadata.finalizers.retain(|finalizer| finalizer != keys::FINALIZER);
-    metadata.finalizers.extend(is_wanted.then(|| keys::FINALIZER.into()));
+    metadata
+        .finalizers
+        .retain(|finalizer| finalizer != keys::FINALIZER);
+    metadata
+        .finalizers
+        .extend(is_wanted.then(|| keys::FINALIZER.into()));
 }
 
 fn add_spared(metadata: &mut Metadata, objects: &[Token]) {
-    let stored = metadata.annotations.get(keys::SPARED).map(|list| Token::parse_list(list));
+    let stored = metadata
+        .annotations
+        .get(keys::SPARED)
+        .map(|list| Token::parse_list(list));
     let mut spared = [&stored.unwrap_or_default(), objects].concat();
     spared.sort_unstable();
     spared.dedup();
     if !spared.is_empty() {
-        metadata.annotations.insert(keys::SPARED.into(), Token::list(&spared));
+        metadata
+            .annotations
+            .insert(keys::SPARED.into(), Token::list(&spared));
     }
 }
 
@@ -251,7 +348,10 @@ fn orphaning_applied_work(namespace: &str, name: &str) -> String {
 
 /// Under ReportDiff alone, the member would still take objects over.
 fn applying_nothing() -> ApplyStrategy {
-    barred(Some(ApplyStrategy { type_: Some("ReportDiff".into()), ..Default::default() }))
+    barred(Some(ApplyStrategy {
+        type_: Some("ReportDiff".into()),
+        ..Default::default()
+    }))
 }
 
 pub(crate) fn barred(strategy: Option<ApplyStrategy>) -> ApplyStrategy {
@@ -261,5 +361,8 @@ pub(crate) fn barred(strategy: Option<ApplyStrategy>) -> ApplyStrategy {
 }
 
 fn taking_over(strategy: Option<ApplyStrategy>) -> ApplyStrategy {
-    ApplyStrategy { when_to_take_over: Some("Always".into()), ..strategy.unwrap_or_default() }
+    ApplyStrategy {
+        when_to_take_over: Some("Always".into()),
+        ..strategy.unwrap_or_default()
+    }
 }

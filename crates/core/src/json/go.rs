@@ -20,7 +20,9 @@ pub(crate) fn respelled(json: &str) -> Cow<'_, str> {
     let bytes = json.as_bytes();
     let has_other_escapes = memchr::memchr3(b'<', b'>', b'&', bytes).is_some()
         || memchr::memchr2_iter(b'\\', 0xE2, bytes).any(|at| {
-            [&b"\\u000"[..], b"\xE2\x80\xA8", b"\xE2\x80\xA9"].iter().any(|odd| bytes[at..].starts_with(odd))
+            [&b"\\u000"[..], b"\xE2\x80\xA8", b"\xE2\x80\xA9"]
+                .iter()
+                .any(|odd| bytes[at..].starts_with(odd))
         });
     if json.starts_with(r#"{"apiVersion":""#) && !has_other_escapes {
         return json.into();
@@ -37,10 +39,16 @@ enum GoNumber {
 fn go_number(number: f64) -> GoNumber {
     if number == 0.0 || (1e-6..1e21).contains(&number.abs()) {
         let text = number.to_string();
-        return text.parse().map_or(GoNumber::Float(text), GoNumber::Integer);
+        return text
+            .parse()
+            .map_or(GoNumber::Float(text), GoNumber::Integer);
     }
     let text = format!("{number:e}");
-    GoNumber::Float(if text.contains("e-") { text } else { text.replace('e', "e+") })
+    GoNumber::Float(if text.contains("e-") {
+        text
+    } else {
+        text.replace('e', "e+")
+    })
 }
 
 struct GoFormatter;
@@ -60,10 +68,16 @@ impl Formatter for GoFormatter {
         }
     }
 
-    fn write_string_fragment<W: ?Sized + Write>(&mut self, writer: &mut W, fragment: &str) -> io::Result<()> {
+    fn write_string_fragment<W: ?Sized + Write>(
+        &mut self,
+        writer: &mut W,
+        fragment: &str,
+    ) -> io::Result<()> {
         let bytes = fragment.as_bytes();
         // Without an early exit this scan is vectorized, and most strings need no more. 0xE2 starts U+2028 and U+2029.
-        if !bytes.iter().fold(false, |found, byte| found | matches!(byte, b'<' | b'>' | b'&' | 0xE2)) {
+        if !bytes.iter().fold(false, |found, byte| {
+            found | matches!(byte, b'<' | b'>' | b'&' | 0xE2)
+        }) {
             return writer.write_all(bytes);
         }
         let mut start = 0;
@@ -100,10 +114,22 @@ mod tests {
     #[test]
     fn spells_as_go_does() {
         for (input, expected) in [
-            (r#"{"b":"<a&b>\u2028€\b","a":null}"#, r#"{"a":null,"b":"\u003ca\u0026b\u003e\u2028€\b"}"#),
-            ("[1.0,1e3,-0.0,0.000001,1e-7,1e21,1.5e300]", "[1,1000,0,0.000001,1e-7,1e+21,1.5e+300]"),
-            ("[9223372036854775807,9223372036854775808]", "[9223372036854775807,9223372036854776000]"),
-            ("[1e20,-9223372036854775808]", "[100000000000000000000,-9223372036854775808]"),
+            (
+                r#"{"b":"<a&b>\u2028€\b","a":null}"#,
+                r#"{"a":null,"b":"\u003ca\u0026b\u003e\u2028€\b"}"#,
+            ),
+            (
+                "[1.0,1e3,-0.0,0.000001,1e-7,1e21,1.5e300]",
+                "[1,1000,0,0.000001,1e-7,1e+21,1.5e+300]",
+            ),
+            (
+                "[9223372036854775807,9223372036854775808]",
+                "[9223372036854775807,9223372036854776000]",
+            ),
+            (
+                "[1e20,-9223372036854775808]",
+                "[100000000000000000000,-9223372036854775808]",
+            ),
         ] {
             assert_eq!(to_go_json(&serde_json::from_str(input).unwrap()), expected);
         }

@@ -36,7 +36,13 @@ fn string_at(json: &str, start: usize) -> Option<(Cow<'_, str>, usize)> {
     let end = string_end(json.as_bytes(), start).filter(|_| json.as_bytes()[start] == b'"')?;
     let text = &json[start + 1..end - 1];
     Some((
-        if text.contains('\\') { serde_json::from_str::<String>(&json[start..end]).ok()?.into() } else { text.into() },
+        if text.contains('\\') {
+            serde_json::from_str::<String>(&json[start..end])
+                .ok()?
+                .into()
+        } else {
+            text.into()
+        },
         end,
     ))
 }
@@ -55,7 +61,12 @@ pub(crate) fn find_field(json: &str, start: usize, name: &str) -> Option<Place> 
     while json.as_bytes().get(at)? != &b'}' {
         let (key, end) = string_at(json, at)?;
         match key.as_ref().cmp(name) {
-            std::cmp::Ordering::Equal => return Some(Place::Found { key: at, value: end + 1 }),
+            std::cmp::Ordering::Equal => {
+                return Some(Place::Found {
+                    key: at,
+                    value: end + 1,
+                });
+            }
             std::cmp::Ordering::Greater => break,
             std::cmp::Ordering::Less => at = value_end(json, end + 1)?,
         }
@@ -85,5 +96,7 @@ pub(crate) fn field(json: &str, start: usize, name: &str) -> Option<usize> {
 
 /// The string in a field of the object at `start`, or `""`.
 pub(crate) fn text<'a>(json: &'a str, start: usize, name: &str) -> Cow<'a, str> {
-    field(json, start, name).and_then(|value| string_at(json, value)).map_or("".into(), |(text, _)| text)
+    field(json, start, name)
+        .and_then(|value| string_at(json, value))
+        .map_or("".into(), |(text, _)| text)
 }

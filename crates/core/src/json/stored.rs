@@ -3,7 +3,9 @@ use serde_json::{Map, Value};
 /// Does to a manifest's `metadata` what the API server does when it stores a Work, and says whether that changed it.
 /// What the server would refuse is left for it to refuse.
 pub fn normalize_metadata(manifest: &mut Value) -> bool {
-    let Some(metadata) = manifest.get_mut("metadata") else { return false };
+    let Some(metadata) = manifest.get_mut("metadata") else {
+        return false;
+    };
     let before = metadata.clone();
     match metadata {
         Value::Null => *metadata = Value::Object(Map::new()),
@@ -15,7 +17,9 @@ pub fn normalize_metadata(manifest: &mut Value) -> bool {
 
 fn keep(name: &str, value: &mut Value) -> bool {
     match (name, value) {
-        ("name" | "generateName" | "namespace" | "selfLink" | "uid" | "resourceVersion", value) => value != "",
+        ("name" | "generateName" | "namespace" | "selfLink" | "uid" | "resourceVersion", value) => {
+            value != ""
+        }
         ("generation", value) => value.as_f64() != Some(0.0),
         ("labels" | "annotations", Value::Object(entries)) => {
             entries.values_mut().for_each(null_to_empty);
@@ -26,7 +30,14 @@ fn keep(name: &str, value: &mut Value) -> bool {
             !items.is_empty()
         }
         ("ownerReferences", Value::Array(owners)) => {
-            const FIELDS: [&str; 6] = ["apiVersion", "kind", "name", "uid", "controller", "blockOwnerDeletion"];
+            const FIELDS: [&str; 6] = [
+                "apiVersion",
+                "kind",
+                "name",
+                "uid",
+                "controller",
+                "blockOwnerDeletion",
+            ];
             for owner in owners.iter_mut().filter_map(Value::as_object_mut) {
                 owner.retain(|name, value| FIELDS.contains(&name.as_str()) && !value.is_null());
             }

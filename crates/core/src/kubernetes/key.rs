@@ -16,7 +16,9 @@ impl Key {
     }
 
     pub fn namespace(&self) -> &str {
-        self.0.split_once('/').map_or("", |(namespace, _)| namespace)
+        self.0
+            .split_once('/')
+            .map_or("", |(namespace, _)| namespace)
     }
 
     pub fn name(&self) -> &str {
@@ -28,15 +30,27 @@ impl Key {
     }
 
     pub fn binding_kind(&self) -> Kind {
-        if self.is_namespaced() { Kind::ResourceBinding } else { Kind::ClusterResourceBinding }
+        if self.is_namespaced() {
+            Kind::ResourceBinding
+        } else {
+            Kind::ClusterResourceBinding
+        }
     }
 
     pub fn snapshot_kind(&self) -> Kind {
-        if self.is_namespaced() { Kind::ResourceSnapshot } else { Kind::ClusterResourceSnapshot }
+        if self.is_namespaced() {
+            Kind::ResourceSnapshot
+        } else {
+            Kind::ClusterResourceSnapshot
+        }
     }
 
     pub fn override_kind(&self) -> Kind {
-        if self.is_namespaced() { Kind::ResourceOverrideSnapshot } else { Kind::ClusterResourceOverrideSnapshot }
+        if self.is_namespaced() {
+            Kind::ResourceOverrideSnapshot
+        } else {
+            Kind::ClusterResourceOverrideSnapshot
+        }
     }
 }
 

@@ -11,7 +11,14 @@ fn is_spelled(text: &str, max: usize, edge: fn(&u8) -> bool, inner: &[u8]) -> bo
 /// A DNS subdomain, as every object name here must be.
 pub fn is_name(text: &str) -> bool {
     text.len() <= 253
-        && text.split('.').all(|part| is_spelled(part, 253, |b| b.is_ascii_lowercase() || b.is_ascii_digit(), b"-"))
+        && text.split('.').all(|part| {
+            is_spelled(
+                part,
+                253,
+                |b| b.is_ascii_lowercase() || b.is_ascii_digit(),
+                b"-",
+            )
+        })
 }
 
 pub fn is_namespace(text: &str) -> bool {
@@ -23,6 +30,8 @@ pub fn is_label_value(text: &str) -> bool {
 }
 
 pub fn is_label_key(text: &str) -> bool {
-    let (prefix, name) = text.split_once('/').map_or((None, text), |(prefix, name)| (Some(prefix), name));
+    let (prefix, name) = text
+        .split_once('/')
+        .map_or((None, text), |(prefix, name)| (Some(prefix), name));
     prefix.is_none_or(is_name) && !name.is_empty() && is_label_value(name)
 }

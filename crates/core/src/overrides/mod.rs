@@ -7,7 +7,8 @@ mod variables;
 use std::{borrow::Cow, fmt};
 
 use workgen_api::{
-    DecodeError, OverrideRule, OverrideSnapshotSpec, OverrideSpec, PatchOperation, PlacementScope, WithSpec, decode,
+    DecodeError, OverrideRule, OverrideSnapshotSpec, OverrideSpec, PatchOperation, PlacementScope,
+    WithSpec, decode,
 };
 
 pub use patch::{PatchError, segments};
@@ -25,7 +26,10 @@ pub struct Override {
 
 impl Override {
     pub fn decode(key: Key, json: &str) -> Result<Self, DecodeError> {
-        decode::<WithSpec<OverrideSnapshotSpec>>(json).map(|snapshot| Self { key, spec: snapshot.spec.override_spec })
+        decode::<WithSpec<OverrideSnapshotSpec>>(json).map(|snapshot| Self {
+            key,
+            spec: snapshot.spec.override_spec,
+        })
     }
 
     pub fn rules(&self) -> &[OverrideRule] {
@@ -35,7 +39,9 @@ impl Override {
     /// Whether a cluster's labels can change what it does.
     pub fn reads_labels(&self) -> bool {
         self.rules().iter().any(|rule| {
-            rule.cluster_selector.as_ref().is_some_and(|selector| !selector.cluster_selector_terms.is_empty())
+            rule.cluster_selector
+                .as_ref()
+                .is_some_and(|selector| !selector.cluster_selector_terms.is_empty())
                 || rule
                     .json_patch_overrides
                     .iter()
@@ -46,9 +52,17 @@ impl Override {
     /// Each selector entry's group, version, kind and name.
     pub fn selectors(&self) -> Vec<[&str; 4]> {
         if self.key.is_namespaced() {
-            self.spec.resource_selectors.iter().map(|s| [&*s.group, &s.version, &s.kind, &s.name]).collect()
+            self.spec
+                .resource_selectors
+                .iter()
+                .map(|s| [&*s.group, &s.version, &s.kind, &s.name])
+                .collect()
         } else {
-            self.spec.cluster_resource_selectors.iter().map(|s| [&*s.group, &s.version, &s.kind, &s.name]).collect()
+            self.spec
+                .cluster_resource_selectors
+                .iter()
+                .map(|s| [&*s.group, &s.version, &s.kind, &s.name])
+                .collect()
         }
     }
 
@@ -67,7 +81,9 @@ impl Override {
         self.spec.placement.as_ref().is_none_or(|named| {
             let namespace = match named.scope.unwrap_or_default() {
                 PlacementScope::Cluster => Some(""),
-                PlacementScope::Namespaced => self.key.is_namespaced().then(|| self.key.namespace()),
+                PlacementScope::Namespaced => {
+                    self.key.is_namespaced().then(|| self.key.namespace())
+                }
             };
             namespace == Some(placement.namespace()) && named.name == placement.name()
         })
@@ -75,7 +91,10 @@ impl Override {
 
     /// A snapshot applies once for each entry that selects the object.
     pub fn times_selected(&self, id: &ObjectId) -> usize {
-        self.selectors().into_iter().filter(|entry| self.entry_selects(*entry, id)).count()
+        self.selectors()
+            .into_iter()
+            .filter(|entry| self.entry_selects(*entry, id))
+            .count()
     }
 }
 
@@ -90,9 +109,20 @@ pub struct Site<'a> {
 
 impl fmt::Display for Site<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}, rule {}", self.snapshot.key.override_kind(), self.snapshot.key, self.rule)?;
+        write!(
+            f,
+            "{} {}, rule {}",
+            self.snapshot.key.override_kind(),
+            self.snapshot.key,
+            self.rule
+        )?;
         if let Some((position, operation)) = self.operation {
-            write!(f, ", operation {position} ({} {})", operation.op.as_str(), operation.path)?;
+            write!(
+                f,
+                ", operation {position} ({} {})",
+                operation.op.as_str(),
+                operation.path
+            )?;
         }
         write!(f, ", on {}", self.manifest)
     }

@@ -28,8 +28,12 @@ pub enum PatchError {
 
 /// The unescaped segments of a path.
 pub fn segments(path: &str) -> Result<Vec<String>, PatchError> {
-    let unescape = |segment: &str| (!segment.is_empty()).then(|| segment.replace("~1", "/").replace("~0", "~"));
-    path.strip_prefix('/').and_then(|path| path.split('/').map(unescape).collect()).ok_or(PatchError::BadPath)
+    let unescape = |segment: &str| {
+        (!segment.is_empty()).then(|| segment.replace("~1", "/").replace("~0", "~"))
+    };
+    path.strip_prefix('/')
+        .and_then(|path| path.split('/').map(unescape).collect())
+        .ok_or(PatchError::BadPath)
 }
 
 /// An operation with its variables filled in, ready for any number of manifests.
@@ -57,12 +61,26 @@ impl<'a> Patch<'a> {
             [] => false,
         };
         let key = to_go_json(&segments.last().cloned().into()) + ":";
-        Ok(Self { op, path, segments, value: to_go_json(value), is_too_deep, key, is_plain })
+        Ok(Self {
+            op,
+            path,
+            segments,
+            value: to_go_json(value),
+            is_too_deep,
+            key,
+            is_plain,
+        })
     }
 
     /// Splices the change into a text in the API server's spelling, which the result has too.
     pub fn apply(&self, json: &str) -> Result<String, PatchError> {
-        let prefix = |count: usize| self.path.split('/').take(count + 1).collect::<Vec<_>>().join("/");
+        let prefix = |count: usize| {
+            self.path
+                .split('/')
+                .take(count + 1)
+                .collect::<Vec<_>>()
+                .join("/")
+        };
         let mut start = 0;
         for (found, segment) in self.segments.iter().enumerate() {
             let is_last = found + 1 == self.segments.len();
@@ -84,7 +102,11 @@ impl<'a> Patch<'a> {
                         index(segment, items.len() + usize::from(adds))
                     };
                     let at = at.ok_or_else(|| PatchError::BadIndex(prefix(found + 1)))?;
-                    let item = items.get(at).map_or(items.last().map_or(start + 1, |last| last.end), |item| item.start);
+                    let item = items
+                        .get(at)
+                        .map_or(items.last().map_or(start + 1, |last| last.end), |item| {
+                            item.start
+                        });
                     if adds {
                         return Ok(self.insert(json, item, ""));
                     }
@@ -93,10 +115,15 @@ impl<'a> Patch<'a> {
                 _ => return Err(PatchError::NotAContainer(prefix(found))),
             };
             if is_last {
-                let (before, after) = (&json[..entry], &json[scan::value_end(json, value).unwrap_or(value)..]);
+                let (before, after) = (
+                    &json[..entry],
+                    &json[scan::value_end(json, value).unwrap_or(value)..],
+                );
                 return Ok(match (self.op, after.strip_prefix(',')) {
                     (PatchOp::Remove, Some(after)) => [before, after].concat(),
-                    (PatchOp::Remove, None) => [before.strip_suffix(',').unwrap_or(before), after].concat(),
+                    (PatchOp::Remove, None) => {
+                        [before.strip_suffix(',').unwrap_or(before), after].concat()
+                    }
                     _ => [&json[..value], &self.value, after].concat(),
                 });
             }
@@ -109,15 +136,31 @@ impl<'a> Patch<'a> {
     fn insert(&self, json: &str, at: usize, key: &str) -> String {
         let (before, after) = json.split_at(at);
         let is_at_the_end = after.starts_with(['}', ']']);
-        let comma_before = if is_at_the_end && !before.ends_with(['{', '[']) { "," } else { "" };
-        [before, comma_before, key, &self.value, if is_at_the_end { "" } else { "," }, after].concat()
+        let comma_before = if is_at_the_end && !before.ends_with(['{', '[']) {
+            ","
+        } else {
+            ""
+        };
+        [
+            before,
+            comma_before,
+            key,
+            &self.value,
+            if is_at_the_end { "" } else { "," },
+            after,
+        ]
+        .concat()
     }
 }
 
 /// One of `places` positions. A negative number counts from the end.
 fn index(segment: &str, places: usize) -> Option<usize> {
     let number: isize = segment.parse().ok()?;
-    let at = if number < 0 { places.checked_add_signed(number)? } else { number.unsigned_abs() };
+    let at = if number < 0 {
+        places.checked_add_signed(number)?
+    } else {
+        number.unsigned_abs()
+    };
     (at < places).then_some(at)
 }
 
@@ -130,7 +173,9 @@ mod tests {
 
     fn patched(op: PatchOp, path: &str) -> Result<Value, PatchError> {
         let patch = Patch::new(op, path, &json!(9))?;
-        patch.apply(r#"{"l":[1,2,{"k":3}],"nil":null}"#).map(|json| serde_json::from_str(&json).unwrap())
+        patch
+            .apply(r#"{"l":[1,2,{"k":3}],"nil":null}"#)
+            .map(|json| serde_json::from_str(&json).unwrap())
     }
 
     #[test]
@@ -172,9 +217,24 @@ mod tests {
     fn the_result_is_spelled_as_the_server_spells_it() {
         let before = json!({"<\"": {"a": "}\\", "c": {}}, "l": [], "z": [0]});
         for (op, path, changed, after) in [
-            (Add, "/<\"/b&", "<\"", json!({"a": "}\\", "b&": {"y": 1}, "c": {}})),
-            (Add, "/<\"/d", "<\"", json!({"a": "}\\", "c": {}, "d": {"y": 1}})),
-            (Add, "/<\"/c/only", "<\"", json!({"a": "}\\", "c": {"only": {"y": 1}}})),
+            (
+                Add,
+                "/<\"/b&",
+                "<\"",
+                json!({"a": "}\\", "b&": {"y": 1}, "c": {}}),
+            ),
+            (
+                Add,
+                "/<\"/d",
+                "<\"",
+                json!({"a": "}\\", "c": {}, "d": {"y": 1}}),
+            ),
+            (
+                Add,
+                "/<\"/c/only",
+                "<\"",
+                json!({"a": "}\\", "c": {"only": {"y": 1}}}),
+            ),
             (Add, "/<\"/a", "<\"", json!({"a": {"y": 1}, "c": {}})),
             (Remove, "/<\"/a", "<\"", json!({"c": {}})),
             (Remove, "/<\"/c", "<\"", json!({"a": "}\\"})),
@@ -184,12 +244,19 @@ mod tests {
             let mut expected = before.clone();
             expected[changed] = after;
             let patch = Patch::new(op, path, &json!({"y": 1.0})).unwrap();
-            assert_eq!(patch.apply(&to_go_json(&before)).unwrap(), to_go_json(&expected), "{path}");
+            assert_eq!(
+                patch.apply(&to_go_json(&before)).unwrap(),
+                to_go_json(&expected),
+                "{path}"
+            );
         }
     }
 
     #[test]
     fn a_lone_tilde_stands_for_itself() {
-        assert_eq!(segments("/a~1b/~01/~x/~").unwrap(), ["a/b", "~1", "~x", "~"]);
+        assert_eq!(
+            segments("/a~1b/~01/~x/~").unwrap(),
+            ["a/b", "~1", "~x", "~"]
+        );
     }
 }

@@ -29,24 +29,42 @@ enum Rule<'a> {
 impl<'a> Rule<'a> {
     fn new(rule: &'a OverrideRule, cluster: &Cluster) -> Option<Self> {
         let prepare = |operation: &'a PatchOperation| {
-            Ok(Patch::new(operation.op, &operation.path, &variables::fill(&operation.value, cluster)?)?)
+            Ok(Patch::new(
+                operation.op,
+                &operation.path,
+                &variables::fill(&operation.value, cluster)?,
+            )?)
         };
         match rule_matches(rule.cluster_selector.as_ref(), &cluster.labels) {
             Err(invalid) => Some(Self::Invalid(invalid)),
             Ok(false) => None,
             Ok(true) if rule.override_type == Some(OverrideType::Delete) => Some(Self::Delete),
-            Ok(true) => Some(Self::Patch(rule.json_patch_overrides.iter().map(|each| (each, prepare(each))).collect())),
+            Ok(true) => Some(Self::Patch(
+                rule.json_patch_overrides
+                    .iter()
+                    .map(|each| (each, prepare(each)))
+                    .collect(),
+            )),
         }
     }
 }
 
 impl Snapshot<'_> {
     fn times_selected(&self, id: &ObjectId) -> usize {
-        self.selectors.iter().filter(|entry| self.source.entry_selects(**entry, id)).count()
+        self.selectors
+            .iter()
+            .filter(|entry| self.source.entry_selects(**entry, id))
+            .count()
     }
 
     fn operations(&self) -> impl Iterator<Item = &(&PatchOperation, Result<Patch<'_>, Cause>)> {
-        self.rules.iter().flat_map(|(_, rule)| if let Rule::Patch(operations) = rule { &operations[..] } else { &[] })
+        self.rules.iter().flat_map(|(_, rule)| {
+            if let Rule::Patch(operations) = rule {
+                &operations[..]
+            } else {
+                &[]
+            }
+        })
     }
 }
 
@@ -58,27 +76,50 @@ impl<'a> Program<'a> {
                 .iter()
                 .zip(1..)
                 .filter_map(|(rule, position)| Some((position, Rule::new(rule, cluster)?)));
-            Snapshot { source, selectors: source.selectors(), rules: rules.collect() }
+            Snapshot {
+                source,
+                selectors: source.selectors(),
+                rules: rules.collect(),
+            }
         };
-        Self(overrides.iter().map(snapshot).filter(|snapshot| !snapshot.rules.is_empty()).collect())
+        Self(
+            overrides
+                .iter()
+                .map(snapshot)
+                .filter(|snapshot| !snapshot.rules.is_empty())
+                .collect(),
+        )
     }
 
     pub(crate) fn touches(&self, id: &ObjectId) -> bool {
-        self.0.iter().any(|snapshot| snapshot.times_selected(id) > 0)
+        self.0
+            .iter()
+            .any(|snapshot| snapshot.times_selected(id) > 0)
     }
 
     /// About how many bytes of memory the patched copies of these manifests take at most.
     pub(crate) fn copies_weight(&self, manifests: &[Arc<Manifest>]) -> usize {
         let values = |snapshot: &Snapshot| {
-            snapshot.operations().flat_map(|(_, patch)| patch).map(|patch| patch.value.len()).sum()
+            snapshot
+                .operations()
+                .flat_map(|(_, patch)| patch)
+                .map(|patch| patch.value.len())
+                .sum()
         };
         let values: Vec<usize> = self.0.iter().map(values).collect();
         let copy = |manifest: &Arc<Manifest>| {
-            let added =
-                self.0.iter().zip(&values).map(|(snapshot, bytes)| snapshot.times_selected(&manifest.id) * bytes);
+            let added = self
+                .0
+                .iter()
+                .zip(&values)
+                .map(|(snapshot, bytes)| snapshot.times_selected(&manifest.id) * bytes);
             manifest.weight() + added.sum::<usize>()
         };
-        manifests.iter().filter(|manifest| self.touches(&manifest.id)).map(copy).sum()
+        manifests
+            .iter()
+            .filter(|manifest| self.touches(&manifest.id))
+            .map(copy)
+            .sum()
     }
 
     /// Equal for clusters that get the same of every manifest. `None` if no other cluster can.
@@ -87,7 +128,10 @@ impl<'a> Program<'a> {
         for snapshot in &self.0 {
             let mut values = Vec::new();
             for (operation, patch) in snapshot.operations() {
-                let patch = patch.as_ref().ok().filter(|_| !variables::mentions(&operation.value, variables::NAME))?;
+                let patch = patch
+                    .as_ref()
+                    .ok()
+                    .filter(|_| !variables::mentions(&operation.value, variables::NAME))?;
                 values.push((operation.op, &operation.path, &patch.value));
             }
             let rules: Vec<_> = snapshot
@@ -99,7 +143,12 @@ impl<'a> Program<'a> {
                     Rule::Patch(operations) => operations.len() as i64,
                 })
                 .collect();
-            steps.push(serde_json::json!([snapshot.source.key.namespace(), snapshot.selectors, rules, values]));
+            steps.push(serde_json::json!([
+                snapshot.source.key.namespace(),
+                snapshot.selectors,
+                rules,
+                values
+            ]));
         }
         Some(Digest::of(crate::json::to_json(&steps)))
     }
@@ -113,19 +162,31 @@ impl<'a> Program<'a> {
         let (mut document, mut is_plain) = (Cow::Borrowed(manifest.source()), true);
         for snapshot in &self.0 {
             for (position, rule) in
-                std::iter::repeat_n(&snapshot.rules, snapshot.times_selected(&manifest.id)).flatten()
+                std::iter::repeat_n(&snapshot.rules, snapshot.times_selected(&manifest.id))
+                    .flatten()
             {
-                let site = Site { snapshot: snapshot.source, rule: *position, operation: None, manifest: &manifest.id };
+                let site = Site {
+                    snapshot: snapshot.source,
+                    rule: *position,
+                    operation: None,
+                    manifest: &manifest.id,
+                };
                 let operations = match rule {
-                    Rule::Invalid(invalid) => observer.failed(site, invalid.clone().into()).map(|()| &[][..])?,
+                    Rule::Invalid(invalid) => observer
+                        .failed(site, invalid.clone().into())
+                        .map(|()| &[][..])?,
                     Rule::Delete => return Ok(None),
                     Rule::Patch(operations) => operations,
                 };
                 for ((operation, patch), position) in operations.iter().zip(1..) {
-                    let site = Site { operation: Some((position, operation)), ..site };
+                    let site = Site {
+                        operation: Some((position, operation)),
+                        ..site
+                    };
                     let done = patch.as_ref().map_err(Cause::clone).and_then(|patch| {
                         observer.before(site, &mut document, &patch.value);
-                        (document, is_plain) = (patch.apply(&document)?.into(), is_plain && patch.is_plain);
+                        (document, is_plain) =
+                            (patch.apply(&document)?.into(), is_plain && patch.is_plain);
                         Ok(())
                     });
                     done.or_else(|cause| observer.failed(site, cause))?;

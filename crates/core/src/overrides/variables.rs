@@ -20,7 +20,9 @@ pub(super) fn mentions(value: &Value, variable: &str) -> bool {
     match value {
         Value::String(text) => text.contains(variable),
         Value::Array(items) => items.iter().any(|item| mentions(item, variable)),
-        Value::Object(fields) => fields.iter().any(|(key, value)| key.contains(variable) || mentions(value, variable)),
+        Value::Object(fields) => fields
+            .iter()
+            .any(|(key, value)| key.contains(variable) || mentions(value, variable)),
         _ => false,
     }
 }
@@ -29,7 +31,10 @@ pub(super) fn mentions(value: &Value, variable: &str) -> bool {
 pub(super) fn fill(value: &Value, cluster: &Cluster) -> Result<Value, VariableError> {
     Ok(match value {
         Value::String(text) => fill_text(text, cluster)?.into(),
-        Value::Array(items) => items.iter().map(|item| fill(item, cluster)).collect::<Result<_, _>>()?,
+        Value::Array(items) => items
+            .iter()
+            .map(|item| fill(item, cluster))
+            .collect::<Result<_, _>>()?,
         Value::Object(fields) => {
             let mut filled = serde_json::Map::new();
             for (key, value) in fields {
@@ -46,8 +51,13 @@ pub fn fill_text(text: &str, cluster: &Cluster) -> Result<String, VariableError>
     let (mut filled, mut rest) = (String::new(), named.as_str());
     while let Some((before, variable)) = rest.split_once(LABEL) {
         let (key, after) = variable.split_once('}').ok_or(VariableError::Unclosed)?;
-        let unknown =
-            || if is_label_key(key) { VariableError::MissingLabel(key.into()) } else { VariableError::BadKey };
+        let unknown = || {
+            if is_label_key(key) {
+                VariableError::MissingLabel(key.into())
+            } else {
+                VariableError::BadKey
+            }
+        };
         filled.push_str(before);
         filled.push_str(cluster.labels.get(key).ok_or_else(unknown)?);
         rest = after;
@@ -75,14 +85,26 @@ mod tests {
             "${MEMBER-CLUSTER-NAME}": "earlier",
             "m1": ["${MEMBER-CLUSTER-LABEL-KEY-env}/${MEMBER-CLUSTER-LABEL-KEY-${MEMBER-CLUSTER-NAME}}", "${HOME}"],
         });
-        assert_eq!(fill(&value, &cluster()).unwrap(), json!({"m1": ["prod/own", "${HOME}"]}));
+        assert_eq!(
+            fill(&value, &cluster()).unwrap(),
+            json!({"m1": ["prod/own", "${HOME}"]})
+        );
     }
 
     #[test]
     fn errors_show_only_label_keys() {
         let error = |text: &str| fill(&json!(text), &cluster()).unwrap_err();
-        assert_eq!(error("${MEMBER-CLUSTER-LABEL-KEY-zone}"), VariableError::MissingLabel("zone".into()));
-        assert_eq!(error("${MEMBER-CLUSTER-LABEL-KEY-env"), VariableError::Unclosed);
-        assert_eq!(error("${MEMBER-CLUSTER-LABEL-KEY-env password=hunter2}"), VariableError::BadKey);
+        assert_eq!(
+            error("${MEMBER-CLUSTER-LABEL-KEY-zone}"),
+            VariableError::MissingLabel("zone".into())
+        );
+        assert_eq!(
+            error("${MEMBER-CLUSTER-LABEL-KEY-env"),
+            VariableError::Unclosed
+        );
+        assert_eq!(
+            error("${MEMBER-CLUSTER-LABEL-KEY-env password=hunter2}"),
+            VariableError::BadKey
+        );
     }
 }

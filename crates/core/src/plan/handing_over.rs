@@ -13,7 +13,13 @@ use crate::{
 };
 
 /// `works` are the binding's own, in any member namespace, terminating ones included.
-pub fn plan(binding: &Binding, rendering: &Rendering, works: &[Arc<Work>], hub: &impl Hub, policy: &Policy) -> Plan {
+pub fn plan(
+    binding: &Binding,
+    rendering: &Rendering,
+    works: &[Arc<Work>],
+    hub: &impl Hub,
+    policy: &Policy,
+) -> Plan {
     let works = without_departures(works);
     let mut plan = match UnderWay::find(binding, &works, hub) {
         Some(under_way) => plan_around(&under_way, binding, rendering, &works, hub, policy),
@@ -26,9 +32,15 @@ pub fn plan(binding: &Binding, rendering: &Rendering, works: &[Arc<Work>], hub: 
     };
     // A strategy that is not the binding's must end when its reason does.
     let strategy = strategy_token(binding.spec.apply_strategy.as_ref());
-    if works.iter().any(|work| work.is_live_on(&binding.spec.target_cluster) && work.spec.strategy != strategy) {
-        plan.blockers.extend(Strategies::new(binding, hub).barring_works());
-        plan.awaits_report |= works.iter().any(|work| is_forced(work, &binding.spec.apply_strategy));
+    if works
+        .iter()
+        .any(|work| work.is_live_on(&binding.spec.target_cluster) && work.spec.strategy != strategy)
+    {
+        plan.blockers
+            .extend(Strategies::new(binding, hub).barring_works());
+        plan.awaits_report |= works
+            .iter()
+            .any(|work| is_forced(work, &binding.spec.apply_strategy));
     }
     plan
 }
@@ -42,14 +54,23 @@ fn plan_around<H: Hub>(
     policy: &Policy,
 ) -> Plan {
     if let Some(progress) = under_way.before_planning() {
-        let outcome = if under_way.is_undisturbed() { Outcome::InLine } else { Outcome::Waiting(progress.to_string()) };
+        let outcome = if under_way.is_undisturbed() {
+            Outcome::InLine
+        } else {
+            Outcome::Waiting(progress.to_string())
+        };
         let mut plan = Plan::strategy_only(binding, works, hub, outcome);
         plan.writes.retain(|write| !under_way.is_taking(&write.key));
-        return Plan { hand_over: Some(progress), ..plan };
+        return Plan {
+            hand_over: Some(progress),
+            ..plan
+        };
     }
     let mut plan = plan_works(binding, rendering, works, hub, policy);
-    plan.deletes.retain(|work| !under_way.is_returned_giver(work));
-    plan.removals.retain(|removal| plan.deletes.iter().any(|work| work.key == *removal.work()));
+    plan.deletes
+        .retain(|work| !under_way.is_returned_giver(work));
+    plan.removals
+        .retain(|removal| plan.deletes.iter().any(|work| work.key == *removal.work()));
     let progress = under_way.after_planning(plan.proposal.as_ref(), plan.can_hand_over());
     if let Some(stop) = progress.notice() {
         if under_way.purpose() != Purpose::Home {
@@ -58,13 +79,21 @@ fn plan_around<H: Hub>(
         plan.notices.push(stop);
     }
     plan.blockers.extend(progress.rivals.iter().cloned());
-    Plan { hand_over: Some(progress), ..plan }
+    Plan {
+        hand_over: Some(progress),
+        ..plan
+    }
 }
 
 impl Plan {
     /// A hand-over starts from Works that need nothing else. Only one that a revision needs may leave the binding waiting.
     fn can_hand_over(&self) -> bool {
-        let is_for_revision = self.proposal.as_ref().is_some_and(Proposal::precedes_revision);
-        self.is_empty() && !self.awaits_report && (is_for_revision || self.outcome == Some(Outcome::InLine))
+        let is_for_revision = self
+            .proposal
+            .as_ref()
+            .is_some_and(Proposal::precedes_revision);
+        self.is_empty()
+            && !self.awaits_report
+            && (is_for_revision || self.outcome == Some(Outcome::InLine))
     }
 }

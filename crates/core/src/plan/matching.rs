@@ -30,15 +30,30 @@ impl Slot {
     }
 
     pub fn stored_load(&self) -> Load {
-        self.existing.as_ref().map(|work| work.spec.load).unwrap_or_default()
+        self.existing
+            .as_ref()
+            .map(|work| work.spec.load)
+            .unwrap_or_default()
     }
 
     /// A slot for a Work that is not rendered. It has this one's stamps, and keeps any envelope labels of its own.
     pub fn sibling(&self, key: &Key, existing: Option<&Arc<Work>>) -> Self {
         let envelope = existing.and_then(|work| work.labels.envelope.clone());
-        let wanted =
-            WantedWork::new(key.name().into(), WorkLabels { envelope, ..self.wanted.labels.clone() }, Vec::new());
-        Self { key: key.clone(), wanted, existing: existing.cloned(), awaited: None, is_intact: false }
+        let wanted = WantedWork::new(
+            key.name().into(),
+            WorkLabels {
+                envelope,
+                ..self.wanted.labels.clone()
+            },
+            Vec::new(),
+        );
+        Self {
+            key: key.clone(),
+            wanted,
+            existing: existing.cloned(),
+            awaited: None,
+            is_intact: false,
+        }
     }
 }
 
@@ -58,13 +73,19 @@ pub(super) fn assign(
 ) -> Result<Vec<Slot>, Unmatched> {
     let namespace = binding.member_namespace();
     if !is_namespace(&namespace) {
-        return Err(Unmatched::Invalid(format!("{namespace:?} can't be the name of a member namespace")));
+        return Err(Unmatched::Invalid(format!(
+            "{namespace:?} can't be the name of a member namespace"
+        )));
     }
-    let own: Vec<_> = works.iter().filter(|work| work.key.namespace() == namespace).collect();
+    let own: Vec<_> = works
+        .iter()
+        .filter(|work| work.key.namespace() == namespace)
+        .collect();
     let mut taken = HashSet::new();
     let mut slots = Vec::with_capacity(wanted.len());
     for wanted in wanted {
-        let key = envelope_work(wanted, &own)?.unwrap_or_else(|| Key::new(&namespace, &wanted.name));
+        let key =
+            envelope_work(wanted, &own)?.unwrap_or_else(|| Key::new(&namespace, &wanted.name));
         if !is_name(key.name()) {
             return Err(Unmatched::Invalid(format!(
                 "{:?} can't be a Work's name, which takes up to 253 lower-case letters, digits, '-' and '.'",
@@ -72,9 +93,16 @@ pub(super) fn assign(
             )));
         }
         if !taken.insert(key.clone()) {
-            return Err(Unmatched::Invalid(format!("the revision gives two Works the name {}", key.name())));
+            return Err(Unmatched::Invalid(format!(
+                "the revision gives two Works the name {}",
+                key.name()
+            )));
         }
-        let holder = own.iter().find(|work| work.key == key).map(|&work| work.clone()).or_else(|| hub.work(&key));
+        let holder = own
+            .iter()
+            .find(|work| work.key == key)
+            .map(|&work| work.clone())
+            .or_else(|| hub.work(&key));
         let departure = departure_from(&key, hub);
         let (existing, awaited) = match holder {
             _ if departure.is_some() => (None, departure),
@@ -87,17 +115,32 @@ pub(super) fn assign(
                 return Err(Unmatched::Foreign(work, message));
             }
         };
-        slots.push(Slot { key, wanted: wanted.clone(), existing, awaited, is_intact: false });
+        slots.push(Slot {
+            key,
+            wanted: wanted.clone(),
+            existing,
+            awaited,
+            is_intact: false,
+        });
     }
     Ok(slots)
 }
 
 /// An envelope's Work is known by its labels, whatever its name.
 fn envelope_work(wanted: &WantedWork, own: &[&Arc<Work>]) -> Result<Option<Key>, Unmatched> {
-    let Some(envelope) = &wanted.labels.envelope else { return Ok(None) };
-    let mut matches: Vec<_> = own.iter().filter(|work| work.labels.envelope.as_ref() == Some(envelope)).collect();
+    let Some(envelope) = &wanted.labels.envelope else {
+        return Ok(None);
+    };
+    let mut matches: Vec<_> = own
+        .iter()
+        .filter(|work| work.labels.envelope.as_ref() == Some(envelope))
+        .collect();
     matches.sort_by_key(|work| (work.terminating, &work.key));
-    let live: Vec<_> = matches.iter().filter(|work| !work.terminating).map(|work| work.name()).collect();
+    let live: Vec<_> = matches
+        .iter()
+        .filter(|work| !work.terminating)
+        .map(|work| work.name())
+        .collect();
     match matches.first() {
         Some(first) if live.len() > 1 => {
             let message = format!(
@@ -115,12 +158,20 @@ fn envelope_work(wanted: &WantedWork, own: &[&Arc<Work>]) -> Result<Option<Key>,
 fn describe_foreign(binding: &Binding, work: &Work, hub: &impl Hub) -> String {
     let whose = match &work.labels.owner {
         Some(owner) if hub.has_binding(owner) => {
-            return format!("Work {} belongs to {} {owner}", work.key, owner.binding_kind());
+            return format!(
+                "Work {} belongs to {} {owner}",
+                work.key,
+                owner.binding_kind()
+            );
         }
         Some(owner) => format!("belongs to {} {owner}, which is gone", owner.binding_kind()),
         None => "belongs to no binding".into(),
     };
-    let scope = if binding.key.is_namespaced() { format!("={}", binding.key.namespace()) } else { "-".into() };
+    let scope = if binding.key.is_namespaced() {
+        format!("={}", binding.key.namespace())
+    } else {
+        "-".into()
+    };
     format!(
         "Work {} {whose}. To hand it over, relabel it {} label works.v1beta1.placement.kubernetes-fleet.io -n {} {} --overwrite {}={} {}{scope}",
         work.key,

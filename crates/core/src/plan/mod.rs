@@ -32,8 +32,8 @@ use self::{
     strategy::Strategies,
 };
 use crate::{
-    Binding, EnvelopeMode, Failure, FailureKind, Key, Notice, NoticeKind, OnMismatch, Outcome, Policy, Rendering,
-    WantedWork, Work, WorkLabels,
+    Binding, EnvelopeMode, Failure, FailureKind, Key, Notice, NoticeKind, OnMismatch, Outcome,
+    Policy, Rendering, WantedWork, Work, WorkLabels,
     hand_over::{HandOverWrite, Progress, Proposal},
     work::strategy_token,
 };
@@ -51,7 +51,10 @@ pub trait Hub {
 
     /// Those of them that record a hand-over. Every plan asks for these.
     fn records_in(&self, namespace: &str) -> Vec<Arc<Work>> {
-        self.works_in(namespace).into_iter().filter(|work| work.hand_over.is_some()).collect()
+        self.works_in(namespace)
+            .into_iter()
+            .filter(|work| work.hand_over.is_some())
+            .collect()
     }
 
     /// Why the cluster is held, if it is.
@@ -145,7 +148,12 @@ impl Plan {
         }
     }
 
-    fn strategy_only(binding: &Binding, works: &[Arc<Work>], hub: &impl Hub, outcome: Outcome) -> Self {
+    fn strategy_only(
+        binding: &Binding,
+        works: &[Arc<Work>],
+        hub: &impl Hub,
+        outcome: Outcome,
+    ) -> Self {
         let mut plan = Self {
             writes: lacking_strategy(binding, works, &Strategies::new(binding, hub)),
             ..Self::new(Some(outcome))
@@ -156,9 +164,13 @@ impl Plan {
 
     /// Says whether a Work must wait for that.
     fn defer_leaving_report_diff(&mut self, binding: &Binding) -> bool {
-        let Some(work) = report_diff::defer_leaving(binding, &mut self.writes) else { return false };
+        let Some(work) = report_diff::defer_leaving(binding, &mut self.writes) else {
+            return false;
+        };
         if self.outcome == Some(Outcome::InLine) {
-            let message = format!("Waiting for the member to compare Work {work}, which leaves ReportDiff after that");
+            let message = format!(
+                "Waiting for the member to compare Work {work}, which leaves ReportDiff after that"
+            );
             self.outcome = Some(Outcome::Waiting(message));
         }
         self.awaits_report = true;
@@ -167,14 +179,30 @@ impl Plan {
 
     /// The same plan, with what it takes to lose no object that must stay.
     fn sparing(mut self, binding: &Binding, works: &[Arc<Work>], hub: &impl Hub) -> Self {
-        match self.writes.iter().find_map(|write| sparing::before(write, binding, hub)) {
+        match self
+            .writes
+            .iter()
+            .find_map(|write| sparing::before(write, binding, hub))
+        {
             Some(Precaution::HandOver(proposal)) => {
-                let message = format!("Work {} first lets go of objects that stay on the member", proposal.giver.key);
+                let message = format!(
+                    "Work {} first lets go of objects that stay on the member",
+                    proposal.giver.key
+                );
                 let waiting = Self::strategy_only(binding, works, hub, Outcome::Waiting(message));
-                return Self { proposal: Some(proposal), wanted: self.wanted, ..waiting };
+                return Self {
+                    proposal: Some(proposal),
+                    wanted: self.wanted,
+                    ..waiting
+                };
             }
             Some(Precaution::Write(first)) => self.precaution = Some(first),
-            None => match self.deletes.iter().map(|work| Removal::of(work, false, hub)).collect() {
+            None => match self
+                .deletes
+                .iter()
+                .map(|work| Removal::of(work, false, hub))
+                .collect()
+            {
                 Ok(removals) => self.removals = removals,
                 Err(first) => self.precaution = Some(*first),
             },
@@ -183,17 +211,32 @@ impl Plan {
     }
 
     fn undecodable(work: &Work) -> Self {
-        let cause = work.undecodable.as_ref().map(ToString::to_string).unwrap_or_default();
-        Self::unknown(Some(work.key.clone()), format!("Work {} can't be decoded ({cause})", work.key))
+        let cause = work
+            .undecodable
+            .as_ref()
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        Self::unknown(
+            Some(work.key.clone()),
+            format!("Work {} can't be decoded ({cause})", work.key),
+        )
     }
 
     fn unknown(work: Option<Key>, message: String) -> Self {
-        Self { notices: vec![Notice { kind: NoticeKind::Undecodable, work, message }], ..Self::new(None) }
+        Self {
+            notices: vec![Notice {
+                kind: NoticeKind::Undecodable,
+                work,
+                message,
+            }],
+            ..Self::new(None)
+        }
     }
 
     /// Ends a message about a difference that the other envelope override mode would explain.
     pub fn flag_hint(&self) -> Option<String> {
-        self.explained_by.map(|mode| format!(". The Works are what --envelope-overrides={mode} gives"))
+        self.explained_by
+            .map(|mode| format!(". The Works are what --envelope-overrides={mode} gives"))
     }
 
     /// Each wanted Work, as it would be written if it did not exist.
@@ -210,7 +253,9 @@ impl Plan {
 
     /// Whether the binding's status must stay as it is, because a hand-over has put the Works' reports out of date.
     pub fn holds_status(&self) -> bool {
-        self.hand_over.as_ref().is_some_and(|progress| progress.holds_status)
+        self.hand_over
+            .as_ref()
+            .is_some_and(|progress| progress.holds_status)
     }
 
     /// Whether the Works are right as they are.
@@ -224,8 +269,17 @@ impl Plan {
 }
 
 /// The plan as if no hand-over were under way.
-fn plan_works(binding: &Binding, rendering: &Rendering, works: &[Arc<Work>], hub: &impl Hub, policy: &Policy) -> Plan {
-    if let Some(work) = works.iter().find(|work| work.undecodable.is_some() && !work.terminating) {
+fn plan_works(
+    binding: &Binding,
+    rendering: &Rendering,
+    works: &[Arc<Work>],
+    hub: &impl Hub,
+    policy: &Policy,
+) -> Plan {
+    if let Some(work) = works
+        .iter()
+        .find(|work| work.undecodable.is_some() && !work.terminating)
+    {
         return Plan::undecodable(work);
     }
     let as_written = rendering.as_written(binding, works, hub, policy);
@@ -238,7 +292,11 @@ fn plan_works(binding: &Binding, rendering: &Rendering, works: &[Arc<Work>], hub
             plan.explained_by = Some(modes.used.mode.other());
         }
         if let Some(message) = modes.used.contradiction(modes.signs) {
-            plan.notices.push(Notice { kind: NoticeKind::EnvelopeModeContradicted, work: None, message });
+            plan.notices.push(Notice {
+                kind: NoticeKind::EnvelopeModeContradicted,
+                work: None,
+                message,
+            });
         }
     }
     plan
@@ -266,34 +324,64 @@ fn plan_rendered(
     let failed = |failure| Plan::strategy_only(binding, works, hub, Outcome::Failed(failure));
     let wanted = match &rendering.works {
         Ok(wanted) => wanted,
-        Err(Failure { kind: FailureKind::Undecodable, message }) => return Plan::unknown(None, message.clone()),
+        Err(Failure {
+            kind: FailureKind::Undecodable,
+            message,
+        }) => return Plan::unknown(None, message.clone()),
         Err(failure) => return history::without_rendering(binding, failure, works, hub, policy),
     };
     match arrange(binding, wanted, works, hub, policy) {
-        Ok(LaidOut { hand_over: Some(relief), .. }) if relief.precedes_revision() => {
-            let message = format!("Work {} would be too full, so it first hands objects over", relief.giver.key);
-            Plan { proposal: Some(relief), ..Plan::strategy_only(binding, works, hub, Outcome::Waiting(message)) }
+        Ok(LaidOut {
+            hand_over: Some(relief),
+            ..
+        }) if relief.precedes_revision() => {
+            let message = format!(
+                "Work {} would be too full, so it first hands objects over",
+                relief.giver.key
+            );
+            Plan {
+                proposal: Some(relief),
+                ..Plan::strategy_only(binding, works, hub, Outcome::Waiting(message))
+            }
         }
         Ok(laid_out) => plan_slots(binding, &laid_out, works, hub, policy).unwrap_or_else(failed),
         Err(Unmatched::Overfull(refused)) => {
-            let is_unreported = hub.work(&refused.from).is_some_and(|work| !work.report.is_current());
+            let is_unreported = hub
+                .work(&refused.from)
+                .is_some_and(|work| !work.report.is_current());
             let plan = if is_unreported && !binding.reports_diff() {
-                let message = format!("Work {} would be too full, and waits for the member's report", refused.from);
+                let message = format!(
+                    "Work {} would be too full, and waits for the member's report",
+                    refused.from
+                );
                 Plan::strategy_only(binding, works, hub, Outcome::Waiting(message))
             } else {
                 failed(FailureKind::Check.because(refused.to_string()))
             };
-            Plan { awaits_report: true, ..plan }
+            Plan {
+                awaits_report: true,
+                ..plan
+            }
         }
         Err(Unmatched::Invalid(message)) => failed(FailureKind::Check.because(message)),
-        Err(Unmatched::Undecodable(work)) => Plan { blockers: vec![work.clone()], ..Plan::undecodable(&work) },
-        Err(Unmatched::Foreign(work, message)) => {
-            Plan { blockers: vec![work], ..failed(FailureKind::Check.because(message)) }
-        }
+        Err(Unmatched::Undecodable(work)) => Plan {
+            blockers: vec![work.clone()],
+            ..Plan::undecodable(&work)
+        },
+        Err(Unmatched::Foreign(work, message)) => Plan {
+            blockers: vec![work],
+            ..failed(FailureKind::Check.because(message))
+        },
         Err(Unmatched::Duplicates(work, message)) => {
-            let notice =
-                Notice { kind: NoticeKind::DuplicateEnvelopeWorks, work: Some(work), message: message.clone() };
-            Plan { notices: vec![notice], ..failed(FailureKind::Check.because(message)) }
+            let notice = Notice {
+                kind: NoticeKind::DuplicateEnvelopeWorks,
+                work: Some(work),
+                message: message.clone(),
+            };
+            Plan {
+                notices: vec![notice],
+                ..failed(FailureKind::Check.because(message))
+            }
         }
     }
 }
@@ -315,7 +403,11 @@ fn lacking_strategy(binding: &Binding, works: &[Arc<Work>], strategies: &Strateg
             strategy,
         })
     };
-    works.iter().filter(|work| work.is_live_on(&binding.spec.target_cluster)).filter_map(write).collect()
+    works
+        .iter()
+        .filter(|work| work.is_live_on(&binding.spec.target_cluster))
+        .filter_map(write)
+        .collect()
 }
 
 fn plan_slots(
@@ -325,16 +417,34 @@ fn plan_slots(
     hub: &impl Hub,
     policy: &Policy,
 ) -> Result<Plan, Failure> {
-    let LaidOut { slots, relief, hand_over, restores_objects } = laid_out;
-    let evictions: Vec<_> = relief.iter().filter(|found| found.cause == object_move::Cause::Evicted).collect();
-    let mut plan =
-        Plan { proposal: hand_over.clone(), restores_objects: *restores_objects, ..Plan::new(Some(Outcome::InLine)) };
-    plan.wanted = slots.iter().map(|slot| (slot.key.clone(), slot.wanted.clone())).collect();
+    let LaidOut {
+        slots,
+        relief,
+        hand_over,
+        restores_objects,
+    } = laid_out;
+    let evictions: Vec<_> = relief
+        .iter()
+        .filter(|found| found.cause == object_move::Cause::Evicted)
+        .collect();
+    let mut plan = Plan {
+        proposal: hand_over.clone(),
+        restores_objects: *restores_objects,
+        ..Plan::new(Some(Outcome::InLine))
+    };
+    plan.wanted = slots
+        .iter()
+        .map(|slot| (slot.key.clone(), slot.wanted.clone()))
+        .collect();
     // Under ReportDiff the member deletes nothing.
     if let [first, others @ ..] = &evictions[..]
         && !binding.reports_diff()
     {
-        let others = if others.is_empty() { String::new() } else { format!(". So do {} more objects", others.len()) };
+        let others = if others.is_empty() {
+            String::new()
+        } else {
+            format!(". So do {} more objects", others.len())
+        };
         plan.notices.push(Notice {
             kind: NoticeKind::ObjectsEvicted,
             work: Some(first.from.clone()),
@@ -353,7 +463,11 @@ fn plan_slots(
                  with --on-mismatch=repair",
                 slot.key, binding.spec.resource_snapshot_name
             );
-            plan.notices.push(Notice { kind: NoticeKind::WorkMismatch, work: Some(slot.key.clone()), message });
+            plan.notices.push(Notice {
+                kind: NoticeKind::WorkMismatch,
+                work: Some(slot.key.clone()),
+                message,
+            });
         }
         if let Some(write) = write_for(slot, &strategies, kept) {
             check_size(binding, &write, policy)?;
@@ -361,24 +475,36 @@ fn plan_slots(
         }
     }
     let is_forbidden = |found: &&Move| {
-        found.cause == object_move::Cause::Refused && relief.iter().all(|allowed| allowed.object != found.object)
+        found.cause == object_move::Cause::Refused
+            && relief.iter().all(|allowed| allowed.object != found.object)
     };
-    if let Some(forbidden) = moves::between(binding, slots, works, policy).iter().find(is_forbidden) {
+    if let Some(forbidden) = moves::between(binding, slots, works, policy)
+        .iter()
+        .find(is_forbidden)
+    {
         return Err(FailureKind::Check.because(forbidden.to_string()));
     }
 
-    let awaited: Vec<_> = slots.iter().filter_map(|slot| slot.awaited.clone()).collect();
+    let awaited: Vec<_> = slots
+        .iter()
+        .filter_map(|slot| slot.awaited.clone())
+        .collect();
     if let Some(first) = awaited.first() {
         may_delete = false;
         let message = match &first.hand_over {
-            Some(departure) => format!("Waiting for the member to let go of an earlier Work {}", departure.giver.name),
+            Some(departure) => format!(
+                "Waiting for the member to let go of an earlier Work {}",
+                departure.giver.name
+            ),
             None => format!("Waiting for the terminating Work {} to go", first.key),
         };
         plan.outcome = Some(Outcome::Waiting(message));
         // The master's stamps vouch for the others, so it waits with them.
         let must_wait = |key: &Key| {
             slots.last().is_some_and(|master| master.key == *key)
-                || slots.iter().any(|slot| slot.key == *key && slot.awaited.is_some())
+                || slots
+                    .iter()
+                    .any(|slot| slot.key == *key && slot.awaited.is_some())
         };
         plan.writes.retain(|write| !must_wait(&write.key));
     }
@@ -387,7 +513,9 @@ fn plan_slots(
         if plan.defer_leaving_report_diff(binding) {
             return Ok(plan);
         }
-        let placing = works.iter().filter(|work| !work.terminating && work.hand_over.is_none());
+        let placing = works
+            .iter()
+            .filter(|work| !work.terminating && work.hand_over.is_none());
         let unwanted = placing.filter(|work| slots.iter().all(|slot| slot.key != work.key));
         plan.deletes = unwanted.cloned().collect();
     } else {
@@ -404,7 +532,8 @@ impl Slot {
     fn is_mismatch(&self) -> bool {
         !self.is_intact
             && self.existing.as_ref().is_some_and(|work| {
-                work.labels.stamps.matches(&self.wanted.labels.stamps) && !work.has_manifests_of(&self.wanted)
+                work.labels.stamps.matches(&self.wanted.labels.stamps)
+                    && !work.has_manifests_of(&self.wanted)
             })
     }
 
@@ -421,14 +550,29 @@ fn write_for(slot: &Slot, strategies: &Strategies, keep_manifests: bool) -> Opti
         Some(work) if wanted.labels.marks.is_marked() => work.labels.marks.guarded(),
         Some(work) => work.labels.marks.clone(),
     };
-    let stays = slot.existing.as_ref().is_some_and(|work| keep_manifests || work.has_manifests_of(wanted));
+    let stays = slot
+        .existing
+        .as_ref()
+        .is_some_and(|work| keep_manifests || work.has_manifests_of(wanted));
     let strategy = strategies.of(slot.existing.as_deref(), (!stays).then_some(wanted));
     let write = |cause, manifests| {
         let (key, existing) = (slot.key.clone(), slot.existing.clone());
-        let labels = WorkLabels { marks: marks.clone(), ..wanted.labels.clone() };
-        Some(Write { key, cause, existing, labels, manifests, strategy: strategy.clone() })
+        let labels = WorkLabels {
+            marks: marks.clone(),
+            ..wanted.labels.clone()
+        };
+        Some(Write {
+            key,
+            cause,
+            existing,
+            labels,
+            manifests,
+            strategy: strategy.clone(),
+        })
     };
-    let Some(work) = &slot.existing else { return write(WriteCause::Missing, Some(wanted.clone())) };
+    let Some(work) = &slot.existing else {
+        return write(WriteCause::Missing, Some(wanted.clone()));
+    };
     if !stays {
         let cause = match (slot.has_stamps(work), slot.is_intact) {
             (false, _) => WriteCause::Outdated,
@@ -450,18 +594,28 @@ fn write_for(slot: &Slot, strategies: &Strategies, keep_manifests: bool) -> Opti
         return None;
     };
     // The rendered manifests spare a read of the stored ones, but only if they are the same to the order.
-    write(cause, (work.spec.content == wanted.content).then(|| wanted.clone()))
+    write(
+        cause,
+        (work.spec.content == wanted.content).then(|| wanted.clone()),
+    )
 }
 
 fn check_size(binding: &Binding, write: &Write, policy: &Policy) -> Result<(), Failure> {
-    if matches!(write.cause, WriteCause::Strategy | WriteCause::Labels | WriteCause::Marks) {
+    if matches!(
+        write.cause,
+        WriteCause::Strategy | WriteCause::Labels | WriteCause::Marks
+    ) {
         return Ok(());
     }
     // Serializing is the dear part, so a Work that is plainly small enough is spared it.
-    let commas = write.manifests.as_ref().map_or(0, |wanted| wanted.manifests.len());
+    let commas = write
+        .manifests
+        .as_ref()
+        .map_or(0, |wanted| wanted.manifests.len());
     let foreign = write.existing.as_ref().map_or(0, |work| work.foreign.len());
     let marks = 13 * write.labels.marks.count_elsewhere();
-    let at_most = write.manifest_bytes() + commas + foreign + marks + binding.object.spec.get().len() + 4096;
+    let at_most =
+        write.manifest_bytes() + commas + foreign + marks + binding.object.spec.get().len() + 4096;
     if at_most <= policy.max_work_bytes {
         return Ok(());
     }

@@ -34,7 +34,12 @@ pub(super) enum Cause {
 
 impl fmt::Display for Move {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (object, from, to, consent) = (&self.object, self.from.name(), self.to.name(), keys::ALLOW_RECREATE);
+        let (object, from, to, consent) = (
+            &self.object,
+            self.from.name(),
+            self.to.name(),
+            keys::ALLOW_RECREATE,
+        );
         if self.cause == Cause::Evicted {
             return write!(
                 f,

@@ -26,15 +26,29 @@ pub(super) fn defer_leaving(binding: &Binding, writes: &mut Vec<Write>) -> Optio
 }
 
 fn would_panic(binding: &Binding, write: &Write) -> bool {
-    let Some(work) = write.existing.as_ref().filter(|work| work.spec.reports_diff && !binding.reports_diff()) else {
+    let Some(work) = write
+        .existing
+        .as_ref()
+        .filter(|work| work.spec.reports_diff && !binding.reports_diff())
+    else {
         return false;
     };
     let mut compared = work.spec.objects.having(ONLY_COMPARED);
-    match write.manifests.as_ref().filter(|_| write.cause != WriteCause::Strategy) {
+    match write
+        .manifests
+        .as_ref()
+        .filter(|_| write.cause != WriteCause::Strategy)
+    {
         Some(wanted) => {
-            let listed: HashSet<_> = wanted.manifests.iter().map(|manifest| manifest.token).collect();
+            let listed: HashSet<_> = wanted
+                .manifests
+                .iter()
+                .map(|manifest| manifest.token)
+                .collect();
             compared.any(|(token, _)| !listed.contains(&token))
         }
-        None => work.report.diff_reported.is_none() && compared.any(|(_, flags)| flags & IN_SPEC == 0),
+        None => {
+            work.report.diff_reported.is_none() && compared.any(|(_, flags)| flags & IN_SPEC == 0)
+        }
     }
 }

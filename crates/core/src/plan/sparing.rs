@@ -26,13 +26,20 @@ pub(crate) enum Removal {
 
 impl Removal {
     /// Fails with a write that must come first.
-    pub fn of(work: &Arc<Work>, abandons_all: bool, hub: &impl Hub) -> Result<Self, Box<HandOverWrite>> {
+    pub fn of(
+        work: &Arc<Work>,
+        abandons_all: bool,
+        hub: &impl Hub,
+    ) -> Result<Self, Box<HandOverWrite>> {
         let neighbours = Neighbours::of(work, hub);
         if let Some(shelter) = neighbours.shelter(|_| true) {
             return Err(shelter.into());
         }
         let departure = HandOverWrite::departure(work, neighbours.staying(abandons_all));
-        Ok(departure.map_or_else(|| Self::Delete(work.clone()), |record| Self::Leave(work.clone(), record)))
+        Ok(departure.map_or_else(
+            || Self::Delete(work.clone()),
+            |record| Self::Leave(work.clone(), record),
+        ))
     }
 
     pub fn work(&self) -> &Key {
@@ -43,8 +50,15 @@ impl Removal {
 
 pub(super) fn before(write: &Write, binding: &Binding, hub: &impl Hub) -> Option<Precaution> {
     let work = write.existing.as_ref()?;
-    let wanted = write.manifests.as_ref().filter(|wanted| !work.has_manifests_of(wanted))?;
-    let listed: HashSet<_> = wanted.manifests.iter().map(|manifest| manifest.token).collect();
+    let wanted = write
+        .manifests
+        .as_ref()
+        .filter(|wanted| !work.has_manifests_of(wanted))?;
+    let listed: HashSet<_> = wanted
+        .manifests
+        .iter()
+        .map(|manifest| manifest.token)
+        .collect();
     let stored = work.spec.objects.having(IN_SPEC).map(|(object, _)| object);
     let dropped: Vec<_> = stored.filter(|object| !listed.contains(object)).collect();
     let mut staying = Vec::new();
@@ -54,19 +68,31 @@ pub(super) fn before(write: &Write, binding: &Binding, hub: &impl Hub) -> Option
             return Some(Precaution::Write(shelter));
         }
         // An heir needs no help with an object that the member would not delete, and may never have applied.
-        let is_at_risk = |object: Token| work.lists(object, DELETABLE) || can_hand_over(binding, work, object);
-        let must_stay =
-            |object: &Token| neighbours.is_kept(*object) || is_at_risk(*object) && neighbours.has_heir(*object);
+        let is_at_risk =
+            |object: Token| work.lists(object, DELETABLE) || can_hand_over(binding, work, object);
+        let must_stay = |object: &Token| {
+            neighbours.is_kept(*object) || is_at_risk(*object) && neighbours.has_heir(*object)
+        };
         staying = dropped.into_iter().filter(must_stay).collect();
     }
     if let Some(precaution) = release(work, &staying, binding) {
         return Some(precaution);
     }
-    let versions: HashSet<_> = wanted.manifests.iter().map(|manifest| manifest.versioned()).collect();
+    let versions: HashSet<_> = wanted
+        .manifests
+        .iter()
+        .map(|manifest| manifest.versioned())
+        .collect();
     let is_misleading = |entry: &Versioned| {
-        staying.contains(&entry.object) || listed.contains(&entry.object) && !versions.contains(entry)
+        staying.contains(&entry.object)
+            || listed.contains(&entry.object) && !versions.contains(entry)
     };
-    let misleading: Vec<_> = work.spec.objects.active_entries().filter(is_misleading).collect();
+    let misleading: Vec<_> = work
+        .spec
+        .objects
+        .active_entries()
+        .filter(is_misleading)
+        .collect();
     (!misleading.is_empty()).then(|| Precaution::Write(HandOverWrite::forget(work, misleading)))
 }
 
@@ -76,9 +102,16 @@ fn can_hand_over(binding: &Binding, work: &Work, object: Token) -> bool {
 
 /// What can't be handed over stays the Work's, with a mark that saves it when the Work goes.
 fn release(work: &Arc<Work>, staying: &[Token], binding: &Binding) -> Option<Precaution> {
-    let (released, stuck): (Vec<_>, Vec<_>) = staying.iter().partition(|object| can_hand_over(binding, work, **object));
+    let (released, stuck): (Vec<_>, Vec<_>) = staying
+        .iter()
+        .partition(|object| can_hand_over(binding, work, **object));
     if !released.is_empty() {
-        let proposal = Proposal { purpose: Purpose::Keep, giver: work.clone(), transfers: Vec::new(), released };
+        let proposal = Proposal {
+            purpose: Purpose::Keep,
+            giver: work.clone(),
+            transfers: Vec::new(),
+            released,
+        };
         return Some(Precaution::HandOver(proposal));
     }
     let is_marked = stuck.iter().all(|object| work.spares(*object));

@@ -22,21 +22,37 @@ pub(super) struct Strategies<'a> {
 
 impl<'a> Strategies<'a> {
     pub fn new(binding: &'a Binding, hub: &impl Hub) -> Self {
-        Self { binding, bars: bars(&binding.member_namespace(), hub) }
+        Self {
+            binding,
+            bars: bars(&binding.member_namespace(), hub),
+        }
     }
 
     /// `new_manifests` is `None` if the Work keeps those that it has.
-    pub fn of(&self, existing: Option<&Work>, new_manifests: Option<&WantedWork>) -> Option<ApplyStrategy> {
+    pub fn of(
+        &self,
+        existing: Option<&Work>,
+        new_manifests: Option<&WantedWork>,
+    ) -> Option<ApplyStrategy> {
         let mut strategy = self.binding.spec.apply_strategy.clone();
         let listed: Vec<_> = match (new_manifests, existing) {
             _ if self.bars.is_empty() => Vec::new(),
-            (Some(wanted), _) => wanted.manifests.iter().map(|manifest| manifest.token).collect(),
-            (None, work) => {
-                work.iter().flat_map(|work| work.spec.objects.having(IN_SPEC)).map(|found| found.0).collect()
-            }
+            (Some(wanted), _) => wanted
+                .manifests
+                .iter()
+                .map(|manifest| manifest.token)
+                .collect(),
+            (None, work) => work
+                .iter()
+                .flat_map(|work| work.spec.objects.having(IN_SPEC))
+                .map(|found| found.0)
+                .collect(),
         };
         let is_own = |object: Token| existing.is_some_and(|work| work.lists(object, OWNED));
-        if listed.into_iter().any(|object| !is_own(object) && self.is_barred(object)) {
+        if listed
+            .into_iter()
+            .any(|object| !is_own(object) && self.is_barred(object))
+        {
             strategy = Some(barred(strategy));
         }
         match existing.filter(|_| new_manifests.is_none() && !self.binding.reports_diff()) {
@@ -46,12 +62,17 @@ impl<'a> Strategies<'a> {
     }
 
     fn is_barred(&self, object: Token) -> bool {
-        self.bars.iter().any(|(record, _)| record.bars(object, Some(&self.binding.key)))
+        self.bars
+            .iter()
+            .any(|(record, _)| record.bars(object, Some(&self.binding.key)))
     }
 
     /// The Works whose change may end a bar.
     pub fn barring_works(&self) -> impl Iterator<Item = Arc<Work>> {
-        self.bars.iter().flat_map(|(record, giver)| giver.iter().chain([record])).cloned()
+        self.bars
+            .iter()
+            .flat_map(|(record, giver)| giver.iter().chain([record]))
+            .cloned()
     }
 }
 
@@ -59,7 +80,8 @@ impl<'a> Strategies<'a> {
 /// conflicts with its own earlier ones. One forced apply ends that, so the force lasts until the member has reported.
 fn needs_force(work: &Work, strategy: &Option<ApplyStrategy>) -> bool {
     if work.report.is_current() {
-        return work.report.conflicts_with_itself && work.spec.strategy == strategy_token(strategy.as_ref());
+        return work.report.conflicts_with_itself
+            && work.spec.strategy == strategy_token(strategy.as_ref());
     }
     is_forced(work, strategy)
 }
@@ -74,6 +96,9 @@ fn forced(strategy: Option<ApplyStrategy>) -> ApplyStrategy {
     let mut strategy = ApplyStrategy::with_schema_defaults(strategy);
     strategy.type_ = Some("ServerSideApply".into());
     let config = strategy.server_side_apply_config.take().unwrap_or_default();
-    strategy.server_side_apply_config = Some(ServerSideApplyConfig { force: true, ..config });
+    strategy.server_side_apply_config = Some(ServerSideApplyConfig {
+        force: true,
+        ..config
+    });
     strategy
 }

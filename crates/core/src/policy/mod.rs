@@ -59,9 +59,19 @@ impl Policy {
 
     /// For a command that looks on: a controller that brings these Works' objects home runs with KubeFleet's layout.
     pub fn as_shown_by(&self, works: &[Arc<Work>]) -> Self {
-        let mut hand_overs = works.iter().filter(|work| !work.terminating).filter_map(|work| work.hand_over.as_ref());
+        let mut hand_overs = works
+            .iter()
+            .filter(|work| !work.terminating)
+            .filter_map(|work| work.hand_over.as_ref());
         let is_going_home = hand_overs.any(|hand_over| hand_over.purpose == Purpose::Home);
-        Self { layout: if is_going_home { Layout::KubeFleet } else { self.layout }, ..self.clone() }
+        Self {
+            layout: if is_going_home {
+                Layout::KubeFleet
+            } else {
+                self.layout
+            },
+            ..self.clone()
+        }
     }
 }
 
@@ -89,7 +99,9 @@ pub struct Guard(Vec<String>);
 
 impl Guard {
     pub fn covers(&self, kind: &str) -> bool {
-        self.0.iter().any(|guarded| guarded == "*" || guarded.eq_ignore_ascii_case(kind))
+        self.0
+            .iter()
+            .any(|guarded| guarded == "*" || guarded.eq_ignore_ascii_case(kind))
     }
 }
 
@@ -97,6 +109,13 @@ impl FromStr for Guard {
     type Err = Infallible;
 
     fn from_str(kinds: &str) -> Result<Self, Infallible> {
-        Ok(Self(kinds.split(',').map(str::trim).filter(|kind| !kind.is_empty()).map(String::from).collect()))
+        Ok(Self(
+            kinds
+                .split(',')
+                .map(str::trim)
+                .filter(|kind| !kind.is_empty())
+                .map(String::from)
+                .collect(),
+        ))
     }
 }

@@ -69,8 +69,14 @@ mod tests {
                          "maxWorkBytes":9,"envelopeOverrides":"wrapper","ofALaterRelease":1}"#;
         let published: Settings = serde_json::from_str(stored).unwrap();
         assert_eq!(Settings::of(&published.over(Policy::default())), published);
-        let flags = Settings { layout: Some(Layout::Stable), ..Settings::default() };
+        let flags = Settings {
+            layout: Some(Layout::Stable),
+            ..Settings::default()
+        };
         let policy = flags.over(published.over(Policy::default()));
-        assert_eq!((policy.layout, policy.max_work_bytes, policy.rollout_gate), (Layout::Stable, 9, false));
+        assert_eq!(
+            (policy.layout, policy.max_work_bytes, policy.rollout_gate),
+            (Layout::Stable, 9, false)
+        );
     }
 }

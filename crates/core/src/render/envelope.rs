@@ -8,7 +8,8 @@ use crate::{Failure, FailureKind, Manifest, ObjectId, render::manifest::declares
 
 /// Which kind of envelope an object is, if any.
 pub fn envelope_kind(id: &ObjectId) -> Option<EnvelopeKind> {
-    EnvelopeKind::parse(&id.kind).filter(|kind| id.group == PLACEMENT_GROUP && *kind != EnvelopeKind::ConfigMap)
+    EnvelopeKind::parse(&id.kind)
+        .filter(|kind| id.group == PLACEMENT_GROUP && *kind != EnvelopeKind::ConfigMap)
 }
 
 /// A selected resource that wraps manifests.
@@ -30,11 +31,17 @@ pub struct Contents {
 
 impl Envelope {
     pub(crate) fn new(kind: EnvelopeKind, wrapper: Value) -> Result<Self, Failure> {
-        Ok(Self { kind, contents: Contents::open(kind, wrapper.clone()), wrapper: Manifest::new(wrapper)? })
+        Ok(Self {
+            kind,
+            contents: Contents::open(kind, wrapper.clone()),
+            wrapper: Manifest::new(wrapper)?,
+        })
     }
 
     pub fn entries(&self) -> &[Arc<Manifest>] {
-        self.contents.as_ref().map_or(&[], |contents| &contents.entries)
+        self.contents
+            .as_ref()
+            .map_or(&[], |contents| &contents.entries)
     }
 
     /// What it holds once overrides have made this of the wrapper.
@@ -52,12 +59,17 @@ impl Contents {
         let data = match wrapper.get_mut("data").map(Value::take) {
             None | Some(Value::Null) => serde_json::Map::new(),
             Some(Value::Object(data)) => data,
-            Some(_) => return Err(vec![FailureKind::Envelope.because(format!("{own}: data is not a map"))]),
+            Some(_) => {
+                return Err(vec![
+                    FailureKind::Envelope.because(format!("{own}: data is not a map")),
+                ]);
+            }
         };
         let (mut entries, mut faults) = (Vec::new(), Vec::new());
         for (key, entry) in data {
-            let checked = check_entry(kind, &own, &entry)
-                .map_err(|fault| FailureKind::Envelope.because(format!("{own}, key {key:?}: {fault}")));
+            let checked = check_entry(kind, &own, &entry).map_err(|fault| {
+                FailureKind::Envelope.because(format!("{own}, key {key:?}: {fault}"))
+            });
             match checked.and_then(|()| Manifest::new(entry)) {
                 Ok(manifest) => entries.push(manifest),
                 Err(fault) => faults.push(fault),
@@ -67,9 +79,23 @@ impl Contents {
             return Err(faults);
         }
         entries.sort_by(|a, b| b.source().cmp(a.source()));
-        let suffix = hex::encode(&Sha256::digest(format!("{}/{}/{}", own.kind, own.namespace, own.name))[..8]);
-        let namespace = if kind == EnvelopeKind::ResourceEnvelope { own.namespace } else { String::new() };
-        Ok(Self { id: EnvelopeId { kind, namespace, name: own.name }, suffix, entries })
+        let suffix = hex::encode(
+            &Sha256::digest(format!("{}/{}/{}", own.kind, own.namespace, own.name))[..8],
+        );
+        let namespace = if kind == EnvelopeKind::ResourceEnvelope {
+            own.namespace
+        } else {
+            String::new()
+        };
+        Ok(Self {
+            id: EnvelopeId {
+                kind,
+                namespace,
+                name: own.name,
+            },
+            suffix,
+            entries,
+        })
     }
 }
 
@@ -79,7 +105,11 @@ fn check_entry(kind: EnvelopeKind, envelope: &ObjectId, entry: &Value) -> Result
     }
     let namespaced = kind == EnvelopeKind::ResourceEnvelope;
     let id = ObjectId::of(entry);
-    match (namespaced, envelope.namespace.is_empty(), id.namespace == envelope.namespace) {
+    match (
+        namespaced,
+        envelope.namespace.is_empty(),
+        id.namespace == envelope.namespace,
+    ) {
         (true, true, _) => Err("a ResourceEnvelope must have a namespace".into()),
         (false, false, _) => Err("a ClusterResourceEnvelope must have no namespace".into()),
         (true, false, false) => Err(format!("{id} must be in the envelope's namespace")),

@@ -49,8 +49,11 @@ impl EnvelopeMode {
 
     /// The mode of the agent that listed these overrides for this revision, if only one could have listed them all.
     pub fn of_list(overrides: &[Arc<Override>], revision: &[Arc<PartBody>]) -> Option<Self> {
-        let is_needed =
-            |mode: Self| overrides.iter().any(|each| mode.lists(each, revision) && !mode.other().lists(each, revision));
+        let is_needed = |mode: Self| {
+            overrides
+                .iter()
+                .any(|each| mode.lists(each, revision) && !mode.other().lists(each, revision))
+        };
         Self::only_one(is_needed)
     }
 
@@ -65,10 +68,16 @@ impl EnvelopeMode {
 
     /// Whether an agent of this mode finds something in the revision for the override to select.
     fn lists(self, listed: &Override, revision: &[Arc<PartBody>]) -> bool {
-        let mut visible = revision.iter().flat_map(|body| body.seen_by_overrides(self));
-        let selects_an_object = visible.any(|(manifest, _)| listed.times_selected(&manifest.id) > 0);
+        let mut visible = revision
+            .iter()
+            .flat_map(|body| body.seen_by_overrides(self));
+        let selects_an_object =
+            visible.any(|(manifest, _)| listed.times_selected(&manifest.id) > 0);
         // In either mode an envelope counts for an override of its whole namespace, even while it is empty.
-        let mut envelopes = revision.iter().flat_map(|body| &body.envelopes).map(|envelope| &envelope.wrapper.id);
+        let mut envelopes = revision
+            .iter()
+            .flat_map(|body| &body.envelopes)
+            .map(|envelope| &envelope.wrapper.id);
         let selects_a_namespace = !listed.key.is_namespaced()
             && envelopes.any(|id| !id.namespace.is_empty() && listed.times_selected(id) > 0);
         selects_an_object || selects_a_namespace
@@ -125,14 +134,30 @@ pub struct ResolvedMode {
 }
 
 impl ResolvedMode {
-    pub const STANDALONE: Self = Self { mode: EnvelopeMode::Entries, source: ModeSource::Standalone };
-    pub const UNKNOWN: Self = Self { mode: EnvelopeMode::Entries, source: ModeSource::Unknown };
+    pub const STANDALONE: Self = Self {
+        mode: EnvelopeMode::Entries,
+        source: ModeSource::Standalone,
+    };
+    pub const UNKNOWN: Self = Self {
+        mode: EnvelopeMode::Entries,
+        source: ModeSource::Unknown,
+    };
 
     /// The one place where the signs are weighed. `listed` is what a binding's list tells, and `hub` what the hub does.
-    pub fn resolve(pin: Option<EnvelopeMode>, listed: Option<EnvelopeMode>, hub: Option<Self>) -> Self {
+    pub fn resolve(
+        pin: Option<EnvelopeMode>,
+        listed: Option<EnvelopeMode>,
+        hub: Option<Self>,
+    ) -> Self {
         match (pin, listed) {
-            (Some(mode), _) => Self { mode, source: ModeSource::Pin },
-            (None, Some(mode)) => Self { mode, source: ModeSource::Overrides },
+            (Some(mode), _) => Self {
+                mode,
+                source: ModeSource::Pin,
+            },
+            (None, Some(mode)) => Self {
+                mode,
+                source: ModeSource::Overrides,
+            },
             (None, None) => hub.unwrap_or(Self::UNKNOWN),
         }
     }
@@ -162,10 +187,17 @@ impl fmt::Display for ResolvedMode {
         let kubefleet = mode.kubefleet();
         match self.source {
             ModeSource::Pin => write!(f, "{mode}, as --envelope-overrides pins it"),
-            ModeSource::Overrides => write!(f, "{mode}, since the overrides are written for {kubefleet}"),
+            ModeSource::Overrides => {
+                write!(f, "{mode}, since the overrides are written for {kubefleet}")
+            }
             ModeSource::Works => write!(f, "{mode}, since the Works were written so"),
-            ModeSource::Schema => write!(f, "{mode}, since the hub's schema is that of {kubefleet}"),
-            ModeSource::Standalone => write!(f, "{mode}, since the hub has no placements, and so no hub agent"),
+            ModeSource::Schema => {
+                write!(f, "{mode}, since the hub's schema is that of {kubefleet}")
+            }
+            ModeSource::Standalone => write!(
+                f,
+                "{mode}, since the hub has no placements, and so no hub agent"
+            ),
             ModeSource::Unknown => f.write_str("unknown"),
         }
     }
@@ -177,21 +209,74 @@ mod tests {
 
     #[test]
     fn the_first_sign_that_speaks_decides_and_a_pin_can_be_contradicted() {
-        let old_schema = Some(ResolvedMode { mode: Wrapper, source: ModeSource::Schema });
+        let old_schema = Some(ResolvedMode {
+            mode: Wrapper,
+            source: ModeSource::Schema,
+        });
         for (pin, listed, hub, mode, source, is_contradicted) in [
             (None, None, old_schema, Wrapper, ModeSource::Schema, false),
-            (None, Some(Entries), old_schema, Entries, ModeSource::Overrides, false),
-            (None, None, Some(ResolvedMode::STANDALONE), Entries, ModeSource::Standalone, false),
+            (
+                None,
+                Some(Entries),
+                old_schema,
+                Entries,
+                ModeSource::Overrides,
+                false,
+            ),
+            (
+                None,
+                None,
+                Some(ResolvedMode::STANDALONE),
+                Entries,
+                ModeSource::Standalone,
+                false,
+            ),
             (None, None, None, Entries, ModeSource::Unknown, false),
-            (Some(Entries), None, old_schema, Entries, ModeSource::Pin, true),
-            (Some(Entries), Some(Entries), old_schema, Entries, ModeSource::Pin, false),
-            (Some(Wrapper), Some(Entries), None, Wrapper, ModeSource::Pin, true),
-            (Some(Wrapper), None, Some(ResolvedMode::STANDALONE), Wrapper, ModeSource::Pin, false),
+            (
+                Some(Entries),
+                None,
+                old_schema,
+                Entries,
+                ModeSource::Pin,
+                true,
+            ),
+            (
+                Some(Entries),
+                Some(Entries),
+                old_schema,
+                Entries,
+                ModeSource::Pin,
+                false,
+            ),
+            (
+                Some(Wrapper),
+                Some(Entries),
+                None,
+                Wrapper,
+                ModeSource::Pin,
+                true,
+            ),
+            (
+                Some(Wrapper),
+                None,
+                Some(ResolvedMode::STANDALONE),
+                Wrapper,
+                ModeSource::Pin,
+                false,
+            ),
         ] {
             let resolved = ResolvedMode::resolve(pin, listed, hub);
             let contradiction = resolved.contradiction(ResolvedMode::resolve(None, listed, hub));
-            assert_eq!(resolved, ResolvedMode { mode, source }, "{pin:?} {listed:?} {hub:?}");
-            assert_eq!(contradiction.is_some(), is_contradicted, "{pin:?} {listed:?} {hub:?}");
+            assert_eq!(
+                resolved,
+                ResolvedMode { mode, source },
+                "{pin:?} {listed:?} {hub:?}"
+            );
+            assert_eq!(
+                contradiction.is_some(),
+                is_contradicted,
+                "{pin:?} {listed:?} {hub:?}"
+            );
         }
     }
 }

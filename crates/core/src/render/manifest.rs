@@ -40,8 +40,21 @@ impl ObjectId {
     }
 
     pub fn reported(id: &ResourceId) -> Self {
-        let ResourceId { group, version, kind, namespace, name, .. } = id.clone();
-        Self { group, version, kind, namespace, name }
+        let ResourceId {
+            group,
+            version,
+            kind,
+            namespace,
+            name,
+            ..
+        } = id.clone();
+        Self {
+            group,
+            version,
+            kind,
+            namespace,
+            name,
+        }
     }
 
     /// Builds nothing but the identity, so it works at any depth of nesting.
@@ -59,9 +72,19 @@ impl ObjectId {
             namespace: String,
             name: String,
         }
-        let Head { api_version, kind, metadata } = serde_json::from_str(json).unwrap_or_default();
+        let Head {
+            api_version,
+            kind,
+            metadata,
+        } = serde_json::from_str(json).unwrap_or_default();
         let (group, version) = split_api_version(&api_version);
-        Self { group: group.into(), version: version.into(), kind, namespace: metadata.namespace, name: metadata.name }
+        Self {
+            group: group.into(),
+            version: version.into(),
+            kind,
+            namespace: metadata.namespace,
+            name: metadata.name,
+        }
     }
 
     pub(crate) fn token(&self) -> Token {
@@ -88,8 +111,16 @@ impl ObjectId {
 
 impl fmt::Display for ObjectId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kind = if self.kind.is_empty() { "(no kind)" } else { &self.kind };
-        let name = if self.name.is_empty() { "(no name)" } else { &self.name };
+        let kind = if self.kind.is_empty() {
+            "(no kind)"
+        } else {
+            &self.kind
+        };
+        let name = if self.name.is_empty() {
+            "(no name)"
+        } else {
+            &self.name
+        };
         let slash = if self.namespace.is_empty() { "" } else { "/" };
         write!(f, "{kind} {}{slash}{name}", self.namespace)
     }
@@ -116,8 +147,11 @@ impl Manifest {
             return Err(too_deep(&id));
         }
         let mut json = to_go_json(&object);
-        let source = normalize_metadata(&mut object).then(|| std::mem::replace(&mut json, to_go_json(&object)));
-        let consent = object["metadata"]["annotations"][keys::ALLOW_RECREATE].as_str().map(String::from);
+        let source = normalize_metadata(&mut object)
+            .then(|| std::mem::replace(&mut json, to_go_json(&object)));
+        let consent = object["metadata"]["annotations"][keys::ALLOW_RECREATE]
+            .as_str()
+            .map(String::from);
         Ok(Arc::new(Self {
             token: id.token(),
             id: Arc::new(id),
@@ -150,7 +184,12 @@ impl Manifest {
     }
 
     pub(crate) fn listed(&self, guard: &Guard) -> Listed<'_> {
-        let ObjectId { group, kind, namespace, .. } = &*self.id;
+        let ObjectId {
+            group,
+            kind,
+            namespace,
+            ..
+        } = &*self.id;
         Listed {
             token: self.token,
             group,
@@ -182,7 +221,9 @@ impl Manifest {
 
     /// Whether it may be deleted and created anew in order to go to this Work.
     pub(crate) fn consents_to(&self, work: &Key) -> bool {
-        self.consent.as_deref().is_some_and(|to| to == "*" || to == work.name())
+        self.consent
+            .as_deref()
+            .is_some_and(|to| to == "*" || to == work.name())
     }
 
     pub(crate) fn has_type(&self) -> bool {

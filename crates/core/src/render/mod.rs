@@ -10,8 +10,8 @@ use std::{collections::HashSet, fmt::Display, sync::Arc};
 use workgen_api::{EnvelopeId, Labels, Metadata, keys};
 
 use crate::{
-    Binding, Content, Digest, Envelope, EnvelopeMode, Failure, FailureKind, Key, Manifest, Marks, Part, PartBody,
-    Policy, ResolvedMode, Revision, Stamps, WorkLabels,
+    Binding, Content, Digest, Envelope, EnvelopeMode, Failure, FailureKind, Key, Manifest, Marks,
+    Part, PartBody, Policy, ResolvedMode, Revision, Stamps, WorkLabels,
     overrides::{Override, Program, Strict},
     render::envelope::Contents,
     validate::is_label_value,
@@ -29,8 +29,15 @@ pub struct Cluster {
 impl Cluster {
     pub fn of(mut metadata: Metadata) -> Self {
         // A member that is leaving the fleet must not wait for anything.
-        let hold = metadata.annotations.remove(keys::HOLD).filter(|_| metadata.deletion_timestamp.is_none());
-        Self { name: metadata.name, labels: metadata.labels, hold }
+        let hold = metadata
+            .annotations
+            .remove(keys::HOLD)
+            .filter(|_| metadata.deletion_timestamp.is_none());
+        Self {
+            name: metadata.name,
+            labels: metadata.labels,
+            hold,
+        }
     }
 }
 
@@ -66,12 +73,18 @@ pub struct ModeDifference {
 
 impl Rendering {
     pub fn of(works: Result<Vec<Arc<WantedWork>>, Failure>) -> Self {
-        Self { works, modes: None, reads_labels: false }
+        Self {
+            works,
+            modes: None,
+            reads_labels: false,
+        }
     }
 
     /// Whether a fresh look at the hub's schema could give another result.
     pub fn reads_hub_mode(&self) -> bool {
-        self.modes.as_ref().is_some_and(|modes| modes.used.source.is_the_hubs())
+        self.modes
+            .as_ref()
+            .is_some_and(|modes| modes.used.source.is_the_hubs())
     }
 }
 
@@ -91,9 +104,18 @@ pub struct WantedWork {
 }
 
 impl WantedWork {
-    pub(crate) fn new(name: String, labels: WorkLabels, manifests: Vec<Arc<Manifest>>) -> Arc<Self> {
+    pub(crate) fn new(
+        name: String,
+        labels: WorkLabels,
+        manifests: Vec<Arc<Manifest>>,
+    ) -> Arc<Self> {
         let content = Content::of(manifests.iter().map(|manifest| manifest.digest).collect());
-        Arc::new(Self { name, labels, manifests, content })
+        Arc::new(Self {
+            name,
+            labels,
+            manifests,
+            content,
+        })
     }
 }
 
@@ -132,16 +154,29 @@ pub fn render(
     policy: &Policy,
     cache: &impl PatchCache,
 ) -> Rendering {
-    let renderer =
-        Renderer::new(binding, inputs, cluster, policy, &|program, source| program.apply(source, &mut Strict));
-    let reads_labels = inputs.overrides.iter().any(|snapshot| snapshot.reads_labels());
+    let renderer = Renderer::new(binding, inputs, cluster, policy, &|program, source| {
+        program.apply(source, &mut Strict)
+    });
+    let reads_labels = inputs
+        .overrides
+        .iter()
+        .any(|snapshot| snapshot.reads_labels());
     let plain = match renderer.plain_works(cache) {
         Ok(plain) => plain,
-        Err(failure) => return Rendering { reads_labels, ..failure.into() },
+        Err(failure) => {
+            return Rendering {
+                reads_labels,
+                ..failure.into()
+            };
+        }
     };
     if !renderer.overrides_reach_envelopes() {
         // Either mode gives the same.
-        return Rendering { works: renderer.with_envelopes(&plain, EnvelopeMode::Entries), modes: None, reads_labels };
+        return Rendering {
+            works: renderer.with_envelopes(&plain, EnvelopeMode::Entries),
+            modes: None,
+            reads_labels,
+        };
     }
     let listed = EnvelopeMode::of_list(&inputs.overrides, &inputs.bodies);
     let used = ResolvedMode::resolve(policy.envelope_overrides, listed, policy.hub_mode);
@@ -149,23 +184,52 @@ pub fn render(
     let works = renderer.with_envelopes(&plain, used.mode);
     let in_other_mode = renderer.with_envelopes(&plain, used.mode.other());
     let differ = contents(&works) != contents(&in_other_mode);
-    Rendering { works, modes: differ.then(|| Box::new(ModeDifference { used, signs, in_other_mode })), reads_labels }
+    Rendering {
+        works,
+        modes: differ.then(|| {
+            Box::new(ModeDifference {
+                used,
+                signs,
+                in_other_mode,
+            })
+        }),
+        reads_labels,
+    }
 }
 
 fn contents(works: &Result<Vec<Arc<WantedWork>>, Failure>) -> Result<Vec<Digest>, &Failure> {
-    Ok(works.as_ref()?.iter().map(|work| work.content.in_any_order).collect())
+    Ok(works
+        .as_ref()?
+        .iter()
+        .map(|work| work.content.in_any_order)
+        .collect())
 }
 
 /// Runs a cluster's overrides on one manifest. `None` is a deleted one.
 pub type Apply<'a> = &'a dyn Fn(&Program, &Arc<Manifest>) -> Result<Option<Arc<Manifest>>, Failure>;
 
 /// [`render`] for a tool that watches the overrides at work. It knows only the policy's envelope override mode.
-pub fn render_with(binding: &Binding, inputs: &Inputs, cluster: &Cluster, policy: &Policy, apply: Apply) -> Rendering {
+pub fn render_with(
+    binding: &Binding,
+    inputs: &Inputs,
+    cluster: &Cluster,
+    policy: &Policy,
+    apply: Apply,
+) -> Rendering {
     let renderer = Renderer::new(binding, inputs, cluster, policy, apply);
     let mode = policy.envelope_mode().mode;
-    let works = renderer.plain_works(&()).and_then(|plain| renderer.with_envelopes(&plain, mode));
-    let reads_labels = inputs.overrides.iter().any(|snapshot| snapshot.reads_labels());
-    Rendering { works, modes: None, reads_labels }
+    let works = renderer
+        .plain_works(&())
+        .and_then(|plain| renderer.with_envelopes(&plain, mode));
+    let reads_labels = inputs
+        .overrides
+        .iter()
+        .any(|snapshot| snapshot.reads_labels());
+    Rendering {
+        works,
+        modes: None,
+        reads_labels,
+    }
 }
 
 impl Inputs {
@@ -173,10 +237,17 @@ impl Inputs {
     pub fn rendering_weight(&self, cluster: &Cluster, policy: &Policy) -> usize {
         let program = Program::new(&self.overrides, cluster);
         let work = |manifests: &[Arc<Manifest>]| {
-            program.copies_weight(manifests).min(2 * policy.max_work_bytes.max(LARGEST_REQUEST))
+            program
+                .copies_weight(manifests)
+                .min(2 * policy.max_work_bytes.max(LARGEST_REQUEST))
         };
-        let envelope = |envelope: &Envelope| work(envelope.entries()) + work(std::slice::from_ref(&envelope.wrapper));
-        self.bodies.iter().map(|body| work(&body.plain) + body.envelopes.iter().map(envelope).sum::<usize>()).sum()
+        let envelope = |envelope: &Envelope| {
+            work(envelope.entries()) + work(std::slice::from_ref(&envelope.wrapper))
+        };
+        self.bodies
+            .iter()
+            .map(|body| work(&body.plain) + body.envelopes.iter().map(envelope).sum::<usize>())
+            .sum()
     }
 }
 
@@ -198,7 +269,14 @@ impl<'a> Renderer<'a> {
         apply: Apply<'a>,
     ) -> Self {
         let program = Program::new(&inputs.overrides, cluster);
-        Self { binding, inputs, program, policy, stamps: Stamps::wanted(&binding.spec), apply }
+        Self {
+            binding,
+            inputs,
+            program,
+            policy,
+            stamps: Stamps::wanted(&binding.spec),
+            apply,
+        }
     }
 
     fn parts(&self) -> impl Iterator<Item = (&Part, &Arc<PartBody>)> {
@@ -209,15 +287,21 @@ impl<'a> Renderer<'a> {
     fn plain_works(&self, cache: &impl PatchCache) -> Result<Vec<Arc<WantedWork>>, Failure> {
         let base = base_name(&self.inputs.revision.id.placement);
         let work = |(part, body): (&Part, &Arc<PartBody>)| {
-            let name = part.subindex.map_or_else(|| format!("{base}-work"), |subindex| format!("{base}-{subindex}"));
+            let name = part.subindex.map_or_else(
+                || format!("{base}-work"),
+                |subindex| format!("{base}-{subindex}"),
+            );
             let weight = self.program.copies_weight(&body.plain);
-            let key = (weight > WORTH_SHARING).then(|| self.program.identity()).flatten();
+            let key = (weight > WORTH_SHARING)
+                .then(|| self.program.identity())
+                .flatten();
             let key = key.map(|program| (part.meta.uid.clone(), part.meta.generation, program));
             let manifests = match key.as_ref().and_then(|key| cache.get(key)) {
                 Some(shared) => shared,
                 None => {
                     let manifests = self.patched(&body.plain, &name)?;
-                    key.into_iter().for_each(|key| cache.put(key, &manifests, weight));
+                    key.into_iter()
+                        .for_each(|key| cache.put(key, &manifests, weight));
                     manifests
                 }
             };
@@ -226,17 +310,36 @@ impl<'a> Renderer<'a> {
         self.parts().map(work).collect()
     }
 
-    fn with_envelopes(&self, plain: &[Arc<WantedWork>], mode: EnvelopeMode) -> Result<Vec<Arc<WantedWork>>, Failure> {
+    fn with_envelopes(
+        &self,
+        plain: &[Arc<WantedWork>],
+        mode: EnvelopeMode,
+    ) -> Result<Vec<Arc<WantedWork>>, Failure> {
         let mut works = Vec::new();
         for ((part, body), plain) in self.parts().zip(plain) {
             works.push(plain.clone());
             for envelope in &body.envelopes {
-                if let Some(Contents { id, suffix, entries }) = self.unpack(envelope, mode)? {
-                    works.push(self.work(part, format!("{}-envelope-{suffix}", plain.name), Some(id), entries));
+                if let Some(Contents {
+                    id,
+                    suffix,
+                    entries,
+                }) = self.unpack(envelope, mode)?
+                {
+                    works.push(self.work(
+                        part,
+                        format!("{}-envelope-{suffix}", plain.name),
+                        Some(id),
+                        entries,
+                    ));
                 }
             }
         }
-        if let Some(fault) = self.inputs.bodies.iter().find_map(|body| body.faults.first()) {
+        if let Some(fault) = self
+            .inputs
+            .bodies
+            .iter()
+            .find_map(|body| body.faults.first())
+        {
             return Err(fault.clone());
         }
         check(self.binding, &works).map_err(|fault| FailureKind::Check.because(fault))?;
@@ -250,20 +353,40 @@ impl<'a> Renderer<'a> {
         match mode {
             EnvelopeMode::Entries => {
                 let contents = envelope.contents.clone().map_err(first)?;
-                Ok(Some(Contents { entries: self.patched(&contents.entries, &envelope.wrapper.id)?, ..contents }))
+                Ok(Some(Contents {
+                    entries: self.patched(&contents.entries, &envelope.wrapper.id)?,
+                    ..contents
+                }))
             }
             EnvelopeMode::Wrapper => {
-                let patched = self.patched(std::slice::from_ref(&envelope.wrapper), &envelope.wrapper.id)?.pop();
-                patched.map(|wrapper| envelope.contents_as(&wrapper).map_err(first)).transpose()
+                let patched = self
+                    .patched(
+                        std::slice::from_ref(&envelope.wrapper),
+                        &envelope.wrapper.id,
+                    )?
+                    .pop();
+                patched
+                    .map(|wrapper| envelope.contents_as(&wrapper).map_err(first))
+                    .transpose()
             }
         }
     }
 
     /// Stops as soon as the result is too large for any Work, so that a large patch value can't use up our memory.
-    fn patched(&self, sources: &[Arc<Manifest>], what: &impl Display) -> Result<Vec<Arc<Manifest>>, Failure> {
-        let (mut manifests, mut bytes, limit) = (Vec::with_capacity(sources.len()), 0, self.policy.max_work_bytes);
+    fn patched(
+        &self,
+        sources: &[Arc<Manifest>],
+        what: &impl Display,
+    ) -> Result<Vec<Arc<Manifest>>, Failure> {
+        let (mut manifests, mut bytes, limit) = (
+            Vec::with_capacity(sources.len()),
+            0,
+            self.policy.max_work_bytes,
+        );
         for source in sources {
-            let Some(manifest) = (self.apply)(&self.program, source)? else { continue };
+            let Some(manifest) = (self.apply)(&self.program, source)? else {
+                continue;
+            };
             bytes += manifest.json().len();
             if bytes > limit.max(LARGEST_REQUEST) {
                 return Err(FailureKind::Check.because(format!(
@@ -278,7 +401,8 @@ impl<'a> Renderer<'a> {
 
     fn overrides_reach_envelopes(&self) -> bool {
         let envelopes = self.inputs.bodies.iter().flat_map(|body| &body.envelopes);
-        let mut manifests = envelopes.flat_map(|envelope| envelope.entries().iter().chain([&envelope.wrapper]));
+        let mut manifests =
+            envelopes.flat_map(|envelope| envelope.entries().iter().chain([&envelope.wrapper]));
         manifests.any(|manifest| self.program.touches(&manifest.id))
     }
 
@@ -301,14 +425,21 @@ impl<'a> Renderer<'a> {
 }
 
 fn check(binding: &Binding, works: &[Arc<WantedWork>]) -> Result<(), String> {
-    const RULE: &str = "can't be a Work's label value, which takes up to 63 letters, digits, '-', '_' and '.'";
+    const RULE: &str =
+        "can't be a Work's label value, which takes up to 63 letters, digits, '-', '_' and '.'";
     if !is_label_value(binding.key.name()) {
         return Err(format!("the binding's name {RULE}"));
     }
     let mut envelopes = HashSet::new();
     for work in works {
         if let Some(envelope) = &work.labels.envelope {
-            let named = || format!("{} {}", envelope.kind.as_str(), Key::new(&envelope.namespace, &envelope.name));
+            let named = || {
+                format!(
+                    "{} {}",
+                    envelope.kind.as_str(),
+                    Key::new(&envelope.namespace, &envelope.name)
+                )
+            };
             if !is_label_value(&envelope.name) || !is_label_value(&envelope.namespace) {
                 return Err(format!("the name of {} {RULE}", named()));
             }
@@ -317,7 +448,10 @@ fn check(binding: &Binding, works: &[Arc<WantedWork>]) -> Result<(), String> {
             }
         }
         if let Some(manifest) = work.manifests.iter().find(|manifest| !manifest.has_type()) {
-            return Err(format!("{} in Work {} needs both apiVersion and kind", manifest.id, work.name));
+            return Err(format!(
+                "{} in Work {} needs both apiVersion and kind",
+                manifest.id, work.name
+            ));
         }
     }
     Ok(())

@@ -34,7 +34,16 @@ pub struct SnapshotMeta {
 /// Covers all that rendering depends on, which `superseded`, the times and `parent_override` are not.
 impl Hash for SnapshotMeta {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        (&self.key, &self.uid, self.generation, &self.placement, &self.index, &self.count, &self.subindex).hash(hasher);
+        (
+            &self.key,
+            &self.uid,
+            self.generation,
+            &self.placement,
+            &self.index,
+            &self.count,
+            &self.subindex,
+        )
+            .hash(hasher);
     }
 }
 
@@ -64,9 +73,15 @@ impl SnapshotMeta {
         Self {
             key: Key::of(&metadata),
             generation: metadata.generation,
-            superseded: metadata.labels.get(keys::IS_LATEST).is_some_and(|value| value == "false"),
+            superseded: metadata
+                .labels
+                .get(keys::IS_LATEST)
+                .is_some_and(|value| value == "false"),
             created: metadata.created().and_then(|time| time.parse().ok()),
-            change_detected: metadata.annotations.get(keys::CHANGE_DETECTED).and_then(|time| time.parse().ok()),
+            change_detected: metadata
+                .annotations
+                .get(keys::CHANGE_DETECTED)
+                .and_then(|time| time.parse().ok()),
             parent_override: metadata.labels.remove(keys::PARENT_OVERRIDE),
             placement: metadata.labels.remove(keys::PLACEMENT),
             index: metadata.labels.remove(keys::RESOURCE_INDEX),
@@ -78,9 +93,13 @@ impl SnapshotMeta {
 
     pub fn revision(&self) -> Result<RevisionId, Failure> {
         let placement = self.placement.as_deref().filter(|name| !name.is_empty());
-        let placement = placement.ok_or_else(|| self.malformed(&format!("has no label {}", keys::PLACEMENT)))?;
+        let placement = placement
+            .ok_or_else(|| self.malformed(&format!("has no label {}", keys::PLACEMENT)))?;
         let index = self.number("label", keys::RESOURCE_INDEX, &self.index, 0)?;
-        Ok(RevisionId { placement: Key::new(self.key.namespace(), placement), index })
+        Ok(RevisionId {
+            placement: Key::new(self.key.namespace(), placement),
+            index,
+        })
     }
 
     /// How many parts the revision of this master has, itself included.
@@ -90,18 +109,31 @@ impl SnapshotMeta {
 
     /// The revision of this master, if it has other parts to look for.
     pub fn revision_in_parts(&self) -> Option<RevisionId> {
-        self.part_count().ok().filter(|count| *count > 1).and_then(|_| self.revision().ok())
+        self.part_count()
+            .ok()
+            .filter(|count| *count > 1)
+            .and_then(|_| self.revision().ok())
     }
 
     pub(crate) fn index_label(&self) -> &str {
         self.index.as_deref().unwrap_or("")
     }
 
-    fn number(&self, what: &str, key: &str, text: &Option<String>, least: i64) -> Result<i64, Failure> {
-        let text = text.as_deref().ok_or_else(|| self.malformed(&format!("has no {what} {key}")))?;
+    fn number(
+        &self,
+        what: &str,
+        key: &str,
+        text: &Option<String>,
+        least: i64,
+    ) -> Result<i64, Failure> {
+        let text = text
+            .as_deref()
+            .ok_or_else(|| self.malformed(&format!("has no {what} {key}")))?;
         let number = text.parse().ok().filter(|number| *number >= least);
         number.ok_or_else(|| {
-            self.malformed(&format!("has a malformed {what} {key}: it must be a number, {least} or more"))
+            self.malformed(&format!(
+                "has a malformed {what} {key}: it must be a number, {least} or more"
+            ))
         })
     }
 
@@ -112,9 +144,15 @@ impl SnapshotMeta {
 
 impl Revision {
     /// Finds a master's parts among snapshots of the same [`RevisionId`].
-    pub fn assemble(master: &Arc<SnapshotMeta>, candidates: &[Arc<SnapshotMeta>]) -> Result<Self, Failure> {
+    pub fn assemble(
+        master: &Arc<SnapshotMeta>,
+        candidates: &[Arc<SnapshotMeta>],
+    ) -> Result<Self, Failure> {
         let (id, count) = (master.revision()?, master.part_count()?);
-        let mut parts = vec![Part { meta: master.clone(), subindex: None }];
+        let mut parts = vec![Part {
+            meta: master.clone(),
+            subindex: None,
+        }];
         if count == 1 {
             return Ok(Self { id, parts });
         }
@@ -126,7 +164,11 @@ impl Revision {
         others.sort_by_key(|other| &other.key);
         let found = others.len() as i64 + 1;
         if found != count {
-            let kind = if found < count { FailureKind::Incomplete } else { FailureKind::Malformed };
+            let kind = if found < count {
+                FailureKind::Incomplete
+            } else {
+                FailureKind::Malformed
+            };
             return Err(kind.because(format!(
                 "{} {} has {count} parts by its annotation {}, but {found} exist",
                 master.key.snapshot_kind(),
@@ -136,7 +178,10 @@ impl Revision {
         }
         for other in others {
             let subindex = other.number("annotation", keys::SUBINDEX, &other.subindex, 0)?;
-            parts.push(Part { meta: other.clone(), subindex: Some(subindex) });
+            parts.push(Part {
+                meta: other.clone(),
+                subindex: Some(subindex),
+            });
         }
         parts.sort_by_key(|part| part.subindex);
         Ok(Self { id, parts })
@@ -168,7 +213,9 @@ impl PartBody {
 
     pub fn add(&mut self, resource: Value) {
         let added = match envelope_kind(&ObjectId::of(&resource)) {
-            Some(kind) => Envelope::new(kind, resource).map(|envelope| self.envelopes.push(envelope)),
+            Some(kind) => {
+                Envelope::new(kind, resource).map(|envelope| self.envelopes.push(envelope))
+            }
             None => Manifest::new(resource).map(|manifest| self.plain.push(manifest)),
         };
         self.faults.extend(added.err());
@@ -180,7 +227,10 @@ impl PartBody {
     }
 
     /// The manifests that overrides can select, each with whether it is an envelope's entry.
-    pub fn seen_by_overrides(&self, mode: EnvelopeMode) -> impl Iterator<Item = (&Arc<Manifest>, bool)> {
+    pub fn seen_by_overrides(
+        &self,
+        mode: EnvelopeMode,
+    ) -> impl Iterator<Item = (&Arc<Manifest>, bool)> {
         let is_entry = mode == EnvelopeMode::Entries;
         let of_envelopes = self.envelopes.iter().flat_map(move |envelope| match mode {
             EnvelopeMode::Entries => envelope.entries(),
@@ -195,6 +245,10 @@ impl PartBody {
     /// About how many bytes of memory it takes.
     pub fn weight(&self) -> usize {
         let wrappers = self.envelopes.iter().map(|envelope| &envelope.wrapper);
-        self.manifests().map(|(manifest, _)| manifest).chain(wrappers).map(|manifest| manifest.weight()).sum()
+        self.manifests()
+            .map(|(manifest, _)| manifest)
+            .chain(wrappers)
+            .map(|manifest| manifest.weight())
+            .sum()
     }
 }

@@ -30,7 +30,10 @@ pub enum FailureKind {
 
 impl FailureKind {
     pub fn because(self, message: impl Into<String>) -> Failure {
-        Failure { kind: self, message: message.into() }
+        Failure {
+            kind: self,
+            message: message.into(),
+        }
     }
 
     pub fn is_absence(self) -> bool {
@@ -39,9 +42,12 @@ impl FailureKind {
 
     pub fn reason(self) -> Reason {
         match self {
-            Self::Missing | Self::Incomplete | Self::Lost | Self::Malformed | Self::Undecodable | Self::Override => {
-                Reason::OverriddenFailed
-            }
+            Self::Missing
+            | Self::Incomplete
+            | Self::Lost
+            | Self::Malformed
+            | Self::Undecodable
+            | Self::Override => Reason::OverriddenFailed,
             Self::Envelope | Self::Check | Self::Refused => Reason::SyncWorkFailed,
         }
     }

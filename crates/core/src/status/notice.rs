@@ -33,20 +33,30 @@ pub enum NoticeKind {
 
 impl NoticeKind {
     pub fn is_warning(self) -> bool {
-        !matches!(self, Self::WorkRepaired | Self::HandOverStarted | Self::HandOverFinished | Self::ClusterHeld)
+        !matches!(
+            self,
+            Self::WorkRepaired | Self::HandOverStarted | Self::HandOverFinished | Self::ClusterHeld
+        )
     }
 }
 
 impl Notice {
     pub fn undecodable_binding(key: &Key, cause: &DecodeError) -> Self {
         let message = format!("{} {key} can't be decoded ({cause})", key.binding_kind());
-        Self { kind: NoticeKind::Undecodable, work: None, message }
+        Self {
+            kind: NoticeKind::Undecodable,
+            work: None,
+            message,
+        }
     }
 
     /// Ends its Event's name. It is the same in every process and release, so the server refuses a repeat.
     pub fn event_suffix(&self, binding_uid: &str, generation: i64) -> String {
         let work = self.work.as_ref().map(Key::to_string).unwrap_or_default();
-        let text = format!("{binding_uid}/{generation}/{:?}/{work}/{}", self.kind, self.message);
+        let text = format!(
+            "{binding_uid}/{generation}/{:?}/{work}/{}",
+            self.kind, self.message
+        );
         hex::encode(&Sha256::digest(text)[..8])
     }
 
@@ -58,7 +68,11 @@ impl Notice {
             Reason::SyncWorkFailed => NoticeKind::SyncWorkFailed,
             _ => return None,
         };
-        Some(Self { kind, work: None, message: last.message.clone() })
+        Some(Self {
+            kind,
+            work: None,
+            message: last.message.clone(),
+        })
     }
 }
 
@@ -68,7 +82,11 @@ mod tests {
 
     #[test]
     fn an_events_name_does_not_depend_on_the_build() {
-        let notice = Notice { kind: NoticeKind::WorkMismatch, work: Some(Key::new("n", "w")), message: "m".into() };
+        let notice = Notice {
+            kind: NoticeKind::WorkMismatch,
+            work: Some(Key::new("n", "w")),
+            message: "m".into(),
+        };
         assert_eq!(notice.event_suffix("u", 3), "b7592cd1f387d419");
     }
 }

@@ -14,7 +14,10 @@ use crate::{
 };
 
 #[derive(Clone, Debug)]
-#[expect(clippy::large_enum_variant, reason = "a pass holds few, and most are the large kind")]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "a pass holds few, and most are the large kind"
+)]
 pub enum Action {
     ReadBinding,
     ReadWork(Key),
@@ -75,7 +78,11 @@ impl From<&Step> for Action {
 
 impl Action {
     pub(super) fn delete(work: &Work) -> Self {
-        Self::DeleteWork { key: work.key.clone(), uid: work.uid.clone(), version: Some(work.resource_version.clone()) }
+        Self::DeleteWork {
+            key: work.key.clone(),
+            uid: work.uid.clone(),
+            version: Some(work.resource_version.clone()),
+        }
     }
 }
 
@@ -145,7 +152,14 @@ pub enum PassOutcome {
 }
 
 impl PassOutcome {
-    pub const ALL: [Self; 6] = [Self::InLine, Self::Waiting, Self::Failed, Self::Skipped, Self::Deleted, Self::Error];
+    pub const ALL: [Self; 6] = [
+        Self::InLine,
+        Self::Waiting,
+        Self::Failed,
+        Self::Skipped,
+        Self::Deleted,
+        Self::Error,
+    ];
 
     pub fn as_str(self) -> &'static str {
         match self {

@@ -13,7 +13,16 @@ mod tests {
 
     #[test]
     fn doubles_up_to_the_cap() {
-        let millis = |failures, jitter| backoff(failures, Duration::from_secs(20), jitter).as_millis();
-        assert_eq!([millis(1, 0.0), millis(4, 0.0), millis(4, 1.0), millis(u32::MAX, 0.0)], [100, 800, 600, 20_000]);
+        let millis =
+            |failures, jitter| backoff(failures, Duration::from_secs(20), jitter).as_millis();
+        assert_eq!(
+            [
+                millis(1, 0.0),
+                millis(4, 0.0),
+                millis(4, 1.0),
+                millis(u32::MAX, 0.0)
+            ],
+            [100, 800, 600, 20_000]
+        );
     }
 }

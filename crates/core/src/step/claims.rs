@@ -26,14 +26,23 @@ impl PassingClaims {
             let mut owners = works.iter().filter(|work| work.name() == claim.owner);
             owners.any(|owner| owner.generation > 1 && !owner.lists(claim.object, IN_SPEC))
         };
-        let passing: Vec<_> = works.iter().flat_map(|work| work.claims()).filter(|claim| may_pass(claim)).collect();
+        let passing: Vec<_> = works
+            .iter()
+            .flat_map(|work| work.claims())
+            .filter(|claim| may_pass(claim))
+            .collect();
         if passing.is_empty() {
             self.0 = None;
             return works.into();
         }
         let identity = fingerprint(&passing);
         self.0.take_if(|seen| seen.0 != identity);
-        if self.0.get_or_insert_with(|| Box::new((identity, now + PATIENCE))).1 <= now {
+        if self
+            .0
+            .get_or_insert_with(|| Box::new((identity, now + PATIENCE)))
+            .1
+            <= now
+        {
             return works.into();
         }
         let sifted = works.iter().map(|work| {

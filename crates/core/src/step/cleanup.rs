@@ -33,7 +33,11 @@ impl Pass {
             return Action::ReadWork(key.clone());
         }
         let Some(work) = live.first() else {
-            return if self.clean_up == CleanUp::Listed { Action::RemoveFinalizer } else { Action::ListWorks };
+            return if self.clean_up == CleanUp::Listed {
+                Action::RemoveFinalizer
+            } else {
+                Action::ListWorks
+            };
         };
         if let Some(notice) = held(live.iter().map(|work| work.cluster()), view.hub) {
             let outcome = Outcome::Waiting(notice.message.clone());
@@ -82,7 +86,10 @@ impl Orphans {
 
     pub fn work_created(&mut self, key: &Key, uid: Box<str>) {
         if let Some((_, created)) = &mut self.at_risk {
-            created.push(CreatedWork { key: key.clone(), uid });
+            created.push(CreatedWork {
+                key: key.clone(),
+                uid,
+            });
         }
     }
 
@@ -96,6 +103,10 @@ impl Orphans {
             self.to_delete = created;
         }
         let CreatedWork { key, uid } = self.to_delete.last()?;
-        Some(Action::DeleteWork { key: key.clone(), uid: uid.clone(), version: None })
+        Some(Action::DeleteWork {
+            key: key.clone(),
+            uid: uid.clone(),
+            version: None,
+        })
     }
 }

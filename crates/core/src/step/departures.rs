@@ -19,12 +19,23 @@ pub(super) struct Departing {
 }
 
 impl Pass {
-    pub(super) fn continue_departures<H: Hub>(&mut self, view: &View<H>, now: Now) -> Option<Action> {
-        let is_too_soon = self.memory.departure_retries.not_before.is_some_and(|at| now.instant < at);
+    pub(super) fn continue_departures<H: Hub>(
+        &mut self,
+        view: &View<H>,
+        now: Now,
+    ) -> Option<Action> {
+        let is_too_soon = self
+            .memory
+            .departure_retries
+            .not_before
+            .is_some_and(|at| now.instant < at);
         if is_too_soon || self.departing.has_failed {
             return None;
         }
-        let Some(progress) = departures(view.works, view.hub).into_iter().find(|found| found.step.is_some()) else {
+        let Some(progress) = departures(view.works, view.hub)
+            .into_iter()
+            .find(|found| found.step.is_some())
+        else {
             self.memory.departure_retries = Default::default();
             return None;
         };
@@ -46,10 +57,15 @@ impl Pass {
     pub(super) fn departure_failed(&mut self, work: &Key, fault: &Fault, now: Now) {
         self.memory.to_reread.works.insert(work);
         self.departing.conflicts += 1;
-        if matches!(fault.class, Class::Conflict | Class::NotFound) && self.departing.conflicts < MOST_CONFLICTS {
+        if matches!(fault.class, Class::Conflict | Class::NotFound)
+            && self.departing.conflicts < MOST_CONFLICTS
+        {
             return self.announcements.push(Announcement::Conflict);
         }
-        self.warn(format!("can't write Work {work} for a hand-over, and will try again: {}", fault.message));
+        self.warn(format!(
+            "can't write Work {work} for a hand-over, and will try again: {}",
+            fault.message
+        ));
         self.departing.has_failed = true;
         let retries = &mut self.memory.departure_retries;
         retries.not_before = fault.retry_after.map(|wait| now.instant + wait);

@@ -29,14 +29,17 @@ impl Emitted {
     pub fn retain(&mut self, notices: &[Notice]) {
         self.standing.retain(|(kind, id)| {
             // Planning can't tell whether these two still hold.
-            matches!(kind, NoticeKind::BindingWriteRefused | NoticeKind::SecondWriter)
-                || notices.iter().any(|notice| fingerprint(notice) == *id)
+            matches!(
+                kind,
+                NoticeKind::BindingWriteRefused | NoticeKind::SecondWriter
+            ) || notices.iter().any(|notice| fingerprint(notice) == *id)
         });
     }
 
     /// A second writer is told of anew for each generation, and everything for a new binding of the same name.
     pub fn enter_generation(&mut self, is_same_binding: bool) {
-        self.standing.retain(|(kind, _)| is_same_binding && *kind != NoticeKind::SecondWriter);
+        self.standing
+            .retain(|(kind, _)| is_same_binding && *kind != NoticeKind::SecondWriter);
     }
 
     /// If it is time to emit the Events again, forgets them and says so.

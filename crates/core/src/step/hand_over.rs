@@ -11,7 +11,11 @@ const FAILURES_UNTIL_UNKNOWN: u32 = 6;
 
 impl Pass {
     /// For a binding that is not served, since it is gated or being deleted: the giver must not stay away.
-    pub(super) fn wind_up_hand_over<H: Hub>(&mut self, binding: &Binding, view: &View<H>) -> Option<Action> {
+    pub(super) fn wind_up_hand_over<H: Hub>(
+        &mut self,
+        binding: &Binding,
+        view: &View<H>,
+    ) -> Option<Action> {
         let under_way = UnderWay::find(binding, view.works, view.hub)?;
         match self.memory.to_reread.works.keys().last() {
             Some(key) => Some(Action::ReadWork(key.clone())),
@@ -26,9 +30,13 @@ impl Pass {
         view: &View<H>,
         now: Now,
     ) -> Option<Action> {
-        let progress = plan.hand_over.as_ref().filter(|progress| progress.step.is_some())?;
+        let progress = plan
+            .hand_over
+            .as_ref()
+            .filter(|progress| progress.step.is_some())?;
         // The member may yet complete it. Ending it starts the next attempt, so that waits.
-        let ends_attempt = progress.phase == Phase::NotTaken && matches!(progress.step, Some(Step::Delete(_)));
+        let ends_attempt =
+            progress.phase == Phase::NotTaken && matches!(progress.step, Some(Step::Delete(_)));
         if ends_attempt && !self.memory.waits.is_new_attempt_due(now.instant) {
             return None;
         }
@@ -44,7 +52,10 @@ impl Pass {
     }
 
     fn take_step<H>(&mut self, progress: &Progress, view: &View<H>) -> Option<Action> {
-        let retreat = progress.retreat.as_ref().filter(|_| self.memory.was_hand_over_refused);
+        let retreat = progress
+            .retreat
+            .as_ref()
+            .filter(|_| self.memory.was_hand_over_refused);
         let step = retreat.or(progress.step.as_ref())?;
         if view.may_lack_writes && !self.caught_up {
             return Some(Action::CatchUp);
@@ -63,7 +74,9 @@ impl Pass {
         now: Now,
     ) -> Action {
         let keeps_failing = self.memory.retries.failures >= FAILURES_UNTIL_UNKNOWN;
-        let status = keeps_failing.then(|| self.publish_early(binding, &outstanding(), view, now)).flatten();
+        let status = keeps_failing
+            .then(|| self.publish_early(binding, &outstanding(), view, now))
+            .flatten();
         status.unwrap_or_else(|| Action::HandOver(precaution.clone()))
     }
 
@@ -73,7 +86,11 @@ impl Pass {
         if let Some(hand_over) = write.begins() {
             self.memory.waits.hand_over_begun();
             let message = format!("The hand-over of {hand_over} has started");
-            self.announce_once(Notice { kind: NoticeKind::HandOverStarted, work: Some(write.key.clone()), message });
+            self.announce_once(Notice {
+                kind: NoticeKind::HandOverStarted,
+                work: Some(write.key.clone()),
+                message,
+            });
         }
     }
 
@@ -81,8 +98,15 @@ impl Pass {
         self.memory.to_reread.works.insert(&write.key);
         if matches!(fault.class, Class::Forbidden | Class::Invalid) {
             self.memory.was_hand_over_refused = true;
-            let message = format!("A hand-over can't write Work {}: {}", write.key, fault.message);
-            self.announce_once(Notice { kind: NoticeKind::HandOverStopped, work: Some(write.key.clone()), message });
+            let message = format!(
+                "A hand-over can't write Work {}: {}",
+                write.key, fault.message
+            );
+            self.announce_once(Notice {
+                kind: NoticeKind::HandOverStopped,
+                work: Some(write.key.clone()),
+                message,
+            });
         }
     }
 }

@@ -2,7 +2,10 @@
 
 use std::time::Instant;
 
-use super::{LONGEST_WAIT, Now, claims::PassingClaims, cleanup::Orphans, events::Emitted, state::State, waits::Waits};
+use super::{
+    LONGEST_WAIT, Now, claims::PassingClaims, cleanup::Orphans, events::Emitted, state::State,
+    waits::Waits,
+};
 use crate::{Binding, Key, backoff, fingerprint};
 
 #[derive(Default)]
@@ -37,7 +40,10 @@ impl Memory {
     /// All that a binding which is gone has still to do is for its Works that are leaving.
     pub(super) fn forget_binding(&mut self) {
         let departure_retries = std::mem::take(&mut self.departure_retries);
-        *self = Self { departure_retries, ..Self::default() };
+        *self = Self {
+            departure_retries,
+            ..Self::default()
+        };
     }
 
     pub(super) fn enter_generation(&mut self, binding: &Binding) {

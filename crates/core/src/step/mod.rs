@@ -31,8 +31,8 @@ pub use self::{
 };
 use self::{cleanup::CleanUp, departures::Departing, state::State};
 use crate::{
-    Binding, Cluster, Decision, Hub, Key, Notice, NoticeKind, PlacementLife, Policy, Rendering, Subject, Work, decide,
-    hand_over::without_departures, summarize,
+    Binding, Cluster, Decision, Hub, Key, Notice, NoticeKind, PlacementLife, Policy, Rendering,
+    Subject, Work, decide, hand_over::without_departures, summarize,
 };
 
 /// A new binding takes four decisions, and each conflict adds one or two.
@@ -60,7 +60,10 @@ pub struct View<'a, H> {
 #[derive(Clone, Copy)]
 pub enum Found<'a> {
     Gone,
-    Undecodable { uid: &'a str, cause: &'a DecodeError },
+    Undecodable {
+        uid: &'a str,
+        cause: &'a DecodeError,
+    },
     Binding(&'a Binding),
 }
 
@@ -126,18 +129,27 @@ pub struct Pass {
 impl Pass {
     pub fn new(mut memory: Memory) -> Self {
         memory.orphans.start_pass();
-        Self { memory, ..Self::default() }
+        Self {
+            memory,
+            ..Self::default()
+        }
     }
 
     pub fn next<H: Hub>(&mut self, view: &View<H>, now: Now) -> Action {
-        self.last_view = LastView { inputs: view.inputs, is_locked_out: view.is_locked_out };
+        self.last_view = LastView {
+            inputs: view.inputs,
+            is_locked_out: view.is_locked_out,
+        };
         if let Some(outcome) = self.ending {
             return self.end(outcome, now);
         }
         if let Some(not_before) = self.memory.retries.not_before
             && now.instant < not_before
         {
-            return Action::Done { outcome: PassOutcome::Waiting, again: Some(not_before) };
+            return Action::Done {
+                outcome: PassOutcome::Waiting,
+                again: Some(not_before),
+            };
         }
         if self.memory.emitted.expire(now.instant) {
             self.renews_events = true;
@@ -172,24 +184,34 @@ impl Pass {
             return action;
         }
         if self.decisions > MAX_DECISIONS {
-            self.warn("others keep writing to the binding or its Works; the pass will be repeated".into());
+            self.warn(
+                "others keep writing to the binding or its Works; the pass will be repeated".into(),
+            );
             return self.retry(PassOutcome::Waiting, now);
         }
         let abandon_note = binding.abandon_note(view.placement);
-        if binding.has_finalizer() && !binding.is_deleting() && abandon_note != binding.noted_abandon() {
+        if binding.has_finalizer()
+            && !binding.is_deleting()
+            && abandon_note != binding.noted_abandon()
+        {
             return Action::NoteAbandon(abandon_note.map(String::from));
         }
         let works = without_departures(view.works);
-        let own = View { works: &works, ..*view };
+        let own = View {
+            works: &works,
+            ..*view
+        };
         match decide(own.subject(binding), None, view.hub, view.policy) {
-            Decision::CleanUp(live) => {
-                self.wind_up_hand_over(binding, &own).unwrap_or_else(|| self.clean_up(binding, &live, &own, now))
-            }
-            Decision::Gated => self.wind_up_hand_over(binding, &own).unwrap_or_else(|| self.skip(Vec::new(), now)),
+            Decision::CleanUp(live) => self
+                .wind_up_hand_over(binding, &own)
+                .unwrap_or_else(|| self.clean_up(binding, &live, &own, now)),
+            Decision::Gated => self
+                .wind_up_hand_over(binding, &own)
+                .unwrap_or_else(|| self.skip(Vec::new(), now)),
             Decision::ClusterMissing(notice) => self.skip(vec![notice], now),
-            Decision::NeedsRendering(_) if !binding.has_finalizer() => {
-                Action::AddFinalizer { abandon_note: abandon_note.map(String::from) }
-            }
+            Decision::NeedsRendering(_) if !binding.has_finalizer() => Action::AddFinalizer {
+                abandon_note: abandon_note.map(String::from),
+            },
             Decision::NeedsRendering(cluster) => self.serve(binding, cluster, view, now),
             Decision::Ignore | Decision::Serve(_) => self.skip(Vec::new(), now),
         }
@@ -197,7 +219,9 @@ impl Pass {
 
     /// When the status must say Unknown, if the action that was just given out has not ended by then.
     pub fn interim_due(&self) -> Option<Instant> {
-        let State::Writing(writing) = &self.memory.state else { return None };
+        let State::Writing(writing) = &self.memory.state else {
+            return None;
+        };
         (!writing.has_failed).then(|| writing.since + stall::INTERIM_AFTER)
     }
 
@@ -217,10 +241,16 @@ impl Pass {
     /// Emits those of the notices that didn't hold the last time, and forgets the ones that no longer do.
     fn announce(&mut self, notices: Vec<Notice>) {
         self.memory.emitted.retain(&notices);
-        self.memory.mismatched = notices.iter().filter(|notice| notice.kind == NoticeKind::WorkMismatch).count() as u32;
-        self.memory.is_mode_contradicted =
-            notices.iter().any(|notice| notice.kind == NoticeKind::EnvelopeModeContradicted);
-        notices.into_iter().for_each(|notice| self.announce_once(notice));
+        self.memory.mismatched = notices
+            .iter()
+            .filter(|notice| notice.kind == NoticeKind::WorkMismatch)
+            .count() as u32;
+        self.memory.is_mode_contradicted = notices
+            .iter()
+            .any(|notice| notice.kind == NoticeKind::EnvelopeModeContradicted);
+        notices
+            .into_iter()
+            .for_each(|notice| self.announce_once(notice));
     }
 
     fn warn(&mut self, message: String) {
@@ -241,16 +271,35 @@ impl Pass {
             return self.retry(outcome, now);
         }
         self.memory.retries.failures = 0;
-        let renewal = self.memory.emitted.schedule_renewal(outcome == PassOutcome::Failed, now.instant);
-        let retry = self.memory.state.stall().and_then(|stall| stall.next_look(now.instant));
+        let renewal = self
+            .memory
+            .emitted
+            .schedule_renewal(outcome == PassOutcome::Failed, now.instant);
+        let retry = self
+            .memory
+            .state
+            .stall()
+            .and_then(|stall| stall.next_look(now.instant));
         let claims = self.memory.passing_claims.next_look(now.instant);
         let departures = self.memory.departure_retries.not_before;
-        let timers = [retry, renewal, claims, departures, self.memory.waits.next_look(now.instant)];
-        Action::Done { outcome, again: timers.into_iter().flatten().min() }
+        let timers = [
+            retry,
+            renewal,
+            claims,
+            departures,
+            self.memory.waits.next_look(now.instant),
+        ];
+        Action::Done {
+            outcome,
+            again: timers.into_iter().flatten().min(),
+        }
     }
 
     fn retry(&mut self, outcome: PassOutcome, now: Now) -> Action {
-        Action::Done { outcome, again: Some(self.memory.retries.fail(now)) }
+        Action::Done {
+            outcome,
+            again: Some(self.memory.retries.fail(now)),
+        }
     }
 }
 
@@ -266,6 +315,10 @@ impl<'a> Found<'a> {
 
 impl<'a, H> View<'a, H> {
     fn subject(&self, binding: &'a Binding) -> Subject<'a> {
-        Subject { binding, cluster: self.cluster, works: self.works }
+        Subject {
+            binding,
+            cluster: self.cluster,
+            works: self.works,
+        }
     }
 }

@@ -12,7 +12,13 @@ use crate::{Binding, Notice, NoticeKind, Write, WriteCause};
 
 impl Pass {
     /// `binding` is the one that the action was decided on, if there was one.
-    pub fn record(&mut self, action: &Action, binding: Option<&Binding>, result: Result<Reply, Fault>, now: Now) {
+    pub fn record(
+        &mut self,
+        action: &Action,
+        binding: Option<&Binding>,
+        result: Result<Reply, Fault>,
+        now: Now,
+    ) {
         match (result, self.departing.target.take()) {
             (Ok(Reply::HandedOver(_)), Some(_)) => {}
             (Ok(reply), _) => self.succeeded(binding, reply, now),
@@ -32,7 +38,11 @@ impl Pass {
             Reply::CaughtUp => self.caught_up = true,
             Reply::BindingConfirmed => self.clean_up = CleanUp::Confirmed,
             Reply::Rendered(rendering) => {
-                self.rendered = Some(Rendered { inputs: self.last_view.inputs, rendering, is_verified: false });
+                self.rendered = Some(Rendered {
+                    inputs: self.last_view.inputs,
+                    rendering,
+                    is_verified: false,
+                });
             }
             Reply::Outdated => {}
             Reply::InputsVerified => {
@@ -49,7 +59,11 @@ impl Pass {
             Reply::AbandonNoted => self.decisions += 1,
             Reply::PlacementVerified => self.is_placement_verified = true,
             Reply::FinalizerRemoved => self.ending = Some(PassOutcome::Deleted),
-            Reply::WorkWritten { write, uid, raised_generation } => self.wrote(write, uid, raised_generation, now),
+            Reply::WorkWritten {
+                write,
+                uid,
+                raised_generation,
+            } => self.wrote(write, uid, raised_generation, now),
             Reply::HandedOver(write) => self.handed_over(write),
             Reply::WorkDeleted(key) => self.memory.orphans.forget(key),
             Reply::StatusWritten(status) => {
@@ -63,14 +77,22 @@ impl Pass {
         if raised_generation {
             self.memory.progress.insert(&write.key);
         }
-        let Some(work) = &write.existing else { return self.memory.orphans.work_created(&write.key, uid) };
+        let Some(work) = &write.existing else {
+            return self.memory.orphans.work_created(&write.key, uid);
+        };
         if write.cause == WriteCause::Strategy && work.report.conflicts_with_itself {
             self.memory.waits.note_force(work, now.instant);
         }
         if write.cause == WriteCause::Repair {
-            let message =
-                format!("Work {} had other manifests at generation {}, and was rewritten", work.key, work.generation);
-            self.announce_once(Notice { kind: NoticeKind::WorkRepaired, work: Some(work.key.clone()), message });
+            let message = format!(
+                "Work {} had other manifests at generation {}, and was rewritten",
+                work.key, work.generation
+            );
+            self.announce_once(Notice {
+                kind: NoticeKind::WorkRepaired,
+                work: Some(work.key.clone()),
+                message,
+            });
         }
     }
 
@@ -85,19 +107,30 @@ impl Pass {
                 return self.refused(Refusal::of(write, fault), binding, now);
             }
             Action::DeleteWork { key, uid, .. } if is_writing => {
-                let refusal = Refusal { work: key.clone(), uid: Some(uid.clone()), was_strategy_only: false, fault };
+                let refusal = Refusal {
+                    work: key.clone(),
+                    uid: Some(uid.clone()),
+                    was_strategy_only: false,
+                    fault,
+                };
                 return self.refused(refusal, binding, now);
             }
             // An orphan that has changed is no longer the Work that we created.
-            Action::DeleteWork { key, version: None, .. } if fault.class == Class::Conflict => {
+            Action::DeleteWork {
+                key, version: None, ..
+            } if fault.class == Class::Conflict => {
                 return self.memory.orphans.forget(key);
             }
             Action::DeleteWork { key, .. } => self.memory.to_reread.works.insert(key),
             Action::HandOver(write) => self.hand_over_failed(write, &fault),
-            Action::AddFinalizer { .. } | Action::RemoveFinalizer => self.binding_write_failed("finalizer", &fault),
+            Action::AddFinalizer { .. } | Action::RemoveFinalizer => {
+                self.binding_write_failed("finalizer", &fault)
+            }
             Action::NoteAbandon(_) => self.binding_write_failed("annotations", &fault),
             Action::WriteStatus(_) if was_last => self.binding_write_failed("status", &fault),
-            Action::WriteStatus(_) if fault.class == Class::Conflict => self.has_published_early = false,
+            Action::WriteStatus(_) if fault.class == Class::Conflict => {
+                self.has_published_early = false
+            }
             Action::WriteStatus(_) => return self.binding_write_failed("status", &fault),
             // A read that failed has changed nothing.
             Action::ReadBinding
@@ -111,10 +144,15 @@ impl Pass {
             | Action::Done { .. } => {}
         }
         // No reply to a read of the binding says NotFound: that is a success, and the next view lacks it.
-        if matches!(fault.class, Class::Conflict | Class::NotFound) && !matches!(action, Action::ReadBinding) {
+        if matches!(fault.class, Class::Conflict | Class::NotFound)
+            && !matches!(action, Action::ReadBinding)
+        {
             return self.conflict();
         }
-        self.warn(format!("the pass failed and will be repeated: {}", fault.message));
+        self.warn(format!(
+            "the pass failed and will be repeated: {}",
+            fault.message
+        ));
         self.memory.state.stop_writing();
         self.memory.retries.not_before = fault.retry_after.map(|wait| now.instant + wait);
         self.ending = Some(PassOutcome::Error);
@@ -136,14 +174,24 @@ impl Pass {
         }
         if matches!(fault.class, Class::Forbidden | Class::Invalid) {
             let message = format!("can't write the binding's {what}: {}", fault.message);
-            self.announce_once(Notice { kind: NoticeKind::BindingWriteRefused, work: None, message });
+            self.announce_once(Notice {
+                kind: NoticeKind::BindingWriteRefused,
+                work: None,
+                message,
+            });
         }
     }
 
     /// A Work's write or deletion failed. That is no error of the pass: it becomes a stall, which the next step reports.
     fn refused(&mut self, refusal: Refusal, binding: Option<&Binding>, now: Now) {
-        let Fault { class, is_ambiguous, retry_after, .. } = refusal.fault;
-        let is_conflict = class == Class::Conflict || class == Class::NotFound && refusal.uid.is_some();
+        let Fault {
+            class,
+            is_ambiguous,
+            retry_after,
+            ..
+        } = refusal.fault;
+        let is_conflict =
+            class == Class::Conflict || class == Class::NotFound && refusal.uid.is_some();
         if is_conflict || is_ambiguous {
             self.memory.to_reread.works.insert(&refusal.work);
         }
@@ -158,20 +206,31 @@ impl Pass {
             state => state.stall(),
         };
         if earlier.is_none_or(|earlier| earlier.refusal.fault.class != class) {
-            self.warn(format!("can't write Work {}: {}", refusal.work, refusal.fault.message));
+            self.warn(format!(
+                "can't write Work {}: {}",
+                refusal.work, refusal.fault.message
+            ));
         }
         match &mut self.memory.state {
             State::Writing(writing) => {
-                let mut stall = Stall::after(writing.retries.take(), writing.since, refusal, writing.inputs, now);
+                let mut stall = Stall::after(
+                    writing.retries.take(),
+                    writing.since,
+                    refusal,
+                    writing.inputs,
+                    now,
+                );
                 // Once the status says Unknown, we know that we could write it before this attempt.
-                let synchronized = binding.and_then(|binding| binding.current(ConditionType::WorkSynchronized));
+                let synchronized =
+                    binding.and_then(|binding| binding.current(ConditionType::WorkSynchronized));
                 if self.last_view.is_locked_out
                     && synchronized.is_none_or(|stored| stored.status == ConditionStatus::True)
                 {
                     stall.suspect_lock_out();
                 }
                 // While the fault may pass, leaving ReportDiff waits for the manifests, or the old ones would be applied.
-                let enters_report_diff = binding.is_some_and(Binding::reports_diff) && retry_after.is_none();
+                let enters_report_diff =
+                    binding.is_some_and(Binding::reports_diff) && retry_after.is_none();
                 if writing.has_failed || stall.failure.is_some() || enters_report_diff {
                     stall.strategy_due = Some(now.instant);
                 }
@@ -186,8 +245,13 @@ impl Pass {
 /// The failure that a status tells of, unless the binding told of it before.
 fn new_failure(before: &Binding, status: &BindingStatus) -> Option<Notice> {
     let notice = Notice::of_failure(status)?;
-    let is_current = |condition: &workgen_api::Condition| condition.observed_generation == Some(before.generation());
-    let was_told =
-        before.status().conditions.iter().any(|stored| is_current(stored) && stored.message == notice.message);
+    let is_current = |condition: &workgen_api::Condition| {
+        condition.observed_generation == Some(before.generation())
+    };
+    let was_told = before
+        .status()
+        .conditions
+        .iter()
+        .any(|stored| is_current(stored) && stored.message == notice.message);
     (!was_told).then_some(notice)
 }

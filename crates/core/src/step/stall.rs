@@ -29,7 +29,12 @@ pub(super) struct Refusal {
 impl Refusal {
     pub fn of(write: &Write, fault: Fault) -> Self {
         let uid = write.existing.as_ref().map(|work| work.uid.clone());
-        Self { work: write.key.clone(), uid, was_strategy_only: write.cause == WriteCause::Strategy, fault }
+        Self {
+            work: write.key.clone(),
+            uid,
+            was_strategy_only: write.cause == WriteCause::Strategy,
+            fault,
+        }
     }
 }
 
@@ -61,12 +66,24 @@ enum Retry {
 }
 
 impl Stall {
-    pub fn after(earlier: Option<Box<Self>>, since: Instant, refusal: Refusal, inputs: u64, now: Now) -> Self {
-        let (attempts, earlier_failure) = earlier.map_or((1, None), |earlier| (earlier.attempts + 1, earlier.failure));
+    pub fn after(
+        earlier: Option<Box<Self>>,
+        since: Instant,
+        refusal: Refusal,
+        inputs: u64,
+        now: Now,
+    ) -> Self {
+        let (attempts, earlier_failure) =
+            earlier.map_or((1, None), |earlier| (earlier.attempts + 1, earlier.failure));
         let Refusal { work, fault, .. } = &refusal;
-        let failed = |cause: &str| Some(FailureKind::Refused.because(format!("can't write Work {work}: {cause}")));
+        let failed = |cause: &str| {
+            Some(FailureKind::Refused.because(format!("can't write Work {work}: {cause}")))
+        };
         let failure = match fault.class {
-            Class::NotFound => failed(&format!("the member namespace {} does not exist", work.namespace())),
+            Class::NotFound => failed(&format!(
+                "the member namespace {} does not exist",
+                work.namespace()
+            )),
             Class::Forbidden | Class::Invalid => failed(&fault.message),
             // The first cause stays, so that a fault of changing shape doesn't keep the status changing.
             _ if now.instant >= since + FAILED_AFTER => {
@@ -107,7 +124,10 @@ impl Stall {
         match self.retry {
             Retry::At(at) => now < at,
             Retry::OnChange(refused) => {
-                let uid = works.iter().find(|work| work.key == self.refusal.work).map(|work| &work.uid);
+                let uid = works
+                    .iter()
+                    .find(|work| work.key == self.refusal.work)
+                    .map(|work| &work.uid);
                 refused == inputs && uid == self.refusal.uid.as_ref()
             }
         }
@@ -119,15 +139,25 @@ impl Stall {
     }
 
     /// One Work's refusal doesn't stop the others.
-    pub fn next_strategy_write(&mut self, lacking: impl FnOnce() -> Vec<Write>, now: Now) -> Option<Write> {
+    pub fn next_strategy_write(
+        &mut self,
+        lacking: impl FnOnce() -> Vec<Write>,
+        now: Now,
+    ) -> Option<Write> {
         self.strategy_due.filter(|due| *due <= now.instant)?;
-        let StrategyRound { tried, is_worth_repeating } = &mut self.strategy_round;
+        let StrategyRound {
+            tried,
+            is_worth_repeating,
+        } = &mut self.strategy_round;
         let was_refused = |key: &Key| self.refusal.was_strategy_only && *key == self.refusal.work;
-        let next = lacking().into_iter().find(|write| !tried.contains(&write.key) && !was_refused(&write.key));
+        let next = lacking()
+            .into_iter()
+            .find(|write| !tried.contains(&write.key) && !was_refused(&write.key));
         match &next {
             Some(write) => tried.push(write.key.clone()),
             None => {
-                self.strategy_due = is_worth_repeating.then(|| now.instant + backoff(6, LONGEST_WAIT, now.jitter));
+                self.strategy_due =
+                    is_worth_repeating.then(|| now.instant + backoff(6, LONGEST_WAIT, now.jitter));
                 self.strategy_round = Default::default();
             }
         }
@@ -140,16 +170,23 @@ impl Stall {
 
     /// `None` while the status should stay as it is.
     pub fn outcome(&self, now: Instant) -> Option<Outcome> {
-        self.failure
-            .clone()
-            .map(Outcome::Failed)
-            .or_else(|| (self.may_be_lock_out || now >= self.since + INTERIM_AFTER).then(outstanding))
+        self.failure.clone().map(Outcome::Failed).or_else(|| {
+            (self.may_be_lock_out || now >= self.since + INTERIM_AFTER).then(outstanding)
+        })
     }
 
     pub fn next_look(&self, now: Instant) -> Option<Instant> {
-        let retry = if let Retry::At(at) = self.retry { Some(at) } else { None };
-        let interim = Some(self.since + INTERIM_AFTER).filter(|at| self.failure.is_none() && *at > now);
-        [retry, interim, self.strategy_due].into_iter().flatten().min()
+        let retry = if let Retry::At(at) = self.retry {
+            Some(at)
+        } else {
+            None
+        };
+        let interim =
+            Some(self.since + INTERIM_AFTER).filter(|at| self.failure.is_none() && *at > now);
+        [retry, interim, self.strategy_due]
+            .into_iter()
+            .flatten()
+            .min()
     }
 }
 
@@ -162,9 +199,23 @@ mod tests {
         let since = Instant::now();
         let (mut stall, mut instant, mut shown) = (None, since, Vec::new());
         while instant - since <= FAILED_AFTER {
-            let fault = Fault { class: Class::Passing, message: "500".into(), retry_after: None, is_ambiguous: true };
-            let refusal = Refusal { work: Key::new("a", "b"), uid: None, was_strategy_only: false, fault };
-            let now = Now { instant, wall: jiff::Timestamp::UNIX_EPOCH, jitter: 0.5 };
+            let fault = Fault {
+                class: Class::Passing,
+                message: "500".into(),
+                retry_after: None,
+                is_ambiguous: true,
+            };
+            let refusal = Refusal {
+                work: Key::new("a", "b"),
+                uid: None,
+                was_strategy_only: false,
+                fault,
+            };
+            let now = Now {
+                instant,
+                wall: jiff::Timestamp::UNIX_EPOCH,
+                jitter: 0.5,
+            };
             let next = Stall::after(stall, since, refusal, 0, now);
             shown.push((instant - since, next.outcome(instant)));
             instant = next.next_look(instant).unwrap();

@@ -31,13 +31,20 @@ pub(super) struct Writing {
 
 impl State {
     pub fn stall(&self) -> Option<&Stall> {
-        if let Self::Stalled(stall) = self { Some(stall) } else { None }
+        if let Self::Stalled(stall) = self {
+            Some(stall)
+        } else {
+            None
+        }
     }
 
     /// Gives up the rest of a plan.
     pub fn stop_writing(&mut self) {
         if let Self::Writing(writing) = self {
-            *self = writing.retries.take().map_or(Self::Undecided, Self::Stalled);
+            *self = writing
+                .retries
+                .take()
+                .map_or(Self::Undecided, Self::Stalled);
         }
     }
 }

@@ -34,13 +34,17 @@ impl Waits {
     }
 
     pub fn may_parts_arrive(&mut self, now: Instant) -> bool {
-        now < *self.timers().parts_due.get_or_insert(now + PARTS_ARRIVE_WITHIN)
+        now < *self
+            .timers()
+            .parts_due
+            .get_or_insert(now + PARTS_ARRIVE_WITHIN)
     }
 
     /// For a hand-over that the member has not completed.
     pub fn is_new_attempt_due(&mut self, now: Instant) -> bool {
         let timers = self.timers();
-        let pause = (FIRST_NEW_ATTEMPT_AFTER * (1 << timers.attempts.min(8))).min(LONGEST_BETWEEN_ATTEMPTS);
+        let pause =
+            (FIRST_NEW_ATTEMPT_AFTER * (1 << timers.attempts.min(8))).min(LONGEST_BETWEEN_ATTEMPTS);
         *timers.next_attempt.get_or_insert(now + pause) <= now
     }
 
@@ -52,15 +56,23 @@ impl Waits {
 
     /// A forced apply that fails for another cause leaves the conflict, and must not be repeated at once.
     pub fn note_force(&mut self, work: &Work, now: Instant) {
-        self.timers().forced.push((with_manifests(work), now + LONGEST_BETWEEN_ATTEMPTS));
+        self.timers()
+            .forced
+            .push((with_manifests(work), now + LONGEST_BETWEEN_ATTEMPTS));
     }
 
     /// The Works, less the conflicts that have just had their forced apply.
     pub fn sift<'a>(&mut self, works: Cow<'a, [Arc<Work>]>, now: Instant) -> Cow<'a, [Arc<Work>]> {
-        let Some(timers) = &mut self.0 else { return works };
+        let Some(timers) = &mut self.0 else {
+            return works;
+        };
         timers.forced.retain(|(_, until)| now < *until);
         let was_forced = |work: &Work| {
-            work.report.conflicts_with_itself && timers.forced.iter().any(|(id, _)| *id == with_manifests(work))
+            work.report.conflicts_with_itself
+                && timers
+                    .forced
+                    .iter()
+                    .any(|(id, _)| *id == with_manifests(work))
         };
         let sifted = works.iter().map(|work| {
             let mut work = work.clone();
@@ -75,7 +87,13 @@ impl Waits {
     pub fn next_look(&self, now: Instant) -> Option<Instant> {
         let timers = self.0.as_ref()?;
         let forced = timers.forced.iter().map(|(_, until)| *until);
-        timers.parts_due.into_iter().chain(timers.next_attempt).chain(forced).filter(|at| *at > now).min()
+        timers
+            .parts_due
+            .into_iter()
+            .chain(timers.next_attempt)
+            .chain(forced)
+            .filter(|at| *at > now)
+            .min()
     }
 }
 

@@ -14,7 +14,12 @@ impl Digest {
     }
 
     fn of_all(digests: &[Self]) -> Self {
-        Self::of(digests.iter().flat_map(|digest| digest.0).collect::<Vec<_>>())
+        Self::of(
+            digests
+                .iter()
+                .flat_map(|digest| digest.0)
+                .collect::<Vec<_>>(),
+        )
     }
 }
 
@@ -29,7 +34,10 @@ impl Content {
     pub(crate) fn of(mut manifests: Vec<Digest>) -> Self {
         let in_order = Digest::of_all(&manifests);
         manifests.sort_unstable();
-        Self { in_order, in_any_order: Digest::of_all(&manifests) }
+        Self {
+            in_order,
+            in_any_order: Digest::of_all(&manifests),
+        }
     }
 }
 

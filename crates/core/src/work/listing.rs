@@ -45,7 +45,8 @@ impl<'a> Names<'a> {
 
 /// A misspelled wish to keep an object must not delete it, so only an empty value and `false` say no.
 pub(crate) fn is_kept(json: &str) -> bool {
-    let annotations = scan::field(json, 0, "metadata").and_then(|at| scan::field(json, at, "annotations"));
+    let annotations =
+        scan::field(json, 0, "metadata").and_then(|at| scan::field(json, at, "annotations"));
     let value = annotations.map_or("".into(), |at| scan::text(json, at, keys::KEEP));
     !value.is_empty() && !value.trim().eq_ignore_ascii_case("false")
 }
@@ -56,5 +57,8 @@ pub(crate) fn defined_kind(group: &str, kind: &str, json: &str) -> Option<Token>
     }
     let spec = scan::field(json, 0, "spec")?;
     let names = scan::field(json, spec, "names")?;
-    Some(Token::of_kind(&scan::text(json, spec, "group"), &scan::text(json, names, "kind")))
+    Some(Token::of_kind(
+        &scan::text(json, spec, "group"),
+        &scan::text(json, names, "kind"),
+    ))
 }

@@ -22,15 +22,24 @@ impl Load {
     }
 
     pub fn with(self, manifest: &Manifest) -> Self {
-        Self { bytes: self.bytes + manifest.json().len(), count: self.count + 1 }
+        Self {
+            bytes: self.bytes + manifest.json().len(),
+            count: self.count + 1,
+        }
     }
 
     pub fn without(self, manifest: &Manifest) -> Self {
-        Self { bytes: self.bytes - manifest.json().len(), count: self.count - 1 }
+        Self {
+            bytes: self.bytes - manifest.json().len(),
+            count: self.count - 1,
+        }
     }
 
     pub fn plus(self, other: Self) -> Self {
-        Self { bytes: self.bytes + other.bytes, count: self.count + other.count }
+        Self {
+            bytes: self.bytes + other.bytes,
+            count: self.count + other.count,
+        }
     }
 
     pub fn bytes_with_status(self) -> usize {
@@ -53,7 +62,9 @@ impl Capacity {
         let limit = policy.max_work_bytes - MARGIN_BYTES.min(policy.max_work_bytes / 2);
         Self {
             bytes_for_new_objects: PART_BYTES.max(rendered.bytes),
-            bytes_with_status: limit.max(rendered.bytes_with_status()).max(stored.bytes_with_status()),
+            bytes_with_status: limit
+                .max(rendered.bytes_with_status())
+                .max(stored.bytes_with_status()),
         }
     }
 

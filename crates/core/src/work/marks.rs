@@ -19,12 +19,18 @@ impl Marks {
     pub(crate) fn and_elsewhere(&self, objects: impl IntoIterator<Item = Token>) -> Self {
         let mut hashes: Vec<_> = self.hashes().iter().copied().chain(objects).collect();
         hashes.sort_unstable();
-        Self { displaced: self.displaced, elsewhere: Some(hashes.into()) }
+        Self {
+            displaced: self.displaced,
+            elsewhere: Some(hashes.into()),
+        }
     }
 
     /// These marks, with more objects that are away from their home.
     pub(crate) fn and_displaced(&self, count: usize) -> Self {
-        Self { displaced: self.displaced.saturating_add(count as u32), ..self.guarded() }
+        Self {
+            displaced: self.displaced.saturating_add(count as u32),
+            ..self.guarded()
+        }
     }
 
     /// These marks, and at least the one that brings a Work under the guard.
@@ -49,17 +55,30 @@ impl Marks {
     }
 
     pub(crate) fn take_from(metadata: &mut Metadata) -> Self {
-        let displaced = metadata.annotations.remove(keys::DISPLACED).map_or(0, |count| count.parse().unwrap_or(1));
-        let elsewhere = metadata.annotations.remove(keys::ELSEWHERE).map(|list| Token::parse_list(&list));
-        Self { displaced, elsewhere }
+        let displaced = metadata
+            .annotations
+            .remove(keys::DISPLACED)
+            .map_or(0, |count| count.parse().unwrap_or(1));
+        let elsewhere = metadata
+            .annotations
+            .remove(keys::ELSEWHERE)
+            .map(|list| Token::parse_list(&list));
+        Self {
+            displaced,
+            elsewhere,
+        }
     }
 
     pub(crate) fn put_into(&self, metadata: &mut Metadata) {
         if self.displaced > 0 {
-            metadata.annotations.insert(keys::DISPLACED.into(), self.displaced.to_string());
+            metadata
+                .annotations
+                .insert(keys::DISPLACED.into(), self.displaced.to_string());
         }
         if let Some(hashes) = &self.elsewhere {
-            metadata.annotations.insert(keys::ELSEWHERE.into(), Token::list(hashes));
+            metadata
+                .annotations
+                .insert(keys::ELSEWHERE.into(), Token::list(hashes));
         }
     }
 }

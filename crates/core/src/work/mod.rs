@@ -11,7 +11,9 @@ pub(crate) mod token;
 
 use std::{hash::Hash, sync::Arc};
 
-use workgen_api::{ApplyStrategy, DecodeError, EnvelopeId, EnvelopeKind, Metadata, WorkObject, decode, keys};
+use workgen_api::{
+    ApplyStrategy, DecodeError, EnvelopeId, EnvelopeKind, Metadata, WorkObject, decode, keys,
+};
 
 use crate::{
     Claim, Content, Digest, Guard, Key, Marks, Report, Stamps, WantedWork, fingerprint,
@@ -100,14 +102,21 @@ fn without_manifests(json: &str, load: Load) -> Option<String> {
     let start = memchr::memmem::find(json.as_bytes(), OPENING)? + OPENING.len();
     let commas = load.count.checked_sub(1)?;
     let rest = json.get(start + load.bytes + commas..)?;
-    (rest == "]}}}" || rest.starts_with(r#"]}},"status":"#)).then(|| [&json[..start], rest].concat())
+    (rest == "]}}}" || rest.starts_with(r#"]}},"status":"#))
+        .then(|| [&json[..start], rest].concat())
 }
 
 impl Work {
     /// Fails only if even the metadata is unreadable. `known` spares reading the manifests of a spec that was seen before.
     pub fn decode(json: &str, guard: &Guard, known: Option<Spec>) -> Result<Self, DecodeError> {
-        if let Some(short) = known.as_ref().and_then(|spec| without_manifests(json, spec.load))
-            && let Ok(work @ Self { undecodable: None, .. }) = Self::decode_whole(&short, guard, known.clone())
+        if let Some(short) = known
+            .as_ref()
+            .and_then(|spec| without_manifests(json, spec.load))
+            && let Ok(
+                work @ Self {
+                    undecodable: None, ..
+                },
+            ) = Self::decode_whole(&short, guard, known.clone())
         {
             return Ok(work);
         }
@@ -117,16 +126,33 @@ impl Work {
     fn decode_whole(json: &str, guard: &Guard, known: Option<Spec>) -> Result<Self, DecodeError> {
         let (mut object, mut undecodable) = match decode::<WorkObject>(json) {
             Ok(object) => (object, None),
-            Err(error) => (WorkObject { metadata: Metadata::of(json)?, ..Default::default() }, Some(Box::new(error))),
+            Err(error) => (
+                WorkObject {
+                    metadata: Metadata::of(json)?,
+                    ..Default::default()
+                },
+                Some(Box::new(error)),
+            ),
         };
         let manifests = std::mem::take(&mut object.spec.workload.manifests);
         let strategy = object.spec.apply_strategy.take();
         let mut spec = known.unwrap_or_else(|| {
-            let texts: Vec<_> = manifests.iter().map(|manifest| respelled(manifest.get())).collect();
+            let texts: Vec<_> = manifests
+                .iter()
+                .map(|manifest| respelled(manifest.get()))
+                .collect();
             let names: Vec<_> = texts.iter().map(|text| Names::of(text)).collect();
             Spec {
-                content: Content::of(texts.iter().map(|text| Digest::of(text.as_bytes())).collect()),
-                load: Load { bytes: texts.iter().map(|text| text.len()).sum(), count: texts.len() },
+                content: Content::of(
+                    texts
+                        .iter()
+                        .map(|text| Digest::of(text.as_bytes()))
+                        .collect(),
+                ),
+                load: Load {
+                    bytes: texts.iter().map(|text| text.len()).sum(),
+                    count: texts.len(),
+                },
                 objects: Objects::of_spec(names.iter().map(|names| names.listed(guard))),
                 ..Spec::default()
             }
@@ -134,7 +160,11 @@ impl Work {
         });
         let metadata = &mut object.metadata;
         let labels = WorkLabels::take_from(metadata);
-        let hand_over = match metadata.annotations.remove(keys::HAND_OVER).map(|json| decode(&json)) {
+        let hand_over = match metadata
+            .annotations
+            .remove(keys::HAND_OVER)
+            .map(|json| decode(&json))
+        {
             Some(Err(DecodeError { fault, .. })) => {
                 let path = format!("metadata.annotations.{}", keys::HAND_OVER);
                 undecodable = Some(Box::new(DecodeError { path, fault }));
@@ -142,17 +172,29 @@ impl Work {
             }
             decoded => decoded.and_then(Result::ok),
         };
-        let spared = metadata.annotations.get(keys::SPARED).map(|list| Token::parse_list(list));
+        let spared = metadata
+            .annotations
+            .get(keys::SPARED)
+            .map(|list| Token::parse_list(list));
         let finalizers = Finalizers {
-            has_members: metadata.finalizers.iter().any(|finalizer| finalizer == keys::FINALIZER),
-            has_others: metadata.finalizers.iter().any(|finalizer| finalizer != keys::FINALIZER),
+            has_members: metadata
+                .finalizers
+                .iter()
+                .any(|finalizer| finalizer == keys::FINALIZER),
+            has_others: metadata
+                .finalizers
+                .iter()
+                .any(|finalizer| finalizer != keys::FINALIZER),
         };
         let generation = std::mem::take(&mut metadata.generation);
         let status = object.status.take().unwrap_or_default();
         spec.objects = spec.objects.with_status(&status.manifest_conditions);
         (object.api_version, object.kind) = Default::default();
         Ok(Self {
-            key: Key::new(&std::mem::take(&mut metadata.namespace), &std::mem::take(&mut metadata.name)),
+            key: Key::new(
+                &std::mem::take(&mut metadata.namespace),
+                &std::mem::take(&mut metadata.name),
+            ),
             uid: std::mem::take(&mut metadata.uid).into(),
             resource_version: std::mem::take(&mut metadata.resource_version).into(),
             generation,
@@ -173,7 +215,10 @@ impl Work {
     }
 
     pub fn cluster(&self) -> &str {
-        self.key.namespace().strip_prefix(keys::MEMBER_NAMESPACE_PREFIX).unwrap_or("")
+        self.key
+            .namespace()
+            .strip_prefix(keys::MEMBER_NAMESPACE_PREFIX)
+            .unwrap_or("")
     }
 
     /// Whether it counts for a binding on this cluster.
@@ -185,16 +230,31 @@ impl Work {
     /// claim or tells of a conflict that we can end.
     pub fn planned_state(&self) -> impl Hash {
         let reported = (self.claims(), self.report.conflicts_with_itself);
-        (&self.uid, self.terminating, &self.labels, self.spec.identity(), self.undecodable.is_some(), reported)
+        (
+            &self.uid,
+            self.terminating,
+            &self.labels,
+            self.spec.identity(),
+            self.undecodable.is_some(),
+            reported,
+        )
     }
 
     /// What a hand-over depends on besides.
     pub(crate) fn reported_state(&self) -> impl Hash {
-        (self.finalizers, self.report.applied, self.report.available, &self.spec.objects)
+        (
+            self.finalizers,
+            self.report.applied,
+            self.report.available,
+            &self.spec.objects,
+        )
     }
 
     pub(crate) fn claims(&self) -> &[Claim] {
-        self.report.problems.as_ref().map_or(&[], |problems| &problems.claims)
+        self.report
+            .problems
+            .as_ref()
+            .map_or(&[], |problems| &problems.claims)
     }
 
     /// Whether the member takes the object for available because it can't tell.
@@ -213,7 +273,8 @@ impl Work {
 
     pub(crate) fn has_manifests_of(&self, wanted: &WantedWork) -> bool {
         let (ours, theirs) = (wanted.content, self.spec.content);
-        ours.in_order == theirs.in_order || wanted.labels.envelope.is_some() && ours.in_any_order == theirs.in_any_order
+        ours.in_order == theirs.in_order
+            || wanted.labels.envelope.is_some() && ours.in_any_order == theirs.in_any_order
     }
 }
 
@@ -221,19 +282,34 @@ impl WorkLabels {
     pub(crate) fn take_from(metadata: &mut Metadata) -> Self {
         let stamps = Stamps::take_from(metadata);
         let marks = Marks::take_from(metadata);
-        let in_member_namespace = metadata.namespace.starts_with(keys::MEMBER_NAMESPACE_PREFIX);
+        let in_member_namespace = metadata
+            .namespace
+            .starts_with(keys::MEMBER_NAMESPACE_PREFIX);
         let mut label = |key| metadata.labels.remove(key);
         let owner_namespace = label(keys::OWNER_NAMESPACE).unwrap_or_default();
         let owner = label(keys::OWNER_NAME).filter(|name| in_member_namespace && !name.is_empty());
         let placement = label(keys::PLACEMENT).map(String::into_boxed_str);
-        let kind = metadata.labels.get(keys::ENVELOPE_KIND).and_then(|kind| EnvelopeKind::parse(kind));
+        let kind = metadata
+            .labels
+            .get(keys::ENVELOPE_KIND)
+            .and_then(|kind| EnvelopeKind::parse(kind));
         let envelope = kind.map(|kind| {
             let mut label = |key| metadata.labels.remove(key).unwrap_or_default();
             label(keys::ENVELOPE_KIND);
             let (namespace, name) = (label(keys::ENVELOPE_NAMESPACE), label(keys::ENVELOPE_NAME));
-            Box::new(EnvelopeId { kind, namespace, name })
+            Box::new(EnvelopeId {
+                kind,
+                namespace,
+                name,
+            })
         });
-        Self { owner: owner.map(|name| Key::new(&owner_namespace, &name)), placement, envelope, stamps, marks }
+        Self {
+            owner: owner.map(|name| Key::new(&owner_namespace, &name)),
+            placement,
+            envelope,
+            stamps,
+            marks,
+        }
     }
 
     pub(crate) fn put_into(&self, metadata: &mut Metadata) {
@@ -266,20 +342,36 @@ mod tests {
 
     #[test]
     fn a_known_size_that_is_wrong_changes_nothing() {
-        let manifests =
-            r#"{"apiVersion":"v1","spec":{"a":{"b":[1]}},"status":{}},{"apiVersion":"v1","a":{"b":{"c":[]}}}"#;
+        let manifests = r#"{"apiVersion":"v1","spec":{"a":{"b":[1]}},"status":{}},{"apiVersion":"v1","a":{"b":{"c":[]}}}"#;
         let applied = r#"{"type":"Applied","status":"True","observedGeneration":1,"reason":"R","message":"","lastTransitionTime":""}"#;
         let guard = Policy::default().guard;
-        for status in [String::new(), format!(r#","status":{{"conditions":[{applied}]}}"#)] {
+        for status in [
+            String::new(),
+            format!(r#","status":{{"conditions":[{applied}]}}"#),
+        ] {
             let json = format!(
                 r#"{{"metadata":{{"generation":1}},"spec":{{"workload":{{"manifests":[{manifests}]}}}}{status}}}"#
             );
             let whole = Work::decode(&json, &guard, None).unwrap();
-            assert!(whole.undecodable.is_none() && without_manifests(&json, whole.spec.load).is_some());
+            assert!(
+                whole.undecodable.is_none() && without_manifests(&json, whole.spec.load).is_some()
+            );
             for bytes in 0..json.len() {
-                let known = Spec { load: Load { bytes, count: 2 }, ..whole.spec.clone() };
+                let known = Spec {
+                    load: Load { bytes, count: 2 },
+                    ..whole.spec.clone()
+                };
                 let read = Work::decode(&json, &guard, Some(known)).unwrap();
-                assert_eq!(format!("{:?}", Work { spec: whole.spec.clone(), ..read }), format!("{whole:?}"));
+                assert_eq!(
+                    format!(
+                        "{:?}",
+                        Work {
+                            spec: whole.spec.clone(),
+                            ..read
+                        }
+                    ),
+                    format!("{whole:?}")
+                );
             }
         }
     }

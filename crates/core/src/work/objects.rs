@@ -31,8 +31,12 @@ const OF_SPEC: u64 = IN_SPEC | GUARDED | KEPT | CONTAINER;
 const FLAGS: u64 = (1 << FREE_BITS) - 1;
 
 /// The member gives these reasons for Applied=False only once it has taken the object over.
-const FAILED_AS_OWNER: [&str; 4] =
-    ["FoundDrifts", "FoundDriftsInDegradedMode", "FailedToRunDriftDetection", "ManifestApplyFailed"];
+const FAILED_AS_OWNER: [&str; 4] = [
+    "FoundDrifts",
+    "FoundDriftsInDegradedMode",
+    "FailedToRunDriftDetection",
+    "ManifestApplyFailed",
+];
 /// The member's reason for an object that it is about to apply, and so may have applied.
 pub(crate) const PREPARING: &str = "PreparingToProcess";
 
@@ -45,7 +49,10 @@ pub(crate) struct Versioned {
 
 impl Versioned {
     pub fn new(object: Token, version: &str) -> Self {
-        Self { object, version: fingerprint(&version) }
+        Self {
+            object,
+            version: fingerprint(&version),
+        }
     }
 }
 
@@ -89,10 +96,16 @@ impl Objects {
                 | flag(KEPT, listed.is_kept)
                 | flag(CONTAINER, is_namespace || listed.defines.is_some());
             entries.push(listed.token.0 | IN_SPEC | flags);
-            particulars.definitions.extend(listed.defines.map(|kind| (listed.token, kind)));
+            particulars
+                .definitions
+                .extend(listed.defines.map(|kind| (listed.token, kind)));
             if listed.is_kept {
-                particulars.needs.push((listed.token, Token::of_namespace(listed.namespace)));
-                particulars.needs.push((listed.token, Token::of_kind(listed.group, listed.kind)));
+                particulars
+                    .needs
+                    .push((listed.token, Token::of_namespace(listed.namespace)));
+                particulars
+                    .needs
+                    .push((listed.token, Token::of_kind(listed.group, listed.kind)));
             }
         }
         Self::new(entries, particulars)
@@ -100,7 +113,10 @@ impl Objects {
 
     /// The same spec, with what this status lists in place of any earlier one.
     pub fn with_status(&self, reported: &[ManifestCondition]) -> Self {
-        let mut entries: Vec<_> = self.having(IN_SPEC).map(|(token, flags)| token.0 | flags & OF_SPEC).collect();
+        let mut entries: Vec<_> = self
+            .having(IN_SPEC)
+            .map(|(token, flags)| token.0 | flags & OF_SPEC)
+            .collect();
         let mut particulars = self.particulars.as_deref().cloned().unwrap_or_default();
         particulars.active_at_other_versions.clear();
         for entry in reported {
@@ -109,7 +125,9 @@ impl Objects {
             let flags = flags_of(&entry.conditions);
             let is_active = flags & (DELETABLE | ONLY_COMPARED) != 0;
             if is_active && id.version != "v1" {
-                particulars.active_at_other_versions.push(Versioned::new(token, &id.version));
+                particulars
+                    .active_at_other_versions
+                    .push(Versioned::new(token, &id.version));
             }
             entries.push(token.0 | flags | flag(ACTIVE_AT_V1, is_active && id.version == "v1"));
         }
@@ -118,9 +136,16 @@ impl Objects {
 
     /// The same spec, with the status of an earlier version of its Work.
     pub fn with_status_of(&self, earlier: &Self) -> Self {
-        let listed = self.having(IN_SPEC).map(|(token, flags)| token.0 | flags & OF_SPEC);
-        let reported = earlier.having(IN_STATUS).map(|(token, flags)| token.0 | flags & !OF_SPEC);
-        let other_versions = earlier.particulars.as_ref().map(|rare| rare.active_at_other_versions.clone());
+        let listed = self
+            .having(IN_SPEC)
+            .map(|(token, flags)| token.0 | flags & OF_SPEC);
+        let reported = earlier
+            .having(IN_STATUS)
+            .map(|(token, flags)| token.0 | flags & !OF_SPEC);
+        let other_versions = earlier
+            .particulars
+            .as_ref()
+            .map(|rare| rare.active_at_other_versions.clone());
         let particulars = Particulars {
             active_at_other_versions: other_versions.unwrap_or_default(),
             ..self.particulars.as_deref().cloned().unwrap_or_default()
@@ -136,7 +161,10 @@ impl Objects {
             is_same
         });
         let particulars = (particulars != Particulars::default()).then(|| Box::new(particulars));
-        Self { entries: entries.as_slice().into(), particulars }
+        Self {
+            entries: entries.as_slice().into(),
+            particulars,
+        }
     }
 
     /// The objects that have any of these flags, each with all its flags.
@@ -146,14 +174,22 @@ impl Objects {
     }
 
     pub fn has(&self, token: Token, flag: u64) -> bool {
-        let found = self.entries.binary_search_by_key(&token.0, |entry| entry & !FLAGS);
+        let found = self
+            .entries
+            .binary_search_by_key(&token.0, |entry| entry & !FLAGS);
         found.is_ok_and(|at| self.entries[at] & flag != 0)
     }
 
     /// The entries of the status that the member acts on once the spec lacks them: it deletes the object, or panics.
     pub fn active_entries(&self) -> impl Iterator<Item = Versioned> {
-        let at_v1 = self.having(ACTIVE_AT_V1).map(|(token, _)| Versioned::new(token, "v1"));
-        at_v1.chain(self.particulars.iter().flat_map(|rare| rare.active_at_other_versions.iter().copied()))
+        let at_v1 = self
+            .having(ACTIVE_AT_V1)
+            .map(|(token, _)| Versioned::new(token, "v1"));
+        at_v1.chain(
+            self.particulars
+                .iter()
+                .flat_map(|rare| rare.active_at_other_versions.iter().copied()),
+        )
     }
 
     /// Each kept object with a Namespace or kind that it can't exist without.
@@ -164,7 +200,9 @@ impl Objects {
     /// The Namespace or CRD of the spec that meets this need.
     pub fn provider(&self, need: Token) -> Option<Token> {
         let mut definitions = self.particulars.iter().flat_map(|rare| &rare.definitions);
-        let crd = definitions.find(|(_, kind)| *kind == need).map(|(crd, _)| *crd);
+        let crd = definitions
+            .find(|(_, kind)| *kind == need)
+            .map(|(crd, _)| *crd);
         crd.or_else(|| self.has(need, CONTAINER).then_some(need))
     }
 }
@@ -181,5 +219,10 @@ fn flags_of(conditions: &[Condition]) -> u64 {
         Some(applied) => UNDELETABLE | flag(OWNED, FAILED_AS_OWNER.contains(&&*applied.reason)),
     };
     let available = ConditionType::Available.find(conditions);
-    IN_STATUS | applied | flag(UNTRACKED, available.is_some_and(|stated| stated.reason == "NotTrackable"))
+    IN_STATUS
+        | applied
+        | flag(
+            UNTRACKED,
+            available.is_some_and(|stated| stated.reason == "NotTrackable"),
+        )
 }

@@ -1,6 +1,6 @@
 use workgen_api::{
-    Condition, ConditionStatus, ConditionType, DiffedPlacement, DriftedPlacement, EnvelopeId, FailedPlacement,
-    ManifestCondition, ResourceId, WorkStatus,
+    Condition, ConditionStatus, ConditionType, DiffedPlacement, DriftedPlacement, EnvelopeId,
+    FailedPlacement, ManifestCondition, ResourceId, WorkStatus,
 };
 
 use crate::work::objects::Token;
@@ -43,7 +43,11 @@ impl Claim {
     /// The member prints the object's ownerReferences as Go does, as in `[{… Kind:AppliedWork Name:app-0 UID:…}]`. It prints
     /// none under `allowCoOwnership`.
     pub fn owner_in(message: &str) -> Option<&str> {
-        message.split_once("Kind:AppliedWork Name:")?.1.split([' ', '}']).next()
+        message
+            .split_once("Kind:AppliedWork Name:")?
+            .1
+            .split([' ', '}'])
+            .next()
     }
 }
 
@@ -52,21 +56,31 @@ const MEMBERS_MANAGER: &str = "work-api-agent";
 
 /// The API server says `conflict with "a"` for one field, and `conflicts with "a"` for each manager of several.
 fn conflicting_managers(message: &str) -> impl Iterator<Item = &str> {
-    let rests =
-        ["conflict with \"", "conflicts with \""].into_iter().flat_map(|opening| message.split(opening).skip(1));
+    let rests = ["conflict with \"", "conflicts with \""]
+        .into_iter()
+        .flat_map(|opening| message.split(opening).skip(1));
     rests.filter_map(|rest| rest.split('"').next())
 }
 
 impl Report {
     pub(crate) fn new(status: WorkStatus, generation: i64, envelope: Option<&EnvelopeId>) -> Self {
-        let verdict = |type_: ConditionType| type_.find(&status.conditions).and_then(|c| c.verdict_at(generation));
+        let verdict = |type_: ConditionType| {
+            type_
+                .find(&status.conditions)
+                .and_then(|c| c.verdict_at(generation))
+        };
         let mut report = Self {
             applied: verdict(ConditionType::Applied),
             available: verdict(ConditionType::Available),
             diff_reported: verdict(ConditionType::DiffReported),
-            untrackable: ConditionType::Available.find(&status.conditions).is_some_and(|available| {
-                matches!(&*available.reason, "WorkNotTrackable" | "SomeManifestsAreNotAvailabilityTrackable")
-            }),
+            untrackable: ConditionType::Available
+                .find(&status.conditions)
+                .is_some_and(|available| {
+                    matches!(
+                        &*available.reason,
+                        "WorkNotTrackable" | "SomeManifestsAreNotAvailabilityTrackable"
+                    )
+                }),
             conflicts_with_itself: false,
             problems: None,
         };
@@ -74,7 +88,10 @@ impl Report {
         for manifest in status.manifest_conditions {
             problems.add(manifest, &report, envelope);
         }
-        let failures = problems.failed.iter().map(|failed| failed.condition.message.as_str());
+        let failures = problems
+            .failed
+            .iter()
+            .map(|failed| failed.condition.message.as_str());
         let managers: Vec<_> = failures.flat_map(conflicting_managers).collect();
         report.conflicts_with_itself =
             !managers.is_empty() && managers.iter().all(|manager| *manager == MEMBERS_MANAGER);
@@ -89,8 +106,14 @@ impl Report {
             undiffable: Vec::new(),
             ..problems.clone()
         });
-        let problems = lasting.filter(|problems| *problems != ReportedProblems::default()).map(Box::new);
-        Self { untrackable: self.untrackable, problems, ..Self::default() }
+        let problems = lasting
+            .filter(|problems| *problems != ReportedProblems::default())
+            .map(Box::new);
+        Self {
+            untrackable: self.untrackable,
+            problems,
+            ..Self::default()
+        }
     }
 
     /// Whether the member has dealt with the Work as it is now.
@@ -110,7 +133,13 @@ impl Report {
 
 impl ReportedProblems {
     fn add(&mut self, manifest: ManifestCondition, work: &Report, envelope: Option<&EnvelopeId>) {
-        let ManifestCondition { identifier, conditions, drift_details, diff_details, .. } = manifest;
+        let ManifestCondition {
+            identifier,
+            conditions,
+            drift_details,
+            diff_details,
+            ..
+        } = manifest;
         let id = || ResourceId {
             group: identifier.group.clone(),
             version: identifier.version.clone(),
@@ -120,29 +149,53 @@ impl ReportedProblems {
             envelope: envelope.cloned(),
         };
         let failure = |type_: ConditionType| {
-            let condition = type_.find(&conditions).filter(|condition| condition.status == ConditionStatus::False)?;
-            let observed_generation = condition.observed_generation.filter(|generation| *generation != 0);
-            let condition = Condition { observed_generation, rest: Default::default(), ..condition.clone() };
-            Some(FailedPlacement { id: id(), condition })
+            let condition = type_
+                .find(&conditions)
+                .filter(|condition| condition.status == ConditionStatus::False)?;
+            let observed_generation = condition
+                .observed_generation
+                .filter(|generation| *generation != 0);
+            let condition = Condition {
+                observed_generation,
+                rest: Default::default(),
+                ..condition.clone()
+            };
+            Some(FailedPlacement {
+                id: id(),
+                condition,
+            })
         };
         if work.applied == Some(false) || work.available == Some(false) {
-            self.failed.extend(failure(ConditionType::Applied).or_else(|| failure(ConditionType::Available)));
+            self.failed.extend(
+                failure(ConditionType::Applied).or_else(|| failure(ConditionType::Available)),
+            );
         }
-        let refusal = ConditionType::Applied.find(&conditions).filter(|applied| applied.reason == Claim::REASON);
+        let refusal = ConditionType::Applied
+            .find(&conditions)
+            .filter(|applied| applied.reason == Claim::REASON);
         if let Some(owner) = refusal.and_then(|refusal| Claim::owner_in(&refusal.message)) {
-            let object = Token::new(&identifier.group, &identifier.kind, &identifier.namespace, &identifier.name);
-            self.claims.push(Claim { object, owner: owner.into() });
+            let object = Token::new(
+                &identifier.group,
+                &identifier.kind,
+                &identifier.namespace,
+                &identifier.name,
+            );
+            self.claims.push(Claim {
+                object,
+                owner: owner.into(),
+            });
         }
         if work.diff_reported == Some(false) {
             self.undiffable.extend(failure(ConditionType::DiffReported));
         }
-        self.drifted.extend(drift_details.map(|drift| DriftedPlacement {
-            id: id(),
-            observation_time: drift.observation_time,
-            first_drifted_observed_time: drift.first_drifted_observed_time,
-            target_cluster_observed_generation: drift.observed_in_member_cluster_generation,
-            observed_drifts: drift.observed_drifts,
-        }));
+        self.drifted
+            .extend(drift_details.map(|drift| DriftedPlacement {
+                id: id(),
+                observation_time: drift.observation_time,
+                first_drifted_observed_time: drift.first_drifted_observed_time,
+                target_cluster_observed_generation: drift.observed_in_member_cluster_generation,
+                observed_drifts: drift.observed_drifts,
+            }));
         self.diffed.extend(diff_details.map(|diff| DiffedPlacement {
             id: id(),
             observation_time: diff.observation_time,

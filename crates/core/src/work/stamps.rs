@@ -28,7 +28,10 @@ impl Stamps {
     }
 
     pub(crate) fn with_index(&self, index: &str) -> Self {
-        Self { index: Some(index.into()), ..self.clone() }
+        Self {
+            index: Some(index.into()),
+            ..self.clone()
+        }
     }
 
     pub(crate) fn take_from(metadata: &mut Metadata) -> Self {
@@ -37,16 +40,31 @@ impl Stamps {
             snapshot: annotation(keys::STAMP_SNAPSHOT),
             cluster_overrides: annotation(keys::STAMP_CLUSTER_OVERRIDES),
             resource_overrides: annotation(keys::STAMP_RESOURCE_OVERRIDES),
-            index: metadata.labels.remove(keys::STAMP_INDEX).map(String::into_boxed_str),
+            index: metadata
+                .labels
+                .remove(keys::STAMP_INDEX)
+                .map(String::into_boxed_str),
         }
     }
 
     pub(crate) fn put_into(&self, metadata: &mut Metadata) {
-        let entry = |key: &str, value: &Option<Box<str>>| Some((key.to_owned(), value.as_deref()?.to_owned()));
-        metadata.labels.extend(entry(keys::STAMP_INDEX, &self.index));
-        metadata.annotations.extend(entry(keys::STAMP_SNAPSHOT, &self.snapshot));
-        metadata.annotations.extend(entry(keys::STAMP_CLUSTER_OVERRIDES, &self.cluster_overrides));
-        metadata.annotations.extend(entry(keys::STAMP_RESOURCE_OVERRIDES, &self.resource_overrides));
+        let entry = |key: &str, value: &Option<Box<str>>| {
+            Some((key.to_owned(), value.as_deref()?.to_owned()))
+        };
+        metadata
+            .labels
+            .extend(entry(keys::STAMP_INDEX, &self.index));
+        metadata
+            .annotations
+            .extend(entry(keys::STAMP_SNAPSHOT, &self.snapshot));
+        metadata.annotations.extend(entry(
+            keys::STAMP_CLUSTER_OVERRIDES,
+            &self.cluster_overrides,
+        ));
+        metadata.annotations.extend(entry(
+            keys::STAMP_RESOURCE_OVERRIDES,
+            &self.resource_overrides,
+        ));
     }
 
     pub(crate) fn matches(&self, wanted: &Self) -> bool {
@@ -65,12 +83,15 @@ impl Stamps {
 
     /// Whether a Work can be taken as written for this spec when its snapshots are gone.
     pub fn vouch_for(&self, wanted: &Self, placement: &str) -> bool {
-        self.snapshot_name(placement).as_deref() == wanted.snapshot.as_deref() && self.same_overrides(wanted)
+        self.snapshot_name(placement).as_deref() == wanted.snapshot.as_deref()
+            && self.same_overrides(wanted)
     }
 
     fn same_overrides(&self, wanted: &Self) -> bool {
         fn canonical(hash: &Option<Box<str>>) -> &str {
-            hash.as_deref().filter(|hash| *hash != HASH_OF_EMPTY_LIST).unwrap_or(HASH_OF_NULL)
+            hash.as_deref()
+                .filter(|hash| *hash != HASH_OF_EMPTY_LIST)
+                .unwrap_or(HASH_OF_NULL)
         }
         canonical(&self.cluster_overrides) == canonical(&wanted.cluster_overrides)
             && canonical(&self.resource_overrides) == canonical(&wanted.resource_overrides)
@@ -99,7 +120,10 @@ mod tests {
             "8d6e78b416702f8e7f8f1e1e5a2a2232b22f61e68adf780dc8fcf7c82df966fd"
         );
         assert_eq!(
-            &*list_hash(&[NamespacedName { name: "ro-1".into(), namespace: "app".into() }]),
+            &*list_hash(&[NamespacedName {
+                name: "ro-1".into(),
+                namespace: "app".into()
+            }]),
             "6e18436a541d2f5a00ec28fd9234a935a8d5102661cbf6bc91adc5882de40ba0"
         );
     }

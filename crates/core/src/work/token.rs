@@ -45,7 +45,11 @@ impl Token {
     }
 
     pub fn list(tokens: &[Self]) -> String {
-        tokens.iter().map(Self::to_string).collect::<Vec<_>>().join(",")
+        tokens
+            .iter()
+            .map(Self::to_string)
+            .collect::<Vec<_>>()
+            .join(",")
     }
 }
 

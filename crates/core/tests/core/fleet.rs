@@ -33,7 +33,11 @@ pub fn config_map(name: &str, value: &str) -> Value {
 }
 
 pub fn envelope(name: &str, entries: &[Value]) -> Value {
-    let data: BTreeMap<_, _> = entries.iter().enumerate().map(|(n, entry)| (format!("k{n}"), entry)).collect();
+    let data: BTreeMap<_, _> = entries
+        .iter()
+        .enumerate()
+        .map(|(n, entry)| (format!("k{n}"), entry))
+        .collect();
     let metadata = json!({"name": name, "namespace": "app"});
     json!({"apiVersion": "placement.kubernetes-fleet.io/v1", "kind": "ResourceEnvelope", "metadata": metadata, "data": data})
 }
@@ -44,12 +48,21 @@ pub fn condition(type_: &str, status: &str, generation: &Value) -> Value {
 
 pub fn snapshot_meta(name: &str, labels: Value, annotations: Value) -> Arc<SnapshotMeta> {
     let metadata = json!({"name": name, "uid": name, "labels": labels, "annotations": annotations});
-    Arc::new(SnapshotMeta::new(serde_json::from_value::<Metadata>(metadata).unwrap()))
+    Arc::new(SnapshotMeta::new(
+        serde_json::from_value::<Metadata>(metadata).unwrap(),
+    ))
 }
 
 impl Hub for Fleet {
     fn work(&self, key: &Key) -> Option<Arc<Work>> {
-        Some(Arc::new(Work::decode(&self.works.get(key.name())?.to_string(), &self.policy.guard, None).unwrap()))
+        Some(Arc::new(
+            Work::decode(
+                &self.works.get(key.name())?.to_string(),
+                &self.policy.guard,
+                None,
+            )
+            .unwrap(),
+        ))
     }
 
     fn has_binding(&self, _: &Key) -> bool {
@@ -61,12 +74,20 @@ impl Hub for Fleet {
     }
 
     fn works_in(&self, _: &str) -> Vec<Arc<Work>> {
-        self.works.keys().filter_map(|name| self.work(&Key::new("", name))).collect()
+        self.works
+            .keys()
+            .filter_map(|name| self.work(&Key::new("", name)))
+            .collect()
     }
 
     fn records_in(&self, _: &str) -> Vec<Arc<Work>> {
-        let records = self.works.keys().filter(|name| name.starts_with("hand-over"));
-        records.filter_map(|name| self.work(&Key::new("", name))).collect()
+        let records = self
+            .works
+            .keys()
+            .filter(|name| name.starts_with("hand-over"));
+        records
+            .filter_map(|name| self.work(&Key::new("", name)))
+            .collect()
     }
 
     fn hold(&self, _: &str) -> Option<String> {
@@ -81,8 +102,11 @@ impl Fleet {
             "apiVersion": "v", "kind": "k", "spec": {"state": "Bound", "targetCluster": "c"},
             "metadata": {"name": "b", "uid": "u", "generation": 0, "labels": {keys::PLACEMENT: "p"}, "finalizers": [keys::FINALIZER]},
         });
-        let cluster =
-            Arc::new(Cluster { name: "c".into(), labels: [("env".into(), "prod".into())].into(), hold: None });
+        let cluster = Arc::new(Cluster {
+            name: "c".into(),
+            labels: [("env".into(), "prod".into())].into(),
+            hold: None,
+        });
         let mut fleet = Self {
             binding,
             cluster,
@@ -106,15 +130,24 @@ impl Fleet {
 
     pub fn change_spec(&mut self, field: &str, value: Value) {
         let generation = json!(self.binding["metadata"]["generation"].as_i64().unwrap() + 1);
-        self.binding["status"]["conditions"] = json!([condition("RolloutStarted", "True", &generation)]);
-        (self.binding["spec"][field], self.binding["metadata"]["generation"]) = (value, generation);
+        self.binding["status"]["conditions"] =
+            json!([condition("RolloutStarted", "True", &generation)]);
+        (
+            self.binding["spec"][field],
+            self.binding["metadata"]["generation"],
+        ) = (value, generation);
     }
 
     pub fn roll_out(&mut self, parts: Vec<Vec<Value>>) {
         self.parts = parts;
         self.change_spec(
             "resourceSnapshotName",
-            format!("{}-{}-snapshot", self.binding().placement(), self.binding().generation() + 1).into(),
+            format!(
+                "{}-{}-snapshot",
+                self.binding().placement(),
+                self.binding().generation() + 1
+            )
+            .into(),
         );
     }
 
@@ -123,8 +156,13 @@ impl Fleet {
     }
 
     pub fn works(&self) -> Vec<Arc<Work>> {
-        let works = self.works.keys().filter_map(|name| self.work(&Key::new("", name)));
-        works.filter(|work| work.labels.owner == Some(Key::new("", "b"))).collect()
+        let works = self
+            .works
+            .keys()
+            .filter_map(|name| self.work(&Key::new("", name)));
+        works
+            .filter(|work| work.labels.owner == Some(Key::new("", "b")))
+            .collect()
     }
 
     pub fn rendering(&self) -> Rendering {
@@ -135,30 +173,44 @@ impl Fleet {
             snapshot_meta(&position.to_string(), labels.clone(), annotations)
         };
         let metas: Vec<_> = (0..self.parts.len()).map(meta).collect();
-        let Some(master) = metas.first() else { return FailureKind::Missing.because("it is pruned").into() };
+        let Some(master) = metas.first() else {
+            return FailureKind::Missing.because("it is pruned").into();
+        };
         let body = |resources: &Vec<Value>| {
             let mut body = PartBody::default();
-            resources.iter().for_each(|resource| body.add(resource.clone()));
+            resources
+                .iter()
+                .for_each(|resource| body.add(resource.clone()));
             Arc::new(body)
         };
         let spec = json!({
             "clusterResourceSelectors": [{"version": "v1", "kind": "Namespace", "name": "app"}],
             "policy": {"overrideRules": self.rules},
         });
-        let revision = match Revision::assemble(master, &metas[..metas.len() - self.missing_parts]) {
+        let revision = match Revision::assemble(master, &metas[..metas.len() - self.missing_parts])
+        {
             Ok(revision) => revision,
             Err(failure) => return failure.into(),
         };
         let inputs = Inputs {
             revision,
             bodies: self.parts.iter().map(body).collect(),
-            overrides: vec![Arc::new(Override { key: Key::new("", "o"), spec: serde_json::from_value(spec).unwrap() })],
+            overrides: vec![Arc::new(Override {
+                key: Key::new("", "o"),
+                spec: serde_json::from_value(spec).unwrap(),
+            })],
         };
         render(&binding, &inputs, &self.cluster, &self.policy, &())
     }
 
     pub fn plan(&self) -> Plan {
-        plan(&self.binding(), &self.rendering(), &self.works(), self, &self.policy)
+        plan(
+            &self.binding(),
+            &self.rendering(),
+            &self.works(),
+            self,
+            &self.policy,
+        )
     }
 
     pub fn stored(&self, work: &Work) -> Option<String> {
@@ -173,7 +225,10 @@ impl Fleet {
         let is_raised = new["spec"] != old["spec"];
         self.version += 1;
         new["metadata"]["resourceVersion"] = self.version.to_string().into();
-        new["metadata"]["uid"] = old["metadata"]["uid"].as_str().unwrap_or(&self.version.to_string()).into();
+        new["metadata"]["uid"] = old["metadata"]["uid"]
+            .as_str()
+            .unwrap_or(&self.version.to_string())
+            .into();
         new["metadata"]["generation"] =
             (old["metadata"]["generation"].as_i64().unwrap_or(0) + i64::from(is_raised)).into();
         new["status"] = old["status"].clone();
@@ -191,7 +246,8 @@ impl Fleet {
         for write in &plan.writes {
             self.write(write);
         }
-        self.works.retain(|name, _| plan.deletes.iter().all(|work| work.name() != name));
+        self.works
+            .retain(|name, _| plan.deletes.iter().all(|work| work.name() != name));
         plan
     }
 
@@ -202,9 +258,12 @@ impl Fleet {
     /// The member says these, such as `Applied=True`, of a Work as it is and of each object in it.
     pub fn report(&mut self, name: &str, verdicts: &str) {
         let work = self.work_mut(name);
-        let verdicts = verdicts.split_whitespace().filter_map(|verdict| verdict.split_once('='));
-        let conditions: Vec<_> =
-            verdicts.map(|(type_, status)| condition(type_, status, &work["metadata"]["generation"])).collect();
+        let verdicts = verdicts
+            .split_whitespace()
+            .filter_map(|verdict| verdict.split_once('='));
+        let conditions: Vec<_> = verdicts
+            .map(|(type_, status)| condition(type_, status, &work["metadata"]["generation"]))
+            .collect();
         let entry = |manifest: &Value| {
             let id = json!({"version": "v1", "kind": manifest["kind"], "namespace": "app", "name": manifest["metadata"]["name"]});
             json!({"identifier": id, "conditions": conditions})
@@ -215,7 +274,9 @@ impl Fleet {
 }
 
 pub fn manifests(work: &Value) -> &[Value] {
-    work["spec"]["workload"]["manifests"].as_array().map_or(&[], Vec::as_slice)
+    work["spec"]["workload"]["manifests"]
+        .as_array()
+        .map_or(&[], Vec::as_slice)
 }
 
 pub fn name_of(object: &Value) -> String {
@@ -230,9 +291,25 @@ pub fn consenting(mut object: Value, work: &str) -> Value {
 /// Each Work with its objects and how many of them are displaced. An envelope's Work is shown by its envelope.
 pub fn shape(fleet: &Fleet) -> String {
     let describe = |(name, work): (&String, &Value)| {
-        let name = work["metadata"]["labels"][keys::ENVELOPE_NAME].as_str().unwrap_or(name);
-        let mark = work["metadata"]["annotations"][keys::DISPLACED].as_str().unwrap_or("");
-        format!("{name}[{}]{mark}", manifests(work).iter().map(name_of).collect::<Vec<_>>().join(" "))
+        let name = work["metadata"]["labels"][keys::ENVELOPE_NAME]
+            .as_str()
+            .unwrap_or(name);
+        let mark = work["metadata"]["annotations"][keys::DISPLACED]
+            .as_str()
+            .unwrap_or("");
+        format!(
+            "{name}[{}]{mark}",
+            manifests(work)
+                .iter()
+                .map(name_of)
+                .collect::<Vec<_>>()
+                .join(" ")
+        )
     };
-    fleet.works.iter().map(describe).collect::<Vec<_>>().join(" ")
+    fleet
+        .works
+        .iter()
+        .map(describe)
+        .collect::<Vec<_>>()
+        .join(" ")
 }

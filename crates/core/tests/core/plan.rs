@@ -5,16 +5,30 @@ use workgen_api::keys;
 use crate::fleet::*;
 
 fn brief(plan: &Plan) -> String {
-    let writes = plan.writes.iter().map(|write| format!("{:?} {}", write.cause, write.key.name()));
-    let deletes = plan.deletes.iter().map(|work| format!("delete {}", work.name()));
-    let notices = plan.notices.iter().map(|notice| format!("{:?}", notice.kind));
+    let writes = plan
+        .writes
+        .iter()
+        .map(|write| format!("{:?} {}", write.cause, write.key.name()));
+    let deletes = plan
+        .deletes
+        .iter()
+        .map(|work| format!("delete {}", work.name()));
+    let notices = plan
+        .notices
+        .iter()
+        .map(|notice| format!("{:?}", notice.kind));
     let outcome = match &plan.outcome {
         None => "unknown".into(),
         Some(Outcome::InLine) => "in line".into(),
         Some(Outcome::Waiting(_)) => "waiting".into(),
         Some(Outcome::Failed(failure)) => format!("failed {:?}", failure.kind),
     };
-    writes.chain(deletes).chain(notices).chain([outcome]).collect::<Vec<_>>().join(", ")
+    writes
+        .chain(deletes)
+        .chain(notices)
+        .chain([outcome])
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 fn edit(fleet: &mut Fleet) {
@@ -26,7 +40,11 @@ fn shrink(fleet: &mut Fleet) {
 }
 
 fn grow(fleet: &mut Fleet) {
-    fleet.roll_out(vec![vec![config_map("a", "2")], vec![config_map("b", "1")], vec![]]);
+    fleet.roll_out(vec![
+        vec![config_map("a", "2")],
+        vec![config_map("b", "1")],
+        vec![],
+    ]);
 }
 
 fn prune(fleet: &mut Fleet) {
@@ -54,7 +72,8 @@ fn break_status(fleet: &mut Fleet) {
 }
 
 fn lose_label(fleet: &mut Fleet) {
-    let patch = json!({"op": "add", "path": "/data/k", "value": "${MEMBER-CLUSTER-LABEL-KEY-zone}"});
+    let patch =
+        json!({"op": "add", "path": "/data/k", "value": "${MEMBER-CLUSTER-LABEL-KEY-zone}"});
     fleet.rules = json!([{"clusterSelector": {}, "jsonPatchOverrides": [patch]}]);
 }
 
@@ -94,7 +113,10 @@ fn each_change_has_its_plan() {
         (&[prune], "in line"),
         (&[prune, switch], "Strategy p-0, Strategy p-work, in line"),
         (&[prune, terminate], "failed Lost"),
-        (&[shrink, prune, switch], "Strategy p-0, Strategy p-work, failed Missing"),
+        (
+            &[shrink, prune, switch],
+            "Strategy p-0, Strategy p-work, failed Missing",
+        ),
         (&[lose_label], "WorkMismatch, in line"),
         (&[lose_label, repair], "failed Override"),
         (&[lose_label, shrink], "failed Override"),
@@ -103,10 +125,19 @@ fn each_change_has_its_plan() {
         (&[break_status, shrink], "Undecodable, unknown"),
         (&[lower_limit], "in line"),
         (&[lower_limit, shrink], "failed Check"),
-        (&[compare, switch, shrink], "Outdated p-work, delete p-0, in line"),
-        (&[compare, switch, replace_object], "Outdated p-work, waiting"),
+        (
+            &[compare, switch, shrink],
+            "Outdated p-work, delete p-0, in line",
+        ),
+        (
+            &[compare, switch, replace_object],
+            "Outdated p-work, waiting",
+        ),
         (&[compare, switch, replace_object, serve], "waiting"),
-        (&[compare, switch, replace_object, serve, report_diff], "Strategy p-work, delete p-0, in line"),
+        (
+            &[compare, switch, replace_object, serve, report_diff],
+            "Strategy p-work, delete p-0, in line",
+        ),
         (&[compare, replace_object, serve, prune, switch], "waiting"),
     ];
     for (row, (changes, expected)) in table.iter().enumerate() {

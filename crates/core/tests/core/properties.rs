@@ -29,7 +29,11 @@ fn wish() -> impl Strategy<Value = Wish> {
 }
 
 fn manifest(number: &u8) -> Value {
-    let kind = if *number == 0 { "PersistentVolumeClaim" } else { "ConfigMap" };
+    let kind = if *number == 0 {
+        "PersistentVolumeClaim"
+    } else {
+        "ConfigMap"
+    };
     let metadata = json!({"name": format!("m{number}"), "namespace": "app", "labels": {}});
     json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, "n": f64::from(*number) / 2.0, "text": "<&>"})
 }
@@ -51,7 +55,10 @@ impl Wish {
     /// `reversed` changes the order in which the parts are found.
     fn render(&self, reversed: bool) -> Rendering {
         let meta = |position: usize| {
-            let labels = [(keys::PLACEMENT.into(), "p".into()), (keys::RESOURCE_INDEX.into(), self.index.to_string())];
+            let labels = [
+                (keys::PLACEMENT.into(), "p".into()),
+                (keys::RESOURCE_INDEX.into(), self.index.to_string()),
+            ];
             let annotations = [
                 (keys::PART_COUNT.into(), self.parts.len().to_string()),
                 (keys::SUBINDEX.into(), position.to_string()),
@@ -72,9 +79,15 @@ impl Wish {
         let body = |part: &Part| {
             let numbers = &self.parts[part.meta.key.name().parse::<usize>().unwrap()];
             let mut body = PartBody::default();
-            numbers.iter().filter(|number| **number < 6).for_each(|number| body.add(manifest(number)));
-            let data: BTreeMap<_, _> =
-                numbers.iter().filter(|n| **n >= 6).map(|n| (n.to_string(), manifest(n))).collect();
+            numbers
+                .iter()
+                .filter(|number| **number < 6)
+                .for_each(|number| body.add(manifest(number)));
+            let data: BTreeMap<_, _> = numbers
+                .iter()
+                .filter(|n| **n >= 6)
+                .map(|n| (n.to_string(), manifest(n)))
+                .collect();
             let metadata = json!({"name": format!("e{}", part.meta.key), "namespace": "app"});
             if !data.is_empty() {
                 body.add(json!({"apiVersion": "placement.kubernetes-fleet.io/v1", "kind": "ResourceEnvelope", "metadata": metadata, "data": data}));
@@ -87,7 +100,10 @@ impl Wish {
                 {"op": "add", "path": "/metadata/labels/at", "value": "${MEMBER-CLUSTER-NAME}"},
             ]}]},
         });
-        let patch = Arc::new(Override { key: Key::new("", "o"), spec: serde_json::from_value(spec).unwrap() });
+        let patch = Arc::new(Override {
+            key: Key::new("", "o"),
+            spec: serde_json::from_value(spec).unwrap(),
+        });
         let inputs = Inputs {
             bodies: revision.parts.iter().map(body).collect(),
             revision,
@@ -96,7 +112,10 @@ impl Wish {
         render(
             &self.binding(&Default::default()),
             &inputs,
-            &Cluster { name: "c".into(), ..Default::default() },
+            &Cluster {
+                name: "c".into(),
+                ..Default::default()
+            },
             &Policy::default(),
             &(),
         )
@@ -109,7 +128,14 @@ struct Stored(BTreeMap<Key, Value>);
 
 impl Hub for Stored {
     fn work(&self, key: &Key) -> Option<Arc<Work>> {
-        Some(Arc::new(Work::decode(&self.0.get(key)?.to_string(), &Policy::default().guard, None).unwrap()))
+        Some(Arc::new(
+            Work::decode(
+                &self.0.get(key)?.to_string(),
+                &Policy::default().guard,
+                None,
+            )
+            .unwrap(),
+        ))
     }
 
     fn has_binding(&self, _: &Key) -> bool {
@@ -139,14 +165,21 @@ impl Stored {
         let plan = plan(&binding, &wish.render(false), &self.works(), self, policy);
         for write in &plan.writes {
             let stored = self.0.get(&write.key).map(Value::to_string);
-            self.0.insert(write.key.clone(), serde_json::from_slice(&write.body(stored.as_deref()).unwrap()).unwrap());
+            self.0.insert(
+                write.key.clone(),
+                serde_json::from_slice(&write.body(stored.as_deref()).unwrap()).unwrap(),
+            );
         }
-        self.0.retain(|key, _| plan.deletes.iter().all(|work| work.key != *key));
+        self.0
+            .retain(|key, _| plan.deletes.iter().all(|work| work.key != *key));
         plan
     }
 
     fn manifests(&self) -> Vec<(Key, Value)> {
-        self.0.iter().map(|(key, work)| (key.clone(), work["spec"]["workload"].clone())).collect()
+        self.0
+            .iter()
+            .map(|(key, work)| (key.clone(), work["spec"]["workload"].clone()))
+            .collect()
     }
 
     /// Each Work is at generation 2, and gets a status and a generation that its conditions observed.
@@ -172,7 +205,13 @@ fn reports() -> impl Strategy<Value = Vec<(&'static str, i64)>> {
 }
 
 fn summary(wish: &Wish, stored: &BindingStatus, works: &[Arc<Work>], second: i64) -> BindingStatus {
-    summarize(&wish.binding(stored), &Outcome::InLine, works, &[], Timestamp::from_second(second).unwrap())
+    summarize(
+        &wish.binding(stored),
+        &Outcome::InLine,
+        works,
+        &[],
+        Timestamp::from_second(second).unwrap(),
+    )
 }
 
 proptest! {

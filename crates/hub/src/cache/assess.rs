@@ -25,17 +25,27 @@ use crate::{
 /// With `listen`, the binding is woken when anything that the assessment rests on changes.
 pub async fn assess(cache: &Cache, key: &Key, listen: bool) -> Result<Assessment, ApiError> {
     let assessment = assess_without_departures(cache, key, listen).await?;
-    Ok(Assessment { departures: cache.read(|index| departures(&index.works_of(key), index)), ..assessment })
+    Ok(Assessment {
+        departures: cache.read(|index| departures(&index.works_of(key), index)),
+        ..assessment
+    })
 }
 
-async fn assess_without_departures(cache: &Cache, key: &Key, listen: bool) -> Result<Assessment, ApiError> {
+async fn assess_without_departures(
+    cache: &Cache,
+    key: &Key,
+    listen: bool,
+) -> Result<Assessment, ApiError> {
     let (works, found) = cache.update(None, |index| {
-        let mut found = index
-            .binding(key)
-            .map(|stored| stored.open().map(|binding| (index.view(&binding), Arc::unwrap_or_clone(binding))));
+        let mut found = index.binding(key).map(|stored| {
+            stored
+                .open()
+                .map(|binding| (index.view(&binding), Arc::unwrap_or_clone(binding)))
+        });
         match found.as_mut().filter(|_| listen) {
             Some(Ok((view, binding))) => {
-                view.interests.push(Interest::placement(&binding.placement_key()));
+                view.interests
+                    .push(Interest::placement(&binding.placement_key()));
                 index.set_interests(key, &view.interests);
             }
             _ => index.set_interests(key, &[]),
@@ -47,20 +57,34 @@ async fn assess_without_departures(cache: &Cache, key: &Key, listen: bool) -> Re
         Some(Err(cause)) => return Ok(Assessment::of_undecodable(key, &cause, works)),
         Some(Ok(found)) => found,
     };
-    let subject = Subject { binding: &binding, cluster: view.cluster.as_ref(), works: &works };
+    let subject = Subject {
+        binding: &binding,
+        cluster: view.cluster.as_ref(),
+        works: &works,
+    };
     let policy = cache.policy.as_shown_by(&works);
-    let decision = |rendering: Option<&Rendering>| cache.read(|index| decide(subject, rendering, index, &policy));
+    let decision = |rendering: Option<&Rendering>| {
+        cache.read(|index| decide(subject, rendering, index, &policy))
+    };
     let (mut rendering, mut move_findings) = (None, Vec::new());
-    if let (Decision::NeedsRendering(_) | Decision::Gated, Some(cluster)) = (decision(None), &view.cluster) {
+    if let (Decision::NeedsRendering(_) | Decision::Gated, Some(cluster)) =
+        (decision(None), &view.cluster)
+    {
         let own = rendering.insert(render_now(cache, &binding, cluster).await?);
         // Our index may lag behind the rollout controller's, so only a live read can say that a snapshot is missing.
-        let is_failed =
-            matches!(decision(Some(own)), Decision::Serve(plan) if matches!(plan.outcome, Some(Outcome::Failed(_))));
-        if is_failed && own.works.as_ref().is_err_and(|failure| failure.kind.is_absence()) {
+        let is_failed = matches!(decision(Some(own)), Decision::Serve(plan) if matches!(plan.outcome, Some(Outcome::Failed(_))));
+        if is_failed
+            && own
+                .works
+                .as_ref()
+                .is_err_and(|failure| failure.kind.is_absence())
+        {
             verify_inputs(cache, &binding, view.spec_version, false).await?;
             *own = render_now(cache, &binding, cluster).await?;
         }
-        if let Some(as_written) = cache.read(|index| own.as_written(&binding, &works, index, &policy)) {
+        if let Some(as_written) =
+            cache.read(|index| own.as_written(&binding, &works, index, &policy))
+        {
             *own = as_written;
         }
         let is_in_line = matches!(decision(Some(own)), Decision::Serve(plan) if plan.is_in_line());
@@ -76,18 +100,35 @@ async fn assess_without_departures(cache: &Cache, key: &Key, listen: bool) -> Re
     }
     let decision = decision(rendering.as_ref());
     let displaced = cache.read(|index| displaced(&binding, rendering.as_ref(), &works, index));
-    let mut assessment = Assessment::new(binding, view.cluster, works, rendering, decision, Timestamp::now());
+    let mut assessment = Assessment::new(
+        binding,
+        view.cluster,
+        works,
+        rendering,
+        decision,
+        Timestamp::now(),
+    );
     assessment.findings.extend(move_findings);
     assessment.displaced = displaced;
-    if let Some(plan) = assessment.plan().filter(|plan| listen && !plan.blockers.is_empty()) {
-        let blockers = plan.blockers.iter().map(|work| Interest::object(Kind::Work, &work.key));
+    if let Some(plan) = assessment
+        .plan()
+        .filter(|plan| listen && !plan.blockers.is_empty())
+    {
+        let blockers = plan
+            .blockers
+            .iter()
+            .map(|work| Interest::object(Kind::Work, &work.key));
         let interests: Vec<_> = view.interests.iter().copied().chain(blockers).collect();
         cache.update(None, |index| index.set_interests(key, &interests));
     }
     Ok(assessment)
 }
 
-async fn render_now(cache: &Cache, binding: &Binding, cluster: &Arc<Cluster>) -> Result<Rendering, ApiError> {
+async fn render_now(
+    cache: &Cache,
+    binding: &Binding,
+    cluster: &Arc<Cluster>,
+) -> Result<Rendering, ApiError> {
     // Each round finds one snapshot gone or replaced.
     for _ in 0..8 {
         let refs = cache.read(|index| index.view(binding).snapshots);
@@ -95,20 +136,40 @@ async fn render_now(cache: &Cache, binding: &Binding, cluster: &Arc<Cluster>) ->
             return Ok(rendering);
         }
     }
-    Err(ApiError::Transport(format!("the snapshots of {} keep changing", binding.key)))
+    Err(ApiError::Transport(format!(
+        "the snapshots of {} keep changing",
+        binding.key
+    )))
 }
 
 fn moves_of(cache: &Cache, binding: &Binding, rendering: &Rendering, view: &View) -> Vec<Finding> {
-    let Ok(wanted) = &rendering.works else { return Vec::new() };
+    let Ok(wanted) = &rendering.works else {
+        return Vec::new();
+    };
     let found = cache.read(|index| moves(binding, wanted, &view.works, index, &cache.policy));
-    found.iter().map(|found| Finding::of_move(found, &binding.spec.resource_snapshot_name)).collect()
+    found
+        .iter()
+        .map(|found| Finding::of_move(found, &binding.spec.resource_snapshot_name))
+        .collect()
 }
 
 /// The binding as the rollout controller would point it at each newer revision.
 fn at_newer_revisions(cache: &Cache, binding: &Binding, view: &View) -> Vec<Binding> {
-    let own = view.snapshots.master.as_ref().and_then(|master| master.revision().ok()).map(|id| id.index);
-    let stamped = || view.works.iter().filter_map(|work| work.labels.stamps.index.as_deref()?.parse().ok()).max();
-    let Some(index) = own.or_else(stamped) else { return Vec::new() };
+    let own = view
+        .snapshots
+        .master
+        .as_ref()
+        .and_then(|master| master.revision().ok())
+        .map(|id| id.index);
+    let stamped = || {
+        view.works
+            .iter()
+            .filter_map(|work| work.labels.stamps.index.as_deref()?.parse().ok())
+            .max()
+    };
+    let Some(index) = own.or_else(stamped) else {
+        return Vec::new();
+    };
     let placement = binding.placement_key();
     let masters = cache.read(|known| known.masters(&placement, index.saturating_add(1)));
     // Which overrides it will list isn't known yet. Its present ones are the best guess, unless they are pruned.

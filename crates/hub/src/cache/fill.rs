@@ -45,7 +45,14 @@ fn start_watches(api: &Api, cache: &Arc<Cache>, start: Start) -> JoinSet<()> {
     let (started, mut tasks, mut lists) = (Instant::now(), JoinSet::new(), Vec::new());
     for kind in cache.source.served() {
         let (done, listed) = oneshot::channel();
-        tasks.spawn(Watch { api: api.clone(), cache: cache.clone(), kind }.run(start, done));
+        tasks.spawn(
+            Watch {
+                api: api.clone(),
+                cache: cache.clone(),
+                kind,
+            }
+            .run(start, done),
+        );
         lists.push(listed);
     }
     if start != Start::Resume {
@@ -53,8 +60,14 @@ fn start_watches(api: &Api, cache: &Arc<Cache>, start: Start) -> JoinSet<()> {
         tasks.spawn(async move {
             if join_all(lists).await.iter().all(Result::is_ok) {
                 cache.trust.set_filled();
-                let (bindings, works) = cache.read(|index| (index.bindings().count(), index.count(Kind::Work)));
-                info!(bindings, works, milliseconds = started.elapsed().as_millis() as u64, "caches are in sync");
+                let (bindings, works) =
+                    cache.read(|index| (index.bindings().count(), index.count(Kind::Work)));
+                info!(
+                    bindings,
+                    works,
+                    milliseconds = started.elapsed().as_millis() as u64,
+                    "caches are in sync"
+                );
             }
         });
     }
@@ -63,14 +76,20 @@ fn start_watches(api: &Api, cache: &Arc<Cache>, start: Start) -> JoinSet<()> {
 
 /// Carries out the verdict, and says how the watches go on.
 fn recover(cache: &Cache) -> Start {
-    let (verdict, is_filled) = cache.trust.look(|standing| (standing.detector.state.clone(), standing.is_filled));
+    let (verdict, is_filled) = cache
+        .trust
+        .look(|standing| (standing.detector.state.clone(), standing.is_filled));
     let start = match verdict {
         State::Rewinding { to } if is_filled => {
             cache.update(None, |index| index.rewind(to));
             Start::Resume
         }
         verdict => {
-            let why = if let State::Lost(loss) = verdict { loss } else { Loss::Unproven };
+            let why = if let State::Lost(loss) = verdict {
+                loss
+            } else {
+                Loss::Unproven
+            };
             warn!("dropping every cache and listing again: {why}");
             cache.forget_all();
             Start::List

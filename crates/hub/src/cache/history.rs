@@ -28,7 +28,9 @@ pub async fn watch_over(api: &Api, cache: &Cache) {
                 () = cache.trust.until(|standing| (!standing.is_unsuspected()).then_some(())) => {}
                 () = routine_check(api, cache) => {}
             },
-            State::Suspected(suspicion) => cache.on_event(ask(api, cache, suspicion.witness.as_ref()).await),
+            State::Suspected(suspicion) => {
+                cache.on_event(ask(api, cache, suspicion.witness.as_ref()).await)
+            }
             State::Rewinding { .. } | State::Lost(_) => return,
         }
     }
@@ -68,7 +70,10 @@ async fn ask(api: &Api, cache: &Cache, witness: Option<&Witness>) -> Event {
         };
         debug!("can't check the hub's history: {error}");
         if witness_failures == WITNESS_ATTEMPTS {
-            return Event::Answered { asked, answer: Answer::CantTell };
+            return Event::Answered {
+                asked,
+                answer: Answer::CantTell,
+            };
         }
         failures += 1;
         sleep(backoff::delay(failures, LONGEST_WAIT)).await;
@@ -76,14 +81,30 @@ async fn ask(api: &Api, cache: &Cache, witness: Option<&Witness>) -> Event {
 }
 
 async fn read_witness(api: &Api, witness: Option<&Witness>) -> Result<Answer, ApiError> {
-    let Some(witness) = witness else { return Ok(Answer::CantTell) };
-    let collection = Selection { namespace: witness.key.namespace(), ..Selection::all(witness.kind) }.collection();
-    let (stored, otherwise) = match api.list_one(&collection, witness.key.name(), Some(witness.version)).await {
+    let Some(witness) = witness else {
+        return Ok(Answer::CantTell);
+    };
+    let collection = Selection {
+        namespace: witness.key.namespace(),
+        ..Selection::all(witness.kind)
+    }
+    .collection();
+    let (stored, otherwise) = match api
+        .list_one(&collection, witness.key.name(), Some(witness.version))
+        .await
+    {
         // That version has been compacted. An object that has not changed since still proves it.
-        Err(error) if error.class() == Class::Expired => {
-            (api.list_one(&collection, witness.key.name(), None).await?, Answer::CantTell)
-        }
+        Err(error) if error.class() == Class::Expired => (
+            api.list_one(&collection, witness.key.name(), None).await?,
+            Answer::CantTell,
+        ),
         then => (then?, Answer::Refutes),
     };
-    Ok(if stored.is_some_and(|stored| witness.is_confirmed_by(&stored)) { Answer::Confirms } else { otherwise })
+    Ok(
+        if stored.is_some_and(|stored| witness.is_confirmed_by(&stored)) {
+            Answer::Confirms
+        } else {
+            otherwise
+        },
+    )
 }

@@ -32,12 +32,16 @@ enum LastRead {
 impl Cache {
     /// Makes sure that the index has the mode as the hub told it at this resourceVersion, or later.
     pub async fn verify_hub_mode(&self, needed: u64) -> Result<(), ApiError> {
-        let Source::Live { api, .. } = &self.source else { return Ok(()) };
+        let Source::Live { api, .. } = &self.source else {
+            return Ok(());
+        };
         let asked = Instant::now();
         let mut last = self.hub_mode.last.lock().await;
         let present_epoch = self.trust.look(|standing| standing.epoch);
         match &*last {
-            Some((_, LastRead::Covers { version, epoch })) if *version >= needed && *epoch == present_epoch => {
+            Some((_, LastRead::Covers { version, epoch }))
+                if *version >= needed && *epoch == present_epoch =>
+            {
                 return Ok(());
             }
             // Those who have waited for a read share its failure, or they would each hold a worker for its deadline.
@@ -51,11 +55,19 @@ impl Cache {
                 if self.update(None, |index| index.set_hub_mode(mode)) {
                     info!("the hub's envelope override mode is {mode}");
                 }
-                *last = Some((Instant::now(), LastRead::Covers { version, epoch: present_epoch }));
+                *last = Some((
+                    Instant::now(),
+                    LastRead::Covers {
+                        version,
+                        epoch: present_epoch,
+                    },
+                ));
                 Ok(())
             }
             Err(cause) => {
-                let error = ApiError::Transport(format!("can't ask the hub for its envelope override mode: {cause}"));
+                let error = ApiError::Transport(format!(
+                    "can't ask the hub for its envelope override mode: {cause}"
+                ));
                 *last = Some((Instant::now(), LastRead::Failed(error.clone())));
                 Err(error)
             }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use workgen_api::{DecodeError, Kind};
 use workgen_core::{
-    Binding, Cluster, Failure, FailureKind, Inputs, Key, PartBody, Policy, Rendering, Revision, SnapshotMeta,
-    overrides::Override,
+    Binding, Cluster, Failure, FailureKind, Inputs, Key, PartBody, Policy, Rendering, Revision,
+    SnapshotMeta, overrides::Override,
 };
 
 use crate::{
@@ -40,11 +40,16 @@ pub async fn render(
             let reservation = cache.render_pool.reserve(bytes).await;
             let binding = binding.clone();
             let cluster = cluster.clone();
-            let policy = Policy { hub_mode: refs.hub_mode, ..cache.policy.clone() };
+            let policy = Policy {
+                hub_mode: refs.hub_mode,
+                ..cache.policy.clone()
+            };
             let patched = cache.snapshots.clone();
             let rendering = cache
                 .render_pool
-                .run(bytes, move || workgen_core::render(&binding, &inputs, &cluster, &policy, &*patched))
+                .run(bytes, move || {
+                    workgen_core::render(&binding, &inputs, &cluster, &policy, &*patched)
+                })
                 .await?;
             Ok(Some((rendering, reservation)))
         }
@@ -54,13 +59,25 @@ pub async fn render(
     }
 }
 
-async fn inputs_of(cache: &Cache, binding: &Binding, refs: &SnapshotRefs) -> Result<Inputs, LoadError> {
+async fn inputs_of(
+    cache: &Cache,
+    binding: &Binding,
+    refs: &SnapshotRefs,
+) -> Result<Inputs, LoadError> {
     let (revision, overrides) = resolve(binding, refs).map_err(LoadError::Failed)?;
     load(cache, revision, overrides).await
 }
 
-pub async fn load(cache: &Cache, revision: Revision, overrides: Vec<Arc<SnapshotMeta>>) -> Result<Inputs, LoadError> {
-    let mut inputs = Inputs { revision, bodies: Vec::new(), overrides: Vec::new() };
+pub async fn load(
+    cache: &Cache,
+    revision: Revision,
+    overrides: Vec<Arc<SnapshotMeta>>,
+) -> Result<Inputs, LoadError> {
+    let mut inputs = Inputs {
+        revision,
+        bodies: Vec::new(),
+        overrides: Vec::new(),
+    };
     for part in &inputs.revision.parts {
         let Body::Part(body) = body(cache, part.meta.key.snapshot_kind(), &part.meta).await? else {
             return Err(LoadError::Changed);
@@ -81,7 +98,11 @@ pub async fn override_body(cache: &Cache, meta: &SnapshotMeta) -> Result<Arc<Ove
 }
 
 async fn body(cache: &Cache, kind: Kind, meta: &SnapshotMeta) -> Result<Body, LoadError> {
-    match cache.snapshots.get_or_fetch(meta, fetch(cache, kind, meta)).await? {
+    match cache
+        .snapshots
+        .get_or_fetch(meta, fetch(cache, kind, meta))
+        .await?
+    {
         Body::Undecodable(cause) => {
             let message = format!("{kind} {} can't be decoded ({cause})", meta.key);
             Err(LoadError::Failed(FailureKind::Undecodable.because(message)))
@@ -93,14 +114,21 @@ async fn body(cache: &Cache, kind: Kind, meta: &SnapshotMeta) -> Result<Body, Lo
 /// Also returns about how many bytes the body takes.
 async fn fetch(cache: &Cache, kind: Kind, meta: &SnapshotMeta) -> Result<(Body, usize), LoadError> {
     let covers = cache.read(|index| index.newest_version);
-    let json = cache.reread(None, kind, &meta.key, Read::Whole).await.map_err(LoadError::Read)?;
+    let json = cache
+        .reread(None, kind, &meta.key, Read::Whole)
+        .await
+        .map_err(LoadError::Read)?;
     cache.live_reads.note(kind, &meta.key, covers);
-    let is_expected =
-        |json: &String| Head::of(json).is_ok_and(|head| (head.uid, head.generation) == (&meta.uid, meta.generation));
+    let is_expected = |json: &String| {
+        Head::of(json).is_ok_and(|head| (head.uid, head.generation) == (&meta.uid, meta.generation))
+    };
     let json = json.filter(is_expected).ok_or(LoadError::Changed)?;
     let key = meta.key.clone();
-    let decoded =
-        cache.render_pool.run(json.len(), move || decode(kind, &key, &json)).await.map_err(LoadError::Read)?;
+    let decoded = cache
+        .render_pool
+        .run(json.len(), move || decode(kind, &key, &json))
+        .await
+        .map_err(LoadError::Read)?;
     Ok(decoded.unwrap_or_else(|cause| (Body::Undecodable(cause), 0)))
 }
 
@@ -112,22 +140,32 @@ fn decode(kind: Kind, key: &Key, json: &str) -> Result<(Body, usize), DecodeErro
         let bytes = body.weight();
         return Ok((Body::Part(Arc::new(body)), bytes));
     }
-    Ok((Body::Override(Arc::new(Override::decode(key.clone(), json)?)), json.len() * PARSED))
+    Ok((
+        Body::Override(Arc::new(Override::decode(key.clone(), json)?)),
+        json.len() * PARSED,
+    ))
 }
 
 type Found = (Revision, Vec<Arc<SnapshotMeta>>);
 
 fn resolve(binding: &Binding, refs: &SnapshotRefs) -> Result<Found, Failure> {
-    let missing = |kind: Kind, key: Key| FailureKind::Missing.because(format!("{kind} {key} does not exist"));
+    let missing =
+        |kind: Kind, key: Key| FailureKind::Missing.because(format!("{kind} {key} does not exist"));
     let master = match &refs.master {
         Some(master) => master,
         None if binding.spec.resource_snapshot_name.is_empty() => {
             return Err(FailureKind::Missing.because("spec.resourceSnapshotName is empty"));
         }
-        None => return Err(missing(binding.key.snapshot_kind(), binding.master_snapshot())),
+        None => {
+            return Err(missing(
+                binding.key.snapshot_kind(),
+                binding.master_snapshot(),
+            ));
+        }
     };
     let revision = Revision::assemble(master, &refs.candidates)?;
     let overrides = binding.override_snapshots().zip(&refs.overrides);
-    let overrides = overrides.map(|((kind, key), meta)| meta.clone().ok_or_else(|| missing(kind, key)));
+    let overrides =
+        overrides.map(|((kind, key), meta)| meta.clone().ok_or_else(|| missing(kind, key)));
     Ok((revision, overrides.collect::<Result<_, _>>()?))
 }

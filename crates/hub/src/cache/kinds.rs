@@ -21,9 +21,23 @@ pub async fn until_one_is_gone(api: &Api, cache: &Cache) -> Kind {
     let mut looks = 0;
     loop {
         sleep(PERIOD).await;
-        let is_down = cache.watches.lock().values().any(|watch| watch.down_for(Instant::now()).is_some());
-        let served = if is_down { discover(api).await.ok() } else { None };
-        match served.and_then(|served| cache.source.served().into_iter().find(|kind| !served.contains(kind))) {
+        let is_down = cache
+            .watches
+            .lock()
+            .values()
+            .any(|watch| watch.down_for(Instant::now()).is_some());
+        let served = if is_down {
+            discover(api).await.ok()
+        } else {
+            None
+        };
+        match served.and_then(|served| {
+            cache
+                .source
+                .served()
+                .into_iter()
+                .find(|kind| !served.contains(kind))
+        }) {
             Some(gone) if looks + 1 == LOOKS => return gone,
             Some(_) => looks += 1,
             None => looks = 0,
@@ -43,18 +57,26 @@ pub async fn follow_new_ones(api: &Api, cache: &Cache) {
                 // Bindings may have been judged without them, so all is read and decided again.
                 cache.on_event(Event::MoreKinds);
             }
-            Err(error) => warn!("can't look for kinds that were installed since the start: {error}"),
+            Err(error) => {
+                warn!("can't look for kinds that were installed since the start: {error}")
+            }
         }
     }
 }
 
 async fn new_kinds(api: &Api, known: &[Kind]) -> Result<Vec<Kind>, ApiError> {
     let served = discover(api).await?;
-    let is_usable = |kind: &Kind| *kind != Kind::ResourceBinding || served.contains(&Kind::ResourceSnapshot);
-    let new: Vec<_> = served.iter().copied().filter(|kind| !known.contains(kind) && is_usable(kind)).collect();
+    let is_usable =
+        |kind: &Kind| *kind != Kind::ResourceBinding || served.contains(&Kind::ResourceSnapshot);
+    let new: Vec<_> = served
+        .iter()
+        .copied()
+        .filter(|kind| !known.contains(kind) && is_usable(kind))
+        .collect();
     for kind in &new {
         // A kind that we may not list would keep the caches from ever being filled.
-        api.list_one(&Selection::all(*kind).collection(), "any", None).await?;
+        api.list_one(&Selection::all(*kind).collection(), "any", None)
+            .await?;
     }
     Ok(new)
 }

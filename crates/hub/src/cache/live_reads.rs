@@ -23,7 +23,11 @@ pub(super) struct LiveRead {
 
 impl LiveReads {
     pub(super) fn of(&self, kind: Kind, key: &Key) -> Shared {
-        self.0.lock().entry((kind, key.clone())).or_default().clone()
+        self.0
+            .lock()
+            .entry((kind, key.clone()))
+            .or_default()
+            .clone()
     }
 
     /// Whether a finished read began after this resourceVersion was written.
@@ -43,6 +47,8 @@ impl LiveReads {
 
     /// Forgets the reads that the watches have caught up with.
     pub fn prune(&self, watermark: impl Fn(Kind) -> u64) {
-        self.0.lock().retain(|(kind, _), read| read.try_lock().map_or(1, |read| read.covers) > watermark(*kind));
+        self.0.lock().retain(|(kind, _), read| {
+            read.try_lock().map_or(1, |read| read.covers) > watermark(*kind)
+        });
     }
 }

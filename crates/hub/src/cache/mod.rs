@@ -100,8 +100,12 @@ impl Cache {
     ) -> Result<Option<String>, ApiError> {
         let before = self.read(|index| index.version_of(kind, key));
         let json = self.source.get(kind, key, read).await?;
-        let ingested = self.update(by, |index| index.ingest_read(kind, key, before, json.as_deref()));
-        ingested.map(|()| json).map_err(|error| ApiError::transport(&error))
+        let ingested = self.update(by, |index| {
+            index.ingest_read(kind, key, before, json.as_deref())
+        });
+        ingested
+            .map(|()| json)
+            .map_err(|error| ApiError::transport(&error))
     }
 
     /// Tells the restore detection.
@@ -118,7 +122,10 @@ impl Cache {
 
     /// After a freeze, any task may run before the one that ticks.
     fn notice_freeze(&self) {
-        if self.trust.look(|standing| standing.detector.was_frozen(Instant::now())) {
+        if self
+            .trust
+            .look(|standing| standing.detector.was_frozen(Instant::now()))
+        {
             self.on_event(Event::Tick);
         }
     }
@@ -126,16 +133,24 @@ impl Cache {
     /// Waits until the hub's history is not in doubt.
     async fn unsuspected(&self) {
         self.notice_freeze();
-        self.trust.until(|standing| standing.is_unsuspected().then_some(())).await;
+        self.trust
+            .until(|standing| standing.is_unsuspected().then_some(()))
+            .await;
     }
 
     /// Waits until the caches may be acted on, and returns their epoch.
     pub async fn trusted(&self) -> u32 {
         self.notice_freeze();
-        self.trust.until(|standing| (standing.is_filled && standing.is_unsuspected()).then_some(standing.epoch)).await
+        self.trust
+            .until(|standing| {
+                (standing.is_filled && standing.is_unsuspected()).then_some(standing.epoch)
+            })
+            .await
     }
 
     pub async fn dropped(&self, epoch: u32) {
-        self.trust.until(|standing| (standing.epoch != epoch).then_some(())).await;
+        self.trust
+            .until(|standing| (standing.epoch != epoch).then_some(()))
+            .await;
     }
 }

@@ -67,7 +67,9 @@ async fn follow(api: &Api, cache: &Cache, kind: Kind) {
         let started = Instant::now();
         let result = match &mut version {
             Some(version) => watch(api, cache, kind, version).await,
-            None => list(api, cache, kind).await.map(|listed| version = Some(listed)),
+            None => list(api, cache, kind)
+                .await
+                .map(|listed| version = Some(listed)),
         };
         match result {
             Ok(()) => failures = 0,
@@ -97,23 +99,32 @@ async fn list(api: &Api, cache: &Cache, kind: Kind) -> Result<u64, ApiError> {
             cache.update(None, |index| index.see_placement(state));
         }
     };
-    let version = api.list_at(&Collection::of(kind, ""), Default::default(), false, each).await?;
+    let version = api
+        .list_at(&Collection::of(kind, ""), Default::default(), false, each)
+        .await?;
     let has_gone = |key: &Key| key.is_namespaced() == kind.is_namespaced() && !listed.contains(key);
     cache.update(None, |index| index.see_placements_go(has_gone));
     Ok(version)
 }
 
 async fn watch(api: &Api, cache: &Cache, kind: Kind, version: &mut u64) -> Result<(), ApiError> {
-    let mut events = Events::open(api, &Collection::of(kind, "").metadata_only(true), *version).await?;
+    let mut events =
+        Events::open(api, &Collection::of(kind, "").metadata_only(true), *version).await?;
     while let Some((type_, json)) = events.next().await? {
         let head = Head::of(json).map_err(|error| ApiError::transport(&error))?;
-        let at = head.version().map_err(|error| ApiError::transport(&error))?.resource_version;
+        let at = head
+            .version()
+            .map_err(|error| ApiError::transport(&error))?
+            .resource_version;
         let key = head.key();
-        let is_known = cache.read(|index| index.has_seen_placement(&key, Some((head.uid, head.generation))));
+        let is_known =
+            cache.read(|index| index.has_seen_placement(&key, Some((head.uid, head.generation))));
         if type_ == "DELETED" {
             cache.update(None, |index| index.see_placements_go(|gone| *gone == key));
         } else if type_ != "BOOKMARK" && !is_known {
-            let then = api.list_one(&Collection::of(kind, key.namespace()), key.name(), Some(at)).await?;
+            let then = api
+                .list_one(&Collection::of(kind, key.namespace()), key.name(), Some(at))
+                .await?;
             if let Some(state) = then.as_deref().and_then(state_of) {
                 cache.update(None, |index| index.see_placement(state));
             }
@@ -126,7 +137,9 @@ async fn watch(api: &Api, cache: &Cache, kind: Kind, version: &mut u64) -> Resul
 /// Returns once the index has seen all that the placement has been until now.
 pub async fn verify_placement(api: &Api, cache: &Cache, key: &Key) -> Result<(), ApiError> {
     let kind = Family::Placement.kind(key.is_namespaced());
-    let Some(placements) = Collection::holding(kind, key) else { return Ok(()) };
+    let Some(placements) = Collection::holding(kind, key) else {
+        return Ok(());
+    };
     let placements = placements.metadata_only(true);
     let deadline = Instant::now() + CATCHES_UP_WITHIN;
     for attempt in 1.. {
@@ -135,8 +148,14 @@ pub async fn verify_placement(api: &Api, cache: &Cache, key: &Key) -> Result<(),
             Err(error) if error.code() == Some(404) => None,
             found => Some(found?),
         };
-        let head = json.as_deref().map(Head::of).transpose().map_err(|error| ApiError::transport(&error))?;
-        if cache.read(|index| index.has_seen_placement(key, head.map(|head| (head.uid, head.generation)))) {
+        let head = json
+            .as_deref()
+            .map(Head::of)
+            .transpose()
+            .map_err(|error| ApiError::transport(&error))?;
+        if cache.read(|index| {
+            index.has_seen_placement(key, head.map(|head| (head.uid, head.generation)))
+        }) {
             return Ok(());
         }
         if Instant::now() >= deadline {
@@ -144,5 +163,7 @@ pub async fn verify_placement(api: &Api, cache: &Cache, key: &Key) -> Result<(),
         }
         sleep(backoff::delay(attempt, Duration::from_secs(1))).await;
     }
-    Err(ApiError::Transport(format!("the watch has not caught up with {kind} {key}")))
+    Err(ApiError::Transport(format!(
+        "the watch has not caught up with {kind} {key}"
+    )))
 }

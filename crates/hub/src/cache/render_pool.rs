@@ -22,7 +22,10 @@ pub type Reservation = Option<OwnedSemaphorePermit>;
 
 impl Default for RenderPool {
     fn default() -> Self {
-        Self { budget: Arc::new(Semaphore::new(BUDGET_KIB)), thread: Semaphore::new(1) }
+        Self {
+            budget: Arc::new(Semaphore::new(BUDGET_KIB)),
+            thread: Semaphore::new(1),
+        }
     }
 }
 
@@ -32,7 +35,11 @@ impl RenderPool {
         if bytes < LIGHT_BYTES {
             return None;
         }
-        self.budget.clone().acquire_many_owned((bytes >> 10).min(BUDGET_KIB) as u32).await.ok()
+        self.budget
+            .clone()
+            .acquire_many_owned((bytes >> 10).min(BUDGET_KIB) as u32)
+            .await
+            .ok()
     }
 
     /// Heavy work runs on another thread, one piece at a time.
@@ -45,6 +52,8 @@ impl RenderPool {
             return Ok(work());
         }
         let _turn = self.thread.acquire().await;
-        tokio::task::spawn_blocking(work).await.map_err(|error| ApiError::transport(&error))
+        tokio::task::spawn_blocking(work)
+            .await
+            .map_err(|error| ApiError::transport(&error))
     }
 }

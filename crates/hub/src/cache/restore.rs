@@ -92,7 +92,11 @@ pub struct Detector {
 
 impl Detector {
     pub fn new(now: Instant) -> Self {
-        Self { state: State::Trusted, last_event: now, thawed: now }
+        Self {
+            state: State::Trusted,
+            last_event: now,
+            thawed: now,
+        }
     }
 
     /// Whether a restore fits into the time since the last event.
@@ -126,8 +130,11 @@ impl Detector {
     fn suspect(&mut self, since: Instant, knowledge: impl Fn() -> Knowledge) {
         match &mut self.state {
             State::Trusted | State::Rewinding { .. } => {
-                self.state =
-                    State::Suspected(Suspicion { since, witness: knowledge().witness, is_second_witness: false });
+                self.state = State::Suspected(Suspicion {
+                    since,
+                    witness: knowledge().witness,
+                    is_second_witness: false,
+                });
             }
             State::Suspected(suspicion) => suspicion.since = suspicion.since.min(since),
             State::Lost(_) => {}
@@ -139,14 +146,18 @@ impl Suspicion {
     fn judge(&self, answer: Answer, now: Instant, knowledge: impl Fn() -> Knowledge) -> State {
         match answer {
             Answer::Refutes => State::Lost(Loss::WentBack),
-            Answer::Confirms | Answer::CantTell if now - self.since < SHORTEST_RESTORE => State::Trusted,
+            Answer::Confirms | Answer::CantTell if now - self.since < SHORTEST_RESTORE => {
+                State::Trusted
+            }
             Answer::Confirms => self.after_confirmation(knowledge()),
             Answer::CantTell => State::Lost(Loss::Unproven),
         }
     }
 
     fn after_confirmation(&self, knowledge: Knowledge) -> State {
-        let Some(newest) = knowledge.witness else { return State::Lost(Loss::Unproven) };
+        let Some(newest) = knowledge.witness else {
+            return State::Lost(Loss::Unproven);
+        };
         if knowledge.has_newer_absence {
             State::Lost(Loss::Unproven)
         } else if self.witness.as_ref() == Some(&newest) {
@@ -154,7 +165,11 @@ impl Suspicion {
         } else if self.is_second_witness {
             State::Lost(Loss::Unproven)
         } else {
-            State::Suspected(Self { since: self.since, witness: Some(newest), is_second_witness: true })
+            State::Suspected(Self {
+                since: self.since,
+                witness: Some(newest),
+                is_second_witness: true,
+            })
         }
     }
 }
@@ -174,14 +189,26 @@ mod tests {
     }
 
     fn knowing(version: u64, has_newer_absence: bool) -> Knowledge {
-        let witness = Witness { kind: Kind::Work, key: Key::new("a", "b"), version, summary: String::new() };
-        Knowledge { witness: Some(witness), has_newer_absence }
+        let witness = Witness {
+            kind: Kind::Work,
+            key: Key::new("a", "b"),
+            version,
+            summary: String::new(),
+        };
+        Knowledge {
+            witness: Some(witness),
+            has_newer_absence,
+        }
     }
 
     impl Bench {
         fn new(knowledge: Knowledge) -> Self {
             let now = Instant::now();
-            Self { detector: Detector::new(now), now, knowledge }
+            Self {
+                detector: Detector::new(now),
+                now,
+                knowledge,
+            }
         }
 
         fn on(&mut self, event: Event) -> State {
@@ -198,7 +225,10 @@ mod tests {
         }
 
         fn answer(&mut self, answer: Answer) -> State {
-            self.on(Event::Answered { asked: self.now, answer })
+            self.on(Event::Answered {
+                asked: self.now,
+                answer,
+            })
         }
     }
 
@@ -217,7 +247,11 @@ mod tests {
         ] {
             let mut bench = Bench::new(knowing(7, has_newer_absence));
             bench.lose_touch_for(seconds);
-            assert_eq!(bench.answer(answer), verdict, "{answer:?} after {seconds} s, absence {has_newer_absence}");
+            assert_eq!(
+                bench.answer(answer),
+                verdict,
+                "{answer:?} after {seconds} s, absence {has_newer_absence}"
+            );
             assert_eq!(bench.on(Event::Recovered), Trusted);
         }
     }
@@ -238,7 +272,13 @@ mod tests {
         bench.lose_touch_for(0);
         let asked = bench.now;
         bench.now += Duration::from_secs(60);
-        assert!(matches!(bench.on(Event::Answered { asked, answer: Confirms }), Suspected(_)));
+        assert!(matches!(
+            bench.on(Event::Answered {
+                asked,
+                answer: Confirms
+            }),
+            Suspected(_)
+        ));
         assert_eq!(bench.answer(Refutes), Lost(WentBack));
     }
 
@@ -248,7 +288,9 @@ mod tests {
             let mut bench = Bench::new(knowing(7, false));
             bench.lose_touch_for(5);
             bench.knowledge = knowing(8, false);
-            assert!(matches!(bench.answer(Confirms), Suspected(second) if second.witness == bench.knowledge.witness));
+            assert!(
+                matches!(bench.answer(Confirms), Suspected(second) if second.witness == bench.knowledge.witness)
+            );
             bench.knowledge = knowing(third, false);
             assert_eq!(bench.answer(Confirms), verdict);
         }
@@ -260,6 +302,9 @@ mod tests {
         bench.lose_touch_for(0);
         assert_eq!(bench.on(Event::Contradicted), Lost(WentBack));
         assert_eq!(bench.answer(Confirms), Lost(WentBack));
-        assert_eq!(bench.on(Event::LostTouch { since: bench.now }), Lost(WentBack));
+        assert_eq!(
+            bench.on(Event::LostTouch { since: bench.now }),
+            Lost(WentBack)
+        );
     }
 }

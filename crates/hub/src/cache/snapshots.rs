@@ -7,7 +7,9 @@ use quick_cache::{
     sync::{Cache, DefaultLifecycle},
 };
 use workgen_api::DecodeError;
-use workgen_core::{Digest, Manifest, PartBody, PatchCache, PatchKey, SnapshotMeta, overrides::Override};
+use workgen_core::{
+    Digest, Manifest, PartBody, PatchCache, PatchKey, SnapshotMeta, overrides::Override,
+};
 
 pub const DEFAULT_CACHE_BYTES: u64 = 64 << 20;
 
@@ -40,11 +42,18 @@ pub struct Snapshots {
 impl Snapshots {
     pub fn new(budget: u64) -> Self {
         // One shard, so that a large part can use the whole budget.
-        let options = OptionsBuilder::new().shards(1).estimated_items_capacity(4096).weight_capacity(budget).build();
+        let options = OptionsBuilder::new()
+            .shards(1)
+            .estimated_items_capacity(4096)
+            .weight_capacity(budget)
+            .build();
         let cache = match options {
-            Ok(options) => {
-                Cache::with_options(options, ByBytes, DefaultHashBuilder::default(), DefaultLifecycle::default())
-            }
+            Ok(options) => Cache::with_options(
+                options,
+                ByBytes,
+                DefaultHashBuilder::default(),
+                DefaultLifecycle::default(),
+            ),
             Err(_) => Cache::with_weighter(4096, budget, ByBytes),
         };
         Self { cache }
@@ -65,16 +74,28 @@ impl Snapshots {
         fetch: impl Future<Output = Result<(Body, usize), E>>,
     ) -> Result<Body, E> {
         let fetch = async { fetch.await.map(|(body, bytes)| (body, bytes as u64 + 256)) };
-        Ok(self.cache.get_or_insert_async(&(meta.uid.clone(), meta.generation, Digest::default()), fetch).await?.0)
+        Ok(self
+            .cache
+            .get_or_insert_async(
+                &(meta.uid.clone(), meta.generation, Digest::default()),
+                fetch,
+            )
+            .await?
+            .0)
     }
 }
 
 impl PatchCache for Snapshots {
     fn get(&self, key: &PatchKey) -> Option<Vec<Arc<Manifest>>> {
-        if let (Body::Patched(manifests), _) = self.cache.get(key)? { Some(manifests.to_vec()) } else { None }
+        if let (Body::Patched(manifests), _) = self.cache.get(key)? {
+            Some(manifests.to_vec())
+        } else {
+            None
+        }
     }
 
     fn put(&self, key: PatchKey, manifests: &[Arc<Manifest>], bytes: usize) {
-        self.cache.insert(key, (Body::Patched(manifests.into()), bytes as u64));
+        self.cache
+            .insert(key, (Body::Patched(manifests.into()), bytes as u64));
     }
 }

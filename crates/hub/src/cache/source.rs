@@ -24,7 +24,10 @@ pub enum Read {
 
 impl Source {
     pub fn live(api: Api, served: Vec<Kind>) -> Self {
-        Self::Live { api, served: Mutex::new(served) }
+        Self::Live {
+            api,
+            served: Mutex::new(served),
+        }
     }
 
     /// The kinds that are read live.
@@ -44,7 +47,9 @@ impl Source {
     pub async fn get(&self, kind: Kind, key: &Key, read: Read) -> Result<Option<String>, ApiError> {
         match self {
             Self::Live { api, served } if served.lock().contains(&kind) => {
-                let Some(collection) = Collection::holding(kind, key) else { return Ok(None) };
+                let Some(collection) = Collection::holding(kind, key) else {
+                    return Ok(None);
+                };
                 let collection = collection.metadata_only(read == Read::Metadata);
                 // The chart's role may list MemberClusters, but not get one.
                 if kind == Kind::MemberCluster {
@@ -66,9 +71,15 @@ impl Source {
         each: impl FnMut(&str),
     ) -> Result<(), ApiError> {
         match self {
-            Self::Live { api, served } if served.lock().contains(&kind) => {
-                api.list_at(&Collection::of(kind, namespace).metadata_only(true), params, false, each).await.map(drop)
-            }
+            Self::Live { api, served } if served.lock().contains(&kind) => api
+                .list_at(
+                    &Collection::of(kind, namespace).metadata_only(true),
+                    params,
+                    false,
+                    each,
+                )
+                .await
+                .map(drop),
             // A dump is in the index whole.
             _ => Ok(()),
         }

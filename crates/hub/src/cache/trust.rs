@@ -19,7 +19,11 @@ pub struct Standing {
 
 impl Default for Trust {
     fn default() -> Self {
-        Self(watch::Sender::new(Standing { detector: Detector::new(Instant::now()), is_filled: false, epoch: 0 }))
+        Self(watch::Sender::new(Standing {
+            detector: Detector::new(Instant::now()),
+            is_filled: false,
+            epoch: 0,
+        }))
     }
 }
 
@@ -29,7 +33,8 @@ impl Trust {
     }
 
     pub fn on(&self, event: Event, knowledge: impl Fn() -> Knowledge) {
-        self.0.send_modify(|standing| standing.detector.on(event, Instant::now(), knowledge));
+        self.0
+            .send_modify(|standing| standing.detector.on(event, Instant::now(), knowledge));
     }
 
     pub fn set_filled(&self) {

@@ -46,12 +46,17 @@ impl WatchHealth {
     }
 
     fn is_proven(self, now: Instant) -> bool {
-        self.opened.is_some_and(|opened| now - opened >= PROVEN_AFTER)
+        self.opened
+            .is_some_and(|opened| now - opened >= PROVEN_AFTER)
     }
 
     /// `None` if it works.
     pub fn down_for(self, now: Instant) -> Option<Duration> {
-        if self.is_proven(now) { None } else { self.failing_since.map(|since| now - since) }
+        if self.is_proven(now) {
+            None
+        } else {
+            self.failing_since.map(|since| now - since)
+        }
     }
 }
 
@@ -64,13 +69,15 @@ pub struct Watch {
 impl Watch {
     /// `first_list` is told when the first list is complete.
     pub async fn run(self, start: Start, first_list: oneshot::Sender<()>) {
-        let (mut first_list, mut is_listed, mut failures) = (Some(first_list), start == Start::Resume, 0);
+        let (mut first_list, mut is_listed, mut failures) =
+            (Some(first_list), start == Start::Resume, 0);
         loop {
             self.cache.unsuspected().await;
             let result = if is_listed {
                 self.watch_once(&mut failures).await
             } else {
-                self.list(start == Start::ListFromServersCache && first_list.is_some()).await
+                self.list(start == Start::ListFromServersCache && first_list.is_some())
+                    .await
             };
             let Err(error) = result else {
                 is_listed = true;
@@ -89,7 +96,10 @@ impl Watch {
                 // One failure alone is routine, as behind a load balancer that closes idle connections.
                 warn!(kind = %self.kind, failures, "can't {}: {error}", if is_listed { "watch" } else { "list" });
             }
-            sleep(backoff::delay(failures, LONGEST_WAIT).max(error.retry_after().unwrap_or_default())).await;
+            sleep(
+                backoff::delay(failures, LONGEST_WAIT).max(error.retry_after().unwrap_or_default()),
+            )
+            .await;
         }
     }
 
@@ -109,7 +119,10 @@ impl Watch {
         });
         // The server ends a watch on time. Any other end may be that of the server.
         let is_on_time = (WATCH_SECONDS..WATCH_SECONDS + 2).contains(&(now - started).as_secs());
-        if result.as_ref().map_or_else(ApiError::is_ambiguous, |()| !is_on_time) {
+        if result
+            .as_ref()
+            .map_or_else(ApiError::is_ambiguous, |()| !is_on_time)
+        {
             self.cache.on_event(Event::LostTouch { since: now });
         }
         // A server that ends every watch at once must not be hammered.
@@ -120,16 +133,26 @@ impl Watch {
     async fn list(&self, from_cache: bool) -> Result<(), ApiError> {
         let (cache, kind) = (&self.cache, self.kind);
         cache.update(None, |index| index.begin_list(kind));
-        let each = |json: &str| self.note(cache.update(None, |index| index.ingest(kind, json, Origin::Listed)));
-        let version =
-            self.api.list_at(&Selection::all(kind).collection(), Default::default(), from_cache, each).await?;
+        let each = |json: &str| {
+            self.note(cache.update(None, |index| index.ingest(kind, json, Origin::Listed)))
+        };
+        let version = self
+            .api
+            .list_at(
+                &Selection::all(kind).collection(),
+                Default::default(),
+                from_cache,
+                each,
+            )
+            .await?;
         cache.update(None, |index| index.finish_list(kind, version));
         Ok(())
     }
 
     async fn read_events(&self, failures: &mut u32) -> Result<(), ApiError> {
         let from = self.cache.read(|index| index.watermark(self.kind));
-        let mut events = Events::open(&self.api, &Selection::all(self.kind).collection(), from).await?;
+        let mut events =
+            Events::open(&self.api, &Selection::all(self.kind).collection(), from).await?;
         self.change_health(|health| health.opened = Some(Instant::now()));
         while let Some((type_, json)) = events.next().await? {
             self.cache.unsuspected().await;
@@ -160,8 +183,14 @@ pub(super) struct Events {
 
 impl Events {
     pub async fn open(api: &Api, collection: &Collection, from: u64) -> Result<Self, ApiError> {
-        let body = api.open(collection.watch(from, WATCH_SECONDS as u32), SILENCE).await?;
-        Ok(Self { body, unread: Bytes::new(), line: Vec::new() })
+        let body = api
+            .open(collection.watch(from, WATCH_SECONDS as u32), SILENCE)
+            .await?;
+        Ok(Self {
+            body,
+            unread: Bytes::new(),
+            line: Vec::new(),
+        })
     }
 
     /// The next event's type and object. `None` once the server has ended the watch.
@@ -169,15 +198,20 @@ impl Events {
         self.line.clear();
         loop {
             if let Some(end) = memchr::memchr(b'\n', &self.unread) {
-                self.line.extend_from_slice(&self.unread.split_to(end + 1)[..end]);
+                self.line
+                    .extend_from_slice(&self.unread.split_to(end + 1)[..end]);
                 break;
             }
             self.line.extend_from_slice(&self.unread);
-            let Some(chunk) = next_chunk(&mut self.body, SILENCE).await? else { return Ok(None) };
+            let Some(chunk) = next_chunk(&mut self.body, SILENCE).await? else {
+                return Ok(None);
+            };
             self.unread = chunk;
         }
         let line = str::from_utf8(&self.line).map_err(|error| ApiError::transport(&error))?;
-        match split_event(line).ok_or_else(|| ApiError::Transport("a watch event is not JSON".into()))? {
+        match split_event(line)
+            .ok_or_else(|| ApiError::Transport("a watch event is not JSON".into()))?
+        {
             event @ ("ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK", _) => Ok(Some(event)),
             (_, status) => Err(ApiError::in_watch(status)),
         }
@@ -195,9 +229,16 @@ fn split_event(line: &str) -> Option<(&str, &str)> {
     }
     let usual = || {
         let (type_, rest) = line.strip_prefix(r#"{"type":""#)?.split_once('"')?;
-        Some((type_, rest.strip_prefix(r#","object":"#)?.strip_suffix('}')?))
+        Some((
+            type_,
+            rest.strip_prefix(r#","object":"#)?.strip_suffix('}')?,
+        ))
     };
-    usual().or_else(|| serde_json::from_str::<Event>(line).ok().map(|event| (event.type_, event.object.get())))
+    usual().or_else(|| {
+        serde_json::from_str::<Event>(line)
+            .ok()
+            .map(|event| (event.type_, event.object.get()))
+    })
 }
 
 #[cfg(test)]
@@ -206,7 +247,10 @@ mod tests {
 
     #[test]
     fn events_split_however_they_are_spelled() {
-        for line in [r#"{"type":"ADDED","object":{"a":{}}}"#, r#"{ "object": {"a":{}}, "type": "ADDED" }"#] {
+        for line in [
+            r#"{"type":"ADDED","object":{"a":{}}}"#,
+            r#"{ "object": {"a":{}}, "type": "ADDED" }"#,
+        ] {
             assert_eq!(split_event(line), Some(("ADDED", r#"{"a":{}}"#)));
         }
     }

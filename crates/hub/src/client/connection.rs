@@ -19,7 +19,8 @@ const LEAST_AGE: Duration = Duration::from_secs(2);
 const TOKEN_FILE_AGE: Duration = Duration::from_secs(60);
 
 /// The end of a message about a kubeconfig's field.
-pub const WRAPPED_BASE64: &str = ". If its base64 is wrapped, put it on one line, as `base64 -w0` does";
+pub const WRAPPED_BASE64: &str =
+    ". If its base64 is wrapped, put it on one line, as `base64 -w0` does";
 
 pub(super) struct Connection {
     config: kube::Config,
@@ -44,28 +45,56 @@ impl Connection {
         let agent = HeaderValue::from_static(concat!("fleet-workgen/", env!("CARGO_PKG_VERSION")));
         config.headers.push((header::USER_AGENT, agent));
         // An interactive plugin writes to our standard error. That is for a person's login, and not for a log.
-        if let Some(exec) = config.auth_info.exec.as_mut().filter(|_| !std::io::stderr().is_terminal()) {
+        if let Some(exec) = config
+            .auth_info
+            .exec
+            .as_mut()
+            .filter(|_| !std::io::stderr().is_terminal())
+        {
             exec.interactive_mode = Some(ExecInteractiveMode::Never);
         }
         let token_file = config.auth_info.token_file.take().map(PathBuf::from);
         if token_file.is_some() {
             config.auth_info.token = None;
         }
-        let (client, bearer) = (connect(&config)?, token_file.as_ref().map(read_bearer).transpose()?);
-        let current = Mutex::new(Credentials { client, bearer, since: Instant::now(), refused: false });
-        Ok(Self { config, token_file, current })
+        let (client, bearer) = (
+            connect(&config)?,
+            token_file.as_ref().map(read_bearer).transpose()?,
+        );
+        let current = Mutex::new(Credentials {
+            client,
+            bearer,
+            since: Instant::now(),
+            refused: false,
+        });
+        Ok(Self {
+            config,
+            token_file,
+            current,
+        })
     }
 
     #[cfg(feature = "scripted")]
     pub fn over(client: kube::Client) -> Self {
-        let current = Mutex::new(Credentials { client, bearer: None, since: Instant::now(), refused: false });
-        Self { config: kube::Config::new(http::Uri::default()), token_file: None, current }
+        let current = Mutex::new(Credentials {
+            client,
+            bearer: None,
+            since: Instant::now(),
+            refused: false,
+        });
+        Self {
+            config: kube::Config::new(http::Uri::default()),
+            token_file: None,
+            current,
+        }
     }
 
     /// A client for kube's own calls, with the credentials of this moment.
     pub fn plain_client(&self) -> Result<kube::Client, String> {
         let Credentials { client, bearer, .. } = self.current.lock().clone();
-        let Some(bearer) = bearer else { return Ok(client) };
+        let Some(bearer) = bearer else {
+            return Ok(client);
+        };
         let mut config = self.config.clone();
         config.headers.push((header::AUTHORIZATION, bearer));
         connect(&config)
@@ -75,11 +104,18 @@ impl Connection {
         &self.config.default_namespace
     }
 
-    pub async fn send(self: &Arc<Self>, mut request: Request<Body>) -> Result<Response<Body>, ApiError> {
+    pub async fn send(
+        self: &Arc<Self>,
+        mut request: Request<Body>,
+    ) -> Result<Response<Body>, ApiError> {
         let Credentials { client, bearer, .. } = self.credentials();
-        request.headers_mut().extend(bearer.map(|bearer| (header::AUTHORIZATION, bearer)));
-        let response =
-            client.send(request).await.map_err(|error| ApiError::Transport(describe(&error, &self.config)))?;
+        request
+            .headers_mut()
+            .extend(bearer.map(|bearer| (header::AUTHORIZATION, bearer)));
+        let response = client
+            .send(request)
+            .await
+            .map_err(|error| ApiError::Transport(describe(&error, &self.config)))?;
         if response.status() == StatusCode::UNAUTHORIZED {
             self.current.lock().refused = true;
         }
@@ -90,7 +126,11 @@ impl Connection {
     fn credentials(self: &Arc<Self>) -> Credentials {
         let mut current = self.current.lock();
         let age = current.since.elapsed();
-        let has_run_out = current.refused || current.client.valid_until().is_some_and(|end| end <= Timestamp::now());
+        let has_run_out = current.refused
+            || current
+                .client
+                .valid_until()
+                .is_some_and(|end| end <= Timestamp::now());
         if has_run_out && age > LEAST_AGE || self.token_file.is_some() && age > TOKEN_FILE_AGE {
             // Until the renewal ends, the credentials don't age, and so no second one starts.
             current.since = Instant::now() + Duration::from_secs(3600);
@@ -115,31 +155,53 @@ impl Connection {
 }
 
 fn connect(config: &kube::Config) -> Result<kube::Client, String> {
-    config.clone().try_into().map_err(|error| describe(&error, config))
+    config
+        .clone()
+        .try_into()
+        .map_err(|error| describe(&error, config))
 }
 
 fn read_bearer(path: &PathBuf) -> Result<HeaderValue, String> {
-    let failed = |cause: &dyn std::fmt::Display| format!("can't read the token in {}: {cause}", path.display());
+    let failed = |cause: &dyn std::fmt::Display| {
+        format!("can't read the token in {}: {cause}", path.display())
+    };
     let token = std::fs::read_to_string(path).map_err(|error| failed(&error))?;
-    let mut bearer = HeaderValue::try_from(format!("Bearer {}", token.trim())).map_err(|error| failed(&error))?;
+    let mut bearer = HeaderValue::try_from(format!("Bearer {}", token.trim()))
+        .map_err(|error| failed(&error))?;
     bearer.set_sensitive(true);
     Ok(bearer)
 }
 
 /// kube's own texts quote a plugin's output and a proxy's URL, and either may hold a secret.
 fn describe(error: &kube::Error, config: &kube::Config) -> String {
-    let causes = || std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    let causes = || {
+        std::iter::successors(Some(error as &dyn std::error::Error), |error| {
+            error.source()
+        })
+    };
     let exec = config.auth_info.exec.as_ref();
-    let plugin =
-        format!("the kubeconfig's exec plugin {:?}", exec.and_then(|exec| exec.command.as_deref()).unwrap_or(""));
-    match (causes().find_map(|cause| cause.downcast_ref::<AuthError>()), error) {
+    let plugin = format!(
+        "the kubeconfig's exec plugin {:?}",
+        exec.and_then(|exec| exec.command.as_deref()).unwrap_or("")
+    );
+    match (
+        causes().find_map(|cause| cause.downcast_ref::<AuthError>()),
+        error,
+    ) {
         (Some(AuthError::AuthExecStart(cause)), _) => {
-            let hint = exec.and_then(|exec| exec.install_hint.as_deref()).unwrap_or("");
+            let hint = exec
+                .and_then(|exec| exec.install_hint.as_deref())
+                .unwrap_or("");
             let words: Vec<_> = hint.split_whitespace().collect();
-            format!("can't run {plugin}: {cause}. {}", words.join(" ")).trim_end().into()
+            format!("can't run {plugin}: {cause}. {}", words.join(" "))
+                .trim_end()
+                .into()
         }
         (Some(AuthError::AuthExecRun { out, .. }), _) => {
-            format!("{plugin} failed ({}). Its output may hold a token, so run it yourself to see why", out.status)
+            format!(
+                "{plugin} failed ({}). Its output may hold a token, so run it yourself to see why",
+                out.status
+            )
         }
         (Some(AuthError::AuthExecParse(_)), _) => format!("{plugin} printed no ExecCredential"),
         (Some(other), _) => other.to_string(),
@@ -149,7 +211,9 @@ fn describe(error: &kube::Error, config: &kube::Config) -> String {
         (None, _) => {
             let innermost = causes().last().map(ToString::to_string).unwrap_or_default();
             if causes().any(|cause| cause.to_string().contains("base64")) {
-                return format!("the kubeconfig's client certificate or key can't be decoded{WRAPPED_BASE64}");
+                return format!(
+                    "the kubeconfig's client certificate or key can't be decoded{WRAPPED_BASE64}"
+                );
             }
             if innermost.contains("UnsupportedCertVersion") {
                 return "the client certificate is of X.509 version 1, and only version 3 is supported. Sign it again \
@@ -157,7 +221,10 @@ fn describe(error: &kube::Error, config: &kube::Config) -> String {
                     .into();
             }
             let proxy = config.proxy_url.as_ref().and_then(|url| url.host());
-            innermost + &proxy.map(|host| format!(" (through the proxy {host})")).unwrap_or_default()
+            innermost
+                + &proxy
+                    .map(|host| format!(" (through the proxy {host})"))
+                    .unwrap_or_default()
         }
     }
 }

@@ -20,7 +20,11 @@ pub(super) struct Limiter {
 impl Limiter {
     pub fn new(limit: RateLimit) -> Self {
         let interval = Duration::from_secs(1) / limit.qps.get();
-        Self { interval, allowance: interval * limit.burst.get(), full_at: Mutex::new(Instant::now()) }
+        Self {
+            interval,
+            allowance: interval * limit.burst.get(),
+            full_at: Mutex::new(Instant::now()),
+        }
     }
 
     fn reserve(&self, now: Instant) -> Duration {
@@ -44,10 +48,21 @@ mod tests {
 
     #[test]
     fn a_burst_passes_and_the_rest_are_spaced() {
-        let limiter = Limiter::new(RateLimit { qps: 10.try_into().unwrap(), burst: 3.try_into().unwrap() });
-        let waits = |now| (0..5).map(|_| limiter.reserve(now).as_millis()).collect::<Vec<_>>();
+        let limiter = Limiter::new(RateLimit {
+            qps: 10.try_into().unwrap(),
+            burst: 3.try_into().unwrap(),
+        });
+        let waits = |now| {
+            (0..5)
+                .map(|_| limiter.reserve(now).as_millis())
+                .collect::<Vec<_>>()
+        };
         let start = Instant::now();
         assert_eq!(waits(start), [0, 0, 0, 100, 200]);
-        assert_eq!(waits(start + Duration::from_secs(60)), [0, 0, 0, 100, 200], "idling saves up one burst only");
+        assert_eq!(
+            waits(start + Duration::from_secs(60)),
+            [0, 0, 0, 100, 200],
+            "idling saves up one burst only"
+        );
     }
 }

@@ -17,7 +17,9 @@ const FIRST_PAGE: usize = 20;
 const LARGEST_PAGE: usize = 250;
 
 fn next_limit(limit: usize, largest_object: usize) -> usize {
-    (PAGE_BYTES / largest_object).clamp(10, LARGEST_PAGE).min(limit * 2)
+    (PAGE_BYTES / largest_object)
+        .clamp(10, LARGEST_PAGE)
+        .min(limit * 2)
 }
 
 #[derive(Clone, Copy)]
@@ -30,16 +32,24 @@ pub struct Selection<'a> {
 
 impl Selection<'_> {
     pub fn all(kind: Kind) -> Self {
-        Self { kind, namespace: "", label: None }
+        Self {
+            kind,
+            namespace: "",
+            label: None,
+        }
     }
 
     pub fn params(&self) -> ListParams {
-        ListParams { label_selector: self.label.map(|(key, value)| format!("{key}={value}")), ..Default::default() }
+        ListParams {
+            label_selector: self.label.map(|(key, value)| format!("{key}={value}")),
+            ..Default::default()
+        }
     }
 
     /// Of kinds other than bindings and Works we keep only metadata.
     pub fn collection(&self) -> Collection {
-        Collection::of(self.kind, self.namespace).metadata_only(!self.kind.is_binding() && self.kind != Kind::Work)
+        Collection::of(self.kind, self.namespace)
+            .metadata_only(!self.kind.is_binding() && self.kind != Kind::Work)
     }
 }
 
@@ -53,14 +63,21 @@ struct ListMeta {
 
 impl ListMeta {
     fn version(&self) -> Result<u64, ApiError> {
-        self.resource_version.parse().map_err(|_| ApiError::Transport("a list has no numeric resourceVersion".into()))
+        self.resource_version
+            .parse()
+            .map_err(|_| ApiError::Transport("a list has no numeric resourceVersion".into()))
     }
 }
 
 impl Api {
     /// Hands each object's JSON to `each`, and returns the list's resourceVersion.
-    pub async fn list(&self, selection: Selection<'_>, each: impl FnMut(&str)) -> Result<u64, ApiError> {
-        self.list_at(&selection.collection(), selection.params(), false, each).await
+    pub async fn list(
+        &self,
+        selection: Selection<'_>,
+        each: impl FnMut(&str),
+    ) -> Result<u64, ApiError> {
+        self.list_at(&selection.collection(), selection.params(), false, each)
+            .await
     }
 
     /// With `from_cache`, the list may be of an earlier moment. The server then sends it whole, at a third of the cost.
@@ -71,7 +88,9 @@ impl Api {
         mut from_cache: bool,
         mut each: impl FnMut(&str),
     ) -> Result<u64, ApiError> {
-        let mut limit = params.limit.map_or(FIRST_PAGE, |first_page| first_page as usize);
+        let mut limit = params
+            .limit
+            .map_or(FIRST_PAGE, |first_page| first_page as usize);
         let (mut largest, mut next) = (1, String::new());
         loop {
             let request = collection.list(&ListParams {
@@ -79,7 +98,11 @@ impl Api {
                 continue_token: Some(next),
                 ..params.clone()
             });
-            let request = if std::mem::take(&mut from_cache) { request.at_any_version() } else { request };
+            let request = if std::mem::take(&mut from_cache) {
+                request.at_any_version()
+            } else {
+                request
+            };
             let page = self.page(&request, |item| {
                 largest = largest.max(item.len());
                 each(item);
@@ -100,7 +123,9 @@ impl Api {
         limit: u32,
         each: impl FnMut(&str),
     ) -> Result<bool, ApiError> {
-        let meta = self.page(&collection.list(&ListParams::default().limit(limit)), each).await?;
+        let meta = self
+            .page(&collection.list(&ListParams::default().limit(limit)), each)
+            .await?;
         Ok(meta.next.is_empty())
     }
 
@@ -113,21 +138,32 @@ impl Api {
     ) -> Result<Option<String>, ApiError> {
         let mut params = ListParams::default().fields(&format!("metadata.name={name}"));
         if let Some(version) = at {
-            params = params.at(&version.to_string()).matching(VersionMatch::Exact);
+            params = params
+                .at(&version.to_string())
+                .matching(VersionMatch::Exact);
         }
         let mut found = None;
-        self.page(&collection.list(&params), |json| found = Some(json.to_owned())).await?;
+        self.page(&collection.list(&params), |json| {
+            found = Some(json.to_owned())
+        })
+        .await?;
         Ok(found)
     }
 
     /// A resourceVersion that no write finished before now exceeds.
     pub async fn present_version(&self) -> Result<u64, ApiError> {
-        let request = Collection::of(Kind::Work, "").metadata_only(true).list(&ListParams::default().limit(1));
+        let request = Collection::of(Kind::Work, "")
+            .metadata_only(true)
+            .list(&ListParams::default().limit(1));
         self.page(&request, |_| ()).await?.version()
     }
 
     /// A page that breaks off midway is not repeated, so that `each` never gets an object twice.
-    async fn page(&self, request: &Request, mut each: impl FnMut(&str)) -> Result<ListMeta, ApiError> {
+    async fn page(
+        &self,
+        request: &Request,
+        mut each: impl FnMut(&str),
+    ) -> Result<ListMeta, ApiError> {
         for failures in 1..=self.repeats {
             let mut has_begun = false;
             let page = self.page_once(request, |item| {
@@ -142,7 +178,11 @@ impl Api {
         self.page_once(request, &mut each).await
     }
 
-    async fn page_once(&self, request: &Request, mut each: impl FnMut(&str)) -> Result<ListMeta, ApiError> {
+    async fn page_once(
+        &self,
+        request: &Request,
+        mut each: impl FnMut(&str),
+    ) -> Result<ListMeta, ApiError> {
         let mut body = self.open(request.clone(), PATIENCE).await?;
         let mut splitter = Splitter::default();
         while let Some(chunk) = next_chunk(&mut body, super::DEADLINE).await? {
@@ -179,7 +219,9 @@ impl Splitter {
                     self.shell.extend_from_slice(&chunk[start..at]);
                     (self.depth, self.in_items) = (2, true);
                 }
-                (b']', 2) if self.in_items => (self.depth, self.in_items, start) = (1, false, at - 1),
+                (b']', 2) if self.in_items => {
+                    (self.depth, self.in_items, start) = (1, false, at - 1)
+                }
                 (b'{', 2) if self.in_items => (self.depth, start) = (3, at - 1),
                 (b'}', 3) if self.in_items => {
                     self.item.extend_from_slice(&chunk[start..at]);
@@ -204,7 +246,9 @@ impl Splitter {
         if std::mem::take(&mut self.escaped) {
             return at + 1;
         }
-        let Some(offset) = memchr::memchr2(b'"', b'\\', &chunk[at..]) else { return chunk.len() };
+        let Some(offset) = memchr::memchr2(b'"', b'\\', &chunk[at..]) else {
+            return chunk.len();
+        };
         self.escaped = chunk[at + offset] == b'\\';
         self.in_string = self.escaped;
         at + offset + 1
@@ -227,29 +271,48 @@ mod tests {
     fn split(list: &str, chunk_size: usize) -> (Vec<String>, Result<ListMeta, ApiError>) {
         let (mut splitter, mut items) = (Splitter::default(), Vec::new());
         for chunk in list.as_bytes().chunks(chunk_size) {
-            splitter.feed(chunk, &mut |item| items.push(item.to_owned())).unwrap();
+            splitter
+                .feed(chunk, &mut |item| items.push(item.to_owned()))
+                .unwrap();
         }
         (items, splitter.finish())
     }
 
     #[test]
     fn items_come_whole_wherever_the_chunks_end() {
-        let list = format!(r#"{{"items":[{}],"metadata":{{"continue":"[","resourceVersion":"7"}}}}"#, ITEMS.join(", "));
+        let list = format!(
+            r#"{{"items":[{}],"metadata":{{"continue":"[","resourceVersion":"7"}}}}"#,
+            ITEMS.join(", ")
+        );
         for chunk_size in 1..=list.len() {
             let (items, meta) = split(&list, chunk_size);
             assert_eq!(items, ITEMS);
-            assert_eq!(meta.map(|meta| (meta.version().unwrap(), meta.next)).unwrap(), (7, "[".into()));
+            assert_eq!(
+                meta.map(|meta| (meta.version().unwrap(), meta.next))
+                    .unwrap(),
+                (7, "[".into())
+            );
         }
     }
 
     #[test]
     fn pages_grow_slowly_and_stay_small_once_an_object_was_large() {
-        assert_eq!([next_limit(20, 500), next_limit(250, 500), next_limit(250, 1 << 20)], [40, 250, 16]);
+        assert_eq!(
+            [
+                next_limit(20, 500),
+                next_limit(250, 500),
+                next_limit(250, 1 << 20)
+            ],
+            [40, 250, 16]
+        );
     }
 
     #[test]
     fn a_list_cut_short_is_an_error() {
-        let list = format!(r#"{{"metadata":{{"resourceVersion":"7"}},"items":[{}]}}"#, ITEMS[0]);
+        let list = format!(
+            r#"{{"metadata":{{"resourceVersion":"7"}},"items":[{}]}}"#,
+            ITEMS[0]
+        );
         for end in 0..list.len() {
             assert!(split(&list[..end], 5).1.is_err(), "{end}");
         }

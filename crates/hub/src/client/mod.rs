@@ -70,23 +70,42 @@ impl WriteDeadline {
 
 impl Api {
     /// The error says why no client can be set up.
-    pub fn new(config: kube::Config, limit: Option<RateLimit>, counts: RequestCounts) -> Result<Self, String> {
+    pub fn new(
+        config: kube::Config,
+        limit: Option<RateLimit>,
+        counts: RequestCounts,
+    ) -> Result<Self, String> {
         let limiter = limit.map(|limit| Arc::new(limiter::Limiter::new(limit)));
-        Ok(Self { client: Arc::new(Connection::new(config)?), limiter, counts, write_deadline: None, repeats: 0 })
+        Ok(Self {
+            client: Arc::new(Connection::new(config)?),
+            limiter,
+            counts,
+            write_deadline: None,
+            repeats: 0,
+        })
     }
 
     /// The same connections, for requests that must never queue behind others.
     pub fn unthrottled(&self) -> Self {
-        Self { limiter: None, ..self.clone() }
+        Self {
+            limiter: None,
+            ..self.clone()
+        }
     }
 
     /// Repeats a request after a brief fault. For callers that store nothing, and have no retries of their own.
     pub fn repeating(&self) -> Self {
-        Self { repeats: REPEATS, ..self.clone() }
+        Self {
+            repeats: REPEATS,
+            ..self.clone()
+        }
     }
 
     pub fn with_write_deadline(&self, write_deadline: WriteDeadline) -> Self {
-        Self { write_deadline: Some(write_deadline), ..self.clone() }
+        Self {
+            write_deadline: Some(write_deadline),
+            ..self.clone()
+        }
     }
 
     pub fn plain_client(&self) -> Result<kube::Client, String> {
@@ -117,7 +136,8 @@ impl Api {
     }
 
     pub async fn call_for<T: DeserializeOwned>(&self, request: Request) -> Result<T, ApiError> {
-        serde_json::from_str(&self.call(request).await?).map_err(|error| ApiError::transport(&error))
+        serde_json::from_str(&self.call(request).await?)
+            .map_err(|error| ApiError::transport(&error))
     }
 
     /// For a dry run, whose point is the server's own words. Gives the reply's text whatever its code.
@@ -125,13 +145,26 @@ impl Api {
         let mut failures = 0;
         loop {
             let exchange = async {
-                let (head, body) = self.client.send(request.http.clone()?.map(Body::from)).await?.into_parts();
+                let (head, body) = self
+                    .client
+                    .send(request.http.clone()?.map(Body::from))
+                    .await?
+                    .into_parts();
                 let text = read_text(body).await?;
-                Ok(((!head.status.is_success()).then(|| ApiError::answered(head.status.as_u16(), &text, None)), text))
+                Ok((
+                    (!head.status.is_success())
+                        .then(|| ApiError::answered(head.status.as_u16(), &text, None)),
+                    text,
+                ))
             };
             failures += 1;
-            match timeout(DEADLINE, exchange).await.unwrap_or(Err(ApiError::TimedOut)) {
-                Ok((Some(error), _)) | Err(error) if error.is_brief() && failures <= self.repeats => {
+            match timeout(DEADLINE, exchange)
+                .await
+                .unwrap_or(Err(ApiError::TimedOut))
+            {
+                Ok((Some(error), _)) | Err(error)
+                    if error.is_brief() && failures <= self.repeats =>
+                {
                     pause_after(&error, failures).await
                 }
                 outcome => return outcome,
@@ -143,14 +176,18 @@ impl Api {
         self.admit(&request).await?;
         let (verb, kind) = (request.verb, request.kind);
         let exchange = async { read_text(self.send(request).await?).await };
-        timeout(DEADLINE, exchange).await.unwrap_or_else(|_| Err(self.timed_out(verb, kind)))
+        timeout(DEADLINE, exchange)
+            .await
+            .unwrap_or_else(|_| Err(self.timed_out(verb, kind)))
     }
 
     /// Sends a request whose reply is read piece by piece, with [`next_chunk`].
     pub async fn open(&self, request: Request, patience: Duration) -> Result<Body, ApiError> {
         self.admit(&request).await?;
         let (verb, kind) = (request.verb, request.kind);
-        timeout(patience, self.send(request)).await.unwrap_or_else(|_| Err(self.timed_out(verb, kind)))
+        timeout(patience, self.send(request))
+            .await
+            .unwrap_or_else(|_| Err(self.timed_out(verb, kind)))
     }
 
     async fn admit(&self, request: &Request) -> Result<(), ApiError> {
@@ -158,24 +195,39 @@ impl Api {
             limiter.acquire().await;
         }
         match &self.write_deadline {
-            Some(deadline) if request.is_write() && Instant::now() >= deadline.until() => Err(ApiError::NotLeader),
+            Some(deadline) if request.is_write() && Instant::now() >= deadline.until() => {
+                Err(ApiError::NotLeader)
+            }
             _ => Ok(()),
         }
     }
 
     async fn send(&self, Request { verb, kind, http }: Request) -> Result<Body, ApiError> {
         let response = self.client.send(http?.map(Body::from)).await;
-        self.count(verb, kind, response.as_ref().map_or(0, |reply| reply.status().as_u16()));
+        self.count(
+            verb,
+            kind,
+            response.as_ref().map_or(0, |reply| reply.status().as_u16()),
+        );
         let (head, body) = response?.into_parts();
         if head.status.is_success() {
             return Ok(body);
         }
-        let retry_after = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        Err(ApiError::answered(head.status.as_u16(), &read_text(body).await.unwrap_or_default(), retry_after))
+        let retry_after = head
+            .headers
+            .get(header::RETRY_AFTER)
+            .and_then(|value| value.to_str().ok()?.parse().ok());
+        Err(ApiError::answered(
+            head.status.as_u16(),
+            &read_text(body).await.unwrap_or_default(),
+            retry_after,
+        ))
     }
 
     fn count(&self, verb: &'static str, kind: &'static str, code: u16) {
-        self.counts.get_or_create(&RequestLabels { verb, kind, code }).inc();
+        self.counts
+            .get_or_create(&RequestLabels { verb, kind, code })
+            .inc();
     }
 
     fn timed_out(&self, verb: &'static str, kind: &'static str) -> ApiError {
@@ -185,7 +237,12 @@ impl Api {
 }
 
 async fn pause_after(error: &ApiError, failures: u32) {
-    sleep(error.retry_after().unwrap_or_else(|| backoff::delay(failures, DEADLINE))).await;
+    sleep(
+        error
+            .retry_after()
+            .unwrap_or_else(|| backoff::delay(failures, DEADLINE)),
+    )
+    .await;
 }
 
 async fn read_text(mut body: Body) -> Result<String, ApiError> {
@@ -197,11 +254,17 @@ async fn read_text(mut body: Body) -> Result<String, ApiError> {
 }
 
 async fn read_chunk(body: &mut Body) -> Result<Option<Bytes>, ApiError> {
-    let frame = body.frame().await.transpose().map_err(|error| ApiError::transport(&error))?;
+    let frame = body
+        .frame()
+        .await
+        .transpose()
+        .map_err(|error| ApiError::transport(&error))?;
     Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
 }
 
 /// The next piece of a reply, or an error after `patience` of silence.
 pub async fn next_chunk(body: &mut Body, patience: Duration) -> Result<Option<Bytes>, ApiError> {
-    timeout(patience, read_chunk(body)).await.unwrap_or(Err(ApiError::TimedOut))
+    timeout(patience, read_chunk(body))
+        .await
+        .unwrap_or(Err(ApiError::TimedOut))
 }

@@ -44,16 +44,30 @@ impl Scripted {
             let (answer, log) = (answer.clone(), log.clone());
             async move {
                 let (head, body) = request.into_parts();
-                let body = serde_json::from_slice(&body.collect().await.unwrap().to_bytes()).unwrap_or_default();
-                let asked =
-                    Asked { method: head.method.to_string(), uri: head.uri.to_string(), body, at: Instant::now() };
+                let body = serde_json::from_slice(&body.collect().await.unwrap().to_bytes())
+                    .unwrap_or_default();
+                let asked = Asked {
+                    method: head.method.to_string(),
+                    uri: head.uri.to_string(),
+                    body,
+                    at: Instant::now(),
+                };
                 let reply = answer(&asked);
                 log.lock().push(asked);
                 Ok::<_, Infallible>(respond(reply).await)
             }
         });
         let client = Arc::new(Connection::over(kube::Client::new(service, "default")));
-        Self { api: Api { client, limiter: None, counts: Default::default(), write_deadline: None, repeats: 0 }, asked }
+        Self {
+            api: Api {
+                client,
+                limiter: None,
+                counts: Default::default(),
+                write_deadline: None,
+                repeats: 0,
+            },
+            asked,
+        }
     }
 
     /// The requests since the last call.
@@ -71,17 +85,27 @@ async fn respond(reply: Reply) -> http::Response<StreamBody<Frames>> {
         Reply::Refusal(404) => (404, whole(json!({"reason": "NotFound"}))),
         Reply::Refusal(code) => (code, whole(json!({}))),
         Reply::Silence => std::future::pending().await,
-        Reply::BreaksAfter(time) => {
-            (200, stream::once(sleep(time)).map(|()| Err(std::io::ErrorKind::ConnectionReset.into())).boxed())
-        }
+        Reply::BreaksAfter(time) => (
+            200,
+            stream::once(sleep(time))
+                .map(|()| Err(std::io::ErrorKind::ConnectionReset.into()))
+                .boxed(),
+        ),
     };
-    http::Response::builder().status(code).body(StreamBody::new(frames)).unwrap()
+    http::Response::builder()
+        .status(code)
+        .body(StreamBody::new(frames))
+        .unwrap()
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_request_that_hangs_ends_at_the_deadline() {
     let (hub, started) = (Scripted::new(|_| Reply::Silence), Instant::now());
-    let error = hub.api.call(super::Request::discovery("/apis")).await.unwrap_err();
+    let error = hub
+        .api
+        .call(super::Request::discovery("/apis"))
+        .await
+        .unwrap_err();
     assert!(error.is_ambiguous());
     assert_eq!(started.elapsed(), super::DEADLINE);
 }

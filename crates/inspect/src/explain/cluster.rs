@@ -67,12 +67,16 @@ pub struct Details {
 
 /// The cluster's own issues, those of the whole placement and, if it waits its turn, what it waits for.
 fn issues_on(placement: &PlacementFacts, status: &ClusterStatus) -> Vec<Issue> {
-    let waits_its_turn = status.stage == Stage::NotStarted || status.stage.is_done() && !status.is_done();
+    let waits_its_turn =
+        status.stage == Stage::NotStarted || status.stage.is_done() && !status.is_done();
     let mut issues = Vec::new();
     if waits_its_turn {
         issues.extend(awaited_cluster(placement, status));
     } else if !status.stage.is_done() {
-        issues.push(bindings::unfinished(status, Cause::OnThisCluster(status.detail.clone())));
+        issues.push(bindings::unfinished(
+            status,
+            Cause::OnThisCluster(status.detail.clone()),
+        ));
     }
     issues.extend(rules::of_placement(placement).into_iter().filter(|issue| {
         match (&issue.clusters[..], issue.state) {
@@ -84,13 +88,29 @@ fn issues_on(placement: &PlacementFacts, status: &ClusterStatus) -> Vec<Issue> {
     }));
     if waits_its_turn {
         if issues.iter().all(|issue| issue.state >= State::Degraded) {
-            let detail = if status.stage.is_done() { Detail::NotReached } else { status.detail.clone() };
+            let detail = if status.stage.is_done() {
+                Detail::NotReached
+            } else {
+                status.detail.clone()
+            };
             let since = status.held_since.or(status.since);
             let advice = Advice::ForStage(Stage::NotStarted);
-            issues.push(Issue::new(State::RollingOut, Cause::OnThisCluster(detail), since, advice));
+            issues.push(Issue::new(
+                State::RollingOut,
+                Cause::OnThisCluster(detail),
+                since,
+                advice,
+            ));
         }
-        if let Some((stage, first)) = placement.runs().stage_of(&status.cluster).zip(issues.first_mut()) {
-            first.cause = Cause::InRunStage { stage: stage.into(), cause: first.cause.clone().into() };
+        if let Some((stage, first)) = placement
+            .runs()
+            .stage_of(&status.cluster)
+            .zip(issues.first_mut())
+        {
+            first.cause = Cause::InRunStage {
+                stage: stage.into(),
+                cause: first.cause.clone().into(),
+            };
         }
     }
     issues.sort_by_key(|issue| issue.state);
@@ -110,9 +130,19 @@ fn awaited_cluster(placement: &PlacementFacts, status: &ClusterStatus) -> Option
     if other.cluster == status.cluster || other.stage == Stage::NotStarted {
         return None;
     }
-    let cause = Cause::WaitsFor { cluster: other.cluster.clone(), stage: other.stage, detail: other.detail.clone() };
-    let remedy = Advice::FixFirst { cluster: other.cluster.clone() }.into();
-    Some(Issue { remedy, ..bindings::unfinished(other, cause) })
+    let cause = Cause::WaitsFor {
+        cluster: other.cluster.clone(),
+        stage: other.stage,
+        detail: other.detail.clone(),
+    };
+    let remedy = Advice::FixFirst {
+        cluster: other.cluster.clone(),
+    }
+    .into();
+    Some(Issue {
+        remedy,
+        ..bindings::unfinished(other, cause)
+    })
 }
 
 fn standing(placement: &PlacementFacts, cluster: &str) -> (ClusterStatus, Vec<Issue>) {
@@ -127,7 +157,12 @@ fn standing(placement: &PlacementFacts, cluster: &str) -> (ClusterStatus, Vec<Is
         clusters => clusters.contains(&status.cluster),
     });
     let cause = Cause::OnThisCluster(status.detail.clone());
-    issues.push(Issue::new(State::Degraded, cause, since, Advice::ForStage(Stage::NotScheduled)));
+    issues.push(Issue::new(
+        State::Degraded,
+        cause,
+        since,
+        Advice::ForStage(Stage::NotScheduled),
+    ));
     (status, issues)
 }
 
@@ -142,17 +177,33 @@ pub(super) fn summary(placement: &PlacementFacts, cluster: &str) -> Option<Summa
 
 pub fn report(placement: &PlacementFacts, cluster: &str, details: Details) -> ClusterReport {
     let facts = placement.facts;
-    let Details { assessment, revision, overrides: listed } = details;
+    let Details {
+        assessment,
+        revision,
+        overrides: listed,
+    } = details;
     let findings = |kind| {
-        let of_kind = assessment.findings.iter().filter(move |finding| finding.kind == kind);
+        let of_kind = assessment
+            .findings
+            .iter()
+            .filter(move |finding| finding.kind == kind);
         of_kind.map(|finding| finding.detail.clone())
     };
     let (status, mut issues) = standing(placement, cluster);
     for detail in findings(FindingKind::Move) {
-        issues.push(Issue::new(State::Degraded, Cause::Finding(detail), placement.last_revised(), Advice::AvoidMove));
+        issues.push(Issue::new(
+            State::Degraded,
+            Cause::Finding(detail),
+            placement.last_revised(),
+            Advice::AvoidMove,
+        ));
     }
     let summary = Summary::new(placement, std::slice::from_ref(&status), &issues);
-    let remedy: Remedy = issues.first().map_or(Advice::ForStage(status.stage).into(), |issue| issue.remedy.clone());
+    let remedy: Remedy = issues
+        .first()
+        .map_or(Advice::ForStage(status.stage).into(), |issue| {
+            issue.remedy.clone()
+        });
 
     let binding = assessment.binding.as_ref();
     let works = assessment.works.iter().map(|work| WorkReport {
@@ -160,18 +211,37 @@ pub fn report(placement: &PlacementFacts, cluster: &str, details: Details) -> Cl
         revision: work.labels.stamps.snapshot_name(placement.key.name()),
         state: work_state(work, binding.is_some_and(Binding::reports_diff)),
     });
-    let modes = assessment.rendering.as_ref().and_then(|rendering| rendering.modes.as_ref());
+    let modes = assessment
+        .rendering
+        .as_ref()
+        .and_then(|rendering| rendering.modes.as_ref());
     let mode = modes.map_or(placement.policy.envelope_mode(), |modes| modes.used);
     let selected = revision.map(|inputs| {
-        let manifests = inputs.bodies.iter().flat_map(|body| body.seen_by_overrides(mode.mode));
-        manifests.map(|(manifest, is_entry)| ((*manifest.id).clone(), is_entry)).collect()
+        let manifests = inputs
+            .bodies
+            .iter()
+            .flat_map(|body| body.seen_by_overrides(mode.mode));
+        manifests
+            .map(|(manifest, is_entry)| ((*manifest.id).clone(), is_entry))
+            .collect()
     });
     let overrides = match binding.zip(assessment.cluster.as_ref()) {
-        Some((binding, cluster)) => overrides::explain(placement, binding, cluster, &selected, &listed),
+        Some((binding, cluster)) => {
+            overrides::explain(placement, binding, cluster, &selected, &listed)
+        }
         None => Vec::new(),
     };
-    let rendered = assessment.rendering.iter().flat_map(|rendering| rendering.works.iter().flatten());
-    let warnings = [FindingKind::Mismatched, FindingKind::Move, FindingKind::Override].into_iter().flat_map(findings);
+    let rendered = assessment
+        .rendering
+        .iter()
+        .flat_map(|rendering| rendering.works.iter().flatten());
+    let warnings = [
+        FindingKind::Mismatched,
+        FindingKind::Move,
+        FindingKind::Override,
+    ]
+    .into_iter()
+    .flat_map(findings);
     ClusterReport {
         placement: placement.key.to_string(),
         state: summary.state,
@@ -185,9 +255,21 @@ pub fn report(placement: &PlacementFacts, cluster: &str, details: Details) -> Cl
         overrides,
         envelope_overrides: mode,
         works: works.collect(),
-        objects: rendered.flat_map(|work| &work.manifests).map(|manifest| manifest.id.to_string()).collect(),
-        displaced: assessment.displaced.iter().map(DisplacedObject::new).collect(),
-        problems: status.problems.iter().filter(|problem| !problem.object.is_empty()).cloned().collect(),
+        objects: rendered
+            .flat_map(|work| &work.manifests)
+            .map(|manifest| manifest.id.to_string())
+            .collect(),
+        displaced: assessment
+            .displaced
+            .iter()
+            .map(DisplacedObject::new)
+            .collect(),
+        problems: status
+            .problems
+            .iter()
+            .filter(|problem| !problem.object.is_empty())
+            .cloned()
+            .collect(),
         warnings: warnings.chain(assessment.warning()).collect(),
         blocker: issues.first().map(|issue| issue.cause.to_string()),
         next: remedy.in_words(&facts.access),
@@ -202,7 +284,12 @@ pub fn report(placement: &PlacementFacts, cluster: &str, details: Details) -> Cl
 
 fn work_state(work: &Work, reports_diff: bool) -> &'static str {
     let report = &work.report;
-    match (reports_diff, report.diff_reported, report.applied, report.available) {
+    match (
+        reports_diff,
+        report.diff_reported,
+        report.applied,
+        report.available,
+    ) {
         _ if work.terminating => "terminating",
         _ if work.undecodable.is_some() => "undecodable",
         (true, Some(true), ..) => "compared",
@@ -211,7 +298,9 @@ fn work_state(work: &Work, reports_diff: bool) -> &'static str {
         (false, _, Some(false), _) => "apply failed",
         (false, _, Some(true), None) => "applied",
         (false, _, Some(true), Some(false)) => "applied, not available",
-        (false, _, Some(true), Some(true)) if report.untrackable => "applied, availability not trackable",
+        (false, _, Some(true), Some(true)) if report.untrackable => {
+            "applied, availability not trackable"
+        }
         (false, _, Some(true), Some(true)) => "available",
     }
 }

@@ -58,12 +58,27 @@ pub struct Issue {
 }
 
 impl Issue {
-    pub(crate) fn new(state: State, cause: Cause, since: Option<Timestamp>, remedy: impl Into<Remedy>) -> Self {
-        Self { state, cause, since, remedy: remedy.into(), clusters: Vec::new(), lasting: state <= State::Stuck }
+    pub(crate) fn new(
+        state: State,
+        cause: Cause,
+        since: Option<Timestamp>,
+        remedy: impl Into<Remedy>,
+    ) -> Self {
+        Self {
+            state,
+            cause,
+            since,
+            remedy: remedy.into(),
+            clusters: Vec::new(),
+            lasting: state <= State::Stuck,
+        }
     }
 
     pub(crate) fn on(self, cluster: &str) -> Self {
-        Self { clusters: vec![cluster.into()], ..self }
+        Self {
+            clusters: vec![cluster.into()],
+            ..self
+        }
     }
 
     pub(crate) fn lasting(self, lasting: bool) -> Self {

@@ -36,13 +36,19 @@ impl Overview {
             None => Some(placement::report(facts).summary),
         };
         if let Some(summary) = summary {
-            let position = self.placements.partition_point(|other| other.state <= summary.state);
+            let position = self
+                .placements
+                .partition_point(|other| other.state <= summary.state);
             self.placements.insert(position, summary);
         }
         // What stands in brackets may differ between placements, and once is enough.
         let subject = |text: &str| text.split('(').next().map(String::from);
         for unread in placement::not_looked_at(facts) {
-            if self.not_looked_at.iter().all(|known| subject(known) != subject(&unread)) {
+            if self
+                .not_looked_at
+                .iter()
+                .all(|known| subject(known) != subject(&unread))
+            {
                 self.not_looked_at.push(unread);
             }
         }

@@ -75,7 +75,11 @@ pub struct RunReport {
 
 impl Summary {
     /// Of these clusters, which have these issues.
-    pub(super) fn new(placement: &PlacementFacts, clusters: &[ClusterStatus], issues: &[Issue]) -> Self {
+    pub(super) fn new(
+        placement: &PlacementFacts,
+        clusters: &[ClusterStatus],
+        issues: &[Issue],
+    ) -> Self {
         let (state, why) = match issues.first() {
             Some(worst) => (worst.state, worst.cause.to_string()),
             None => without_issues(clusters),
@@ -95,7 +99,10 @@ impl Summary {
             total: clusters.len(),
             since: issues.first().and_then(|issue| issue.since),
             running,
-            lasting_state: issues.iter().find(|issue| issue.lasting).map(|issue| issue.state),
+            lasting_state: issues
+                .iter()
+                .find(|issue| issue.lasting)
+                .map(|issue| issue.state),
             run_waits_for_person: run_report(placement).is_some_and(|run| run.waits_for_person),
         }
     }
@@ -107,17 +114,29 @@ impl Summary {
 
 fn without_issues(clusters: &[ClusterStatus]) -> (State, String) {
     let having = |kind| {
-        let has_it = |status: &&ClusterStatus| status.problems.iter().any(|problem| problem.kind == kind);
+        let has_it =
+            |status: &&ClusterStatus| status.problems.iter().any(|problem| problem.kind == kind);
         clusters.iter().filter(has_it).count()
     };
-    if clusters.iter().any(|status| status.stage == Stage::Compared) {
-        return (State::ReportingDiffs, format!("{} with diffs", count(having(ProblemKind::Diff), "cluster")));
+    if clusters
+        .iter()
+        .any(|status| status.stage == Stage::Compared)
+    {
+        return (
+            State::ReportingDiffs,
+            format!("{} with diffs", count(having(ProblemKind::Diff), "cluster")),
+        );
     }
-    let untracked = Vec::from_iter(BTreeSet::from_iter(clusters.iter().flat_map(|status| &status.untracked)));
+    let untracked = Vec::from_iter(BTreeSet::from_iter(
+        clusters.iter().flat_map(|status| &status.untracked),
+    ));
     let mut why = match clusters {
         [] => "its policy wants no cluster".into(),
         _ if !untracked.is_empty() => {
-            format!("applied, but KubeFleet can't track the availability of {}", some_of(&untracked, 3))
+            format!(
+                "applied, but KubeFleet can't track the availability of {}",
+                some_of(&untracked, 3)
+            )
         }
         [_] => "available".into(),
         _ => "available everywhere".into(),
@@ -133,17 +152,22 @@ pub fn report(placement: &PlacementFacts) -> PlacementReport {
     let issues = hub::after_outages(facts, rules::of_placement(placement));
     let mut summary = Summary::new(placement, &placement.clusters, &issues);
     summary.total += scheduling::backlog(placement).to_bind;
-    let problems = placement
-        .clusters
-        .iter()
-        .flat_map(|status| status.problems.iter().map(|problem| (status.cluster.as_str(), problem)));
+    let problems = placement.clusters.iter().flat_map(|status| {
+        status
+            .problems
+            .iter()
+            .map(|problem| (status.cluster.as_str(), problem))
+    });
     PlacementReport {
         summary,
         latest_revision: placement.latest(),
         goal_revision: placement.goal(),
         envelope_overrides: placement.policy.envelope_mode(),
         run: run_report(placement),
-        failed_run: placement.runs().misfired().map(|run| run.metadata.name.clone()),
+        failed_run: placement
+            .runs()
+            .misfired()
+            .map(|run| run.metadata.name.clone()),
         hub: in_words(&hub::issues(facts), &facts.access),
         blocker: blocker(placement).cloned(),
         issues: in_words(&issues, &facts.access),
@@ -180,17 +204,31 @@ pub(super) fn not_looked_at(placement: &PlacementFacts) -> Vec<String> {
     }
     match placement.selected() {
         Some(selected) if !selected.unread.is_empty() => {
-            let kinds = Vec::from_iter(BTreeSet::from_iter(selected.unread.iter().map(|type_| &type_.kind)));
-            unread.push(format!("selected objects of kind {} (not permitted)", some_of(&kinds, 6)));
+            let kinds = Vec::from_iter(BTreeSet::from_iter(
+                selected.unread.iter().map(|type_| &type_.kind),
+            ));
+            unread.push(format!(
+                "selected objects of kind {} (not permitted)",
+                some_of(&kinds, 6)
+            ));
         }
         None if placement.object().is_some() => {
             unread.push("the selected objects (only a dump of one placement has them)".into());
         }
         _ => {}
     }
-    let members = placement.clusters.iter().filter_map(|status| facts.members.get(&status.cluster));
-    if let unheard @ 1.. = members.filter(|member| member.status.agent_status.is_empty()).count() {
-        unread.push(format!("heartbeats (none is recorded for {})", count(unheard, "member")));
+    let members = placement
+        .clusters
+        .iter()
+        .filter_map(|status| facts.members.get(&status.cluster));
+    if let unheard @ 1.. = members
+        .filter(|member| member.status.agent_status.is_empty())
+        .count()
+    {
+        unread.push(format!(
+            "heartbeats (none is recorded for {})",
+            count(unheard, "member")
+        ));
     }
     unread
 }

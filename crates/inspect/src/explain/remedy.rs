@@ -9,7 +9,11 @@ use crate::kubefleet::member::MemberFault;
 #[derive(Clone, Debug)]
 pub enum Remedy {
     OnHub(HubCommand),
-    OnMember { cluster: String, object: ObjectId, command: MemberCommand },
+    OnMember {
+        cluster: String,
+        object: ObjectId,
+        command: MemberCommand,
+    },
     Advice(Advice),
 }
 
@@ -114,7 +118,11 @@ pub enum Advice {
 
 impl Remedy {
     pub(crate) fn for_member(cluster: &str, object: &ObjectId, fault: &MemberFault) -> Self {
-        let on_member = |command| Self::OnMember { cluster: cluster.into(), object: object.clone(), command };
+        let on_member = |command| Self::OnMember {
+            cluster: cluster.into(),
+            object: object.clone(),
+            command,
+        };
         match fault {
             MemberFault::HeldByWork(work) => Advice::SelectOnce { work: work.clone() }.into(),
             MemberFault::HeldByUnnamedWork => on_member(MemberCommand::FindOwningWork),
@@ -123,7 +131,10 @@ impl Remedy {
             MemberFault::Drifted => Advice::UndoDrift.into(),
             MemberFault::ListedTwice => Advice::ListOnce.into(),
             MemberFault::Immutable => on_member(MemberCommand::DeleteImmutable),
-            MemberFault::LacksKind => Advice::InstallCrd { kind: object.kind.clone() }.into(),
+            MemberFault::LacksKind => Advice::InstallCrd {
+                kind: object.kind.clone(),
+            }
+            .into(),
             MemberFault::LacksNamespace => Advice::PlaceNamespace(object.namespace.clone()).into(),
             MemberFault::ExceedsQuota => Advice::RaiseQuota.into(),
             MemberFault::Denied => Advice::SatisfyPolicy.into(),

@@ -84,20 +84,41 @@ pub enum Running {
 impl ClusterStatus {
     pub fn new(key: &Key, assessment: &Assessment, facts: &Facts, secrets: Secrets) -> Self {
         let findings = |kind| {
-            let of_kind = assessment.findings.iter().filter(move |finding| finding.kind == kind);
-            of_kind.map(|finding| Finding { detail: facts.access.complete(&finding.detail), ..finding.clone() })
+            let of_kind = assessment
+                .findings
+                .iter()
+                .filter(move |finding| finding.kind == kind);
+            of_kind.map(|finding| Finding {
+                detail: facts.access.complete(&finding.detail),
+                ..finding.clone()
+            })
         };
-        let undecodable = findings(FindingKind::Undecodable).next().map(|found| Detail::Message(found.detail));
+        let undecodable = findings(FindingKind::Undecodable)
+            .next()
+            .map(|found| Detail::Message(found.detail));
         let Some(binding) = &assessment.binding else {
             let cluster = format!("(binding {key})");
-            let status = Self::at(&cluster, Stage::Undecodable, undecodable.unwrap_or(Detail::None), None);
-            return Self { key: key.clone(), binding: key.to_string(), is_lasting: true, ..status }.with_own_failure();
+            let status = Self::at(
+                &cluster,
+                Stage::Undecodable,
+                undecodable.unwrap_or(Detail::None),
+                None,
+            );
+            return Self {
+                key: key.clone(),
+                binding: key.to_string(),
+                is_lasting: true,
+                ..status
+            }
+            .with_own_failure();
         };
         let mut status = if facts.gaps.sees_all_of(binding) {
             Self {
                 mismatches: findings(FindingKind::Mismatched).collect(),
                 wrong_modes: findings(FindingKind::Override).collect(),
-                hand_over: HandOverReport::all_of(key, assessment, &facts.access).into_iter().next(),
+                hand_over: HandOverReport::all_of(key, assessment, &facts.access)
+                    .into_iter()
+                    .next(),
                 ..Self::by_works(binding, assessment, undecodable, secrets)
             }
         } else {
@@ -106,18 +127,28 @@ impl ClusterStatus {
         if let Detail::Message(message) = &mut status.detail {
             *message = facts.access.complete(message);
         }
-        status.hold = assessment.cluster.as_ref().and_then(|cluster| cluster.hold.clone());
+        status.hold = assessment
+            .cluster
+            .as_ref()
+            .and_then(|cluster| cluster.hold.clone());
         status.waits_for_hold = status.hold.is_some() && waits_for_hold(binding, assessment);
         let last_change = last_change(binding);
-        status.problems.extend(status.mismatches.iter().map(|finding| Problem {
-            kind: ProblemKind::Mismatch,
-            ..Problem::of_binding(&finding.detail, last_change)
-        }));
+        status
+            .problems
+            .extend(status.mismatches.iter().map(|finding| Problem {
+                kind: ProblemKind::Mismatch,
+                ..Problem::of_binding(&finding.detail, last_change)
+            }));
         status.with_own_failure()
     }
 
     /// For a cluster without a binding.
-    pub(crate) fn at(cluster: &str, stage: Stage, detail: Detail, since: Option<Timestamp>) -> Self {
+    pub(crate) fn at(
+        cluster: &str,
+        stage: Stage,
+        detail: Detail,
+        since: Option<Timestamp>,
+    ) -> Self {
         Self {
             cluster: cluster.into(),
             key: Key::new("", ""),
@@ -152,7 +183,10 @@ impl ClusterStatus {
             _ => last_change(binding),
         };
         let is_lasting = match &detail {
-            Detail::Object(problem) => problem.fault.as_ref().is_some_and(|(_, fault)| fault.is_lasting()),
+            Detail::Object(problem) => problem
+                .fault
+                .as_ref()
+                .is_some_and(|(_, fault)| fault.is_lasting()),
             _ => stage <= Stage::SyncFailed,
         };
         let rollout = binding.current(ConditionType::RolloutStarted);
@@ -170,10 +204,20 @@ impl ClusterStatus {
         }
     }
 
-    fn by_works(binding: &Binding, assessment: &Assessment, undecodable: Option<Detail>, secrets: Secrets) -> Self {
+    fn by_works(
+        binding: &Binding,
+        assessment: &Assessment,
+        undecodable: Option<Detail>,
+        secrets: Secrets,
+    ) -> Self {
         let works = assessment.works.iter().map(AsRef::as_ref);
-        let live: Vec<&Work> = works.filter(|work| work.is_live_on(&binding.spec.target_cluster)).collect();
-        let problems = ranked(live.iter().flat_map(|work| Problem::of_work(work, binding.reports_diff(), secrets)));
+        let live: Vec<&Work> = works
+            .filter(|work| work.is_live_on(&binding.spec.target_cluster))
+            .collect();
+        let problems = ranked(
+            live.iter()
+                .flat_map(|work| Problem::of_work(work, binding.reports_diff(), secrets)),
+        );
         let (stage, detail) = match undecodable {
             Some(detail) => (Stage::Undecodable, detail),
             None => first_hand(binding, assessment, &live, &problems),
@@ -181,36 +225,63 @@ impl ClusterStatus {
         let mut status = Self::of(binding, stage, detail, problems);
         if stage == Stage::SyncFailed {
             // If our own plan is sound, the server has refused a write, and the controller keeps trying.
-            status.is_lasting = matches!(assessment.plan(), Some(Plan { outcome: Some(Outcome::Failed(_)), .. }));
+            status.is_lasting = matches!(
+                assessment.plan(),
+                Some(Plan {
+                    outcome: Some(Outcome::Failed(_)),
+                    ..
+                })
+            );
         }
-        Self { running: running(binding, &live), untracked: untracked(assessment, &live), ..status }
+        Self {
+            running: running(binding, &live),
+            untracked: untracked(assessment, &live),
+            ..status
+        }
     }
 
     /// For a user who may not read the Works or their inputs.
     fn by_own_status(binding: &Binding, secrets: Secrets) -> Self {
-        let BindingStatus { failed_placements: failed, drifted_placements: drifted, diffed_placements: diffed, .. } =
-            binding.status().clone();
+        let BindingStatus {
+            failed_placements: failed,
+            drifted_placements: drifted,
+            diffed_placements: diffed,
+            ..
+        } = binding.status().clone();
         let stated = match last_condition(binding) {
-            Some(_) => ReportedProblems { failed, drifted, diffed, ..Default::default() },
+            Some(_) => ReportedProblems {
+                failed,
+                drifted,
+                diffed,
+                ..Default::default()
+            },
             None => ReportedProblems::default(),
         };
         let problems = ranked(Problem::all_of(&stated, false, secrets));
         let (stage, detail) = as_stated(binding, &problems);
         let running = match stage {
-            Stage::Available | Stage::NotAvailable => Running::Applied(binding.spec.resource_snapshot_name.clone()),
+            Stage::Available | Stage::NotAvailable => {
+                Running::Applied(binding.spec.resource_snapshot_name.clone())
+            }
             _ => Running::Unknown,
         };
         let available = binding.current(ConditionType::Available);
-        let is_untracked = available
-            .is_some_and(|stated| stated.reason == workgen_api::Reason::NotAllWorkAreAvailabilityTrackable.as_str());
+        let is_untracked = available.is_some_and(|stated| {
+            stated.reason == workgen_api::Reason::NotAllWorkAreAvailabilityTrackable.as_str()
+        });
         let untracked = BTreeSet::from_iter(is_untracked.then(|| "some objects".into()));
-        Self { running, untracked, ..Self::of(binding, stage, detail, problems) }
+        Self {
+            running,
+            untracked,
+            ..Self::of(binding, stage, detail, problems)
+        }
     }
 
     /// A failure before the member is listed with those of the objects.
     fn with_own_failure(mut self) -> Self {
         if self.stage <= Stage::SyncFailed {
-            self.problems.insert(0, Problem::of_binding(&self.detail.to_string(), self.since));
+            self.problems
+                .insert(0, Problem::of_binding(&self.detail.to_string(), self.since));
         }
         self
     }
@@ -227,7 +298,14 @@ impl ClusterStatus {
 fn waits_for_hold(binding: &Binding, assessment: &Assessment) -> bool {
     match &assessment.decision {
         Some(Decision::CleanUp(live)) if !live.is_empty() => true,
-        Some(Decision::Serve(plan)) if plan.notices.iter().any(|notice| notice.kind == NoticeKind::ClusterHeld) => true,
+        Some(Decision::Serve(plan))
+            if plan
+                .notices
+                .iter()
+                .any(|notice| notice.kind == NoticeKind::ClusterHeld) =>
+        {
+            true
+        }
         _ => binding.held_since().is_some(),
     }
 }
@@ -240,18 +318,31 @@ fn ranked(problems: impl IntoIterator<Item = Problem>) -> Vec<Problem> {
 }
 
 fn last_change(binding: &Binding) -> Option<Timestamp> {
-    binding.status().conditions.iter().filter_map(changed).max().or(created(&binding.object.metadata))
+    binding
+        .status()
+        .conditions
+        .iter()
+        .filter_map(changed)
+        .max()
+        .or(created(&binding.object.metadata))
 }
 
 fn running(binding: &Binding, works: &[&Work]) -> Running {
     let stamped = |work: &&Work| {
-        work.labels.stamps.snapshot_name(binding.placement()).unwrap_or_else(|| "an unknown revision".into())
+        work.labels
+            .stamps
+            .snapshot_name(binding.placement())
+            .unwrap_or_else(|| "an unknown revision".into())
     };
     let revisions = Vec::from_iter(works.iter().map(stamped).collect::<BTreeSet<_>>());
     match <[String; 1]>::try_from(revisions) {
         Ok([one]) if binding.reports_diff() => Running::OnlyCompared(one),
-        Ok([one]) if works.iter().all(|work| work.report.applied == Some(true)) => Running::Applied(one),
-        Ok([one]) if works.iter().any(|work| work.report.applied == Some(false)) => Running::PartlyApplied(one),
+        Ok([one]) if works.iter().all(|work| work.report.applied == Some(true)) => {
+            Running::Applied(one)
+        }
+        Ok([one]) if works.iter().any(|work| work.report.applied == Some(false)) => {
+            Running::PartlyApplied(one)
+        }
         Ok([one]) => Running::Unconfirmed(one),
         Err(none) if none.is_empty() => Running::NoWork,
         Err(several) => Running::Mixed(several),
@@ -259,11 +350,18 @@ fn running(binding: &Binding, works: &[&Work]) -> Running {
 }
 
 fn untracked(assessment: &Assessment, works: &[&Work]) -> BTreeSet<String> {
-    let rendered = assessment.rendering.iter().flat_map(|rendering| rendering.works.iter().flatten());
+    let rendered = assessment
+        .rendering
+        .iter()
+        .flat_map(|rendering| rendering.works.iter().flatten());
     let manifests = Vec::from_iter(rendered.flat_map(|work| &work.manifests));
     let mut objects = BTreeSet::new();
     for work in works.iter().filter(|work| work.report.untrackable) {
-        let named = Vec::from_iter(manifests.iter().filter(|manifest| work.cannot_track(manifest)));
+        let named = Vec::from_iter(
+            manifests
+                .iter()
+                .filter(|manifest| work.cannot_track(manifest)),
+        );
         if named.is_empty() {
             // The index keeps no names, so those of a pruned revision are unknown.
             objects.insert(format!("some objects in Work {}", work.name()));

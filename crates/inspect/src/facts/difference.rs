@@ -41,15 +41,27 @@ pub enum Idle {
 }
 
 /// `is_behind` says that the binding is yet to get the goal's revision, which brings its overrides with it.
-pub(super) fn find(placement: &mut PlacementFacts, assessment: &Assessment, is_behind: bool) -> Vec<Difference> {
-    let Some((binding, cluster)) = assessment.binding.as_ref().zip(assessment.cluster.as_ref()) else {
+pub(super) fn find(
+    placement: &mut PlacementFacts,
+    assessment: &Assessment,
+    is_behind: bool,
+) -> Vec<Difference> {
+    let Some((binding, cluster)) = assessment.binding.as_ref().zip(assessment.cluster.as_ref())
+    else {
         return Vec::new();
     };
     let mut wanted = placement.overrides.clone();
     wanted.retain(|latest| matches_cluster(&latest.body, cluster));
-    let lists = Lists { wanted, listed: binding.override_snapshots().map(|(_, key)| key).collect() };
+    let lists = Lists {
+        wanted,
+        listed: binding.override_snapshots().map(|(_, key)| key).collect(),
+    };
     let may_change = lists.listed != lists.wanted_keys() || is_behind && !lists.wanted.is_empty();
-    let next = if may_change { render_next(placement, binding, cluster, &lists) } else { None };
+    let next = if may_change {
+        render_next(placement, binding, cluster, &lists)
+    } else {
+        None
+    };
     if is_behind {
         return Vec::new();
     }
@@ -58,8 +70,9 @@ pub(super) fn find(placement: &mut PlacementFacts, assessment: &Assessment, is_b
         Some(Vec::from_iter(works.iter().map(|work| work.content)))
     };
     // The snapshots of a deleted override are gone, so the present rendering fails, and counts as another.
-    let manifests_differ =
-        next.zip(assessment.rendering.as_ref()).is_some_and(|(next, now)| contents(&next) != contents(now));
+    let manifests_differ = next
+        .zip(assessment.rendering.as_ref())
+        .is_some_and(|(next, now)| contents(&next) != contents(now));
     let mut differences = Vec::from_iter(of_strategy(placement, binding));
     if manifests_differ && placement.facts.gaps.has_read(Family::OverrideSnapshot) {
         differences.extend(of_overrides(placement, cluster, &lists));
@@ -75,11 +88,16 @@ struct Lists<'a> {
 
 impl Lists<'_> {
     fn wanted_keys(&self) -> BTreeSet<Key> {
-        self.wanted.iter().map(|latest| latest.body.key.clone()).collect()
+        self.wanted
+            .iter()
+            .map(|latest| latest.body.key.clone())
+            .collect()
     }
 
     fn unlisted(&self) -> impl Iterator<Item = &&LatestOverride> {
-        self.wanted.iter().filter(|latest| !self.listed.contains(&latest.body.key))
+        self.wanted
+            .iter()
+            .filter(|latest| !self.listed.contains(&latest.body.key))
     }
 }
 
@@ -91,18 +109,39 @@ fn render_next(
     lists: &Lists,
 ) -> Option<Rendering> {
     let goal = placement.goal_inputs.as_ref()?;
-    let overrides = lists.wanted.iter().map(|latest| latest.body.clone()).collect();
-    let inputs = Inputs { revision: goal.revision.clone(), bodies: goal.bodies.clone(), overrides };
+    let overrides = lists
+        .wanted
+        .iter()
+        .map(|latest| latest.body.clone())
+        .collect();
+    let inputs = Inputs {
+        revision: goal.revision.clone(),
+        bodies: goal.bodies.clone(),
+        overrides,
+    };
     let next = render(binding, &inputs, cluster, placement.policy, &());
-    let Err(failure) = &next.works else { return Some(next) };
-    let since = lists.unlisted().filter_map(|latest| latest.since).max().or(goal.revision.parts[0].meta.created);
+    let Err(failure) = &next.works else {
+        return Some(next);
+    };
+    let since = lists
+        .unlisted()
+        .filter_map(|latest| latest.since)
+        .max()
+        .or(goal.revision.parts[0].meta.created);
     let coming = placement.coming_failures.entry(failure.message.clone());
-    coming.or_insert(ComingFailure { since, clusters: Vec::new() }).clusters.push(cluster.name.clone());
+    coming
+        .or_insert(ComingFailure {
+            since,
+            clusters: Vec::new(),
+        })
+        .clusters
+        .push(cluster.name.clone());
     None
 }
 
 fn of_strategy(placement: &PlacementFacts, binding: &Binding) -> Option<Difference> {
-    let wanted = ApplyStrategy::in_effect(placement.object()?.spec.strategy.apply_strategy.as_ref());
+    let wanted =
+        ApplyStrategy::in_effect(placement.object()?.spec.strategy.apply_strategy.as_ref());
     if wanted == ApplyStrategy::in_effect(binding.spec.apply_strategy.as_ref()) {
         return None;
     }
@@ -130,7 +169,12 @@ fn of_overrides(placement: &PlacementFacts, cluster: &Cluster, lists: &Lists) ->
         }
         difference
     };
-    added.chain(dropped).collect::<BTreeSet<_>>().into_iter().map(difference).collect()
+    added
+        .chain(dropped)
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .map(difference)
+        .collect()
 }
 
 /// The rollout controller wakes for a snapshot of an override with `spec.placement`, and never for a cluster's labels.
@@ -138,17 +182,28 @@ fn of_override(facts: &Facts, cluster: &Cluster, source: Key) -> Difference {
     let name = cluster.name.clone();
     let Some(latest) = facts.overrides.get(&source) else {
         let idle = Some(Idle::OverrideNamesNoPlacement);
-        return Difference { cluster: name, lack: Lack::RemovalOf(source), since: None, idle };
+        return Difference {
+            cluster: name,
+            lack: Lack::RemovalOf(source),
+            since: None,
+            idle,
+        };
     };
     let relabelled = facts.relabellings.get(&name).copied();
-    let (since, idle) = if latest.is_snapshot && latest.body.reads_labels() && relabelled > latest.since {
-        (relabelled, Some(Idle::Relabelled))
-    } else if latest.body.spec.placement.is_none() {
-        (latest.since, Some(Idle::OverrideNamesNoPlacement))
-    } else if !latest.is_snapshot || facts.is_within(latest.since, WAKES_WITHIN) {
-        (latest.since, None)
-    } else {
-        (None, Some(Idle::Overdue))
-    };
-    Difference { cluster: name, lack: Lack::Override(source), since, idle }
+    let (since, idle) =
+        if latest.is_snapshot && latest.body.reads_labels() && relabelled > latest.since {
+            (relabelled, Some(Idle::Relabelled))
+        } else if latest.body.spec.placement.is_none() {
+            (latest.since, Some(Idle::OverrideNamesNoPlacement))
+        } else if !latest.is_snapshot || facts.is_within(latest.since, WAKES_WITHIN) {
+            (latest.since, None)
+        } else {
+            (None, Some(Idle::Overdue))
+        };
+    Difference {
+        cluster: name,
+        lack: Lack::Override(source),
+        since,
+        idle,
+    }
 }

@@ -26,7 +26,9 @@ impl HubFacts {
             flags: self.agent_flags.clone().unwrap_or_default(),
             are_flags_known: self.agent_flags.is_some(),
             // No field names KubeFleet's version, but the mode changed with it.
-            is_v0_3: self.envelope_mode.map(|told| told.mode == EnvelopeMode::Wrapper),
+            is_v0_3: self
+                .envelope_mode
+                .map(|told| told.mode == EnvelopeMode::Wrapper),
         }
     }
 }

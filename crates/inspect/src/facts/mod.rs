@@ -70,7 +70,13 @@ impl LatestOverride {
 
     /// Times have whole seconds. Within one, the higher index is the newer, and a longer name has a higher one.
     fn is_newer_than(&self, other: &Self) -> bool {
-        let age = |snapshot: &Self| (snapshot.since, snapshot.body.key.name().len(), snapshot.body.key.clone());
+        let age = |snapshot: &Self| {
+            (
+                snapshot.since,
+                snapshot.body.key.name().len(),
+                snapshot.body.key.clone(),
+            )
+        };
         age(self) > age(other)
     }
 
@@ -82,59 +88,100 @@ impl LatestOverride {
 
 impl Facts {
     pub fn at(now: Timestamp) -> Self {
-        Self { now, ..Self::default() }
+        Self {
+            now,
+            ..Self::default()
+        }
     }
 
     /// Takes an object of any kind, in any order.
     pub fn add(&mut self, kind: Kind, json: &str) {
-        let Ok(metadata) = Metadata::of(json) else { return };
+        let Ok(metadata) = Metadata::of(json) else {
+            return;
+        };
         if let Err(cause) = self.try_add(kind.family(), &metadata, json) {
-            self.gaps.undecodable.insert((kind, Key::of(&metadata)), cause);
+            self.gaps
+                .undecodable
+                .insert((kind, Key::of(&metadata)), cause);
         }
     }
 
-    fn try_add(&mut self, family: Family, metadata: &Metadata, json: &str) -> Result<(), DecodeError> {
+    fn try_add(
+        &mut self,
+        family: Family,
+        metadata: &Metadata,
+        json: &str,
+    ) -> Result<(), DecodeError> {
         let key = Key::of(metadata);
         let label = |name| metadata.labels.get(name).map(String::as_str);
         let sibling = |name: &str| Key::new(&metadata.namespace, name);
         match family {
             _ if label(keys::IS_LATEST) == Some("false") => {}
             Family::Placement => {
-                self.spec_changes.extend(last_change(json, &["spec"]).map(|time| (key.clone(), time)));
+                self.spec_changes
+                    .extend(last_change(json, &["spec"]).map(|time| (key.clone(), time)));
                 self.placements.insert(key, decode(json)?);
             }
             Family::PolicySnapshot => {
-                self.policies.insert(sibling(label(keys::PLACEMENT).unwrap_or("")), decode(json)?);
+                self.policies
+                    .insert(sibling(label(keys::PLACEMENT).unwrap_or("")), decode(json)?);
             }
             Family::Approval => {
                 self.approvals.insert(key, decode(json)?);
             }
             Family::Member => {
                 let relabelled = last_change(json, &["metadata", "labels"]);
-                self.relabellings.extend(relabelled.map(|time| (metadata.name.clone(), time)));
+                self.relabellings
+                    .extend(relabelled.map(|time| (metadata.name.clone(), time)));
                 self.members.insert(metadata.name.clone(), decode(json)?);
             }
             Family::InternalMember => {
                 let sent = heartbeats::last(&decode(json)?);
-                self.sent_heartbeats.extend(sent.map(|time| (metadata.name.clone(), time)));
+                self.sent_heartbeats
+                    .extend(sent.map(|time| (metadata.name.clone(), time)));
             }
             Family::UpdateRun => {
                 let run: UpdateRun = decode(json)?;
-                let runs = self.runs.entry(sibling(&run.spec.placement_name)).or_default();
+                let runs = self
+                    .runs
+                    .entry(sibling(&run.spec.placement_name))
+                    .or_default();
                 runs.push(run);
                 runs.sort_by_key(|run| (created(&run.metadata), run.metadata.name.clone()));
             }
             Family::OverrideSnapshot => {
-                let source = label(keys::PARENT_OVERRIDE).map_or_else(|| override_of(&key), sibling);
+                let source =
+                    label(keys::PARENT_OVERRIDE).map_or_else(|| override_of(&key), sibling);
                 let body = Arc::new(Override::decode(key, json)?);
-                self.add_override(source, LatestOverride { body, since: created(metadata), is_snapshot: true });
+                self.add_override(
+                    source,
+                    LatestOverride {
+                        body,
+                        since: created(metadata),
+                        is_snapshot: true,
+                    },
+                );
             }
             Family::Override if metadata.deletion_timestamp.is_none() => {
                 let spec = decode::<WithSpec<OverrideSpec>>(json)?.spec;
-                let unedited_since = if metadata.generation <= 1 { created(metadata) } else { None };
+                let unedited_since = if metadata.generation <= 1 {
+                    created(metadata)
+                } else {
+                    None
+                };
                 let since = last_change(json, &["spec"]).or(unedited_since);
-                let body = Arc::new(Override { key: key.clone(), spec });
-                self.add_override(key, LatestOverride { body, since, is_snapshot: false });
+                let body = Arc::new(Override {
+                    key: key.clone(),
+                    spec,
+                });
+                self.add_override(
+                    key,
+                    LatestOverride {
+                        body,
+                        since,
+                        is_snapshot: false,
+                    },
+                );
             }
             Family::Override | Family::Binding | Family::Snapshot | Family::Work => {}
         }
@@ -142,7 +189,11 @@ impl Facts {
     }
 
     fn add_override(&mut self, source: Key, found: LatestOverride) {
-        if self.overrides.get(&source).is_none_or(|known| found.replaces(known)) {
+        if self
+            .overrides
+            .get(&source)
+            .is_none_or(|known| found.replaces(known))
+        {
             self.overrides.insert(source, found);
         }
     }
@@ -156,12 +207,15 @@ impl Facts {
     }
 
     pub(crate) fn is_leaving(&self, cluster: &str) -> bool {
-        self.members.get(cluster).is_some_and(|member| member.metadata.deletion_timestamp.is_some())
+        self.members
+            .get(cluster)
+            .is_some_and(|member| member.metadata.deletion_timestamp.is_some())
     }
 
     /// Whether there is anything to say of a placement's selected objects: it exists, or may do so unseen.
     pub fn may_select(&self, placement: &Key) -> bool {
         let kind = Family::Placement.kind(placement.is_namespaced());
-        self.placements.contains_key(placement) || self.gaps.kinds.get(&kind) == Some(&unread::Unread::Forbidden)
+        self.placements.contains_key(placement)
+            || self.gaps.kinds.get(&kind) == Some(&unread::Unread::Forbidden)
     }
 }

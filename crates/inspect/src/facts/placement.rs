@@ -90,9 +90,17 @@ impl<'a> PlacementFacts<'a> {
 
     /// The master snapshot that the rollout is heading for. A run may name any revision, an older one too.
     pub fn goal(&self) -> Option<String> {
-        let Some(index) = self.runs().revision_index() else { return self.latest() };
-        let master = self.masters.iter().find(|master| master.revision().is_ok_and(|id| id.index == index));
-        Some(master.map_or_else(|| format!("{}-{index}-snapshot", self.key.name()), |master| master.key.name().into()))
+        let Some(index) = self.runs().revision_index() else {
+            return self.latest();
+        };
+        let master = self
+            .masters
+            .iter()
+            .find(|master| master.revision().is_ok_and(|id| id.index == index));
+        Some(master.map_or_else(
+            || format!("{}-{index}-snapshot", self.key.name()),
+            |master| master.key.name().into(),
+        ))
     }
 
     pub fn latest(&self) -> Option<String> {
@@ -114,24 +122,36 @@ impl<'a> PlacementFacts<'a> {
     }
 
     pub(crate) fn has_changes(&self) -> bool {
-        self.changes.as_ref().is_some_and(|changes| !changes.is_empty())
+        self.changes
+            .as_ref()
+            .is_some_and(|changes| !changes.is_empty())
     }
 
     /// The clusters that are to keep the placement. What fails on the others holds nothing up.
     pub(crate) fn staying(&self) -> impl Iterator<Item = &ClusterStatus> {
-        self.clusters.iter().filter(|status| !status.unscheduled && !self.facts.is_leaving(&status.cluster))
+        self.clusters
+            .iter()
+            .filter(|status| !status.unscheduled && !self.facts.is_leaving(&status.cluster))
     }
 
     /// Beside a binding that is on its way out, there may be a new one.
     pub fn status_on(&self, cluster: &str) -> Option<&ClusterStatus> {
-        let on_it = self.clusters.iter().filter(|status| status.cluster == cluster);
+        let on_it = self
+            .clusters
+            .iter()
+            .filter(|status| status.cluster == cluster);
         on_it.min_by_key(|status| (status.stage == Stage::Deleting, status.unscheduled))
     }
 }
 
 /// Gathering it.
 impl<'a> PlacementFacts<'a> {
-    pub fn new(key: Key, facts: &'a Facts, policy: &'a Policy, masters: Vec<Arc<SnapshotMeta>>) -> Self {
+    pub fn new(
+        key: Key,
+        facts: &'a Facts,
+        policy: &'a Policy,
+        masters: Vec<Arc<SnapshotMeta>>,
+    ) -> Self {
         Self {
             key,
             facts,
@@ -154,7 +174,10 @@ impl<'a> PlacementFacts<'a> {
         self.compare_objects(&goal, latest);
         let mode = self.policy.envelope_mode().mode;
         let selects = |latest: &&LatestOverride| {
-            let mut manifests = goal.bodies.iter().flat_map(|body| body.seen_by_overrides(mode));
+            let mut manifests = goal
+                .bodies
+                .iter()
+                .flat_map(|body| body.seen_by_overrides(mode));
             latest.body.is_for(&self.key)
                 && manifests.any(|(manifest, is_entry)| {
                     overrides::can_select(&manifest.id, is_entry, kinds::is_built_in)
@@ -162,16 +185,22 @@ impl<'a> PlacementFacts<'a> {
                 })
         };
         self.overrides = self.facts.overrides.values().filter(selects).collect();
-        self.overrides.sort_by_cached_key(|latest| overrides::listing_order(&latest.body));
+        self.overrides
+            .sort_by_cached_key(|latest| overrides::listing_order(&latest.body));
         self.goal_inputs = Some(goal);
     }
 
     fn compare_objects(&mut self, goal: &Inputs, latest: Option<&Inputs>) {
         // Without the placement's selectors, nothing was read, and that must not look as if all were removed.
-        let Some((_, selected)) = self.object().zip(self.selected()) else { return };
+        let Some((_, selected)) = self.object().zip(self.selected()) else {
+            return;
+        };
         let knows_flags = self.facts.hub.agent_flags.is_some();
         let mut from_goal = selected.changes_from(goal, knows_flags);
-        let from_latest = latest.map_or_else(|| from_goal.clone(), |latest| selected.changes_from(latest, knows_flags));
+        let from_latest = latest.map_or_else(
+            || from_goal.clone(),
+            |latest| selected.changes_from(latest, knows_flags),
+        );
         // A run that goes back on purpose is its own goal, until the hub changes again.
         if let Some(run) = self.runs().current()
             && self.is_rolled_back()
@@ -179,7 +208,10 @@ impl<'a> PlacementFacts<'a> {
             if latest.is_none() {
                 return;
             }
-            if from_latest.iter().all(|change| change.since.is_some() && change.since < created(&run.metadata)) {
+            if from_latest
+                .iter()
+                .all(|change| change.since.is_some() && change.since < created(&run.metadata))
+            {
                 from_goal.clear();
             }
         }
@@ -192,28 +224,43 @@ impl<'a> PlacementFacts<'a> {
         status.is_behind = self.goal().is_some_and(|goal| goal != status.revision);
         if !status.stage.is_done() {
             // A condition that stays True, or False, over a new revision keeps its old time.
-            let own_revision = self.masters.iter().find(|master| master.key.name() == status.revision);
-            status.since = status.since.max(own_revision.and_then(|master| master.created));
+            let own_revision = self
+                .masters
+                .iter()
+                .find(|master| master.key.name() == status.revision);
+            status.since = status
+                .since
+                .max(own_revision.and_then(|master| master.created));
         }
         if status.is_behind {
             status.held_since = status.held_since.max(self.last_revised());
         }
         if !status.unscheduled {
             let differences = difference::find(self, assessment, status.is_behind);
-            status.is_behind |= differences.iter().any(|difference| difference.idle.is_none());
+            status.is_behind |= differences
+                .iter()
+                .any(|difference| difference.idle.is_none());
             status.is_outdated = !differences.is_empty() || self.has_changes();
             self.differences.extend(differences);
         }
         self.add_works(&assessment.works, &assessment.departures);
-        let position = self.clusters.partition_point(|other| other.cluster <= status.cluster);
+        let position = self
+            .clusters
+            .partition_point(|other| other.cluster <= status.cluster);
         self.clusters.insert(position, status);
     }
 
     /// A binding may go before its Works do, so these need not have one.
     pub fn add_works(&mut self, works: &[Arc<Work>], departures: &[Progress]) {
-        let trimming = departures.iter().filter(|departure| departure.phase == Phase::Trimming);
-        self.uncleared.extend(trimming.map(|departure| departure.cluster().to_owned()));
-        let terminating = works.iter().filter(|work| work.terminating && work.hand_over.is_none());
-        self.uncleared.extend(terminating.map(|work| work.cluster().to_owned()));
+        let trimming = departures
+            .iter()
+            .filter(|departure| departure.phase == Phase::Trimming);
+        self.uncleared
+            .extend(trimming.map(|departure| departure.cluster().to_owned()));
+        let terminating = works
+            .iter()
+            .filter(|work| work.terminating && work.hand_over.is_none());
+        self.uncleared
+            .extend(terminating.map(|work| work.cluster().to_owned()));
     }
 }

@@ -76,7 +76,11 @@ impl Problem {
     fn failure(failed: &FailedPlacement, secrets: Secrets) -> Self {
         let id = ObjectId::reported(&failed.id);
         let condition = &failed.condition;
-        let message = if id.is_secret() && !secrets.shown { WITHHELD.into() } else { condition.message.clone() };
+        let message = if id.is_secret() && !secrets.shown {
+            WITHHELD.into()
+        } else {
+            condition.message.clone()
+        };
         let cause = format!("{}=False ({}) {message}", condition.type_, condition.reason);
         Self {
             object: id.to_string(),
@@ -96,20 +100,41 @@ impl Problem {
         let id = ObjectId::reported(id);
         let mut fields = fields.to_vec();
         if id.is_secret() && !secrets.shown {
-            let values = fields.iter_mut().flat_map(|field| [&mut field.value_in_hub, &mut field.value_in_member]);
-            values.filter(|value| !value.is_empty()).for_each(|value| *value = MASK.into());
+            let values = fields
+                .iter_mut()
+                .flat_map(|field| [&mut field.value_in_hub, &mut field.value_in_member]);
+            values
+                .filter(|value| !value.is_empty())
+                .for_each(|value| *value = MASK.into());
         }
         let cause = match &fields[..] {
-            [whole] if whole.path == "/" && whole.value_in_member.is_empty() => "the member lacks the object".into(),
+            [whole] if whole.path == "/" && whole.value_in_member.is_empty() => {
+                "the member lacks the object".into()
+            }
             [] => "it differs".into(),
-            _ => format!("it differs at {}", some_of(&fields.iter().map(|field| &field.path).collect::<Vec<_>>(), 4)),
+            _ => format!(
+                "it differs at {}",
+                some_of(
+                    &fields.iter().map(|field| &field.path).collect::<Vec<_>>(),
+                    4
+                )
+            ),
         };
-        Self { kind, object: id.to_string(), fields, ..Self::of_binding(&cause, since.parse().ok()) }
+        Self {
+            kind,
+            object: id.to_string(),
+            fields,
+            ..Self::of_binding(&cause, since.parse().ok())
+        }
     }
 
     /// Only what the member has said of the Work as it is now.
     pub fn of_work(work: &Work, reports_diff: bool, secrets: Secrets) -> Vec<Self> {
-        let verdict = if reports_diff { work.report.diff_reported } else { work.report.applied };
+        let verdict = if reports_diff {
+            work.report.diff_reported
+        } else {
+            work.report.applied
+        };
         match (verdict, &work.report.problems) {
             (Some(_), Some(reported)) => Self::all_of(reported, reports_diff, secrets),
             _ => Vec::new(),
@@ -117,7 +142,11 @@ impl Problem {
     }
 
     pub fn all_of(reported: &ReportedProblems, reports_diff: bool, secrets: Secrets) -> Vec<Self> {
-        let failures = if reports_diff { &reported.undiffable } else { &reported.failed };
+        let failures = if reports_diff {
+            &reported.undiffable
+        } else {
+            &reported.failed
+        };
         let drifts = reported.drifted.iter().map(|drift| {
             Self::difference(
                 ProblemKind::Drift,
@@ -136,20 +165,37 @@ impl Problem {
                 secrets,
             )
         });
-        failures.iter().map(|failed| Self::failure(failed, secrets)).chain(drifts).chain(diffs).collect()
+        failures
+            .iter()
+            .map(|failed| Self::failure(failed, secrets))
+            .chain(drifts)
+            .chain(diffs)
+            .collect()
     }
 
     pub fn describe(&self) -> String {
-        if self.object.is_empty() { self.cause.clone() } else { format!("{}: {}", self.object, self.cause) }
+        if self.object.is_empty() {
+            self.cause.clone()
+        } else {
+            format!("{}: {}", self.object, self.cause)
+        }
     }
 
     /// The cause, less what only tells one cluster or object from another.
     fn gist(&self, cluster: &str) -> String {
         let name = self.object.rsplit(['/', ' ']).next().unwrap_or("");
-        let is_particular =
-            |word: &&str| *word == name || word.ends_with(cluster) || word.starts_with(|c: char| c.is_ascii_digit());
-        let words = self.cause.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c));
-        words.filter(|word| !is_particular(word)).collect::<Vec<_>>().join(" ")
+        let is_particular = |word: &&str| {
+            *word == name
+                || word.ends_with(cluster)
+                || word.starts_with(|c: char| c.is_ascii_digit())
+        };
+        let words = self
+            .cause
+            .split(|c: char| !c.is_alphanumeric() && !"-_".contains(c));
+        words
+            .filter(|word| !is_particular(word))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 }
 
@@ -165,13 +211,22 @@ pub fn group<'a>(problems: impl Iterator<Item = (&'a str, &'a Problem)>) -> Vec<
             objects: BTreeSet::new(),
             clusters: BTreeSet::new(),
         };
-        let group = groups.entry((problem.kind, problem.gist(cluster))).or_insert_with(new);
+        let group = groups
+            .entry((problem.kind, problem.gist(cluster)))
+            .or_insert_with(new);
         group.count += 1;
         group.since = group.since.into_iter().chain(problem.since).min();
         group.clusters.insert(cluster.into());
-        group.objects.extend((!problem.object.is_empty()).then(|| problem.object.clone()));
+        group
+            .objects
+            .extend((!problem.object.is_empty()).then(|| problem.object.clone()));
     }
     let mut groups: Vec<_> = groups.into_values().collect();
-    groups.sort_by_key(|group| (group.kind, std::cmp::Reverse((group.clusters.len(), group.count))));
+    groups.sort_by_key(|group| {
+        (
+            group.kind,
+            std::cmp::Reverse((group.clusters.len(), group.count)),
+        )
+    });
     groups
 }

@@ -38,7 +38,11 @@ impl Stage {
     }
 
     fn of_failure(reason: Option<Reason>) -> Self {
-        if reason == Some(Reason::OverriddenFailed) { Self::OverrideFailed } else { Self::SyncFailed }
+        if reason == Some(Reason::OverriddenFailed) {
+            Self::OverrideFailed
+        } else {
+            Self::SyncFailed
+        }
     }
 }
 
@@ -76,7 +80,10 @@ pub enum Detail {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum NotPicked {
     BindingMissing,
-    PassedOver { reason: String, affinity: Option<String> },
+    PassedOver {
+        reason: String,
+        affinity: Option<String>,
+    },
     Affinity(String),
     NotNamed,
     EnoughClusters,
@@ -84,7 +91,10 @@ pub enum NotPicked {
 }
 
 pub(super) fn last_condition(binding: &Binding) -> Option<&Condition> {
-    ConditionType::OURS.into_iter().rev().find_map(|type_| binding.current(type_))
+    ConditionType::OURS
+        .into_iter()
+        .rev()
+        .find_map(|type_| binding.current(type_))
 }
 
 /// By the binding's own status.
@@ -101,13 +111,22 @@ pub(super) fn as_stated(binding: &Binding, problems: &[Problem]) -> (Stage, Deta
         return (Stage::NotStarted, Detail::NotReached);
     };
     let message = Detail::Message(last.message.clone());
-    let failure = problems.first().filter(|problem| problem.kind == ProblemKind::Failure);
-    match (Reason::parse(&last.reason), failure.map(|problem| Detail::Object(problem.clone().into()))) {
-        (Some(AllWorkAreAvailable | NotAllWorkAreAvailabilityTrackable), _) => (Stage::Available, Detail::None),
+    let failure = problems
+        .first()
+        .filter(|problem| problem.kind == ProblemKind::Failure);
+    match (
+        Reason::parse(&last.reason),
+        failure.map(|problem| Detail::Object(problem.clone().into())),
+    ) {
+        (Some(AllWorkAreAvailable | NotAllWorkAreAvailabilityTrackable), _) => {
+            (Stage::Available, Detail::None)
+        }
         (Some(AllWorkHaveDiffReported), _) => (Stage::Compared, Detail::None),
         (Some(NotAllWorkHaveBeenApplied), Some(failure)) => (Stage::ApplyFailed, failure),
         (Some(NotAllWorkAreAvailable), Some(failure)) => (Stage::NotAvailable, failure),
-        (reason @ Some(OverriddenFailed | SyncWorkFailed), _) => (Stage::of_failure(reason), message),
+        (reason @ Some(OverriddenFailed | SyncWorkFailed), _) => {
+            (Stage::of_failure(reason), message)
+        }
         (Some(WorkNotSynchronizedYet), _) => (Stage::Syncing, message),
         _ if binding.reports_diff() => (Stage::Comparing, message),
         _ => (Stage::Applying, message),
@@ -126,7 +145,9 @@ pub(super) fn first_hand(
     }
     let (stage, detail) = on_the_member(live, problems, binding.reports_diff());
     // The rollout controller reads the binding, and not the Works.
-    if stage.is_done() && last_condition(binding).is_some_and(|last| last.status != ConditionStatus::True) {
+    if stage.is_done()
+        && last_condition(binding).is_some_and(|last| last.status != ConditionStatus::True)
+    {
         return (Stage::Syncing, Detail::StatusLags);
     }
     (stage, detail)
@@ -138,19 +159,35 @@ fn before_the_member(binding: &Binding, assessment: &Assessment) -> Option<(Stag
         _ if binding.is_deleting() => (Stage::Deleting, Detail::BeingDeleted),
         Decision::Ignore => {
             let rollout = binding.current(ConditionType::RolloutStarted);
-            (Stage::NotStarted, Detail::Unbound(rollout.map(|stated| stated.message.clone()).unwrap_or_default()))
+            (
+                Stage::NotStarted,
+                Detail::Unbound(
+                    rollout
+                        .map(|stated| stated.message.clone())
+                        .unwrap_or_default(),
+                ),
+            )
         }
         Decision::ClusterMissing(_) if binding.spec.state == BindingState::Unscheduled => {
             (Stage::Deleting, Detail::ClusterLeft)
         }
-        Decision::ClusterMissing(_) => (Stage::NoCluster, Detail::ClusterMissing(binding.spec.target_cluster.clone())),
+        Decision::ClusterMissing(_) => (
+            Stage::NoCluster,
+            Detail::ClusterMissing(binding.spec.target_cluster.clone()),
+        ),
         Decision::Serve(plan) => return by_plan(binding, plan),
-        _ => (Stage::NotStarted, Detail::Gated { generation: binding.generation() }),
+        _ => (
+            Stage::NotStarted,
+            Detail::Gated {
+                generation: binding.generation(),
+            },
+        ),
     })
 }
 
 fn by_plan(binding: &Binding, plan: &Plan) -> Option<(Stage, Detail)> {
-    let message = |text: &str| Detail::Message(format!("{text}{}", plan.flag_hint().unwrap_or_default()));
+    let message =
+        |text: &str| Detail::Message(format!("{text}{}", plan.flag_hint().unwrap_or_default()));
     if let Some(progress) = &plan.hand_over
         && plan.holds_status()
     {
@@ -158,18 +195,35 @@ fn by_plan(binding: &Binding, plan: &Plan) -> Option<(Stage, Detail)> {
     }
     match &plan.outcome {
         Some(Outcome::Failed(failure)) => {
-            return Some((Stage::of_failure(Some(failure.kind.reason())), message(&failure.message)));
+            return Some((
+                Stage::of_failure(Some(failure.kind.reason())),
+                message(&failure.message),
+            ));
         }
         Some(Outcome::Waiting(why)) => return Some((Stage::Syncing, message(why))),
         Some(Outcome::InLine) | None => {}
     }
     // Only the generator knows what the server refused.
-    let stated = [ConditionType::Overridden, ConditionType::WorkSynchronized].map(|type_| binding.current(type_));
-    if let Some(failed) = stated.into_iter().flatten().find(|stated| stated.status == ConditionStatus::False) {
-        return Some((Stage::of_failure(Reason::parse(&failed.reason)), message(&failed.message)));
+    let stated = [ConditionType::Overridden, ConditionType::WorkSynchronized]
+        .map(|type_| binding.current(type_));
+    if let Some(failed) = stated
+        .into_iter()
+        .flatten()
+        .find(|stated| stated.status == ConditionStatus::False)
+    {
+        return Some((
+            Stage::of_failure(Reason::parse(&failed.reason)),
+            message(&failed.message),
+        ));
     }
-    let writes = plan.writes.iter().filter(|write| write.cause != WriteCause::Marks);
-    let outstanding = writes.map(|write| &write.key).chain(plan.deletes.iter().map(|work| &work.key)).next()?;
+    let writes = plan
+        .writes
+        .iter()
+        .filter(|write| write.cause != WriteCause::Marks);
+    let outstanding = writes
+        .map(|write| &write.key)
+        .chain(plan.deletes.iter().map(|work| &work.key))
+        .next()?;
     Some((Stage::Syncing, Detail::WorkOutstanding(outstanding.clone())))
 }
 
@@ -177,21 +231,45 @@ fn on_the_member(works: &[&Work], problems: &[Problem], reports_diff: bool) -> (
     let check = |type_: ConditionType, failed, waiting| match tally(works, type_) {
         Tally::Passed => None,
         Tally::NoWork => Some((Stage::Syncing, Detail::StatusMissing)),
-        Tally::Incomplete(work) => Some((waiting, Detail::MemberIsSilent { type_, work: work.name().into() })),
+        Tally::Incomplete(work) => Some((
+            waiting,
+            Detail::MemberIsSilent {
+                type_,
+                work: work.name().into(),
+            },
+        )),
         Tally::Failed(work) => {
-            let is_it =
-                |problem: &&Problem| problem.kind == ProblemKind::Failure && problem.condition == type_.as_str();
+            let is_it = |problem: &&Problem| {
+                problem.kind == ProblemKind::Failure && problem.condition == type_.as_str()
+            };
             Some(match problems.iter().find(is_it) {
                 Some(problem) => (failed, Detail::Object(problem.clone().into())),
-                None => (failed, Detail::MemberFails { type_, work: work.name().into() }),
+                None => (
+                    failed,
+                    Detail::MemberFails {
+                        type_,
+                        work: work.name().into(),
+                    },
+                ),
             })
         }
     };
     if reports_diff {
         let compared = (Stage::Compared, Detail::None);
-        return check(ConditionType::DiffReported, Stage::DiffFailed, Stage::Comparing).unwrap_or(compared);
+        return check(
+            ConditionType::DiffReported,
+            Stage::DiffFailed,
+            Stage::Comparing,
+        )
+        .unwrap_or(compared);
     }
     check(ConditionType::Applied, Stage::ApplyFailed, Stage::Applying)
-        .or_else(|| check(ConditionType::Available, Stage::NotAvailable, Stage::Applying))
+        .or_else(|| {
+            check(
+                ConditionType::Available,
+                Stage::NotAvailable,
+                Stage::Applying,
+            )
+        })
         .unwrap_or((Stage::Available, Detail::None))
 }

@@ -31,8 +31,13 @@ impl Gaps {
     /// The families of which something may have been missed.
     pub fn families(&self) -> BTreeMap<Family, &Unread> {
         // Older hubs lack the namespaced kinds, and then there is nothing of them to miss.
-        let is_missed = |(kind, why): &(&Kind, &Unread)| **why != Unread::NotServed || !kind.is_namespaced();
-        self.kinds.iter().filter(is_missed).map(|(kind, why)| (kind.family(), why)).collect()
+        let is_missed =
+            |(kind, why): &(&Kind, &Unread)| **why != Unread::NotServed || !kind.is_namespaced();
+        self.kinds
+            .iter()
+            .filter(is_missed)
+            .map(|(kind, why)| (kind.family(), why))
+            .collect()
     }
 
     pub fn has_read(&self, family: Family) -> bool {
@@ -53,7 +58,9 @@ impl Gaps {
         self.sees(Kind::Work, &binding.member_namespace())
             && self.sees(Kind::MemberCluster, "")
             && self.sees(binding.key.snapshot_kind(), binding.key.namespace())
-            && binding.override_snapshots().all(|(kind, key)| self.sees(kind, key.namespace()))
+            && binding
+                .override_snapshots()
+                .all(|(kind, key)| self.sees(kind, key.namespace()))
     }
 
     pub fn sees_cluster_scope(&self) -> bool {

@@ -5,7 +5,9 @@ use workgen_api::{Condition, ConditionStatus, Metadata};
 
 /// A condition whose type ends so. A placement's types start with its kind.
 pub fn find<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Condition> {
-    conditions.iter().find(|condition| condition.type_.ends_with(type_))
+    conditions
+        .iter()
+        .find(|condition| condition.type_.ends_with(type_))
 }
 
 pub fn affirmed<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Condition> {

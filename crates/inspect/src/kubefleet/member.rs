@@ -35,11 +35,16 @@ impl MemberFault {
             "FoundDrifts" => Self::Drifted,
             "Duplicated" => Self::ListedTwice,
             _ if failure.type_ == "Available" => Self::NotAvailable,
-            _ if says("immutable") || says("updates to statefulset spec") || says("cannot change roleRef") => {
+            _ if says("immutable")
+                || says("updates to statefulset spec")
+                || says("cannot change roleRef") =>
+            {
                 Self::Immutable
             }
             _ if says("no matches for kind") => Self::LacksKind,
-            _ if says(&format!("namespaces {:?} not found", object.namespace)) => Self::LacksNamespace,
+            _ if says(&format!("namespaces {:?} not found", object.namespace)) => {
+                Self::LacksNamespace
+            }
             _ if says("exceeded quota") => Self::ExceedsQuota,
             _ if says("denied the request") || says("denied request") => Self::Denied,
             _ => return None,
@@ -48,7 +53,14 @@ impl MemberFault {
 
     /// Whether it stays however often the member tries. A kind or a namespace may be on its way in another Work.
     pub fn is_lasting(&self) -> bool {
-        !matches!(self, Self::LacksKind | Self::LacksNamespace | Self::ExceedsQuota | Self::Denied | Self::NotAvailable)
+        !matches!(
+            self,
+            Self::LacksKind
+                | Self::LacksNamespace
+                | Self::ExceedsQuota
+                | Self::Denied
+                | Self::NotAvailable
+        )
     }
 }
 
@@ -60,22 +72,57 @@ mod tests {
 
     #[test]
     fn each_common_failure_is_told_apart() {
-        let object = ObjectId { namespace: "n".into(), ..ObjectId::default() };
+        let object = ObjectId {
+            namespace: "n".into(),
+            ..ObjectId::default()
+        };
         for (reason, message, expected) in [
-            ("FailedToTakeOver", "[{Kind:AppliedWork Name:a-work UID:1}]", Some(HeldByWork("a-work".into()))),
-            ("FailedToTakeOver", "configuration differences", Some(NotAdoptable)),
-            ("ManifestApplyFailed", "spec.template: field is immutable", Some(Immutable)),
-            ("DecodingErred", r#"no matches for kind "Job""#, Some(LacksKind)),
-            ("ManifestApplyFailed", r#"namespaces "n" not found"#, Some(LacksNamespace)),
-            ("ManifestApplyFailed", "forbidden: exceeded quota: q", Some(ExceedsQuota)),
-            ("ManifestApplyFailed", r#"admission webhook "w" denied the request"#, Some(Denied)),
+            (
+                "FailedToTakeOver",
+                "[{Kind:AppliedWork Name:a-work UID:1}]",
+                Some(HeldByWork("a-work".into())),
+            ),
+            (
+                "FailedToTakeOver",
+                "configuration differences",
+                Some(NotAdoptable),
+            ),
+            (
+                "ManifestApplyFailed",
+                "spec.template: field is immutable",
+                Some(Immutable),
+            ),
+            (
+                "DecodingErred",
+                r#"no matches for kind "Job""#,
+                Some(LacksKind),
+            ),
+            (
+                "ManifestApplyFailed",
+                r#"namespaces "n" not found"#,
+                Some(LacksNamespace),
+            ),
+            (
+                "ManifestApplyFailed",
+                "forbidden: exceeded quota: q",
+                Some(ExceedsQuota),
+            ),
+            (
+                "ManifestApplyFailed",
+                r#"admission webhook "w" denied the request"#,
+                Some(Denied),
+            ),
             ("FoundDrifts", "", Some(Drifted)),
             ("ManifestApplyFailed", "connection refused", None),
         ] {
             let failure = json!({
                 "type": "Applied", "status": "False", "reason": reason, "message": message, "lastTransitionTime": "",
             });
-            assert_eq!(MemberFault::of(&object, &serde_json::from_value(failure).unwrap()), expected, "{message}");
+            assert_eq!(
+                MemberFault::of(&object, &serde_json::from_value(failure).unwrap()),
+                expected,
+                "{message}"
+            );
         }
     }
 }

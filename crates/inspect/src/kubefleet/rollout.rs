@@ -25,7 +25,11 @@ impl Budget {
                 None => text.parse().ok()?,
             },
         };
-        Some(Self { target, ready, max_unavailable })
+        Some(Self {
+            target,
+            ready,
+            max_unavailable,
+        })
     }
 
     /// Whether ready − (target − maxUnavailable) is above 0.

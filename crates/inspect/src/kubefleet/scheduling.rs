@@ -29,7 +29,11 @@ pub fn required_terms(policy: &PlacementPolicy) -> &[ClusterSelectorTerm] {
 /// A cluster needs to meet only one of the terms.
 pub fn affinity(policy: &PlacementPolicy, labels: &Labels) -> Result<Affinity, InvalidSelector> {
     let terms = required_terms(policy);
-    let mut best = if terms.is_empty() { Affinity::Met } else { Affinity::Unmet };
+    let mut best = if terms.is_empty() {
+        Affinity::Met
+    } else {
+        Affinity::Unmet
+    };
     for term in terms {
         let labels_fit = match &term.label_selector {
             Some(selector) => matches(selector, labels)?,

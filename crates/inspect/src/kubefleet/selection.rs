@@ -17,13 +17,23 @@ pub fn takes_contents(selector: &ResourceSelector) -> bool {
 
 /// The namespace in which a placement's selectors of namespaced kinds look. It is empty if there is none.
 pub fn opened_namespace<'a>(placement: &'a Key, selectors: &'a [ResourceSelector]) -> &'a str {
-    let opens =
-        |selector: &&ResourceSelector| scope_of(selector) == Some(SelectionScope::NamespaceWithResourceSelectors);
-    selectors.iter().find(opens).map_or(placement.namespace(), |selector| &selector.name)
+    let opens = |selector: &&ResourceSelector| {
+        scope_of(selector) == Some(SelectionScope::NamespaceWithResourceSelectors)
+    };
+    selectors
+        .iter()
+        .find(opens)
+        .map_or(placement.namespace(), |selector| &selector.name)
 }
 
-pub fn matches_labels(selector: &ResourceSelector, labels: &Labels) -> Result<bool, InvalidSelector> {
-    selector.label_selector.as_ref().map_or(Ok(true), |wanted| matches(wanted, labels))
+pub fn matches_labels(
+    selector: &ResourceSelector,
+    labels: &Labels,
+) -> Result<bool, InvalidSelector> {
+    selector
+        .label_selector
+        .as_ref()
+        .map_or(Ok(true), |wanted| matches(wanted, labels))
 }
 
 /// Whether a placement selects an object if the labels fit. An object without a name stands for any of its kind.
@@ -33,9 +43,11 @@ pub fn may_select(placement: &Key, selectors: &[ResourceSelector], id: &ObjectId
         namespace => namespace == opened_namespace(placement, selectors),
     };
     selectors.iter().any(|selector| {
-        let names = |name: &str| selector.name.is_empty() || name.is_empty() || selector.name == name;
+        let names =
+            |name: &str| selector.name.is_empty() || name.is_empty() || selector.name == name;
         let is_of_its_kind = selector.group == id.group && selector.kind == id.kind;
-        let is_in_its_namespace = takes_contents(selector) && !id.namespace.is_empty() && names(&id.namespace);
+        let is_in_its_namespace =
+            takes_contents(selector) && !id.namespace.is_empty() && names(&id.namespace);
         is_in_reach && is_of_its_kind && names(&id.name) || is_in_its_namespace
     })
 }

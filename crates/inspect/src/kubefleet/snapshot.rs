@@ -17,10 +17,12 @@ pub fn is_never_placed(object: &Value, id: &ObjectId, services: &HashSet<Key>) -
         ("", "ConfigMap") => id.name == "kube-root-ca.crt",
         ("", "Secret") => object["type"] == "kubernetes.io/service-account-token",
         ("", "Endpoints") => services.contains(&Key::new(&id.namespace, &id.name)),
-        ("discovery.k8s.io", "EndpointSlice") => {
-            object["metadata"]["labels"].get("endpointslice.kubernetes.io/managed-by").is_some()
+        ("discovery.k8s.io", "EndpointSlice") => object["metadata"]["labels"]
+            .get("endpointslice.kubernetes.io/managed-by")
+            .is_some(),
+        ("apps", "ReplicaSet" | "ControllerRevision") => {
+            object["metadata"]["ownerReferences"].get(0).is_some()
         }
-        ("apps", "ReplicaSet" | "ControllerRevision") => object["metadata"]["ownerReferences"].get(0).is_some(),
         _ => false,
     }
 }
@@ -46,15 +48,27 @@ pub fn strip(object: &mut Value, id: &ObjectId) {
     ];
     remove(object, "", &["status"]);
     remove(object, "/metadata", &SERVERS);
-    let of_tools = ["kubectl.kubernetes.io/last-applied-configuration", "deployment.kubernetes.io/revision"];
+    let of_tools = [
+        "kubectl.kubernetes.io/last-applied-configuration",
+        "deployment.kubernetes.io/revision",
+    ];
     remove(object, "/metadata/annotations", &of_tools);
     match (id.group.as_str(), id.kind.as_str()) {
-        ("", "Namespace") => object["metadata"]["labels"][NAMESPACE_LABEL] = id.name.as_str().into(),
+        ("", "Namespace") => {
+            object["metadata"]["labels"][NAMESPACE_LABEL] = id.name.as_str().into()
+        }
         ("", "Secret") => encode_string_data(object),
         ("", "Service") => strip_addresses(object),
         ("batch", "Job") if object["spec"]["manualSelector"] != true => {
-            for labels in ["/spec/selector/matchLabels", "/spec/template/metadata/labels"] {
-                remove(object, labels, &["controller-uid", "batch.kubernetes.io/controller-uid"]);
+            for labels in [
+                "/spec/selector/matchLabels",
+                "/spec/template/metadata/labels",
+            ] {
+                remove(
+                    object,
+                    labels,
+                    &["controller-uid", "batch.kubernetes.io/controller-uid"],
+                );
             }
         }
         _ => {}
@@ -63,12 +77,24 @@ pub fn strip(object: &mut Value, id: &ObjectId) {
 }
 
 pub(crate) fn encode_string_data(secret: &mut Value) {
-    let Some(Value::Object(plain)) = secret.as_object_mut().and_then(|fields| fields.remove("stringData")) else {
+    let Some(Value::Object(plain)) = secret
+        .as_object_mut()
+        .and_then(|fields| fields.remove("stringData"))
+    else {
         return;
     };
     let mut data = secret["data"].as_object().cloned().unwrap_or_else(Map::new);
     for (key, value) in plain {
-        data.insert(key, BASE64_STANDARD.encode(value.as_str().map_or_else(|| value.to_string(), String::from)).into());
+        data.insert(
+            key,
+            BASE64_STANDARD
+                .encode(
+                    value
+                        .as_str()
+                        .map_or_else(|| value.to_string(), String::from),
+                )
+                .into(),
+        );
     }
     secret["data"] = data.into();
 }
@@ -79,6 +105,11 @@ fn strip_addresses(service: &mut Value) {
         remove(service, "/spec", &["clusterIP", "clusterIPs"]);
     }
     remove(service, "/spec", &["healthCheckNodePort"]);
-    let ports = service.pointer_mut("/spec/ports").and_then(Value::as_array_mut);
-    ports.into_iter().flatten().for_each(|port| remove(port, "", &["nodePort"]));
+    let ports = service
+        .pointer_mut("/spec/ports")
+        .and_then(Value::as_array_mut);
+    ports
+        .into_iter()
+        .flatten()
+        .for_each(|port| remove(port, "", &["nodePort"]));
 }

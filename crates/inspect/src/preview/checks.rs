@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use workgen_api::PlacementScope;
-use workgen_core::{Guard, Key, Layout, PartBody, envelope_kind, selector::rule_matches, validate::is_label_value};
+use workgen_core::{
+    Guard, Key, Layout, PartBody, envelope_kind, selector::rule_matches, validate::is_label_value,
+};
 
 use super::{
     Options,
@@ -23,37 +25,63 @@ use crate::words::text::{count, some_of};
 const NEAR_SPLIT_BYTES: usize = SPLIT_BYTES / 4 * 3;
 
 /// Unless one placement is asked for, also of what no selection uses.
-pub fn check(repository: &Repository, selections: &[Selection], options: &Options, diagnostics: &mut Diagnostics) {
+pub fn check(
+    repository: &Repository,
+    selections: &[Selection],
+    options: &Options,
+    diagnostics: &mut Diagnostics,
+) {
     let everything = options.placement.is_none();
     let reach = Reach::new(repository, selections);
     let is_concerned = |(at, each): &(usize, &GitOverride)| {
         let is_named = |named: &str| reach.placements.iter().any(|key| key.name() == named);
         everything
             || reach.used.contains(at)
-            || each.snapshot.spec.placement.as_ref().is_some_and(|named| is_named(&named.name))
+            || each
+                .snapshot
+                .spec
+                .placement
+                .as_ref()
+                .is_some_and(|named| is_named(&named.name))
     };
-    let overrides: Vec<_> = repository.overrides.iter().enumerate().filter(is_concerned).collect();
+    let overrides: Vec<_> = repository
+        .overrides
+        .iter()
+        .enumerate()
+        .filter(is_concerned)
+        .collect();
     for (at, each) in &overrides {
         each.faults.report(diagnostics);
         check_rules(repository, each, diagnostics);
         reach.check(*at, each, diagnostics);
     }
 
-    let selected: HashSet<_> = selections.iter().flat_map(|selection| selection.resources.keys()).collect();
-    let (used, unused): (Vec<_>, Vec<_>) =
-        repository.resources.iter().enumerate().partition(|(at, _)| selected.contains(at));
+    let selected: HashSet<_> = selections
+        .iter()
+        .flat_map(|selection| selection.resources.keys())
+        .collect();
+    let (used, unused): (Vec<_>, Vec<_>) = repository
+        .resources
+        .iter()
+        .enumerate()
+        .partition(|(at, _)| selected.contains(at));
     let unused: Vec<_> = unused
         .into_iter()
         .map(|(_, resource)| resource)
         .filter(|resource| everything && !resource.is_on_the_hub)
         .collect();
-    used.iter().map(|(_, resource)| resource).chain(&unused).for_each(|resource| check_resource(resource, diagnostics));
+    used.iter()
+        .map(|(_, resource)| resource)
+        .chain(&unused)
+        .for_each(|resource| check_resource(resource, diagnostics));
     if everything {
         repository.other_faults.report(diagnostics);
         count_unplaced(repository, &unused, diagnostics);
     }
     if options.policy.layout == Layout::KubeFleet {
-        selections.iter().for_each(|selection| check_split(selection, &options.policy.guard, diagnostics));
+        selections
+            .iter()
+            .for_each(|selection| check_split(selection, &options.policy.guard, diagnostics));
     }
     check_rivals(selections, diagnostics);
 }
@@ -62,7 +90,11 @@ fn check_rules(repository: &Repository, each: &GitOverride, diagnostics: &mut Di
     for (rule, position) in each.snapshot.rules().iter().zip(1..) {
         let rule_name = format!("{}, rule {position}", each.described);
         let selector = rule.cluster_selector.as_ref();
-        if repository.clusters.iter().all(|cluster| rule_matches(selector, &cluster.labels) == Ok(false)) {
+        if repository
+            .clusters
+            .iter()
+            .all(|cluster| rule_matches(selector, &cluster.labels) == Ok(false))
+        {
             let hint = if selector.is_none() {
                 ": it has no clusterSelector; `clusterSelectorTerms: []` matches all"
             } else {
@@ -74,7 +106,11 @@ fn check_rules(repository: &Repository, each: &GitOverride, diagnostics: &mut Di
             if let Some(why) = refusal(&operation.path) {
                 diagnostics.add(
                     Error,
-                    format!("{rule_name}, operation {position} ({} {}): {why}", operation.op.as_str(), operation.path),
+                    format!(
+                        "{rule_name}, operation {position} ({} {}): {why}",
+                        operation.op.as_str(),
+                        operation.path
+                    ),
                 );
             }
         }
@@ -96,16 +132,23 @@ impl<'a> Reach<'a> {
     fn new(repository: &'a Repository, selections: &[Selection<'a>]) -> Self {
         let mut reach = Self::default();
         for selection in selections {
-            reach.placements.extend(selection.placement.map(|placement| &placement.key));
+            reach
+                .placements
+                .extend(selection.placement.map(|placement| &placement.key));
             reach.has_everything |= selection.placement.is_none();
             reach.ignored.extend(&selection.ignored);
-            reach.used.extend(selection.overrides.union(&selection.ignored));
+            reach
+                .used
+                .extend(selection.overrides.union(&selection.ignored));
             for (manifest, _) in selection.manifests() {
-                let is_used = |at: &usize| selection.overrides.contains(at) || selection.ignored.contains(at);
+                let is_used =
+                    |at: &usize| selection.overrides.contains(at) || selection.ignored.contains(at);
                 for at in repository.overrides_of(&manifest.id).filter(is_used) {
                     let snapshot = &repository.overrides[at].snapshot;
-                    let entries =
-                        snapshot.selectors().into_iter().filter(|entry| snapshot.entry_selects(*entry, &manifest.id));
+                    let entries = snapshot
+                        .selectors()
+                        .into_iter()
+                        .filter(|entry| snapshot.entry_selects(*entry, &manifest.id));
                     reach.hits.extend(entries.map(|entry| (at, entry)));
                 }
             }
@@ -115,11 +158,24 @@ impl<'a> Reach<'a> {
 
     fn check(&self, at: usize, each: &GitOverride, diagnostics: &mut Diagnostics) {
         let (snapshot, described) = (&each.snapshot, &each.described);
-        if let Some(named) = snapshot.spec.placement.as_ref().filter(|_| !self.has_everything) {
+        if let Some(named) = snapshot
+            .spec
+            .placement
+            .as_ref()
+            .filter(|_| !self.has_everything)
+        {
             let (name, scope) = (&named.name, named.scope.unwrap_or_default());
-            let namespace = if scope == PlacementScope::Cluster { "" } else { snapshot.key.namespace() };
+            let namespace = if scope == PlacementScope::Cluster {
+                ""
+            } else {
+                snapshot.key.namespace()
+            };
             if !self.placements.contains(&Key::new(namespace, name)) {
-                let default = if named.scope.is_none() { " (the default)" } else { "" };
+                let default = if named.scope.is_none() {
+                    " (the default)"
+                } else {
+                    ""
+                };
                 let message = format!(
                     "{described} is never used: its placement {name:?} with scope {scope:?}{default} matches nothing in the input"
                 );
@@ -133,8 +189,11 @@ impl<'a> Reach<'a> {
             );
             diagnostics.add(Warning, message);
         }
-        for (entry, position) in
-            snapshot.selectors().into_iter().zip(1..).filter(|(entry, _)| !self.hits.contains(&(at, *entry)))
+        for (entry, position) in snapshot
+            .selectors()
+            .into_iter()
+            .zip(1..)
+            .filter(|(entry, _)| !self.hits.contains(&(at, *entry)))
         {
             let [group, version, kind, name] = entry;
             let api_version = format!("{group}/{version}");
@@ -151,8 +210,15 @@ fn check_resource(resource: &Resource, diagnostics: &mut Diagnostics) {
     resource.faults.report(diagnostics);
     let mut body = PartBody::default();
     body.add(resource.forms.stored());
-    let bad_entries = body.envelopes.iter().filter_map(|envelope| envelope.contents.as_ref().err()).flatten();
-    body.faults.iter().chain(bad_entries).for_each(|fault| diagnostics.add(Error, format!("{}: {fault}", resource.at)));
+    let bad_entries = body
+        .envelopes
+        .iter()
+        .filter_map(|envelope| envelope.contents.as_ref().err())
+        .flatten();
+    body.faults
+        .iter()
+        .chain(bad_entries)
+        .for_each(|fault| diagnostics.add(Error, format!("{}: {fault}", resource.at)));
     if envelope_kind(&resource.id).is_some() && !is_label_value(&resource.id.name) {
         diagnostics.add(
             Error,
@@ -166,8 +232,12 @@ fn check_resource(resource: &Resource, diagnostics: &mut Diagnostics) {
 
 fn count_unplaced(repository: &Repository, unused: &[&Resource], diagnostics: &mut Diagnostics) {
     let names = |lacks_namespace| {
-        let alike = unused.iter().filter(|resource| resource.lacks_namespace == lacks_namespace);
-        alike.map(|resource| resource.id.to_string()).collect::<Vec<_>>()
+        let alike = unused
+            .iter()
+            .filter(|resource| resource.lacks_namespace == lacks_namespace);
+        alike
+            .map(|resource| resource.id.to_string())
+            .collect::<Vec<_>>()
     };
     let reasons = [
         (
@@ -176,17 +246,34 @@ fn count_unplaced(repository: &Repository, unused: &[&Resource], diagnostics: &m
             "that went to the namespace default for lack of one, where no placement selects anything; -n gives another",
         ),
         (Note, names(false), "that no placement selects"),
-        (Note, repository.never_placed.clone(), "that KubeFleet never places"),
+        (
+            Note,
+            repository.never_placed.clone(),
+            "that KubeFleet never places",
+        ),
     ];
-    for (severity, names, reason) in reasons.into_iter().filter(|(_, names, _)| !names.is_empty()) {
-        diagnostics
-            .add(severity, format!("left out: {} {reason}: {}", count(names.len(), "object"), some_of(&names, 5)));
+    for (severity, names, reason) in reasons
+        .into_iter()
+        .filter(|(_, names, _)| !names.is_empty())
+    {
+        diagnostics.add(
+            severity,
+            format!(
+                "left out: {} {reason}: {}",
+                count(names.len(), "object"),
+                some_of(&names, 5)
+            ),
+        );
     }
 }
 
 fn check_split(selection: &Selection, guard: &Guard, diagnostics: &mut Diagnostics) {
     // An envelope keeps its Work, whichever part it is in.
-    let plain = selection.parts.iter().flat_map(|part| &part.plain).filter(|manifest| guard.covers(&manifest.id.kind));
+    let plain = selection
+        .parts
+        .iter()
+        .flat_map(|part| &part.plain)
+        .filter(|manifest| guard.covers(&manifest.id.kind));
     let guarded: Vec<_> = plain.map(|manifest| manifest.id.to_string()).collect();
     if selection.bytes >= NEAR_SPLIT_BYTES && !guarded.is_empty() {
         let message = format!(
@@ -205,7 +292,10 @@ fn check_rivals(selections: &[Selection], diagnostics: &mut Diagnostics) {
     let mut holders = BTreeMap::<_, BTreeSet<usize>>::new();
     for (at, selection) in selections.iter().enumerate() {
         for (manifest, _) in selection.parts.iter().flat_map(|part| part.manifests()) {
-            holders.entry(identity(&manifest.id)).or_default().insert(at);
+            holders
+                .entry(identity(&manifest.id))
+                .or_default()
+                .insert(at);
         }
     }
     let mut shared = HashMap::<_, Vec<String>>::new();
@@ -216,12 +306,17 @@ fn check_rivals(selections: &[Selection], diagnostics: &mut Diagnostics) {
     for (rivals, objects) in shared {
         let mut on_cluster = BTreeMap::<_, Vec<&str>>::new();
         for selection in rivals.into_iter().map(|at| &selections[at]) {
-            selection
-                .clusters
-                .iter()
-                .for_each(|cluster| on_cluster.entry(&cluster.name).or_default().push(&selection.title));
+            selection.clusters.iter().for_each(|cluster| {
+                on_cluster
+                    .entry(&cluster.name)
+                    .or_default()
+                    .push(&selection.title)
+            });
         }
-        for (cluster, titles) in on_cluster.into_iter().filter(|(_, titles)| titles.len() > 1) {
+        for (cluster, titles) in on_cluster
+            .into_iter()
+            .filter(|(_, titles)| titles.len() > 1)
+        {
             let message = format!(
                 "two placements or more hold {}, and only one can apply it: {}",
                 some_of(&objects, 3),

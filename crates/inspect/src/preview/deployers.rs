@@ -11,11 +11,15 @@ pub const FLUX: &str = "kustomize-controller";
 pub const FLUX_HELM: &str = "helm-controller";
 
 fn annotation<'a>(object: &'a Value, key: &str) -> &'a str {
-    object["metadata"]["annotations"][key].as_str().unwrap_or("")
+    object["metadata"]["annotations"][key]
+        .as_str()
+        .unwrap_or("")
 }
 
 fn has_sync_option(object: &Value, option: &str) -> bool {
-    annotation(object, "argocd.argoproj.io/sync-options").split(',').any(|given| given.trim() == option)
+    annotation(object, "argocd.argoproj.io/sync-options")
+        .split(',')
+        .any(|given| given.trim() == option)
 }
 
 /// Says so if the object's deployer leaves it on the hub when it leaves the files.
@@ -25,12 +29,16 @@ pub fn note_if_kept(id: &ObjectId, object: &Value) -> Option<String> {
         "helm.sh/resource-policy: keep"
     } else if has_sync_option(object, "Prune=false") {
         "Prune=false"
-    } else if annotation(object, FLUX_PRUNE) == "disabled" || object["metadata"]["labels"][FLUX_PRUNE] == "disabled" {
+    } else if annotation(object, FLUX_PRUNE) == "disabled"
+        || object["metadata"]["labels"][FLUX_PRUNE] == "disabled"
+    {
         "prune: disabled"
     } else {
         return None;
     };
-    Some(format!("{id} leaves the files, but stays on the hub and its clusters, since it has {mark}"))
+    Some(format!(
+        "{id} leaves the files, but stays on the hub and its clusters, since it has {mark}"
+    ))
 }
 
 /// Whether its deployer deletes it and creates it anew, so that no field of it is immutable on the hub.
@@ -43,12 +51,21 @@ pub fn is_recreated(object: &Value) -> bool {
 
 /// Gives a file the labels and annotations by which its deployer tracks the live object, and would add again.
 pub fn add_tracking(file: &mut Value, live: &Value) {
-    let managers = live["metadata"]["managedFields"].as_array().into_iter().flatten();
-    let is_argo_cds = managers.map(|entry| text_at(entry, "/manager")).any(|name| name == ARGO_CD);
+    let managers = live["metadata"]["managedFields"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    let is_argo_cds = managers
+        .map(|entry| text_at(entry, "/manager"))
+        .any(|name| name == ARGO_CD);
     let is_helms = !annotation(live, "meta.helm.sh/release-name").is_empty();
     let is_tracking = |key: &str| match key.split_once('/') {
-        Some(("argocd.argoproj.io", name)) => ["tracking-id", "installation-id", "instance"].contains(&name),
-        Some(("kustomize.toolkit.fluxcd.io" | "helm.toolkit.fluxcd.io", name)) => ["name", "namespace"].contains(&name),
+        Some(("argocd.argoproj.io", name)) => {
+            ["tracking-id", "installation-id", "instance"].contains(&name)
+        }
+        Some(("kustomize.toolkit.fluxcd.io" | "helm.toolkit.fluxcd.io", name)) => {
+            ["name", "namespace"].contains(&name)
+        }
         Some(("meta.helm.sh" | "applyset.kubernetes.io", _)) => true,
         Some(("app.kubernetes.io", "instance")) => is_argo_cds,
         Some(("app.kubernetes.io", "managed-by")) => is_helms,
@@ -57,7 +74,10 @@ pub fn add_tracking(file: &mut Value, live: &Value) {
     for map in ["labels", "annotations"] {
         for (key, value) in live["metadata"][map].as_object().into_iter().flatten() {
             let entries = &file["metadata"][map];
-            if is_tracking(key) && (entries.is_null() || entries.is_object()) && entries[key].is_null() {
+            if is_tracking(key)
+                && (entries.is_null() || entries.is_object())
+                && entries[key].is_null()
+            {
                 file["metadata"][map][key] = value.clone();
             }
         }
@@ -67,8 +87,13 @@ pub fn add_tracking(file: &mut Value, live: &Value) {
 /// The keys of an earlier `stringData` that a Secret's file lacks. The server has moved them to `data`, where an
 /// apply doesn't look for them.
 pub fn stranded_keys<'a>(earlier_string_data: &'a Value, file: &Value) -> Vec<&'a str> {
-    let keys = earlier_string_data.as_object().into_iter().flat_map(|entries| entries.keys());
-    keys.filter(|key| file["stringData"][key].is_null() && file["data"][key].is_null()).map(String::as_str).collect()
+    let keys = earlier_string_data
+        .as_object()
+        .into_iter()
+        .flat_map(|entries| entries.keys());
+    keys.filter(|key| file["stringData"][key].is_null() && file["data"][key].is_null())
+        .map(String::as_str)
+        .collect()
 }
 
 pub fn stranded_keys_warning(file: &Entry, id: &ObjectId, keys: &[&str]) -> String {
@@ -91,13 +116,20 @@ pub fn carry_over(files: &mut Objects, base: &Objects, diagnostics: &mut Diagnos
                 }
             }
             // Only Flux decrypts with SOPS.
-            Some(file) if id.is_secret() && !file.is_encrypted => keep_stranded_keys(id, file, earlier, diagnostics),
+            Some(file) if id.is_secret() && !file.is_encrypted => {
+                keep_stranded_keys(id, file, earlier, diagnostics)
+            }
             Some(_) => {}
         }
     }
 }
 
-fn keep_stranded_keys(id: &ObjectId, file: &mut Entry, earlier: &Entry, diagnostics: &mut Diagnostics) {
+fn keep_stranded_keys(
+    id: &ObjectId,
+    file: &mut Entry,
+    earlier: &Entry,
+    diagnostics: &mut Diagnostics,
+) {
     let earlier = earlier.value()["stringData"].take();
     let mut secret = file.value();
     let keys = stranded_keys(&earlier, &secret);

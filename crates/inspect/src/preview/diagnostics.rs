@@ -25,7 +25,12 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     pub fn new(severity: Severity, message: String, clusters: Vec<String>) -> Self {
-        Self { severity, at: Location::leading(&message), message, clusters }
+        Self {
+            severity,
+            at: Location::leading(&message),
+            message,
+            clusters,
+        }
     }
 
     pub fn text(&self) -> String {
@@ -53,14 +58,18 @@ impl Diagnostics {
     }
 
     pub fn add_on_each(&mut self, clusters: &BTreeSet<&str>, severity: Severity, message: &str) {
-        clusters.iter().for_each(|cluster| self.add_on(cluster, severity, message.into()));
+        clusters
+            .iter()
+            .for_each(|cluster| self.add_on(cluster, severity, message.into()));
     }
 
     /// Drops what was so before the change too, up to this severity.
     pub fn drop_known(&mut self, before: &Self, up_to: Severity) {
         self.0.retain(|key, clusters| {
-            let is_known =
-                before.0.get(key).is_some_and(|known| clusters.iter().all(|cluster| known.contains(cluster)));
+            let is_known = before
+                .0
+                .get(key)
+                .is_some_and(|known| clusters.iter().all(|cluster| known.contains(cluster)));
             key.0 > up_to || !is_known
         });
     }
@@ -70,7 +79,10 @@ impl Diagnostics {
     }
 
     /// What two previews say. Whatever only one of them says gets that one's remark.
-    pub fn of_both((mut first, of_first): (Self, &str), (mut second, of_second): (Self, &str)) -> Self {
+    pub fn of_both(
+        (mut first, of_first): (Self, &str),
+        (mut second, of_second): (Self, &str),
+    ) -> Self {
         let is_common = |key: &_, clusters: &mut Vec<String>| second.0.get(key) == Some(clusters);
         let mut all: BTreeMap<_, _> = first.0.extract_if(.., is_common).collect();
         second.0.retain(|key, _| !all.contains_key(key));
@@ -83,7 +95,10 @@ impl Diagnostics {
     }
 
     pub fn into_list(self) -> Vec<Diagnostic> {
-        self.0.into_iter().map(|((severity, message), clusters)| Diagnostic::new(severity, message, clusters)).collect()
+        self.0
+            .into_iter()
+            .map(|((severity, message), clusters)| Diagnostic::new(severity, message, clusters))
+            .collect()
     }
 }
 
@@ -93,10 +108,14 @@ pub struct Faults(pub Vec<(Severity, String)>);
 
 impl Faults {
     pub fn is_refused(&self) -> bool {
-        self.0.iter().any(|(severity, _)| *severity == Severity::Error)
+        self.0
+            .iter()
+            .any(|(severity, _)| *severity == Severity::Error)
     }
 
     pub fn report(&self, diagnostics: &mut Diagnostics) {
-        self.0.iter().for_each(|(severity, message)| diagnostics.add(*severity, message.clone()));
+        self.0
+            .iter()
+            .for_each(|(severity, message)| diagnostics.add(*severity, message.clone()));
     }
 }

@@ -22,7 +22,9 @@ impl FromStr for Pattern {
     fn from_str(text: &str) -> Result<Self, String> {
         let glob = |glob: &str, is_of_kinds| {
             let built = GlobBuilder::new(glob).case_insensitive(is_of_kinds).build();
-            built.map(|glob| glob.compile_matcher()).map_err(|error| error.kind().to_string())
+            built
+                .map(|glob| glob.compile_matcher())
+                .map_err(|error| error.kind().to_string())
         };
         let field = |field: &str| match segments(field) {
             Ok(pointer) => glob(&format!(".{}", pointer.join(".")), false),
@@ -34,17 +36,36 @@ impl FromStr for Pattern {
         }
         // The names of RBAC's objects may have colons too, but a field's path has none.
         Ok(match text.rsplit_once(':') {
-            Some((objects, fields)) => Self { objects: glob(objects, true)?, fields: field(fields)?, is_either: false },
-            None => Self { objects: glob(text, true)?, fields: field(text)?, is_either: true },
+            Some((objects, fields)) => Self {
+                objects: glob(objects, true)?,
+                fields: field(fields)?,
+                is_either: false,
+            },
+            None => Self {
+                objects: glob(text, true)?,
+                fields: field(text)?,
+                is_either: true,
+            },
         })
     }
 }
 
 impl Pattern {
     fn names(&self, id: &ObjectId) -> bool {
-        let ObjectId { kind, namespace, name, .. } = id;
-        let spellings = [kind.clone(), format!("{kind}/{name}"), format!("{kind}/{namespace}/{name}")];
-        spellings.iter().any(|spelling| self.objects.is_match(spelling))
+        let ObjectId {
+            kind,
+            namespace,
+            name,
+            ..
+        } = id;
+        let spellings = [
+            kind.clone(),
+            format!("{kind}/{name}"),
+            format!("{kind}/{namespace}/{name}"),
+        ];
+        spellings
+            .iter()
+            .any(|spelling| self.objects.is_match(spelling))
     }
 }
 
@@ -57,7 +78,10 @@ pub struct Ignored {
 
 impl Ignored {
     pub fn new(patterns: Vec<Pattern>) -> Self {
-        Self { patterns, affected: RefCell::default() }
+        Self {
+            patterns,
+            affected: RefCell::default(),
+        }
     }
 
     pub fn affected(&self) -> usize {
@@ -66,33 +90,50 @@ impl Ignored {
 
     /// For an object that changes. Says whether all of it is left out.
     pub(super) fn leaves_out(&self, id: &ObjectId) -> bool {
-        let is_named = self.patterns.iter().any(|pattern| pattern.is_either && pattern.names(id));
-        self.affected.borrow_mut().extend(is_named.then(|| id.to_string()));
+        let is_named = self
+            .patterns
+            .iter()
+            .any(|pattern| pattern.is_either && pattern.names(id));
+        self.affected
+            .borrow_mut()
+            .extend(is_named.then(|| id.to_string()));
         is_named
     }
 
     /// Says whether that has taken out a difference.
     pub(super) fn strip(&self, id: &ObjectId, sides: [&mut Option<Value>; 2]) -> bool {
-        let applying = self.patterns.iter().filter(|pattern| pattern.is_either || pattern.names(id));
+        let applying = self
+            .patterns
+            .iter()
+            .filter(|pattern| pattern.is_either || pattern.names(id));
         let fields: Vec<_> = applying.map(|pattern| &pattern.fields).collect();
         if fields.is_empty() {
             return false;
         }
         let [before, after] = sides.map(|side| {
             let mut taken = Vec::new();
-            side.iter_mut().for_each(|object| take_fields(object, "", &fields, &mut taken));
+            side.iter_mut()
+                .for_each(|object| take_fields(object, "", &fields, &mut taken));
             taken
         });
-        self.affected.borrow_mut().extend((before != after).then(|| id.to_string()));
+        self.affected
+            .borrow_mut()
+            .extend((before != after).then(|| id.to_string()));
         before != after
     }
 }
 
-fn take_fields(value: &mut Value, path: &str, globs: &[&GlobMatcher], taken: &mut Vec<(String, Value)>) {
+fn take_fields(
+    value: &mut Value,
+    path: &str,
+    globs: &[&GlobMatcher],
+    taken: &mut Vec<(String, Value)>,
+) {
     match value {
-        Value::Array(items) => {
-            items.iter_mut().enumerate().for_each(|(at, item)| take_fields(item, &format!("{path}.{at}"), globs, taken))
-        }
+        Value::Array(items) => items
+            .iter_mut()
+            .enumerate()
+            .for_each(|(at, item)| take_fields(item, &format!("{path}.{at}"), globs, taken)),
         Value::Object(fields) => fields.retain(|name, field| {
             let (path, earlier) = (format!("{path}.{name}"), taken.len());
             if globs.iter().any(|glob| glob.is_match(&path)) {
@@ -132,10 +173,17 @@ mod tests {
             ("Job:spec.pods.*.metadata", false, 1),
             ("CronJob:labels", false, 2),
         ] {
-            let (ignored, mut after) = (Ignored::new(vec![pattern.parse().unwrap()]), Some(object.clone()));
+            let (ignored, mut after) = (
+                Ignored::new(vec![pattern.parse().unwrap()]),
+                Some(object.clone()),
+            );
             ignored.strip(&id, [&mut None, &mut after]);
             let left = after.unwrap().to_string().matches("helm.sh").count();
-            assert_eq!((ignored.leaves_out(&id), left), (is_left_out, labels_left), "{pattern}");
+            assert_eq!(
+                (ignored.leaves_out(&id), left),
+                (is_left_out, labels_left),
+                "{pattern}"
+            );
         }
     }
 }

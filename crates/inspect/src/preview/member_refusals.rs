@@ -16,7 +16,10 @@ pub fn pod_spec<'a>(kind: &str, object: &'a Value) -> &'a Value {
 }
 
 pub fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
-    ["initContainers", "containers"].into_iter().filter_map(|list| pod[list].as_array()).flatten()
+    ["initContainers", "containers"]
+        .into_iter()
+        .filter_map(|list| pod[list].as_array())
+        .flatten()
 }
 
 pub fn of(manifest: &Manifest, is_server_side: bool) -> Vec<String> {
@@ -49,8 +52,13 @@ pub fn of(manifest: &Manifest, is_server_side: bool) -> Vec<String> {
 
 fn repeated_variable(container: &Value) -> Option<String> {
     let mut seen = HashSet::new();
-    let mut names = container["env"].as_array()?.iter().map(|variable| text_at(variable, "/name"));
+    let mut names = container["env"]
+        .as_array()?
+        .iter()
+        .map(|variable| text_at(variable, "/name"));
     let name = names.find(|name| !seen.insert(*name))?;
     let container = text_at(container, "/name");
-    Some(format!("the container {container} has the variable {name} twice, which ServerSideApply doesn't take"))
+    Some(format!(
+        "the container {container} has the variable {name} twice, which ServerSideApply doesn't take"
+    ))
 }

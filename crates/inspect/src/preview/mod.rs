@@ -111,22 +111,35 @@ fn preview<'a>(
                 .unwrap_or_else(|| scheduling::offline(repository, placement, diagnostics)),
             None => (repository.clusters.iter().collect(), Schedule::default()),
         };
-        (Selection::new(repository, placement, clusters, mode, diagnostics), schedule)
+        (
+            Selection::new(repository, placement, clusters, mode, diagnostics),
+            schedule,
+        )
     };
-    let (wanted, others): (Vec<_>, _) =
-        repository.placements.iter().partition(|placement| options.asks_for(&placement.key));
+    let (wanted, others): (Vec<_>, _) = repository
+        .placements
+        .iter()
+        .partition(|placement| options.asks_for(&placement.key));
     let wanted = wanted.into_iter().map(Some).chain(as_one.then_some(None));
-    let (selections, schedules): (Vec<_>, Vec<_>) = wanted.map(|placement| select(placement, diagnostics)).unzip();
+    let (selections, schedules): (Vec<_>, Vec<_>) = wanted
+        .map(|placement| select(placement, diagnostics))
+        .unzip();
     checks::check(repository, &selections, options, diagnostics);
     if options.has_all_placements {
         // Only a ClusterResourcePlacement can bring a namespace or a CRD.
-        let others = others.into_iter().filter(|placement| !placement.key.is_namespaced());
-        let others: Vec<_> = others.map(|placement| select(Some(placement), &mut Diagnostics::default()).0).collect();
+        let others = others
+            .into_iter()
+            .filter(|placement| !placement.key.is_namespaced());
+        let others: Vec<_> = others
+            .map(|placement| select(Some(placement), &mut Diagnostics::default()).0)
+            .collect();
         needs::check(repository, &selections, &others, diagnostics);
     }
     let previews = selections.iter().zip(schedules);
     previews
-        .map(|(selection, schedule)| on_each_cluster(repository, selection, schedule, options, diagnostics))
+        .map(|(selection, schedule)| {
+            on_each_cluster(repository, selection, schedule, options, diagnostics)
+        })
         .collect()
 }
 
@@ -147,7 +160,9 @@ impl PlacementPreview {
 
 impl Options {
     pub fn asks_for(&self, placement: &Key) -> bool {
-        self.placement.as_ref().is_none_or(|name| placement.name() == name || placement.to_string() == *name)
+        self.placement
+            .as_ref()
+            .is_none_or(|name| placement.name() == name || placement.to_string() == *name)
     }
 }
 
@@ -161,18 +176,27 @@ fn on_each_cluster(
     let bound = Bound::new(repository, selection, options)?;
     let mut groups = Vec::new();
     let mut positions = HashMap::new();
-    for cluster in
-        selection.clusters.iter().filter(|cluster| options.cluster.as_ref().is_none_or(|name| cluster.name == *name))
-    {
+    for cluster in selection.clusters.iter().filter(|cluster| {
+        options
+            .cluster
+            .as_ref()
+            .is_none_or(|name| cluster.name == *name)
+    }) {
         let share = bound.share_of(cluster, diagnostics);
-        let position = *positions.entry(fingerprint(&share.written())).or_insert(groups.len());
+        let position = *positions
+            .entry(fingerprint(&share.written()))
+            .or_insert(groups.len());
         if position == groups.len() {
             groups.push((Vec::new(), share));
         }
         groups[position].0.push(cluster.name.clone());
     }
     report_member_refusals(selection, &groups, diagnostics);
-    let is_for_it = |order: &&Order| selection.placement.is_some_and(|placement| placement.key == order.placement);
+    let is_for_it = |order: &&Order| {
+        selection
+            .placement
+            .is_some_and(|placement| placement.key == order.placement)
+    };
     let listed = |at: &usize| {
         let snapshot = &repository.overrides[*at].snapshot;
         ListedOverride {
@@ -185,12 +209,26 @@ fn on_each_cluster(
         key: selection.placement.map(|placement| placement.key.clone()),
         mode: None,
         title: selection.title.clone(),
-        spec: selection.placement.map_or(Value::Null, |placement| placement.written.clone()),
+        spec: selection
+            .placement
+            .map_or(Value::Null, |placement| placement.written.clone()),
         schedule,
-        revision: fingerprint(&Vec::from_iter(selection.resources.values().map(|forms| forms.stored_json()))),
+        revision: fingerprint(&Vec::from_iter(
+            selection
+                .resources
+                .values()
+                .map(|forms| forms.stored_json()),
+        )),
         overrides: selection.overrides.iter().map(listed).collect(),
-        is_refused: selection.placement.is_some_and(|placement| placement.faults.is_refused()),
-        orders: repository.orders.iter().filter(is_for_it).cloned().collect(),
+        is_refused: selection
+            .placement
+            .is_some_and(|placement| placement.faults.is_refused()),
+        orders: repository
+            .orders
+            .iter()
+            .filter(is_for_it)
+            .cloned()
+            .collect(),
         sources: selection
             .parts
             .iter()
@@ -201,14 +239,27 @@ fn on_each_cluster(
     })
 }
 
-fn report_member_refusals(selection: &Selection, groups: &[(Vec<String>, Share)], diagnostics: &mut Diagnostics) {
-    let strategy = selection.placement.and_then(|placement| placement.spec.strategy.apply_strategy.as_ref());
-    let is_server_side = strategy.is_some_and(|strategy| strategy.type_.as_deref() == Some("ServerSideApply"));
-    for (clusters, share) in groups.iter().filter(|(_, share)| !share.fails && !share.reports_diff) {
+fn report_member_refusals(
+    selection: &Selection,
+    groups: &[(Vec<String>, Share)],
+    diagnostics: &mut Diagnostics,
+) {
+    let strategy = selection
+        .placement
+        .and_then(|placement| placement.spec.strategy.apply_strategy.as_ref());
+    let is_server_side =
+        strategy.is_some_and(|strategy| strategy.type_.as_deref() == Some("ServerSideApply"));
+    for (clusters, share) in groups
+        .iter()
+        .filter(|(_, share)| !share.fails && !share.reports_diff)
+    {
         let clusters = clusters.iter().map(String::as_str).collect();
         for manifest in share.objects.iter().map(|placed| &placed.manifest) {
             for why in member_refusals::of(manifest, is_server_side) {
-                let text = format!("{}: a member refuses {}: {why}", selection.title, manifest.id);
+                let text = format!(
+                    "{}: a member refuses {}: {why}",
+                    selection.title, manifest.id
+                );
                 diagnostics.add_on_each(&clusters, Severity::Error, &text);
             }
         }

@@ -43,11 +43,20 @@ pub struct Entry {
 
 impl Entry {
     pub fn new(object: &Value, at: Location, origin: Origin) -> Self {
-        Self { json: object.to_string().into(), at, origin, lacks_namespace: false, is_encrypted: false }
+        Self {
+            json: object.to_string().into(),
+            at,
+            origin,
+            lacks_namespace: false,
+            is_encrypted: false,
+        }
     }
 
     pub fn with_origin(&self, origin: Origin) -> Self {
-        Self { origin, ..self.clone() }
+        Self {
+            origin,
+            ..self.clone()
+        }
     }
 
     pub fn replace(&mut self, object: &Value) {
@@ -60,7 +69,10 @@ impl Entry {
     }
 
     pub fn open(&self) -> Object {
-        Object { value: self.value(), at: self.at.clone() }
+        Object {
+            value: self.value(),
+            at: self.at.clone(),
+        }
     }
 
     /// In bytes of JSON.
@@ -82,7 +94,10 @@ impl Entry {
 pub type Objects = BTreeMap<ObjectId, Entry>;
 
 pub fn identity(id: &ObjectId) -> ObjectId {
-    ObjectId { version: String::new(), ..id.clone() }
+    ObjectId {
+        version: String::new(),
+        ..id.clone()
+    }
 }
 
 /// Objects as they are read. Their namespaces can be settled only once all CRDs and placements are known.
@@ -95,16 +110,23 @@ pub struct Input {
 
 impl Input {
     pub fn new(options: &Options) -> Self {
-        Self { entries: Vec::new(), kinds: options.hub_kinds.clone(), selected_at_cluster_scope: HashSet::new() }
+        Self {
+            entries: Vec::new(),
+            kinds: options.hub_kinds.clone(),
+            selected_at_cluster_scope: HashSet::new(),
+        }
     }
 
     pub fn add(&mut self, Object { value, at }: Object) {
         self.kinds.learn_from(&value);
         if value["kind"] == "ClusterResourcePlacement"
             && let Some(selectors) = value["spec"]["resourceSelectors"].as_array()
-            && selectors.iter().all(|each| each["selectionScope"] != "NamespaceWithResourceSelectors")
+            && selectors
+                .iter()
+                .all(|each| each["selectionScope"] != "NamespaceWithResourceSelectors")
         {
-            self.selected_at_cluster_scope.extend(selectors.iter().map(|each| text_at(each, "/kind").into()));
+            self.selected_at_cluster_scope
+                .extend(selectors.iter().map(|each| text_at(each, "/kind").into()));
         }
         self.entries.push(Entry::new(&value, at, Origin::Files));
     }
@@ -122,23 +144,42 @@ impl Input {
             let may_be_namespaced = options.namespace.is_some()
                 && !id.kind.starts_with("Cluster")
                 && !self.selected_at_cluster_scope.contains(&id.kind);
-            let is_namespaced = self.kinds.is_namespaced(&id).unwrap_or(!id.namespace.is_empty() || may_be_namespaced);
+            let is_namespaced = self
+                .kinds
+                .is_namespaced(&id)
+                .unwrap_or(!id.namespace.is_empty() || may_be_namespaced);
             let mut lacks_namespace = is_namespaced && id.namespace.is_empty();
-            if let (true, Some(namespace), Some(Value::Object(metadata))) =
-                (lacks_namespace, &options.namespace, object.value.get_mut("metadata"))
-            {
+            if let (true, Some(namespace), Some(Value::Object(metadata))) = (
+                lacks_namespace,
+                &options.namespace,
+                object.value.get_mut("metadata"),
+            ) {
                 metadata.insert("namespace".into(), namespace.as_str().into());
                 lacks_namespace = false;
             }
             object.settle_metadata(is_namespaced)?;
             let is_encrypted = take_off_sops(&mut object.value);
             if is_encrypted {
-                warn(format!("{} is encrypted with SOPS, so its values are not checked", object.describe()));
+                warn(format!(
+                    "{} is encrypted with SOPS, so its values are not checked",
+                    object.describe()
+                ));
             }
-            let settled = Entry { lacks_namespace, is_encrypted, ..Entry::new(&object.value, entry.at, Origin::Files) };
+            let settled = Entry {
+                lacks_namespace,
+                is_encrypted,
+                ..Entry::new(&object.value, entry.at, Origin::Files)
+            };
             let id = identity(&ObjectId::of(&object.value));
-            if let Some(earlier) = objects.get(&id).filter(|earlier| !earlier.is_same_as(&settled)) {
-                warn(format!("{} is also at {}, and this one counts", object.describe(), earlier.at));
+            if let Some(earlier) = objects
+                .get(&id)
+                .filter(|earlier| !earlier.is_same_as(&settled))
+            {
+                warn(format!(
+                    "{} is also at {}, and this one counts",
+                    object.describe(),
+                    earlier.at
+                ));
             }
             objects.insert(id, settled);
         }
@@ -156,7 +197,12 @@ fn why_skipped(object: &Value) -> Option<String> {
         return Some("SOPS has encrypted even its name".into());
     }
     let is_unnamed = metadata["name"].is_null() && metadata["generateName"].is_string();
-    is_unnamed.then(|| format!("a {} with generateName has no name before it is created", text_at(object, "/kind")))
+    is_unnamed.then(|| {
+        format!(
+            "a {} with generateName has no name before it is created",
+            text_at(object, "/kind")
+        )
+    })
 }
 
 /// Gives the object the shape that it has once it is decrypted on its way to the hub. Says whether it was encrypted.

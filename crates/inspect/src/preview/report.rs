@@ -79,7 +79,9 @@ pub struct Change {
 impl Change {
     /// `null` stands for a side that is not known or not there.
     pub(super) fn sides(&self) -> [Value; 2] {
-        self.sides.each_ref().map(|json| serde_json::from_str(json).unwrap_or_default())
+        self.sides
+            .each_ref()
+            .map(|json| serde_json::from_str(json).unwrap_or_default())
     }
 }
 
@@ -93,14 +95,25 @@ impl View<'_> {
     }
 
     /// `None` if they are equal, but for what is ignored.
-    pub(super) fn change(self, id: &ObjectId, before: Option<Value>, after: Option<Value>) -> Result<Option<Change>> {
+    pub(super) fn change(
+        self,
+        id: &ObjectId,
+        before: Option<Value>,
+        after: Option<Value>,
+    ) -> Result<Option<Change>> {
         if before == after || self.ignored.leaves_out(id) {
             return Ok(None);
         }
         // Masking comes first, since an ignored field may be the one that tells a Secret.
-        let mut masked_after = after.as_ref().map(|after| self.secrets.mask(after, before.as_ref()));
-        let mut masked_before = before.as_ref().map(|before| self.secrets.mask(before, None));
-        let is_ignored = self.ignored.strip(id, [&mut masked_before, &mut masked_after]);
+        let mut masked_after = after
+            .as_ref()
+            .map(|after| self.secrets.mask(after, before.as_ref()));
+        let mut masked_before = before
+            .as_ref()
+            .map(|before| self.secrets.mask(before, None));
+        let is_ignored = self
+            .ignored
+            .strip(id, [&mut masked_before, &mut masked_after]);
         let action = match (&masked_before, &masked_after) {
             (None, _) => Action::Added,
             (_, None) => Action::Removed,
@@ -108,14 +121,32 @@ impl View<'_> {
             _ => Action::Changed,
         };
         let object = id.to_string();
-        let diff = diff::unified(&object, masked_before.as_ref(), masked_after.as_ref(), Secrets { shown: true })?;
-        let sides = [masked_before, masked_after].map(|side| side.unwrap_or_default().to_string().into());
-        Ok(Some(Change { object, action, diff, kind: id.kind.clone(), sides }))
+        let diff = diff::unified(
+            &object,
+            masked_before.as_ref(),
+            masked_after.as_ref(),
+            Secrets { shown: true },
+        )?;
+        let sides =
+            [masked_before, masked_after].map(|side| side.unwrap_or_default().to_string().into());
+        Ok(Some(Change {
+            object,
+            action,
+            diff,
+            kind: id.kind.clone(),
+            sides,
+        }))
     }
 
     pub(super) fn removal(self, id: &ObjectId) -> Option<Change> {
         let (object, kind) = (id.to_string(), id.kind.clone());
-        let removal = Change { object, action: Action::Removed, diff: Vec::new(), kind, sides: Default::default() };
+        let removal = Change {
+            object,
+            action: Action::Removed,
+            diff: Vec::new(),
+            kind,
+            sides: Default::default(),
+        };
         (!self.ignored.leaves_out(id)).then_some(removal)
     }
 }
@@ -140,13 +171,20 @@ impl PlacementPreview {
     /// One at a time, since all of a large fleet's manifests would not fit in memory.
     pub fn groups(&self, view: View) -> impl Iterator<Item = Result<Group>> {
         self.groups.iter().map(move |(clusters, share)| {
-            let mut group = Group { clusters: clusters.clone(), fails: share.fails, ..Group::default() };
+            let mut group = Group {
+                clusters: clusters.clone(),
+                fails: share.fails,
+                ..Group::default()
+            };
             match (share.fails, view.diff) {
                 (true, _) => {}
                 (_, true) => group.changes = self.overridden(&share.objects, view)?,
                 (_, false) => {
-                    group.manifests =
-                        share.objects.iter().map(|each| view.secrets.mask(&view.shown(each), None)).collect()
+                    group.manifests = share
+                        .objects
+                        .iter()
+                        .map(|each| view.secrets.mask(&view.shown(each), None))
+                        .collect()
                 }
             }
             Ok(group)
@@ -156,17 +194,34 @@ impl PlacementPreview {
     fn overridden(&self, objects: &[Placed], view: View) -> Result<Vec<Change>> {
         // An object may be there twice, in and out of an envelope.
         let mut results = HashMap::<_, Vec<&Arc<Manifest>>>::new();
-        objects.iter().rev().for_each(|placed| results.entry(&placed.manifest.id).or_default().push(&placed.manifest));
-        let mut pairs: Vec<_> =
-            self.sources.iter().map(|source| (Some(source), results.get_mut(&source.id).and_then(Vec::pop))).collect();
-        let added = objects.iter().filter_map(|placed| results.get_mut(&placed.manifest.id)?.pop());
+        objects.iter().rev().for_each(|placed| {
+            results
+                .entry(&placed.manifest.id)
+                .or_default()
+                .push(&placed.manifest)
+        });
+        let mut pairs: Vec<_> = self
+            .sources
+            .iter()
+            .map(|source| (Some(source), results.get_mut(&source.id).and_then(Vec::pop)))
+            .collect();
+        let added = objects
+            .iter()
+            .filter_map(|placed| results.get_mut(&placed.manifest.id)?.pop());
         pairs.extend(added.map(|added| (None, Some(added))));
         let mut changes = Vec::new();
-        for (before, after) in
-            pairs.into_iter().filter(|(before, after)| before.map(|it| it.json()) != after.map(|it| it.json()))
+        for (before, after) in pairs
+            .into_iter()
+            .filter(|(before, after)| before.map(|it| it.json()) != after.map(|it| it.json()))
         {
-            let Some(name) = before.or(after) else { continue };
-            changes.extend(view.change(&name.id, before.map(|it| it.to_value()), after.map(|it| it.to_value()))?);
+            let Some(name) = before.or(after) else {
+                continue;
+            };
+            changes.extend(view.change(
+                &name.id,
+                before.map(|it| it.to_value()),
+                after.map(|it| it.to_value()),
+            )?);
         }
         Ok(changes)
     }

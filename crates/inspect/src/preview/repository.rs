@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use workgen_api::{CLUSTER_GROUP, Labels, OverrideSpec, PLACEMENT_GROUP, PlacementSpec, WithSpec, keys};
+use workgen_api::{
+    CLUSTER_GROUP, Labels, OverrideSpec, PLACEMENT_GROUP, PlacementSpec, WithSpec, keys,
+};
 use workgen_core::overrides::Override;
 use workgen_core::{Cluster, Key, ObjectId, PartBody, envelope_kind};
 
@@ -66,16 +68,33 @@ pub struct GitOverride {
 
 impl Repository {
     /// `base` is what the hub holds before these objects are applied.
-    pub fn new(objects: &Objects, base: &Objects, options: &Options, diagnostics: &mut Diagnostics) -> Self {
-        let mut repository = Self { kinds: options.hub_kinds.clone(), agent: options.agent.clone(), ..Self::default() };
-        let crds = objects.iter().filter(|(id, _)| id.kind == "CustomResourceDefinition");
+    pub fn new(
+        objects: &Objects,
+        base: &Objects,
+        options: &Options,
+        diagnostics: &mut Diagnostics,
+    ) -> Self {
+        let mut repository = Self {
+            kinds: options.hub_kinds.clone(),
+            agent: options.agent.clone(),
+            ..Self::default()
+        };
+        let crds = objects
+            .iter()
+            .filter(|(id, _)| id.kind == "CustomResourceDefinition");
         crds.for_each(|(_, crd)| repository.kinds.learn_from(&crd.value()));
-        let services = objects.keys().filter(|id| id.group.is_empty() && id.kind == "Service");
-        let services = services.map(|id| Key::new(&id.namespace, &id.name)).collect();
+        let services = objects
+            .keys()
+            .filter(|id| id.group.is_empty() && id.kind == "Service");
+        let services = services
+            .map(|id| Key::new(&id.namespace, &id.name))
+            .collect();
         let mut admission = Admission::new(objects, base, options);
         for (id, entry) in objects {
             let faults = admission.faults(id, entry);
-            repository.orders.extend(Order::new(id, entry, base.get(id)));
+            repository
+                .orders
+                .extend(Order::new(id, entry, base.get(id)));
             repository.add(entry, faults, &services, options, diagnostics);
         }
         repository.sort_and_index();
@@ -83,28 +102,47 @@ impl Repository {
     }
 
     fn sort_and_index(&mut self) {
-        self.overrides.sort_by_cached_key(|each| listing_order(&each.snapshot));
-        self.resources.sort_by_cached_key(|resource| kinds::snapshot_order(&resource.id));
+        self.overrides
+            .sort_by_cached_key(|each| listing_order(&each.snapshot));
+        self.resources
+            .sort_by_cached_key(|resource| kinds::snapshot_order(&resource.id));
         for (at, Resource { id, .. }) in self.resources.iter().enumerate() {
-            self.index.insert([&id.namespace, &id.group, &id.kind, &id.name].map(String::clone), at);
+            self.index.insert(
+                [&id.namespace, &id.group, &id.kind, &id.name].map(String::clone),
+                at,
+            );
         }
         for (at, GitOverride { snapshot, .. }) in self.overrides.iter().enumerate() {
             for [.., name] in snapshot.selectors() {
-                self.overrides_by_name.entry(Key::new(snapshot.key.namespace(), name)).or_default().push(at);
+                self.overrides_by_name
+                    .entry(Key::new(snapshot.key.namespace(), name))
+                    .or_default()
+                    .push(at);
             }
         }
     }
 
     /// The positions of the resources whose namespace, group, kind and name start so.
     pub(super) fn find<'a>(&'a self, start: &'a [&str]) -> impl Iterator<Item = usize> {
-        let first: [String; 4] = std::array::from_fn(|at| start.get(at).copied().unwrap_or("").into());
-        self.index.range(first..).take_while(move |(key, _)| key[..start.len()] == *start).map(|(_, at)| *at)
+        let first: [String; 4] =
+            std::array::from_fn(|at| start.get(at).copied().unwrap_or("").into());
+        self.index
+            .range(first..)
+            .take_while(move |(key, _)| key[..start.len()] == *start)
+            .map(|(_, at)| *at)
     }
 
     /// The positions of the overrides that select an object, some perhaps twice.
     pub(super) fn overrides_of(&self, id: &ObjectId) -> impl Iterator<Item = usize> {
-        let names = [Key::new(&id.namespace, &id.name), Key::new("", &id.namespace)];
-        let candidates = names.into_iter().filter_map(|name| self.overrides_by_name.get(&name)).flatten().copied();
+        let names = [
+            Key::new(&id.namespace, &id.name),
+            Key::new("", &id.namespace),
+        ];
+        let candidates = names
+            .into_iter()
+            .filter_map(|name| self.overrides_by_name.get(&name))
+            .flatten()
+            .copied();
         candidates.filter(|at| self.overrides[*at].snapshot.times_selected(id) > 0)
     }
 
@@ -123,7 +161,11 @@ impl Repository {
 
     /// Otherwise the envelope override mode can't matter.
     pub(super) fn has_envelopes_and_overrides(&self) -> bool {
-        !self.overrides.is_empty() && self.resources.iter().any(|resource| envelope_kind(&resource.id).is_some())
+        !self.overrides.is_empty()
+            && self
+                .resources
+                .iter()
+                .any(|resource| envelope_kind(&resource.id).is_some())
     }
 
     fn add(
@@ -136,9 +178,10 @@ impl Repository {
     ) {
         let mut object = entry.open();
         let (id, described) = (ObjectId::of(&object.value), object.describe());
-        let mut labels: Labels = serde_json::from_value(object.value["metadata"]["labels"].clone()).unwrap_or_default();
-        let is_kubefleets =
-            [PLACEMENT_GROUP, CLUSTER_GROUP].contains(&id.group.as_str()) && envelope_kind(&id).is_none();
+        let mut labels: Labels =
+            serde_json::from_value(object.value["metadata"]["labels"].clone()).unwrap_or_default();
+        let is_kubefleets = [PLACEMENT_GROUP, CLUSTER_GROUP].contains(&id.group.as_str())
+            && envelope_kind(&id).is_none();
         if is_kubefleets {
             drop_nulls(&mut object.value);
         }
@@ -146,14 +189,29 @@ impl Repository {
             (CLUSTER_GROUP, "MemberCluster") => {
                 faults.report(diagnostics);
                 labels.insert(keys::MEMBER_NAME.into(), id.name.clone());
-                let taints = object.value["spec"]["taints"].as_array().filter(|taints| !taints.is_empty());
-                self.taints.extend(taints.map(|taints| (id.name.clone(), taints.clone())));
-                self.clusters.push(Cluster { name: id.name, labels, hold: None });
+                let taints = object.value["spec"]["taints"]
+                    .as_array()
+                    .filter(|taints| !taints.is_empty());
+                self.taints
+                    .extend(taints.map(|taints| (id.name.clone(), taints.clone())));
+                self.clusters.push(Cluster {
+                    name: id.name,
+                    labels,
+                    hold: None,
+                });
             }
             (PLACEMENT_GROUP, "ClusterResourcePlacement" | "ResourcePlacement") => {
-                let (key, spec) =
-                    (Key::new(&id.namespace, &id.name), spec_of(&object, &mut faults).unwrap_or_default());
-                self.placements.push(Placement { key, spec, written: object.value["spec"].take(), described, faults });
+                let (key, spec) = (
+                    Key::new(&id.namespace, &id.name),
+                    spec_of(&object, &mut faults).unwrap_or_default(),
+                );
+                self.placements.push(Placement {
+                    key,
+                    spec,
+                    written: object.value["spec"].take(),
+                    described,
+                    faults,
+                });
             }
             (PLACEMENT_GROUP, "ClusterResourceOverride" | "ResourceOverride") => {
                 let key = Key::new(&id.namespace, &format!("{}-0", id.name));
@@ -166,17 +224,29 @@ impl Repository {
                     None => faults.report(diagnostics),
                 }
             }
-            _ if is_kubefleets && !options.agent.places_kind(&id) => self.other_faults.0.extend(faults.0),
-            _ if snapshot::is_never_placed(&object.value, &id, services) || !options.agent.places_kind(&id) => {
-                self.never_placed.extend((entry.origin != Origin::Hub).then(|| id.to_string()));
+            _ if is_kubefleets && !options.agent.places_kind(&id) => {
+                self.other_faults.0.extend(faults.0)
+            }
+            _ if snapshot::is_never_placed(&object.value, &id, services)
+                || !options.agent.places_kind(&id) =>
+            {
+                self.never_placed
+                    .extend((entry.origin != Origin::Hub).then(|| id.to_string()));
                 self.other_faults.0.extend(faults.0);
             }
-            _ => self.resources.push(Resource::new(object.value, entry, labels, faults, &self.kinds)),
+            _ => self.resources.push(Resource::new(
+                object.value,
+                entry,
+                labels,
+                faults,
+                &self.kinds,
+            )),
         }
     }
 
     pub(super) fn position_of(&self, id: &ObjectId) -> Option<usize> {
-        self.find(&[&id.namespace, &id.group, &id.kind, &id.name]).next()
+        self.find(&[&id.namespace, &id.group, &id.kind, &id.name])
+            .next()
     }
 }
 

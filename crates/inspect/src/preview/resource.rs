@@ -30,8 +30,13 @@ impl Forms {
     fn new(written: &Value, is_stored: bool, kinds: &Kinds) -> Rc<Self> {
         let mut stored = written.clone();
         let schema = kinds.schema(&ObjectId::of(written)).filter(|_| !is_stored);
-        schema.into_iter().for_each(|schema| stored::fill_defaults(&mut stored, schema));
-        Rc::new(Self { written: written.to_string().into(), stored: to_go_json(&stored).into() })
+        schema
+            .into_iter()
+            .for_each(|schema| stored::fill_defaults(&mut stored, schema));
+        Rc::new(Self {
+            written: written.to_string().into(),
+            stored: to_go_json(&stored).into(),
+        })
     }
 
     pub fn written(&self) -> Value {
@@ -63,7 +68,13 @@ pub struct Resource {
 }
 
 impl Resource {
-    pub fn new(mut written: Value, entry: &Entry, mut labels: Labels, mut faults: Faults, kinds: &Kinds) -> Self {
+    pub fn new(
+        mut written: Value,
+        entry: &Entry,
+        mut labels: Labels,
+        mut faults: Faults,
+        kinds: &Kinds,
+    ) -> Self {
         let (id, is_stored) = (ObjectId::of(&written), entry.is_stored());
         let mut doubtful_nulls = Vec::new();
         if !is_stored && envelope_kind(&id).is_none() {
@@ -72,22 +83,49 @@ impl Resource {
             }
             drop_nulls(&mut written);
         }
-        let mut add = |severity, text: &str| faults.0.push((severity, format!("{}: {id}: {text}", entry.at)));
+        let mut add = |severity, text: &str| {
+            faults
+                .0
+                .push((severity, format!("{}: {id}: {text}", entry.at)))
+        };
         if entry.origin == Origin::Files && !entry.is_encrypted {
-            let found = kinds.schema(&id).map(|schema| schema.faults(&written)).unwrap_or_default();
-            found.iter().for_each(|fault| add(severity_of(fault.kind, &id), &fault.text));
-            kinds.why_unserved(&id).inspect(|why| add(Severity::Error, why));
+            let found = kinds
+                .schema(&id)
+                .map(|schema| schema.faults(&written))
+                .unwrap_or_default();
+            found
+                .iter()
+                .for_each(|fault| add(severity_of(fault.kind, &id), &fault.text));
+            kinds
+                .why_unserved(&id)
+                .inspect(|why| add(Severity::Error, why));
         }
         // The hub does not look into an envelope, but the member will.
-        for inner in envelope_kind(&id).and(written["data"].as_object()).into_iter().flat_map(|data| data.values()) {
+        for inner in envelope_kind(&id)
+            .and(written["data"].as_object())
+            .into_iter()
+            .flat_map(|data| data.values())
+        {
             let inner_id = ObjectId::of(inner);
-            let found = Schema::built_in(&inner_id).map(|schema| schema.faults(inner)).unwrap_or_default();
-            let wrong = found.iter().filter(|fault| fault.kind == FaultKind::WrongType);
-            wrong.for_each(|fault| add(Severity::Warning, &format!("in {inner_id}, {}", fault.text)));
+            let found = Schema::built_in(&inner_id)
+                .map(|schema| schema.faults(inner))
+                .unwrap_or_default();
+            let wrong = found
+                .iter()
+                .filter(|fault| fault.kind == FaultKind::WrongType);
+            wrong.for_each(|fault| {
+                add(Severity::Warning, &format!("in {inner_id}, {}", fault.text))
+            });
         }
         snapshot::strip(&mut written, &id);
-        Schema::built_in(&id).filter(|_| !is_stored).into_iter().for_each(|schema| stored::tidy(&mut written, schema));
-        labels.extend(id.is_namespace().then(|| (snapshot::NAMESPACE_LABEL.into(), id.name.clone())));
+        Schema::built_in(&id)
+            .filter(|_| !is_stored)
+            .into_iter()
+            .for_each(|schema| stored::tidy(&mut written, schema));
+        labels.extend(
+            id.is_namespace()
+                .then(|| (snapshot::NAMESPACE_LABEL.into(), id.name.clone())),
+        );
         let (forms, at) = (Forms::new(&written, is_stored, kinds), entry.at.clone());
         Self {
             id,
@@ -113,18 +151,35 @@ impl Resource {
 }
 
 /// `schema` is `None` where the object is free-form.
-fn find_free_form_nulls(value: &Value, schema: Option<Schema>, pointer: &str, found: &mut Vec<String>) {
+fn find_free_form_nulls(
+    value: &Value,
+    schema: Option<Schema>,
+    pointer: &str,
+    found: &mut Vec<String>,
+) {
     match value {
-        Value::Null if schema.is_none_or(|schema| schema.node["nullable"] == true) => found.push(pointer.into()),
+        Value::Null if schema.is_none_or(|schema| schema.node["nullable"] == true) => {
+            found.push(pointer.into())
+        }
         Value::Array(items) => {
             for (at, item) in items.iter().enumerate().filter(|(_, item)| !item.is_null()) {
-                find_free_form_nulls(item, schema.map(Schema::item), &format!("{pointer}/{at}"), found);
+                find_free_form_nulls(
+                    item,
+                    schema.map(Schema::item),
+                    &format!("{pointer}/{at}"),
+                    found,
+                );
             }
         }
         Value::Object(fields) => {
             for (name, field) in fields {
                 let pointer = format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1"));
-                find_free_form_nulls(field, schema.and_then(|schema| schema.field(name)), &pointer, found);
+                find_free_form_nulls(
+                    field,
+                    schema.and_then(|schema| schema.field(name)),
+                    &pointer,
+                    found,
+                );
             }
         }
         _ => {}

@@ -27,26 +27,40 @@ pub struct Schedule {
 impl Schedule {
     pub fn new(placement: &Placement, clusters: usize) -> Self {
         let policy = &placement.spec.policy;
-        let wanted = policy.number_of_clusters.filter(|_| policy.placement_type == PlacementType::PickN);
+        let wanted = policy
+            .number_of_clusters
+            .filter(|_| policy.placement_type == PlacementType::PickN);
         let is_open = wanted.is_some_and(|wanted| wanted < clusters);
         let may_move = is_open && has_scores(placement) || selects_by_property(placement);
-        Self { policy: choosing_part(placement), wanted, clusters, is_open, may_move }
+        Self {
+            policy: choosing_part(placement),
+            wanted,
+            clusters,
+            is_open,
+            may_move,
+        }
     }
 }
 
 pub fn choosing_part(placement: &Placement) -> Value {
-    let mut policy = placement.written["policy"].as_object().cloned().unwrap_or_default();
+    let mut policy = placement.written["policy"]
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
     policy.retain(|name, _| !["numberOfClusters", "placementType"].contains(&name.as_str()));
     policy.into()
 }
 
 pub fn has_scores(placement: &Placement) -> bool {
     let policy = &placement.spec.policy;
-    !policy.affinity.cluster_affinity.preferred.is_empty() || !policy.topology_spread_constraints.is_empty()
+    !policy.affinity.cluster_affinity.preferred.is_empty()
+        || !policy.topology_spread_constraints.is_empty()
 }
 
 pub fn selects_by_property(placement: &Placement) -> bool {
-    required_terms(&placement.spec.policy).iter().any(|term| term.property_selector.is_some())
+    required_terms(&placement.spec.policy)
+        .iter()
+        .any(|term| term.property_selector.is_some())
 }
 
 /// By names or labels alone.
@@ -57,27 +71,49 @@ pub fn eligible<'a>(
 ) -> Vec<&'a Cluster> {
     let (policy, described) = (&placement.spec.policy, &placement.described);
     if policy.placement_type == PlacementType::PickFixed {
-        for name in
-            policy.cluster_names.iter().filter(|name| repository.clusters.iter().all(|cluster| cluster.name != **name))
-        {
+        for name in policy.cluster_names.iter().filter(|name| {
+            repository
+                .clusters
+                .iter()
+                .all(|cluster| cluster.name != **name)
+        }) {
             diagnostics.add(
                 Severity::Warning,
-                format!("{described} names the cluster {name:?}, which matches nothing in the input"),
+                format!(
+                    "{described} names the cluster {name:?}, which matches nothing in the input"
+                ),
             );
         }
-        return repository.clusters.iter().filter(|cluster| policy.cluster_names.contains(&cluster.name)).collect();
+        return repository
+            .clusters
+            .iter()
+            .filter(|cluster| policy.cluster_names.contains(&cluster.name))
+            .collect();
     }
     let mut is_eligible = |cluster: &Cluster| match affinity(policy, &cluster.labels) {
         Ok(affinity) => affinity > Affinity::Unmet,
         Err(invalid) => {
-            diagnostics.add(Severity::Error, format!("{described}, required affinity: {invalid}"));
+            diagnostics.add(
+                Severity::Error,
+                format!("{described}, required affinity: {invalid}"),
+            );
             false
         }
     };
-    let eligible: Vec<_> = repository.clusters.iter().filter(|cluster| is_eligible(cluster)).collect();
+    let eligible: Vec<_> = repository
+        .clusters
+        .iter()
+        .filter(|cluster| is_eligible(cluster))
+        .collect();
     if eligible.is_empty() {
-        diagnostics.add(Severity::Warning, format!("{described}: its required affinity matches no cluster"));
-    } else if let Some(wanted) = policy.number_of_clusters.filter(|wanted| *wanted > eligible.len()) {
+        diagnostics.add(
+            Severity::Warning,
+            format!("{described}: its required affinity matches no cluster"),
+        );
+    } else if let Some(wanted) = policy
+        .number_of_clusters
+        .filter(|wanted| *wanted > eligible.len())
+    {
         let text = format!(
             "{described} wants {}, and only {} can have it. The missing ones count as unavailable, which can block \
              every rollout",
@@ -95,7 +131,10 @@ pub fn offline<'a>(
     placement: &Placement,
     diagnostics: &mut Diagnostics,
 ) -> (Vec<&'a Cluster>, Schedule) {
-    let (policy, mut clusters) = (&placement.spec.policy, eligible(repository, placement, diagnostics));
+    let (policy, mut clusters) = (
+        &placement.spec.policy,
+        eligible(repository, placement, diagnostics),
+    );
     let type_ = policy.placement_type;
     if type_ == PlacementType::PickN && policy.number_of_clusters == Some(0) {
         clusters.clear();
@@ -103,12 +142,22 @@ pub fn offline<'a>(
     let schedule = Schedule::new(placement, clusters.len());
     let left_out = [
         (schedule.is_open, "numberOfClusters"),
-        (!policy.affinity.cluster_affinity.preferred.is_empty(), "preferred affinity"),
+        (
+            !policy.affinity.cluster_affinity.preferred.is_empty(),
+            "preferred affinity",
+        ),
         (selects_by_property(placement), "property selectors"),
-        (!policy.topology_spread_constraints.is_empty(), "topology spread"),
+        (
+            !policy.topology_spread_constraints.is_empty(),
+            "topology spread",
+        ),
         (!repository.taints.is_empty(), "taints and tolerations"),
     ];
-    let left_out: Vec<_> = left_out.iter().filter(|(applies, _)| *applies).map(|(_, rule)| *rule).collect();
+    let left_out: Vec<_> = left_out
+        .iter()
+        .filter(|(applies, _)| *applies)
+        .map(|(_, rule)| *rule)
+        .collect();
     if !left_out.is_empty() && type_ != PlacementType::PickFixed {
         let (described, rules) = (&placement.described, left_out.join(", "));
         diagnostics.add(

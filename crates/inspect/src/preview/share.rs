@@ -6,8 +6,8 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use workgen_api::{ApplyStrategy, Metadata, keys};
 use workgen_core::{
-    Binding, Cluster, Hub, Inputs, Key, Manifest, Outcome, Policy, Revision, SnapshotMeta, WantedWork, Work, plan,
-    render_with,
+    Binding, Cluster, Hub, Inputs, Key, Manifest, Outcome, Policy, Revision, SnapshotMeta,
+    WantedWork, Work, plan, render_with,
 };
 
 use super::{
@@ -46,7 +46,12 @@ pub struct Share {
 impl Share {
     /// The manifests as text, unless it fails.
     pub fn written(&self) -> Option<Vec<&str>> {
-        (!self.fails).then(|| self.objects.iter().map(|placed| placed.manifest.json()).collect())
+        (!self.fails).then(|| {
+            self.objects
+                .iter()
+                .map(|placed| placed.manifest.json())
+                .collect()
+        })
     }
 }
 
@@ -78,7 +83,12 @@ impl Hub for EmptyHub {
 const INDEX: &str = "999999";
 
 fn snapshot_name(placement: &Key, part: usize) -> String {
-    format!("{}-{INDEX}-{}", placement.name(), part.checked_sub(1).map_or("snapshot".into(), |at| at.to_string()))
+    format!(
+        "{}-{INDEX}-{}",
+        placement.name(),
+        part.checked_sub(1)
+            .map_or("snapshot".into(), |at| at.to_string())
+    )
 }
 
 pub fn binding_for(placement: &Key, cluster: &str, apply_strategy: &Value) -> Result<Binding> {
@@ -105,23 +115,46 @@ pub struct Bound<'a> {
 }
 
 impl<'a> Bound<'a> {
-    pub fn new(repository: &'a Repository, selection: &'a Selection, options: &'a Options) -> Result<Self> {
-        let key = selection.placement.map_or(Key::new("", "everything"), |placement| placement.key.clone());
+    pub fn new(
+        repository: &'a Repository,
+        selection: &'a Selection,
+        options: &'a Options,
+    ) -> Result<Self> {
+        let key = selection
+            .placement
+            .map_or(Key::new("", "everything"), |placement| {
+                placement.key.clone()
+            });
         let labels = json!({keys::PLACEMENT: key.name(), keys::RESOURCE_INDEX: INDEX});
         let meta = |part: usize| {
             let annotations = json!({keys::PART_COUNT: selection.parts.len().to_string(), keys::SUBINDEX: part.saturating_sub(1).to_string()});
             let metadata = json!({"name": snapshot_name(&key, part), "namespace": key.namespace(), "labels": labels, "annotations": annotations});
-            Ok(Arc::new(SnapshotMeta::new(serde_json::from_value::<Metadata>(metadata)?)))
+            Ok(Arc::new(SnapshotMeta::new(serde_json::from_value::<
+                Metadata,
+            >(metadata)?)))
         };
-        let metas = (0..selection.parts.len()).map(meta).collect::<Result<Vec<_>>>()?;
+        let metas = (0..selection.parts.len())
+            .map(meta)
+            .collect::<Result<Vec<_>>>()?;
         let revision = Revision::assemble(&metas[0], &metas)?;
-        let overrides = selection.overrides.iter().map(|at| repository.overrides[*at].snapshot.clone()).collect();
+        let overrides = selection
+            .overrides
+            .iter()
+            .map(|at| repository.overrides[*at].snapshot.clone())
+            .collect();
         Ok(Self {
             repository,
             selection,
             binding: binding_for(&key, "preview", &Value::Null)?,
-            inputs: Inputs { revision, bodies: selection.parts.clone(), overrides },
-            policy: Policy { envelope_overrides: Some(selection.mode), ..options.policy.clone() },
+            inputs: Inputs {
+                revision,
+                bodies: selection.parts.clone(),
+                overrides,
+            },
+            policy: Policy {
+                envelope_overrides: Some(selection.mode),
+                ..options.policy.clone()
+            },
             options,
             entries: selection
                 .manifests()
@@ -132,7 +165,15 @@ impl<'a> Bound<'a> {
     }
 
     pub fn share_of(&self, cluster: &Cluster, diagnostics: &mut Diagnostics) -> Share {
-        let Self { repository, selection, binding, inputs, policy, options, entries } = self;
+        let Self {
+            repository,
+            selection,
+            binding,
+            inputs,
+            policy,
+            options,
+            entries,
+        } = self;
         let watcher = RefCell::new(Watcher {
             repository,
             selection,
@@ -141,18 +182,33 @@ impl<'a> Bound<'a> {
             targets: PatchTargets::new(),
         });
         let rendering = render_with(binding, inputs, cluster, policy, &|program, source| {
-            watcher.borrow_mut().apply(program, source, entries.contains(&Arc::as_ptr(source)))
+            watcher
+                .borrow_mut()
+                .apply(program, source, entries.contains(&Arc::as_ptr(source)))
         });
-        let Watcher { mut faults, targets: patch_targets, .. } = watcher.into_inner();
-        let mut fails = selection.is_refused || faults.is_refused() || self.has_fault_said_elsewhere();
-        if let Some(Outcome::Failed(failure)) =
-            plan(binding, &rendering, &[], &EmptyHub, policy).outcome.filter(|_| !fails)
+        let Watcher {
+            mut faults,
+            targets: patch_targets,
+            ..
+        } = watcher.into_inner();
+        let mut fails =
+            selection.is_refused || faults.is_refused() || self.has_fault_said_elsewhere();
+        if let Some(Outcome::Failed(failure)) = plan(binding, &rendering, &[], &EmptyHub, policy)
+            .outcome
+            .filter(|_| !fails)
         {
-            let named = selection.placement.map_or(&selection.title, |placement| &placement.described);
-            faults.0.push((Severity::Error, format!("{named}: {failure}")));
+            let named = selection
+                .placement
+                .map_or(&selection.title, |placement| &placement.described);
+            faults
+                .0
+                .push((Severity::Error, format!("{named}: {failure}")));
             fails = true;
         }
-        faults.0.into_iter().for_each(|(severity, message)| diagnostics.add_on(&cluster.name, severity, message));
+        faults
+            .0
+            .into_iter()
+            .for_each(|(severity, message)| diagnostics.add_on(&cluster.name, severity, message));
 
         // The master is written last, and read first.
         let wanted = rendering.works.unwrap_or_default();
@@ -164,7 +220,9 @@ impl<'a> Bound<'a> {
         for work in works {
             let name: Rc<str> = work.name.as_str().into();
             objects.extend(work.manifests.iter().map(|manifest| {
-                let source = repository.position_of(&manifest.id).filter(|_| work.labels.envelope.is_none());
+                let source = repository
+                    .position_of(&manifest.id)
+                    .filter(|_| work.labels.envelope.is_none());
                 Placed {
                     manifest: manifest.clone(),
                     work: Some(name.clone()),
@@ -172,7 +230,9 @@ impl<'a> Bound<'a> {
                 }
             }));
         }
-        let strategy = selection.placement.and_then(|placement| placement.spec.strategy.apply_strategy.as_ref());
+        let strategy = selection
+            .placement
+            .and_then(|placement| placement.spec.strategy.apply_strategy.as_ref());
         Share {
             fails,
             objects,
@@ -185,13 +245,15 @@ impl<'a> Bound<'a> {
 
     /// The checks report these once, and not for each cluster.
     fn has_fault_said_elsewhere(&self) -> bool {
-        let mut operations =
-            self.inputs.overrides.iter().flat_map(|each| each.rules()).flat_map(|rule| &rule.json_patch_overrides);
+        let mut operations = self
+            .inputs
+            .overrides
+            .iter()
+            .flat_map(|each| each.rules())
+            .flat_map(|rule| &rule.json_patch_overrides);
         operations.any(|operation| refusal(&operation.path).is_some())
-            || self
-                .inputs
-                .bodies
-                .iter()
-                .any(|body| !body.faults.is_empty() || body.envelopes.iter().any(|each| each.contents.is_err()))
+            || self.inputs.bodies.iter().any(|body| {
+                !body.faults.is_empty() || body.envelopes.iter().any(|each| each.contents.is_err())
+            })
     }
 }

@@ -37,16 +37,21 @@ impl Kinds {
             return;
         }
         let listed = object["spec"]["versions"].as_array().into_iter().flatten();
-        let served = listed.filter(|version| version["served"] != false).map(|version| ServedVersion {
-            name: text_at(version, "/name").into(),
-            schema: version
-                .pointer("/schema/openAPIV3Schema")
-                .map(|schema| (schema.to_string().into(), OnceCell::new())),
-        });
+        let served = listed
+            .filter(|version| version["served"] != false)
+            .map(|version| ServedVersion {
+                name: text_at(version, "/name").into(),
+                schema: version
+                    .pointer("/schema/openAPIV3Schema")
+                    .map(|schema| (schema.to_string().into(), OnceCell::new())),
+            });
         let mut versions: Vec<_> = served.collect();
         versions.sort_by_cached_key(|version| Reverse(Version::parse(&version.name).priority()));
         self.0.insert(
-            (text_at(object, "/spec/group").into(), text_at(object, "/spec/names/kind").into()),
+            (
+                text_at(object, "/spec/group").into(),
+                text_at(object, "/spec/names/kind").into(),
+            ),
             Definition {
                 name: text_at(object, "/metadata/name").into(),
                 is_namespaced: object["spec"]["scope"] == "Namespaced",
@@ -57,9 +62,19 @@ impl Kinds {
 
     /// From a hub's discovery, which names the preferred version first.
     pub fn add_served(&mut self, type_: &ObjectId, plural: &str, is_namespaced: bool) {
-        let new = || Definition { name: format!("{plural}.{}", type_.group), is_namespaced, versions: Vec::new() };
-        let definition = self.0.entry((type_.group.clone(), type_.kind.clone())).or_insert_with(new);
-        definition.versions.push(ServedVersion { name: type_.version.clone(), schema: None });
+        let new = || Definition {
+            name: format!("{plural}.{}", type_.group),
+            is_namespaced,
+            versions: Vec::new(),
+        };
+        let definition = self
+            .0
+            .entry((type_.group.clone(), type_.kind.clone()))
+            .or_insert_with(new);
+        definition.versions.push(ServedVersion {
+            name: type_.version.clone(),
+            schema: None,
+        });
     }
 
     fn definition(&self, id: &ObjectId) -> Option<&Definition> {
@@ -67,14 +82,27 @@ impl Kinds {
     }
 
     fn versions(&self, id: &ObjectId) -> &[ServedVersion] {
-        self.definition(id).map_or(&[], |definition| &definition.versions)
+        self.definition(id)
+            .map_or(&[], |definition| &definition.versions)
     }
 
     /// The CRD of a custom kind, if its name is known.
     pub fn crd_of(&self, id: &ObjectId) -> Option<ObjectId> {
-        let name = self.definition(id).filter(|_| !kinds::is_built_in(id))?.name.clone();
-        let (group, kind) = ("apiextensions.k8s.io".into(), "CustomResourceDefinition".into());
-        Some(ObjectId { group, kind, name, ..ObjectId::default() })
+        let name = self
+            .definition(id)
+            .filter(|_| !kinds::is_built_in(id))?
+            .name
+            .clone();
+        let (group, kind) = (
+            "apiextensions.k8s.io".into(),
+            "CustomResourceDefinition".into(),
+        );
+        Some(ObjectId {
+            group,
+            kind,
+            name,
+            ..ObjectId::default()
+        })
     }
 
     /// `None` if nothing tells.
@@ -82,32 +110,61 @@ impl Kinds {
         match id.group.as_str() {
             CLUSTER_GROUP => Some(id.kind == "InternalMemberCluster"),
             PLACEMENT_GROUP => Some(!id.kind.starts_with("Cluster")),
-            _ => self.definition(id).map(|definition| definition.is_namespaced).or(kinds::is_namespaced(id)),
+            _ => self
+                .definition(id)
+                .map(|definition| definition.is_namespaced)
+                .or(kinds::is_namespaced(id)),
         }
     }
 
     pub fn why_unserved(&self, id: &ObjectId) -> Option<String> {
-        let names: Vec<_> = self.versions(id).iter().map(|version| version.name.as_str()).collect();
+        let names: Vec<_> = self
+            .versions(id)
+            .iter()
+            .map(|version| version.name.as_str())
+            .collect();
         if names.contains(&id.version.as_str()) {
             return None;
         }
-        let server = if kinds::is_built_in(id) { "the hub" } else { "its CRD" };
-        let by_definition = || format!("{server} serves {}, and not {}", names.join(", "), id.version);
+        let server = if kinds::is_built_in(id) {
+            "the hub"
+        } else {
+            "its CRD"
+        };
+        let by_definition = || {
+            format!(
+                "{server} serves {}, and not {}",
+                names.join(", "),
+                id.version
+            )
+        };
         kinds::why_unserved(id).or_else(|| (!names.is_empty()).then(by_definition))
     }
 
     pub fn schema(&self, id: &ObjectId) -> Option<Schema<'_>> {
         Schema::built_in(id).or_else(|| {
-            let (text, parsed) =
-                self.versions(id).iter().find(|version| version.name == id.version)?.schema.as_ref()?;
-            Some(Schema::new(parsed.get_or_init(|| serde_json::from_str(text).unwrap_or_default())))
+            let (text, parsed) = self
+                .versions(id)
+                .iter()
+                .find(|version| version.name == id.version)?
+                .schema
+                .as_ref()?;
+            Some(Schema::new(parsed.get_or_init(|| {
+                serde_json::from_str(text).unwrap_or_default()
+            })))
         })
     }
 
     /// The version in which KubeFleet reads a namespace's contents.
     pub fn preferred_version<'a>(&'a self, id: &'a ObjectId) -> &'a str {
-        let unlisted = if id.group == "autoscaling" { "v2" } else { &id.version };
-        self.versions(id).first().map_or(unlisted, |version| &version.name)
+        let unlisted = if id.group == "autoscaling" {
+            "v2"
+        } else {
+            &id.version
+        };
+        self.versions(id)
+            .first()
+            .map_or(unlisted, |version| &version.name)
     }
 }
 
@@ -116,13 +173,21 @@ pub fn convert(object: &mut Value, version: &str) {
     const PERCENT: &str = "targetCPUUtilizationPercentage";
     let group = ObjectId::of(object).group;
     object["apiVersion"] = format!("{group}/{version}").trim_start_matches('/').into();
-    let Some(spec) = object.get_mut("spec").and_then(Value::as_object_mut).filter(|_| group == "autoscaling") else {
+    let Some(spec) = object
+        .get_mut("spec")
+        .and_then(Value::as_object_mut)
+        .filter(|_| group == "autoscaling")
+    else {
         return;
     };
     if version == "v1" {
         spec.remove("behavior");
         let metrics = spec.remove("metrics").unwrap_or_default();
-        let cpu = metrics.as_array().into_iter().flatten().find(|metric| metric["resource"]["name"] == "cpu");
+        let cpu = metrics
+            .as_array()
+            .into_iter()
+            .flatten()
+            .find(|metric| metric["resource"]["name"] == "cpu");
         let percent = cpu.and_then(|metric| metric.pointer("/resource/target/averageUtilization"));
         spec.extend(percent.map(|percent| (PERCENT.into(), percent.clone())));
     } else if let Some(percent) = spec.remove(PERCENT) {

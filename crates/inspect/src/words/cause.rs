@@ -150,13 +150,24 @@ fn sentence(cause: &Cause) -> String {
 }
 
 fn clusters_lack(clusters: &[String], lacks: &[Lack], idle: Option<Idle>) -> String {
-    let lack = format!("{} ({}) to get {}", count(clusters.len(), "cluster"), some_of(clusters, 3), listed(lacks, 2));
+    let lack = format!(
+        "{} ({}) to get {}",
+        count(clusters.len(), "cluster"),
+        some_of(clusters, 3),
+        listed(lacks, 2)
+    );
     let why = match idle {
         None => return format!("the rollout under way is for {lack}"),
-        Some(Idle::NeedsRun) => return format!("its strategy is External, and it takes an update run for {lack}"),
-        Some(Idle::OverrideNamesNoPlacement) => "starts no rollout for an override without spec.placement",
+        Some(Idle::NeedsRun) => {
+            return format!("its strategy is External, and it takes an update run for {lack}");
+        }
+        Some(Idle::OverrideNamesNoPlacement) => {
+            "starts no rollout for an override without spec.placement"
+        }
         Some(Idle::Relabelled) => "starts no rollout for a change of a cluster's labels",
-        Some(Idle::Overdue) => "has started no rollout for it, as after a change of a cluster's labels",
+        Some(Idle::Overdue) => {
+            "has started no rollout for it, as after a change of a cluster's labels"
+        }
     };
     format!("it takes the next rollout for {lack}: KubeFleet {why}")
 }
@@ -167,7 +178,9 @@ fn gist(message: &str) -> &str {
 }
 
 fn stage(at: &RunPosition) -> String {
-    at.stage.as_ref().map_or("its end".into(), |stage| format!("stage {stage}"))
+    at.stage
+        .as_ref()
+        .map_or("its end".into(), |stage| format!("stage {stage}"))
 }
 
 fn listed(items: &[impl Display], most: usize) -> String {
@@ -186,7 +199,11 @@ fn named(selectors: &[ResourceSelector]) -> String {
 impl Display for Refusals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(wants) = &self.affinity {
-            write!(f, ". Its affinity {}", wants.replace(", and the label is absent", ""))?;
+            write!(
+                f,
+                ". Its affinity {}",
+                wants.replace(", and the label is absent", "")
+            )?;
         }
         for (reason, clusters) in self.reasons.iter().take(3) {
             write!(f, ". On {}: {reason}", some_of(clusters, 3))?;

@@ -4,7 +4,10 @@ use std::fmt::{self, Display};
 
 use crate::facts::cluster::{Detail, NotPicked, Running, Stage};
 
-pub(crate) fn as_text<S: serde::Serializer>(value: &impl Display, serializer: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn as_text<S: serde::Serializer>(
+    value: &impl Display,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     serializer.collect_str(value)
 }
 
@@ -43,16 +46,33 @@ impl Display for Detail {
             Self::Message(message) => f.write_str(message),
             Self::Object(problem) => f.write_str(&problem.describe()),
             Self::MemberFails { type_, work } => {
-                write!(f, "the member reports {}=False on Work {work}", type_.as_str())
+                write!(
+                    f,
+                    "the member reports {}=False on Work {work}",
+                    type_.as_str()
+                )
             }
             Self::MemberIsSilent { type_, work } => {
-                write!(f, "the member has not reported {} on Work {work}", type_.as_str())
+                write!(
+                    f,
+                    "the member has not reported {} on Work {work}",
+                    type_.as_str()
+                )
             }
-            Self::StatusLags => f.write_str("the generator has yet to pass the member's report on to the binding"),
+            Self::StatusLags => {
+                f.write_str("the generator has yet to pass the member's report on to the binding")
+            }
             Self::StatusMissing => f.write_str("the generator has not reported on it"),
-            Self::WorkOutstanding(work) => write!(f, "the generator has yet to bring Work {work} in line"),
-            Self::Gated { generation } => write!(f, "RolloutStarted is not set for generation {generation} yet"),
-            Self::Unbound(message) => f.write_str(format!("scheduled, but not bound yet. {message}").trim_end()),
+            Self::WorkOutstanding(work) => {
+                write!(f, "the generator has yet to bring Work {work} in line")
+            }
+            Self::Gated { generation } => write!(
+                f,
+                "RolloutStarted is not set for generation {generation} yet"
+            ),
+            Self::Unbound(message) => {
+                f.write_str(format!("scheduled, but not bound yet. {message}").trim_end())
+            }
             Self::NotReached => f.write_str("the rollout has not come to this cluster yet"),
             Self::BeingDeleted => f.write_str("the binding is being deleted"),
             Self::ClusterLeft => f.write_str("the cluster has left the fleet"),
@@ -65,17 +85,28 @@ impl Display for Detail {
 impl Display for NotPicked {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::BindingMissing => {
-                f.write_str("the scheduler picked it, and its binding is yet to be made or was evicted")
-            }
-            Self::PassedOver { reason, affinity: None } => write!(f, "the scheduler passed it over: {reason}"),
-            Self::PassedOver { reason, affinity: Some(wants) } => {
-                write!(f, "the scheduler passed it over: {reason} (its affinity {wants})")
+            Self::BindingMissing => f.write_str(
+                "the scheduler picked it, and its binding is yet to be made or was evicted",
+            ),
+            Self::PassedOver {
+                reason,
+                affinity: None,
+            } => write!(f, "the scheduler passed it over: {reason}"),
+            Self::PassedOver {
+                reason,
+                affinity: Some(wants),
+            } => {
+                write!(
+                    f,
+                    "the scheduler passed it over: {reason} (its affinity {wants})"
+                )
             }
             Self::Affinity(wants) => write!(f, "its affinity {wants}"),
             Self::NotNamed => f.write_str("it is not in the policy's clusterNames"),
             Self::EnoughClusters => f.write_str("the policy has as many clusters as it wants"),
-            Self::NoReason => f.write_str("it has no binding, and the scheduler has recorded no reason"),
+            Self::NoReason => {
+                f.write_str("it has no binding, and the scheduler has recorded no reason")
+            }
         }
     }
 }
@@ -87,11 +118,19 @@ impl Display for Running {
             Self::NoWork => f.write_str("nothing: there is no Work"),
             Self::Unknown => f.write_str("unknown, since the Works can't be read"),
             Self::Applied(revision) => f.write_str(revision),
-            Self::PartlyApplied(revision) => write!(f, "{revision} in part: some of it failed to apply"),
-            Self::Unconfirmed(revision) => {
-                write!(f, "what was there before; the member has not confirmed {revision} yet")
+            Self::PartlyApplied(revision) => {
+                write!(f, "{revision} in part: some of it failed to apply")
             }
-            Self::OnlyCompared(revision) => write!(f, "what was there before; {revision} is only compared with it"),
+            Self::Unconfirmed(revision) => {
+                write!(
+                    f,
+                    "what was there before; the member has not confirmed {revision} yet"
+                )
+            }
+            Self::OnlyCompared(revision) => write!(
+                f,
+                "what was there before; {revision} is only compared with it"
+            ),
             Self::Mixed(revisions) => write!(f, "a mix of {}", revisions.join(" and ")),
         }
     }

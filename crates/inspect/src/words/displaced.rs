@@ -23,7 +23,11 @@ pub struct DisplacedObject {
 
 impl DisplacedObject {
     pub fn new(displaced: &Displaced) -> Self {
-        let (object, home) = displaced.found.as_ref().map(|(object, home)| (object.to_string(), home.clone())).unzip();
+        let (object, home) = displaced
+            .found
+            .as_ref()
+            .map(|(object, home)| (object.to_string(), home.clone()))
+            .unzip();
         let under_kubefleet = match displaced.is_in_extra_work {
             true => "delete it at once, and create it again only with the next revision",
             false => "delete it and create it anew with the next revision",
@@ -40,19 +44,39 @@ impl DisplacedObject {
                  or let it be recreated with fleet-workgen/allow-recreate"
             }
         });
-        Self { work: displaced.work.to_string(), object, home, under_kubefleet, obstacle, harm }
+        Self {
+            work: displaced.work.to_string(),
+            object,
+            home,
+            under_kubefleet,
+            obstacle,
+            harm,
+        }
     }
 
     pub fn describe(&self) -> String {
         let object = self.object.as_deref().unwrap_or("An object");
-        let home = self.home.as_deref().map(|home| format!(", and its home is {home}")).unwrap_or_default();
-        format!("{object} is in Work {}{home}. KubeFleet's generator would {}", self.work, self.under_kubefleet)
+        let home = self
+            .home
+            .as_deref()
+            .map(|home| format!(", and its home is {home}"))
+            .unwrap_or_default();
+        format!(
+            "{object} is in Work {}{home}. KubeFleet's generator would {}",
+            self.work, self.under_kubefleet
+        )
     }
 
     /// What to know before it is handed over.
     pub fn cautions(&self) -> impl Iterator<Item = String> {
-        let obstacle = self.obstacle.iter().map(|obstacle| format!("It can't be handed over: {obstacle}"));
-        obstacle.chain(self.harm.map(|harm| format!("A hand-over would harm it: {harm}")))
+        let obstacle = self
+            .obstacle
+            .iter()
+            .map(|obstacle| format!("It can't be handed over: {obstacle}"));
+        obstacle.chain(
+            self.harm
+                .map(|harm| format!("A hand-over would harm it: {harm}")),
+        )
     }
 }
 
@@ -79,13 +103,19 @@ impl HandOverReport {
             detail: progress.to_string(),
             next: progress.remedy().map(|remedy| hub.complete(&remedy)),
             is_retried: progress.phase == Phase::NotTaken,
-            is_running: !matches!(progress.phase, Phase::Queued(_) | Phase::NotTaken | Phase::Unhealthy),
+            is_running: !matches!(
+                progress.phase,
+                Phase::Queued(_) | Phase::NotTaken | Phase::Unhealthy
+            ),
         }
     }
 
     /// The one between its own Works, and then those of Works that are leaving.
     pub fn all_of(binding: &Key, assessment: &Assessment, hub: &HubAccess) -> Vec<Self> {
         let own = assessment.plan().and_then(|plan| plan.hand_over.as_ref());
-        own.into_iter().chain(&assessment.departures).map(|progress| Self::new(binding, progress, hub)).collect()
+        own.into_iter()
+            .chain(&assessment.departures)
+            .map(|progress| Self::new(binding, progress, hub))
+            .collect()
     }
 }

@@ -45,27 +45,50 @@ pub(crate) fn explain(
     objects: &Objects,
     listed: &[Option<Arc<Override>>],
 ) -> Vec<OverrideReport> {
-    let of_listed = binding.override_snapshots().zip(listed).map(|((kind, key), body)| match body {
-        Some(body) => report(body, cluster, objects),
-        None => OverrideReport {
-            kind: kind.name(),
-            snapshot: key.to_string(),
-            listed: true,
-            remark: Some("it is pruned, was never there, or can't be read".into()),
-            selects: Vec::new(),
-            rules: Vec::new(),
-        },
-    });
+    let of_listed =
+        binding
+            .override_snapshots()
+            .zip(listed)
+            .map(|((kind, key), body)| match body {
+                Some(body) => report(body, cluster, objects),
+                None => OverrideReport {
+                    kind: kind.name(),
+                    snapshot: key.to_string(),
+                    listed: true,
+                    remark: Some("it is pruned, was never there, or can't be read".into()),
+                    selects: Vec::new(),
+                    rules: Vec::new(),
+                },
+            });
     let mut reports: Vec<_> = of_listed.collect();
-    let namespaces: BTreeSet<_> =
-        objects.iter().flatten().map(|(id, _)| id.namespace.as_str()).chain(["", placement.key.namespace()]).collect();
+    let namespaces: BTreeSet<_> = objects
+        .iter()
+        .flatten()
+        .map(|(id, _)| id.namespace.as_str())
+        .chain(["", placement.key.namespace()])
+        .collect();
     let may_bear = |body: &&Arc<Override>| {
-        namespaces.contains(body.key.namespace()) && binding.override_snapshots().all(|(_, key)| key != body.key)
+        namespaces.contains(body.key.namespace())
+            && binding.override_snapshots().all(|(_, key)| key != body.key)
     };
-    for body in placement.facts.overrides.values().map(|latest| &latest.body).filter(may_bear) {
+    for body in placement
+        .facts
+        .overrides
+        .values()
+        .map(|latest| &latest.body)
+        .filter(may_bear)
+    {
         let report = report(body, cluster, objects);
-        let named = body.spec.placement.as_ref().map(|named| named.name.as_str());
-        if !report.selects.is_empty() || named.map_or(body.key.is_namespaced(), |name| name == placement.key.name()) {
+        let named = body
+            .spec
+            .placement
+            .as_ref()
+            .map(|named| named.name.as_str());
+        if !report.selects.is_empty()
+            || named.map_or(body.key.is_namespaced(), |name| {
+                name == placement.key.name()
+            })
+        {
             reports.push(OverrideReport {
                 listed: false,
                 remark: Some(why_unlisted(body, &report, &placement.key, objects)),
@@ -76,23 +99,41 @@ pub(crate) fn explain(
     reports
 }
 
-fn selected<'a>(body: &'a Override, objects: &'a Objects) -> impl Iterator<Item = &'a (ObjectId, bool)> {
-    objects.iter().flatten().filter(|(id, _)| body.times_selected(id) > 0)
+fn selected<'a>(
+    body: &'a Override,
+    objects: &'a Objects,
+) -> impl Iterator<Item = &'a (ObjectId, bool)> {
+    objects
+        .iter()
+        .flatten()
+        .filter(|(id, _)| body.times_selected(id) > 0)
 }
 
 fn report(body: &Override, cluster: &Cluster, objects: &Objects) -> OverrideReport {
-    let selects: Vec<_> = selected(body, objects).map(|(id, _)| id.to_string()).collect();
+    let selects: Vec<_> = selected(body, objects)
+        .map(|(id, _)| id.to_string())
+        .collect();
     OverrideReport {
         kind: body.key.override_kind().name(),
         snapshot: body.key.to_string(),
         listed: true,
-        remark: (selects.is_empty() && objects.is_some()).then(|| "it selects nothing in this revision".into()),
+        remark: (selects.is_empty() && objects.is_some())
+            .then(|| "it selects nothing in this revision".into()),
         selects,
-        rules: body.rules().iter().map(|rule| explain_rule(rule, cluster)).collect(),
+        rules: body
+            .rules()
+            .iter()
+            .map(|rule| explain_rule(rule, cluster))
+            .collect(),
     }
 }
 
-fn why_unlisted(body: &Override, report: &OverrideReport, placement: &Key, objects: &Objects) -> String {
+fn why_unlisted(
+    body: &Override,
+    report: &OverrideReport,
+    placement: &Key,
+    objects: &Objects,
+) -> String {
     match (&body.spec.placement, &report.remark) {
         (Some(named), _) if !body.is_for(placement) => {
             let scope = if placement.is_namespaced() { "Namespaced" } else { "Cluster" };
@@ -116,7 +157,10 @@ fn why_unlisted(body: &Override, report: &OverrideReport, placement: &Key, objec
 
 fn explain_rule(rule: &OverrideRule, cluster: &Cluster) -> RuleReport {
     let verdict = rule_matches(rule.cluster_selector.as_ref(), &cluster.labels);
-    let terms = rule.cluster_selector.as_ref().map(|selector| &selector.cluster_selector_terms[..]);
+    let terms = rule
+        .cluster_selector
+        .as_ref()
+        .map(|selector| &selector.cluster_selector_terms[..]);
     let why = match (&verdict, terms) {
         (Err(invalid), _) => invalid.to_string(),
         (_, None) => "it has no clusterSelector".into(),
@@ -124,7 +168,10 @@ fn explain_rule(rule: &OverrideRule, cluster: &Cluster) -> RuleReport {
         (Ok(true), _) => "the cluster's labels match".into(),
         (Ok(false), Some(terms)) => {
             let reasons = terms.iter().map(|term| match &term.label_selector {
-                Some(selector) => unmet(selector, &cluster.labels).ok().flatten().unwrap_or_default(),
+                Some(selector) => unmet(selector, &cluster.labels)
+                    .ok()
+                    .flatten()
+                    .unwrap_or_default(),
                 None => "a term has no labelSelector".into(),
             });
             reasons.collect::<Vec<_>>().join("; ")
@@ -135,6 +182,14 @@ fn explain_rule(rule: &OverrideRule, cluster: &Cluster) -> RuleReport {
         .iter()
         .map(|operation| format!("{} {}", operation.op.as_str(), operation.path))
         .collect();
-    let action = if rule.override_type == Some(OverrideType::Delete) { "Delete".into() } else { operations.join(", ") };
-    RuleReport { matches: verdict == Ok(true), why, action }
+    let action = if rule.override_type == Some(OverrideType::Delete) {
+        "Delete".into()
+    } else {
+        operations.join(", ")
+    };
+    RuleReport {
+        matches: verdict == Ok(true),
+        why,
+        action,
+    }
 }

@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 use workgen_api::{Family, keys};
 use workgen_core::{Key, ObjectId};
 
-use super::command::{HubAccess, fleet_arguments, namespace_flag, object_arguments, on_member, quoted};
+use super::command::{
+    HubAccess, fleet_arguments, namespace_flag, object_arguments, on_member, quoted,
+};
 use crate::explain::remedy::{Advice, HubCommand, LeadTime, MemberCommand, Remedy};
 use crate::facts::cluster::Stage;
 
@@ -12,7 +14,11 @@ impl Remedy {
     pub fn in_words(&self, hub: &HubAccess) -> String {
         match self {
             Self::OnHub(command) => for_the_hub(command, hub),
-            Self::OnMember { cluster, object, command } => for_a_member(cluster, object, *command),
+            Self::OnMember {
+                cluster,
+                object,
+                command,
+            } => for_a_member(cluster, object, *command),
             Self::Advice(advice) => advise(advice),
         }
     }
@@ -21,37 +27,68 @@ impl Remedy {
 fn for_the_hub(command: &HubCommand, hub: &HubAccess) -> String {
     let patch = |family, key, flags: &str, patch: Value| {
         let object = fleet_arguments(family, key);
-        hub.kubectl(&format!("patch {object}{flags} --type=merge -p {}", quoted(&patch.to_string())))
+        hub.kubectl(&format!(
+            "patch {object}{flags} --type=merge -p {}",
+            quoted(&patch.to_string())
+        ))
     };
     match command {
-        HubCommand::ListAgentPods => format!("Check its pod and its log: {}", hub.kubectl("get pods -n fleet-system")),
+        HubCommand::ListAgentPods => format!(
+            "Check its pod and its log: {}",
+            hub.kubectl("get pods -n fleet-system")
+        ),
         HubCommand::ListWorksOfLeaving { cluster } => format!(
             "Its member agent must confirm that it has left, or KubeFleet must give up on it. Then its Works must \
              go: {}",
             hub.kubectl(&format!("get works -n {}", keys::member_namespace(cluster)))
         ),
-        HubCommand::DeleteBinding(key) => hub.kubectl(&format!("delete {}", fleet_arguments(Family::Binding, key))),
-        HubCommand::ChangeHistoryLimit { placement, limit } => {
-            patch(Family::Placement, placement, "", json!({"spec": {"revisionHistoryLimit": limit}}))
+        HubCommand::DeleteBinding(key) => {
+            hub.kubectl(&format!("delete {}", fleet_arguments(Family::Binding, key)))
         }
-        HubCommand::Touch { object, now } => {
-            hub.kubectl(&format!("annotate {} --overwrite fleet-workgen/rollout={now:.0}", object_arguments(object)))
-        }
-        HubCommand::CreateRun { placement, strategy, lead_time } => {
-            create_run(placement, strategy, lead_time.as_ref(), hub)
-        }
+        HubCommand::ChangeHistoryLimit { placement, limit } => patch(
+            Family::Placement,
+            placement,
+            "",
+            json!({"spec": {"revisionHistoryLimit": limit}}),
+        ),
+        HubCommand::Touch { object, now } => hub.kubectl(&format!(
+            "annotate {} --overwrite fleet-workgen/rollout={now:.0}",
+            object_arguments(object)
+        )),
+        HubCommand::CreateRun {
+            placement,
+            strategy,
+            lead_time,
+        } => create_run(placement, strategy, lead_time.as_ref(), hub),
         HubCommand::LiftHold { cluster } => {
             let member = fleet_arguments(Family::Member, &Key::new("", cluster));
-            format!("{}  # once the reason has passed", hub.kubectl(&format!("annotate {member} {}-", keys::HOLD)))
+            format!(
+                "{}  # once the reason has passed",
+                hub.kubectl(&format!("annotate {member} {}-", keys::HOLD))
+            )
         }
-        HubCommand::StartRun(run) => patch(Family::UpdateRun, run, "", json!({"spec": {"state": "Run"}})),
+        HubCommand::StartRun(run) => patch(
+            Family::UpdateRun,
+            run,
+            "",
+            json!({"spec": {"state": "Run"}}),
+        ),
         HubCommand::Approve { request, is_v0_3 } => approve(request, *is_v0_3, hub),
-        HubCommand::ApproveAgain { request, generation, now } => {
+        HubCommand::ApproveAgain {
+            request,
+            generation,
+            now,
+        } => {
             let approved = json!({
                 "type": "Approved", "status": "True", "reason": "Approved", "message": "",
                 "observedGeneration": generation, "lastTransitionTime": format!("{now:.0}"),
             });
-            patch(Family::Approval, request, " --subresource=status", json!({"status": {"conditions": [approved]}}))
+            patch(
+                Family::Approval,
+                request,
+                " --subresource=status",
+                json!({"status": {"conditions": [approved]}}),
+            )
         }
         // With another stamp the Work is out of date, and is written again.
         HubCommand::Repair { work, placement } => format!(
@@ -66,21 +103,40 @@ fn for_the_hub(command: &HubCommand, hub: &HubAccess) -> String {
     }
 }
 
-fn create_run(placement: &Key, strategy: &str, lead_time: Option<&LeadTime>, hub: &HubAccess) -> String {
+fn create_run(
+    placement: &Key,
+    strategy: &str,
+    lead_time: Option<&LeadTime>,
+    hub: &HubAccess,
+) -> String {
     let create = |state, flags: &str| {
         let run = quoted(&new_run(placement, strategy, state).to_string());
-        format!("echo {run} | {}", hub.kubectl(&format!("create -f -{flags}")))
+        format!(
+            "echo {run} | {}",
+            hub.kubectl(&format!("create -f -{flags}"))
+        )
     };
-    let Some(LeadTime { needs_trial_run, seconds }) = lead_time else { return create("Run", "") };
+    let Some(LeadTime {
+        needs_trial_run,
+        seconds,
+    }) = lead_time
+    else {
+        return create("Run", "");
+    };
     let mut steps = Vec::new();
     if *needs_trial_run {
         let namespace = namespace_flag(placement);
         steps.push(format!("trial=$({})", create("Initialize", " -o name")));
-        steps.push(hub.kubectl(&format!("wait --for=condition=Initialized{namespace} $trial")));
+        steps.push(hub.kubectl(&format!(
+            "wait --for=condition=Initialized{namespace} $trial"
+        )));
         steps.push(hub.kubectl(&format!("delete{namespace} $trial")));
     }
     steps.extend([format!("sleep {seconds}"), create("Run", "")]);
-    format!("{}  # a run that came sooner would ship the revision from before the change", steps.join(" && "))
+    format!(
+        "{}  # a run that came sooner would ship the revision from before the change",
+        steps.join(" && ")
+    )
 }
 
 fn new_run(placement: &Key, strategy: &str, state: &str) -> Value {
@@ -99,8 +155,15 @@ fn new_run(placement: &Key, strategy: &str, state: &str) -> Value {
 
 /// KubeFleet's plugin spelled its flag otherwise up to v0.3.1.
 fn approve(request: &Key, is_v0_3: Option<bool>, hub: &HubAccess) -> String {
-    let kind = Family::Approval.kind(request.is_namespaced()).name().to_lowercase();
-    let arguments = format!("approve {kind} --name {}{}", quoted(request.name()), namespace_flag(request));
+    let kind = Family::Approval
+        .kind(request.is_namespaced())
+        .name()
+        .to_lowercase();
+    let arguments = format!(
+        "approve {kind} --name {}{}",
+        quoted(request.name()),
+        namespace_flag(request)
+    );
     let older = hub.fleet_plugin(&arguments, "--hubClusterContext");
     let newer = hub.fleet_plugin(&arguments, "--hub-cluster-context");
     match is_v0_3 {
@@ -112,7 +175,10 @@ fn approve(request: &Key, is_v0_3: Option<bool>, hub: &HubAccess) -> String {
 
 fn for_a_member(cluster: &str, object: &ObjectId, command: MemberCommand) -> String {
     let object = object_arguments(object);
-    let see_owner = on_member(cluster, &format!("get {object} -o jsonpath='{{.metadata.ownerReferences}}'"));
+    let see_owner = on_member(
+        cluster,
+        &format!("get {object} -o jsonpath='{{.metadata.ownerReferences}}'"),
+    );
     match command {
         MemberCommand::Describe => format!(
             "If it will never be ready, roll out a corrected revision. Look at it on the member: {}",
@@ -192,7 +258,9 @@ fn advise(advice: &Advice) -> String {
 fn for_stage(stage: Stage) -> &'static str {
     use Stage::*;
     match stage {
-        Undecodable => "Fix the object that the cause names. Until then this binding is left as it is.",
+        Undecodable => {
+            "Fix the object that the cause names. Until then this binding is left as it is."
+        }
         NoCluster => "Restore the MemberCluster, or delete the binding to remove its Works.",
         OverrideFailed => {
             "Fix the override, snapshot or cluster label that the cause names; `preview` tries a fix offline."
@@ -204,11 +272,19 @@ fn for_stage(stage: Stage) -> &'static str {
         DiffFailed => "See the member agent's log for why it can't compare the object.",
         NotAvailable => "If it will never be ready, roll out a corrected revision.",
         Syncing => "If this lasts, check that a work generator is running, and read its log.",
-        Applying | Comparing => "If this lasts, check that the member agent is running and reaches the hub.",
-        NotStarted => "If this lasts, check the rollout controller, or the staged update run and its approvals.",
+        Applying | Comparing => {
+            "If this lasts, check that the member agent is running and reaches the hub."
+        }
+        NotStarted => {
+            "If this lasts, check the rollout controller, or the staged update run and its approvals."
+        }
         Deleting => "If this lasts, look at the binding's finalizers.",
-        NotScheduled => "If it should be there, change the placement's policy, or the cluster's labels or taints.",
-        Compared => "Nothing is applied under ReportDiff. Review the diffs, then switch the strategy to apply.",
+        NotScheduled => {
+            "If it should be there, change the placement's policy, or the cluster's labels or taints."
+        }
+        Compared => {
+            "Nothing is applied under ReportDiff. Review the diffs, then switch the strategy to apply."
+        }
         Available => "Nothing.",
     }
 }

@@ -5,8 +5,7 @@ use serde_json::Value;
 /// YAML that kubectl reads back as the same value.
 pub fn to_yaml(value: &Value) -> anyhow::Result<String> {
     // Folding long lines would hide which part of a value a diff is about.
-    let options =
-        serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX, prefer_block_scalars: !has_leading_tab(value) };
+    let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX, prefer_block_scalars: !has_leading_tab(value) };
     Ok(serde_saphyr::to_string_with_options(value, options)?)
 }
 
@@ -23,10 +22,14 @@ fn has_leading_tab(value: &Value) -> bool {
 /// The end of a message about an unknown name: the nearest known one, if any is near.
 pub fn did_you_mean<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {
     let likeness = |known: &str| strsim::jaro_winkler(&name.to_lowercase(), &known.to_lowercase());
-    let nearest = known.map(|known| (likeness(known), known)).max_by(|a, b| a.0.total_cmp(&b.0));
+    let nearest = known
+        .map(|known| (likeness(known), known))
+        .max_by(|a, b| a.0.total_cmp(&b.0));
     nearest
         .filter(|(likeness, _)| *likeness > 0.7)
-        .map_or(String::new(), |(_, known)| format!("; did you mean {known}?"))
+        .map_or(String::new(), |(_, known)| {
+            format!("; did you mean {known}?")
+        })
 }
 
 /// "1 cluster", "2 clusters".
@@ -37,7 +40,11 @@ pub fn count(number: usize, noun: &str) -> String {
 /// The first few names, and how many more there are.
 pub fn some_of(names: &[impl AsRef<str>], most: usize) -> String {
     let shown: Vec<_> = names.iter().take(most).map(AsRef::as_ref).collect();
-    let more = if names.len() > most { format!(" and {} more", names.len() - most) } else { String::new() };
+    let more = if names.len() > most {
+        format!(" and {} more", names.len() - most)
+    } else {
+        String::new()
+    };
     shown.join(", ") + &more
 }
 
@@ -48,7 +55,11 @@ pub fn shortened(text: &str) -> String {
     if text.len() <= HEAD + TAIL {
         return text.into();
     }
-    format!("{} ... {}", &text[..text.floor_char_boundary(HEAD)], &text[text.ceil_char_boundary(text.len() - TAIL)..])
+    format!(
+        "{} ... {}",
+        &text[..text.floor_char_boundary(HEAD)],
+        &text[text.ceil_char_boundary(text.len() - TAIL)..]
+    )
 }
 
 /// Such as `45s`, `21m`, `3h` or `12d`.

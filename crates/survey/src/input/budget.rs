@@ -22,24 +22,48 @@ impl Default for Budget {
 }
 
 fn exceeded(line: usize, cause: &str) -> SyntaxError {
-    SyntaxError(line, format!("{cause}: reading the input would take over {} MiB of memory", BUDGET_BYTES >> 20))
+    SyntaxError(
+        line,
+        format!(
+            "{cause}: reading the input would take over {} MiB of memory",
+            BUDGET_BYTES >> 20
+        ),
+    )
 }
 
 impl Budget {
-    pub(super) fn spend_on_aliases(&mut self, bytes: usize, line: usize) -> Result<(), SyntaxError> {
-        self.left = self.left.checked_sub(bytes).ok_or_else(|| exceeded(line, "the aliases expand too far"))?;
+    pub(super) fn spend_on_aliases(
+        &mut self,
+        bytes: usize,
+        line: usize,
+    ) -> Result<(), SyntaxError> {
+        self.left = self
+            .left
+            .checked_sub(bytes)
+            .ok_or_else(|| exceeded(line, "the aliases expand too far"))?;
         Ok(())
     }
 
     /// For documents and the items of a list, each of which is held apart.
-    pub(super) fn spend_on_objects(&mut self, count: usize, line: usize) -> Result<(), SyntaxError> {
+    pub(super) fn spend_on_objects(
+        &mut self,
+        count: usize,
+        line: usize,
+    ) -> Result<(), SyntaxError> {
         let bytes = count.saturating_mul(NODE_BYTES);
-        self.left = self.left.checked_sub(bytes).ok_or_else(|| exceeded(line, "there are too many objects"))?;
+        self.left = self
+            .left
+            .checked_sub(bytes)
+            .ok_or_else(|| exceeded(line, "there are too many objects"))?;
         Ok(())
     }
 
     pub(super) fn check_open(&self, bytes: usize, line: usize) -> Result<(), SyntaxError> {
-        if bytes > self.left { Err(exceeded(line, "this object is too large")) } else { Ok(()) }
+        if bytes > self.left {
+            Err(exceeded(line, "this object is too large"))
+        } else {
+            Ok(())
+        }
     }
 }
 

@@ -35,8 +35,14 @@ pub struct Files {
 /// The newest time in an object's metadata or status. A spec may hold times that are yet to come.
 fn newest_time(value: &Value) -> Option<Timestamp> {
     let of_field = |(name, field): (&String, &Value)| match field {
-        _ if ["spec", "annotations", "labels", "backReportedStatus"].contains(&name.as_str()) => None,
-        Value::String(time) if ["Time", "Timestamp", "Heartbeat", "time"].iter().any(|end| name.ends_with(end)) => {
+        _ if ["spec", "annotations", "labels", "backReportedStatus"].contains(&name.as_str()) => {
+            None
+        }
+        Value::String(time)
+            if ["Time", "Timestamp", "Heartbeat", "time"]
+                .iter()
+                .any(|end| name.ends_with(end)) =>
+        {
             time.parse().ok()
         }
         _ => newest_time(field),
@@ -62,20 +68,28 @@ pub fn read_dump(paths: &[PathBuf], warning: impl Fn(String)) -> Result<Files> {
     files.finish()
 }
 
-static SCHEMAS: LazyLock<[Value; Kind::GENERATORS.len()]> = LazyLock::new(|| Kind::GENERATORS.map(crd::object_schema));
+static SCHEMAS: LazyLock<[Value; Kind::GENERATORS.len()]> =
+    LazyLock::new(|| Kind::GENERATORS.map(crd::object_schema));
 
 impl Files {
     pub fn add(&mut self, mut object: Object, warning: impl Fn(String)) -> Result<()> {
-        let type_ = (text_at(&object.value, "/apiVersion"), text_at(&object.value, "/kind"));
+        let type_ = (
+            text_at(&object.value, "/apiVersion"),
+            text_at(&object.value, "/kind"),
+        );
         if type_ == SELECTION {
             let id = ObjectId::of(&object.value);
-            self.facts.selected.insert(Key::new(&id.namespace, &id.name), object.decode()?);
+            self.facts
+                .selected
+                .insert(Key::new(&id.namespace, &id.name), object.decode()?);
             return Ok(());
         }
         if type_ == HEADER {
             return self.add_header(&object);
         }
-        let Some(kind) = Kind::of(type_.0, type_.1) else { return Ok(()) };
+        let Some(kind) = Kind::of(type_.0, type_.1) else {
+            return Ok(());
+        };
         self.note_time(&object);
         self.families.insert(kind.family());
         if kind.is_generators() {
@@ -88,20 +102,34 @@ impl Files {
     }
 
     fn note_time(&mut self, object: &Object) {
-        self.facts.now = self.facts.now.max(newest_time(&object.value).unwrap_or_default());
+        self.facts.now = self
+            .facts
+            .now
+            .max(newest_time(&object.value).unwrap_or_default());
     }
 
     fn add_header(&mut self, header: &Object) -> Result<()> {
         self.note_time(header);
         self.has_header = true;
         self.facts.hub = header.decode()?;
-        let names = header.value["notPermitted"].as_array().into_iter().flatten();
+        let names = header.value["notPermitted"]
+            .as_array()
+            .into_iter()
+            .flatten();
         let kinds = names.filter_map(|name| Kind::ALL.iter().find(|kind| *name == kind.name()));
-        self.facts.gaps.kinds.extend(kinds.map(|kind| (*kind, Unread::Forbidden)));
+        self.facts
+            .gaps
+            .kinds
+            .extend(kinds.map(|kind| (*kind, Unread::Forbidden)));
         Ok(())
     }
 
-    fn add_generators(&mut self, kind: Kind, mut object: Object, warning: impl Fn(String)) -> Result<()> {
+    fn add_generators(
+        &mut self,
+        kind: Kind,
+        mut object: Object,
+        warning: impl Fn(String),
+    ) -> Result<()> {
         fill_defaults(&mut object.value, &SCHEMAS[kind as usize]);
         let key = Key::of(&object.settle_metadata(kind.is_namespaced())?);
         // Copied objects share a UID and written ones lack it, but the index tells objects apart by it.
@@ -130,14 +158,25 @@ impl Files {
                 object.describe()
             ));
         }
-        if self.dump.insert((kind, key), json.clone()).is_some_and(|earlier| earlier != json) {
-            warning(format!("{} is there twice, and this one counts", object.describe()));
+        if self
+            .dump
+            .insert((kind, key), json.clone())
+            .is_some_and(|earlier| earlier != json)
+        {
+            warning(format!(
+                "{} is there twice, and this one counts",
+                object.describe()
+            ));
         }
         Ok(())
     }
 
     pub fn finish(mut self) -> Result<Self> {
-        let has_stored_placement = self.facts.placements.values().any(|placement| placement.metadata.generation > 0);
+        let has_stored_placement = self
+            .facts
+            .placements
+            .values()
+            .any(|placement| placement.metadata.generation > 0);
         ensure!(
             !self.dump.is_empty() || has_stored_placement,
             "the input holds no binding, snapshot, MemberCluster or Work; for the files in Git, use preview"
@@ -155,7 +194,9 @@ impl Files {
 /// Drops nulls and fills in defaults wherever the schema knows the field, as the API server does.
 fn fill_defaults(value: &mut Value, schema: &Value) {
     match (value, schema["properties"].as_object()) {
-        (Value::Array(items), _) => items.iter_mut().for_each(|item| fill_defaults(item, &schema["items"])),
+        (Value::Array(items), _) => items
+            .iter_mut()
+            .for_each(|item| fill_defaults(item, &schema["items"])),
         (Value::Object(fields), Some(properties)) => {
             fields.retain(|name, field| !field.is_null() || !properties.contains_key(name));
             for (name, property) in properties {

@@ -36,7 +36,10 @@ struct Parsed {
 
 impl Parsed {
     fn new(value: &Value, line: usize) -> Self {
-        Self { json: value.to_string().into(), line }
+        Self {
+            json: value.to_string().into(),
+            line,
+        }
     }
 }
 
@@ -89,45 +92,70 @@ impl Reader<'_> {
 
     fn read_file(&mut self, name: &str, reader: impl Read, in_folder: bool) -> Result<()> {
         let mut bytes = Vec::new();
-        reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).with_context(|| format!("can't read {name}"))?;
+        reader
+            .take(MAX_FILE_BYTES + 1)
+            .read_to_end(&mut bytes)
+            .with_context(|| format!("can't read {name}"))?;
         check_size(name, bytes.len() as u64)?;
         let file: Rc<str> = name.into();
-        let at = |line| Location { file: file.clone(), line };
+        let at = |line| Location {
+            file: file.clone(),
+            line,
+        };
         let located = |SyntaxError(line, cause)| anyhow!("{}: {cause}", at(line));
         let text = decode_text(bytes).map_err(located)?;
-        let documents = match parse(&text, self.budget, &mut |line, text| (self.warn)(format!("{}: {text}", at(line))))
-        {
-            Err(SyntaxError(line, _)) if in_folder && !text.contains("apiVersion") && !text.contains("kind") => {
+        let documents = match parse(&text, self.budget, &mut |line, text| {
+            (self.warn)(format!("{}: {text}", at(line)))
+        }) {
+            Err(SyntaxError(line, _))
+                if in_folder && !text.contains("apiVersion") && !text.contains("kind") =>
+            {
                 (self.warn)(format!("{}: {NO_MANIFEST}", at(line)));
                 return Ok(());
             }
             parsed => parsed.map_err(located)?,
         };
         drop(text);
-        if documents.iter().all(|document| &*document.body.json == "null") {
+        if documents
+            .iter()
+            .all(|document| &*document.body.json == "null")
+        {
             (self.warn)(format!("{name} is empty"));
             self.empty_files.push(name.into());
         }
-        let open = |parsed: Parsed| anyhow::Ok((serde_json::from_str::<Value>(&parsed.json)?, at(parsed.line)));
+        let open = |parsed: Parsed| {
+            anyhow::Ok((
+                serde_json::from_str::<Value>(&parsed.json)?,
+                at(parsed.line),
+            ))
+        };
         let mut skipped = None;
         for Document { body, items } in documents {
             let (mut value, at) = open(body)?;
             if is_list(&value) {
-                items
-                    .into_iter()
-                    .try_for_each(|item| open(item).and_then(|(item, at)| unpack_item(item, at, &value, self.each)))?;
+                items.into_iter().try_for_each(|item| {
+                    open(item).and_then(|(item, at)| unpack_item(item, at, &value, self.each))
+                })?;
             } else if in_folder && folder::is_other_tools(&value) {
                 skipped.get_or_insert(at);
                 continue;
             } else if !items.is_empty() {
                 // Its items are no objects of their own, so they are all open at once.
-                let weight = items.iter().map(|item| budget::weight_of_json(&item.json)).sum();
+                let weight = items
+                    .iter()
+                    .map(|item| budget::weight_of_json(&item.json))
+                    .sum();
                 self.budget.check_open(weight, at.line).map_err(located)?;
-                value["items"] = items.into_iter().map(|item| Ok(open(item)?.0)).collect::<Result<Value>>()?;
+                value["items"] = items
+                    .into_iter()
+                    .map(|item| Ok(open(item)?.0))
+                    .collect::<Result<Value>>()?;
             }
             unpack(value, at, self.each)?;
         }
-        skipped.into_iter().for_each(|at| (self.warn)(format!("{at}: {NO_MANIFEST}")));
+        skipped
+            .into_iter()
+            .for_each(|at| (self.warn)(format!("{at}: {NO_MANIFEST}")));
         Ok(())
     }
 }
@@ -135,13 +163,21 @@ impl Reader<'_> {
 const NO_MANIFEST: &str = "skipped, as it is no Kubernetes object";
 
 fn check_size(name: &str, bytes: u64) -> Result<()> {
-    ensure!(bytes <= MAX_FILE_BYTES, "{name} is too large: the limit is {} MiB a file", MAX_FILE_BYTES >> 20);
+    ensure!(
+        bytes <= MAX_FILE_BYTES,
+        "{name} is too large: the limit is {} MiB a file",
+        MAX_FILE_BYTES >> 20
+    );
     Ok(())
 }
 
 fn decode_text(bytes: Vec<u8>) -> Result<String, SyntaxError> {
     let (text, encoding, has_errors) = UTF_8.decode(&bytes);
-    let fault = if has_errors { text.find('\u{fffd}') } else { text.find('\0') };
+    let fault = if has_errors {
+        text.find('\u{fffd}')
+    } else {
+        text.find('\0')
+    };
     if let Some(at) = fault {
         return Err(SyntaxError(
             1 + text[..at].matches('\n').count(),
@@ -149,47 +185,84 @@ fn decode_text(bytes: Vec<u8>) -> Result<String, SyntaxError> {
         ));
     }
     // Files that were joined with `cat` have a mark each.
-    Ok(text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n"))
+    Ok(text
+        .trim_start_matches('\u{feff}')
+        .replace("\n\u{feff}", "\n"))
 }
 
-fn parse(text: &str, budget: &mut Budget, warn: &mut dyn FnMut(usize, &str)) -> Result<Vec<Document>, SyntaxError> {
+fn parse(
+    text: &str,
+    budget: &mut Budget,
+    warn: &mut dyn FnMut(usize, &str),
+) -> Result<Vec<Document>, SyntaxError> {
     if !text.trim_start().starts_with(['{', '[']) {
         return yaml::parse(text, budget, warn);
     }
     // YAML's flow style starts the same way.
     json::parse(text, budget).or_else(|as_json| {
-        let looks_like_json = text.trim_start_matches(|c: char| c.is_whitespace() || "{[".contains(c)).starts_with('"');
-        yaml::parse(text, budget, warn).map_err(|as_yaml| if looks_like_json { as_json } else { as_yaml })
+        let looks_like_json = text
+            .trim_start_matches(|c: char| c.is_whitespace() || "{[".contains(c))
+            .starts_with('"');
+        yaml::parse(text, budget, warn)
+            .map_err(|as_yaml| if looks_like_json { as_json } else { as_yaml })
     })
 }
 
 fn is_list(value: &Value) -> bool {
     text_at(value, "/kind").ends_with("List")
-        && value.get("items").is_some_and(|items| items.is_array() || items.is_null())
+        && value
+            .get("items")
+            .is_some_and(|items| items.is_array() || items.is_null())
 }
 
 fn is_object_array(value: &Value) -> bool {
-    value.as_array().is_some_and(|items| items.iter().all(|item| item.get("kind").is_some()))
+    value
+        .as_array()
+        .is_some_and(|items| items.iter().all(|item| item.get("kind").is_some()))
 }
 
-fn unpack_item(mut item: Value, at: Location, list: &Value, each: &mut dyn FnMut(Object) -> Result<()>) -> Result<()> {
+fn unpack_item(
+    mut item: Value,
+    at: Location,
+    list: &Value,
+    each: &mut dyn FnMut(Object) -> Result<()>,
+) -> Result<()> {
     // The API's own lists leave the type out of their items.
-    let kind = text_at(list, "/kind").strip_suffix("List").filter(|kind| !kind.is_empty());
+    let kind = text_at(list, "/kind")
+        .strip_suffix("List")
+        .filter(|kind| !kind.is_empty());
     if let (Some(fields), Some(kind)) = (item.as_object_mut(), kind) {
-        fields.entry("apiVersion").or_insert(text_at(list, "/apiVersion").into());
+        fields
+            .entry("apiVersion")
+            .or_insert(text_at(list, "/apiVersion").into());
         fields.entry("kind").or_insert(kind.into());
     }
     unpack(item, at, each)
 }
 
-fn unpack(mut value: Value, at: Location, each: &mut dyn FnMut(Object) -> Result<()>) -> Result<()> {
+fn unpack(
+    mut value: Value,
+    at: Location,
+    each: &mut dyn FnMut(Object) -> Result<()>,
+) -> Result<()> {
     let is_object_array = is_object_array(&value);
     if is_list(&value) || is_object_array {
-        let items = if is_object_array { value.take() } else { value["items"].take() };
-        let Value::Array(items) = items else { return Ok(()) };
-        return items.into_iter().try_for_each(|item| unpack_item(item, at.clone(), &value, each));
+        let items = if is_object_array {
+            value.take()
+        } else {
+            value["items"].take()
+        };
+        let Value::Array(items) = items else {
+            return Ok(());
+        };
+        return items
+            .into_iter()
+            .try_for_each(|item| unpack_item(item, at.clone(), &value, each));
     }
-    let (api_version, kind) = (text_at(&value, "/apiVersion").to_owned(), text_at(&value, "/kind").to_owned());
+    let (api_version, kind) = (
+        text_at(&value, "/apiVersion").to_owned(),
+        text_at(&value, "/kind").to_owned(),
+    );
     match (api_version.is_empty(), kind.is_empty()) {
         _ if value.is_null() => Ok(()),
         (false, false) => each(Object { value, at }),

@@ -5,12 +5,20 @@ use serde_json::{Number, Value};
 pub(super) fn resolve(plain: &str) -> Result<Value, &'static str> {
     Ok(match plain {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
-        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => true.into(),
-        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => false.into(),
-        _ if is_not_finite(plain) => return Err("JSON has no infinity and no NaN; quote the value"),
+        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => {
+            true.into()
+        }
+        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => {
+            false.into()
+        }
+        _ if is_not_finite(plain) => {
+            return Err("JSON has no infinity and no NaN; quote the value");
+        }
         _ if plain.starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first)) => {
             let digits = plain.replace('_', "");
-            integer(&digits).or_else(|| float(&digits)).map_or_else(|| plain.into(), Value::Number)
+            integer(&digits)
+                .or_else(|| float(&digits))
+                .map_or_else(|| plain.into(), Value::Number)
         }
         _ => plain.into(),
     })
@@ -18,7 +26,10 @@ pub(super) fn resolve(plain: &str) -> Result<Value, &'static str> {
 
 fn is_not_finite(plain: &str) -> bool {
     matches!(plain, ".nan" | ".NaN" | ".NAN")
-        || matches!(plain.strip_prefix(['+', '-']).unwrap_or(plain), ".inf" | ".Inf" | ".INF")
+        || matches!(
+            plain.strip_prefix(['+', '-']).unwrap_or(plain),
+            ".inf" | ".Inf" | ".INF"
+        )
 }
 
 fn integer(text: &str) -> Option<Number> {
@@ -30,8 +41,16 @@ fn integer(text: &str) -> Option<Number> {
         [b'0', ..] => (8, unsigned),
         _ => (10, unsigned),
     };
-    let magnitude = i128::from(u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?);
-    Number::from_i128(if text.starts_with('-') { -magnitude } else { magnitude })
+    let magnitude = i128::from(
+        u64::from_str_radix(digits, radix)
+            .ok()
+            .filter(|_| !digits.starts_with('+'))?,
+    );
+    Number::from_i128(if text.starts_with('-') {
+        -magnitude
+    } else {
+        magnitude
+    })
 }
 
 fn float(text: &str) -> Option<Number> {

@@ -18,7 +18,11 @@ use super::{
 
 enum Open {
     Sequence(Vec<Value>),
-    Mapping { fields: Map<String, Value>, written: HashSet<String>, key: Option<Key> },
+    Mapping {
+        fields: Map<String, Value>,
+        written: HashSet<String>,
+        key: Option<Key>,
+    },
 }
 
 enum Key {
@@ -61,10 +65,15 @@ pub(super) fn parse(
     };
     for event in Parser::new_from_str(text) {
         let (event, span) = event.map_err(|error| match error.info() {
-            info if info.contains("recursion limit") || info.contains("nesting") => too_deep(error.marker().line()),
+            info if info.contains("recursion limit") || info.contains("nesting") => {
+                too_deep(error.marker().line())
+            }
             info => SyntaxError(
                 error.marker().line(),
-                format!("invalid YAML: {info}{}", respelling(text, error.marker().line())),
+                format!(
+                    "invalid YAML: {info}{}",
+                    respelling(text, error.marker().line())
+                ),
             ),
         })?;
         builder.take(event, span.start.line())?;
@@ -76,8 +85,14 @@ pub(super) fn parse(
 fn respelling(text: &str, line: usize) -> &'static str {
     let line = text.lines().nth(line.saturating_sub(1)).unwrap_or("");
     let hints = [
-        (&["\\'"][..], "; between double quotes, write ' without a backslash"),
-        (&["\"#", "'#", "]#", "}#"], "; put a space before the # of a comment"),
+        (
+            &["\\'"][..],
+            "; between double quotes, write ' without a backslash",
+        ),
+        (
+            &["\"#", "'#", "]#", "}#"],
+            "; put a space before the # of a comment",
+        ),
         (&["-]", "-,", "-}"], "; put a lone dash in quotes: \"-\""),
     ];
     hints
@@ -103,23 +118,43 @@ impl Builder<'_> {
                 return Err(too_deep(line));
             }
             Event::MappingStart(_, anchor, _) => {
-                self.open.push((Open::Mapping { fields: Map::new(), written: HashSet::new(), key: None }, anchor));
+                self.open.push((
+                    Open::Mapping {
+                        fields: Map::new(),
+                        written: HashSet::new(),
+                        key: None,
+                    },
+                    anchor,
+                ));
             }
-            Event::SequenceStart(_, anchor, _) => self.open.push((Open::Sequence(Vec::new()), anchor)),
+            Event::SequenceStart(_, anchor, _) => {
+                self.open.push((Open::Sequence(Vec::new()), anchor))
+            }
             Event::MappingEnd | Event::SequenceEnd => match self.open.pop() {
                 Some((Open::Sequence(items), anchor)) => self.add(items.into(), anchor, line)?,
-                Some((Open::Mapping { fields, .. }, anchor)) => self.add(fields.into(), anchor, line)?,
+                Some((Open::Mapping { fields, .. }, anchor)) => {
+                    self.add(fields.into(), anchor, line)?
+                }
                 None => {}
             },
             Event::Scalar(text, style, anchor, tag) => match self.open.last_mut() {
-                Some((Open::Mapping { key: key @ None, .. }, _)) if text == "<<" && style == ScalarStyle::Plain => {
-                    *key = Some(Key::Merge)
-                }
-                _ => self.add(typed(&text, style, tag.as_deref()).map_err(fault)?, anchor, line)?,
+                Some((
+                    Open::Mapping {
+                        key: key @ None, ..
+                    },
+                    _,
+                )) if text == "<<" && style == ScalarStyle::Plain => *key = Some(Key::Merge),
+                _ => self.add(
+                    typed(&text, style, tag.as_deref()).map_err(fault)?,
+                    anchor,
+                    line,
+                )?,
             },
             Event::Alias(anchor) => {
-                let value =
-                    self.anchors.get(&anchor).ok_or_else(|| fault("an alias refers to the node that it is in"))?;
+                let value = self
+                    .anchors
+                    .get(&anchor)
+                    .ok_or_else(|| fault("an alias refers to the node that it is in"))?;
                 if self.open.len() + depth(value) > MAX_DEPTH {
                     return Err(too_deep(line));
                 }
@@ -146,7 +181,8 @@ impl Builder<'_> {
 
     fn add(&mut self, value: Value, anchor: usize, line: usize) -> Result<(), SyntaxError> {
         if anchor != 0 {
-            self.anchors.insert(anchor, copy_within(self.budget, &value, line)?);
+            self.anchors
+                .insert(anchor, copy_within(self.budget, &value, line)?);
         }
         if self.is_among_items() || self.open.is_empty() {
             self.budget.spend_on_objects(1, line)?;
@@ -158,15 +194,22 @@ impl Builder<'_> {
         }
         let is_at_top = self.open.len() == 1;
         match self.open.last_mut() {
-            None => self
-                .documents
-                .push(Document { body: Parsed::new(&value, self.first_line), items: std::mem::take(&mut self.items) }),
+            None => self.documents.push(Document {
+                body: Parsed::new(&value, self.first_line),
+                items: std::mem::take(&mut self.items),
+            }),
             Some((Open::Sequence(items), _)) => items.push(value),
-            Some((Open::Mapping { fields, written, key }, _)) => match key.take() {
+            Some((
+                Open::Mapping {
+                    fields,
+                    written,
+                    key,
+                },
+                _,
+            )) => match key.take() {
                 Some(Key::Name(name)) => drop(fields.insert(name, value)),
-                Some(Key::Merge) => {
-                    merge(fields, value).ok_or_else(|| SyntaxError(line, "<< takes a map or a list of maps".into()))?
-                }
+                Some(Key::Merge) => merge(fields, value)
+                    .ok_or_else(|| SyntaxError(line, "<< takes a map or a list of maps".into()))?,
                 None => {
                     let name = match value {
                         Value::String(name) => name,
@@ -174,14 +217,17 @@ impl Builder<'_> {
                         _ => {
                             return Err(SyntaxError(
                                 line,
-                                "a key must be text, a number or a boolean; is this a template?".into(),
+                                "a key must be text, a number or a boolean; is this a template?"
+                                    .into(),
                             ));
                         }
                     };
                     if !written.insert(name.clone()) {
                         (self.warn)(
                             line,
-                            &format!("the key {name:?} is repeated, and the last one counts; is a --- missing?"),
+                            &format!(
+                                "the key {name:?} is repeated, and the last one counts; is a --- missing?"
+                            ),
                         );
                     }
                     if is_at_top && name == "items" {
@@ -203,7 +249,10 @@ fn copy_within(budget: &mut Budget, value: &Value, line: usize) -> Result<Value,
                 Value::Array(items) => items.iter().map(weight).sum(),
                 Value::Object(fields) => {
                     MAP_BYTES
-                        + fields.iter().map(|(name, field)| NODE_BYTES + name.len() + weight(field)).sum::<usize>()
+                        + fields
+                            .iter()
+                            .map(|(name, field)| NODE_BYTES + name.len() + weight(field))
+                            .sum::<usize>()
                 }
                 _ => 0,
             }
@@ -214,7 +263,11 @@ fn copy_within(budget: &mut Budget, value: &Value, line: usize) -> Result<Value,
 
 /// As in kubectl, a merge overwrites the keys before it, and the first of several maps wins.
 fn merge(into: &mut Map<String, Value>, from: Value) -> Option<()> {
-    let maps = if let Value::Array(maps) = from { maps } else { vec![from] };
+    let maps = if let Value::Array(maps) = from {
+        maps
+    } else {
+        vec![from]
+    };
     for map in maps.into_iter().rev() {
         let Value::Object(map) = map else { return None };
         into.extend(map);
@@ -223,7 +276,13 @@ fn merge(into: &mut Map<String, Value>, from: Value) -> Option<()> {
 }
 
 fn typed(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, &'static str> {
-    match tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:").unwrap_or_default()).as_deref() {
+    match tag
+        .map(|tag| {
+            tag.suffix_in_namespace("tag:yaml.org,2002:")
+                .unwrap_or_default()
+        })
+        .as_deref()
+    {
         Some("binary") => {
             let bytes = BASE64_STANDARD
                 .decode(text.split_whitespace().collect::<String>())

@@ -29,21 +29,39 @@ impl Hub {
     pub fn settled() -> Self {
         let selected = vec![namespace("app"), config_map("c", "1")];
         let mut hub = Self(revision("", "shop", 0, std::slice::from_ref(&selected)));
-        hub.0[0]["spec"]["selectedResources"][0]["metadata"]["labels"] = json!({"kubernetes.io/metadata.name": "app"});
-        let live = hub.0[0]["spec"]["selectedResources"].as_array().unwrap().iter();
-        let live: Value = live.map(|manifest| json!({"manifest": manifest, "created": LONG_AGO})).collect();
+        hub.0[0]["spec"]["selectedResources"][0]["metadata"]["labels"] =
+            json!({"kubernetes.io/metadata.name": "app"});
+        let live = hub.0[0]["spec"]["selectedResources"]
+            .as_array()
+            .unwrap()
+            .iter();
+        let live: Value = live
+            .map(|manifest| json!({"manifest": manifest, "created": LONG_AGO}))
+            .collect();
         let selectors = json!([{"group": "", "version": "v1", "kind": "Namespace", "name": "app"}]);
-        let placement = hub.add(Kind::ClusterResourcePlacement, "shop", json!({"resourceSelectors": selectors}));
-        set_condition(placement, stated("ClusterResourcePlacementScheduled", "True"));
+        let placement = hub.add(
+            Kind::ClusterResourcePlacement,
+            "shop",
+            json!({"resourceSelectors": selectors}),
+        );
+        set_condition(
+            placement,
+            stated("ClusterResourcePlacementScheduled", "True"),
+        );
         for cluster in ["east", "west"] {
-            hub.0
-                .extend([member_cluster(cluster, json!({})), binding("", &format!("shop-{cluster}"), "shop", cluster)]);
+            hub.0.extend([
+                member_cluster(cluster, json!({})),
+                binding("", &format!("shop-{cluster}"), "shop", cluster),
+            ]);
             hub.member(cluster)["status"] = heard_at(NOW);
             set_condition(hub.binding(cluster), stated("RolloutStarted", "True"));
         }
-        hub.0.iter_mut().for_each(|object| object["metadata"]["creationTimestamp"] = LONG_AGO.into());
+        hub.0
+            .iter_mut()
+            .for_each(|object| object["metadata"]["creationTimestamp"] = LONG_AGO.into());
         let own = |kind, name| json!({"apiVersion": "fleet-workgen/v1", "kind": kind, "metadata": {"name": name, "creationTimestamp": NOW}});
-        hub.0.extend([own("Selection", "shop"), own("Dump", "dump")]);
+        hub.0
+            .extend([own("Selection", "shop"), own("Dump", "dump")]);
         hub.first("Selection")["objects"] = live;
         hub.write_works();
         hub
@@ -53,7 +71,11 @@ impl Hub {
         let survey = self.survey();
         for key in survey.binding_keys() {
             let assessment = block_on(survey.assess(&key)).unwrap();
-            for write in assessment.plan().unwrap().creations(assessment.binding.as_ref().unwrap()) {
+            for write in assessment
+                .plan()
+                .unwrap()
+                .creations(assessment.binding.as_ref().unwrap())
+            {
                 let body = write.body(None).unwrap();
                 let mut work: Value = serde_json::from_slice(&body).unwrap();
                 work["metadata"]["generation"] = 1.into();
@@ -66,7 +88,15 @@ impl Hub {
     fn survey(&self) -> Survey {
         let mut files = Files::default();
         for value in self.0.iter().cloned() {
-            files.add(Object { value, at: Location::on_the_hub() }, |warning| panic!("{warning}")).unwrap();
+            files
+                .add(
+                    Object {
+                        value,
+                        at: Location::on_the_hub(),
+                    },
+                    |warning| panic!("{warning}"),
+                )
+                .unwrap();
         }
         let files = files.finish().unwrap();
         Survey::of_dump(files.dump, files.facts, Policy::default())
@@ -76,7 +106,9 @@ impl Hub {
         let survey = self.survey();
         let key = Key::new("", "shop");
         let bindings = &survey.placements()[&key];
-        placement::report(&block_on(survey.placement_facts(&key, bindings, Secrets { shown: false })).unwrap())
+        placement::report(
+            &block_on(survey.placement_facts(&key, bindings, Secrets { shown: false })).unwrap(),
+        )
     }
 
     pub fn add(&mut self, kind: Kind, name: &str, spec: Value) -> &mut Value {
@@ -111,7 +143,8 @@ impl Hub {
     }
 
     pub fn remove_binding(&mut self, cluster: &str) {
-        self.0.retain(|object| object["spec"]["targetCluster"] != cluster);
+        self.0
+            .retain(|object| object["spec"]["targetCluster"] != cluster);
     }
 
     pub fn report(&mut self, cluster: &str, report: Report) {
@@ -136,7 +169,10 @@ impl Hub {
 
     /// KubeFleet has made a revision of the same objects, and holds it back from both clusters.
     pub fn hold_back_a_revision(&mut self) {
-        let selected = self.0[0]["spec"]["selectedResources"].as_array().unwrap().clone();
+        let selected = self.0[0]["spec"]["selectedResources"]
+            .as_array()
+            .unwrap()
+            .clone();
         self.0.extend(revision("", "shop", 1, &[selected]));
         for cluster in ["east", "west"] {
             set_condition(self.binding(cluster), stated("RolloutStarted", "False"));
@@ -144,7 +180,11 @@ impl Hub {
     }
 
     pub fn add_override(&mut self, placement: Value, path: &str) {
-        let mut added = config_map_override("zeal-0", "c", json!([{"op": "replace", "path": path, "value": "9"}]));
+        let mut added = config_map_override(
+            "zeal-0",
+            "c",
+            json!([{"op": "replace", "path": path, "value": "9"}]),
+        );
         added["metadata"]["creationTimestamp"] = A_MOMENT_AGO.into();
         added["spec"]["overrideSpec"]["placement"] = placement;
         self.0.push(added);
@@ -161,9 +201,11 @@ impl Hub {
     /// A run of revision 0 at its stage `canary`, with this condition besides Initialized.
     pub fn add_run(&mut self, type_: &str, status: &str) -> &mut Value {
         self.make_external();
-        let spec = json!({"placementName": "shop", "stagedRolloutStrategyName": "steps", "state": "Run"});
+        let spec =
+            json!({"placementName": "shop", "stagedRolloutStrategyName": "steps", "state": "Run"});
         let run = self.add(Kind::ClusterStagedUpdateRun, "run", spec);
-        run["status"] = json!({"resourceSnapshotIndexUsed": "0", "stagesStatus": [{"stageName": "canary"}]});
+        run["status"] =
+            json!({"resourceSnapshotIndexUsed": "0", "stagesStatus": [{"stageName": "canary"}]});
         set_condition(run, stated("Initialized", "True"));
         set_condition(run, stated(type_, status));
         run
@@ -171,8 +213,11 @@ impl Hub {
 
     pub fn await_approval(&mut self, given: Option<Value>) {
         let task = json!({"approvalRequestName": "ask", "conditions": [stated("ApprovalRequestCreated", "True")]});
-        self.add_run("Progressing", "False")["status"]["stagesStatus"][0]["afterStageTaskStatus"] = json!([task]);
+        self.add_run("Progressing", "False")["status"]["stagesStatus"][0]["afterStageTaskStatus"] =
+            json!([task]);
         let request = self.add(Kind::ClusterApprovalRequest, "ask", json!({}));
-        given.into_iter().for_each(|given| set_condition(request, given));
+        given
+            .into_iter()
+            .for_each(|given| set_condition(request, given));
     }
 }

@@ -27,9 +27,21 @@ fn check(cases: &[Case]) {
         let report = hub.explain();
         let text = format!("{} {:?}", report.summary.why, report.issues);
         assert_eq!(report.summary.state, *state, "case {position}: {text}");
-        words.iter().for_each(|word| assert!(text.contains(word), "case {position}: no {word:?} in {text}"));
-        let look = Look::One { placement: report.into(), cluster: None };
-        assert_eq!(judge(&look, Goal::default()).0, *judgement, "case {position}: {text}");
+        words.iter().for_each(|word| {
+            assert!(
+                text.contains(word),
+                "case {position}: no {word:?} in {text}"
+            )
+        });
+        let look = Look::One {
+            placement: report.into(),
+            cluster: None,
+        };
+        assert_eq!(
+            judge(&look, Goal::default()).0,
+            *judgement,
+            "case {position}: {text}"
+        );
     }
 }
 
@@ -46,10 +58,24 @@ fn the_hub() {
     }
     check(&[
         (|_| (), Healthy, Arrived, &["available everywhere"]),
-        (stop_the_agent, Degraded, Moving, &["hub agent is down", "--context=CONTEXT-OF-THE-HUB get pods"]),
-        (|hub| hub.first("Dump")["isLeaderless"] = true.into(), Degraded, Moving, &["no fleet-workgen leads"]),
         (
-            |hub| ["east", "west"].into_iter().for_each(|name| hub.member(name)["status"] = heard_at(LONG_AGO)),
+            stop_the_agent,
+            Degraded,
+            Moving,
+            &["hub agent is down", "--context=CONTEXT-OF-THE-HUB get pods"],
+        ),
+        (
+            |hub| hub.first("Dump")["isLeaderless"] = true.into(),
+            Degraded,
+            Moving,
+            &["no fleet-workgen leads"],
+        ),
+        (
+            |hub| {
+                ["east", "west"]
+                    .into_iter()
+                    .for_each(|name| hub.member(name)["status"] = heard_at(LONG_AGO))
+            },
             Degraded,
             Moving,
             &["every member is silent"],
@@ -66,9 +92,24 @@ fn the_hub() {
 #[test]
 fn members() {
     check(&[
-        (|hub| hub.member("east")["status"] = heard_at(LONG_AGO), Degraded, Moving, &["east is silent", "for 60m"]),
-        (|hub| set_condition(hub.member("east"), stated("Joined", "False")), Degraded, Moving, &["Joined=False"]),
-        (|hub| hub.member("east")["metadata"]["deletionTimestamp"] = NOW.into(), Degraded, Moving, &["is leaving"]),
+        (
+            |hub| hub.member("east")["status"] = heard_at(LONG_AGO),
+            Degraded,
+            Moving,
+            &["east is silent", "for 60m"],
+        ),
+        (
+            |hub| set_condition(hub.member("east"), stated("Joined", "False")),
+            Degraded,
+            Moving,
+            &["Joined=False"],
+        ),
+        (
+            |hub| hub.member("east")["metadata"]["deletionTimestamp"] = NOW.into(),
+            Degraded,
+            Moving,
+            &["is leaving"],
+        ),
     ]);
 }
 
@@ -80,13 +121,29 @@ fn single_clusters() {
     }
     fn untrack(hub: &mut Hub) {
         hub.report("west", Report::Untrackable);
-        hub.work("west")["status"]["manifestConditions"][1]["conditions"][1]["reason"] = "NotTrackable".into();
+        hub.work("west")["status"]["manifestConditions"][1]["conditions"][1]["reason"] =
+            "NotTrackable".into();
     }
     check(&[
         (take_west_off, RollingOut, Moving, &["west still runs"]),
-        (untrack, Healthy, Arrived, &["can't track the availability of ConfigMap app/c"]),
-        (|hub| hub.report("west", Report::Drifted), Healthy, Arrived, &["1 cluster with drifts"]),
-        (|hub| hub.work("west")["status"] = json!({}), RollingOut, Moving, &["has not reported Applied"]),
+        (
+            untrack,
+            Healthy,
+            Arrived,
+            &["can't track the availability of ConfigMap app/c"],
+        ),
+        (
+            |hub| hub.report("west", Report::Drifted),
+            Healthy,
+            Arrived,
+            &["1 cluster with drifts"],
+        ),
+        (
+            |hub| hub.work("west")["status"] = json!({}),
+            RollingOut,
+            Moving,
+            &["has not reported Applied"],
+        ),
         (
             |hub| hub.report("west", Report::NotAvailable),
             RollingOut,
@@ -100,19 +157,40 @@ fn single_clusters() {
             &["kubectl --context=CONTEXT-OF-west delete configmap c -n app"],
         ),
         (
-            |hub| hub.fail("west", "FailedToTakeOver", "[{Kind:AppliedWork Name:other-work UID:1}]"),
+            |hub| {
+                hub.fail(
+                    "west",
+                    "FailedToTakeOver",
+                    "[{Kind:AppliedWork Name:other-work UID:1}]",
+                )
+            },
             FAILED,
             GIVES_UP,
-            &["The Work other-work holds it", "Take the object out of this placement"],
+            &[
+                "The Work other-work holds it",
+                "Take the object out of this placement",
+            ],
         ),
-        (|hub| hub.fail("west", "ManifestApplyFailed", "exceeded quota"), FAILED, Moving, &["ResourceQuota"]),
         (
-            |hub| hub.work("west")["spec"]["workload"]["manifests"][1]["data"]["k"] = "edited".into(),
+            |hub| hub.fail("west", "ManifestApplyFailed", "exceeded quota"),
+            FAILED,
+            Moving,
+            &["ResourceQuota"],
+        ),
+        (
+            |hub| {
+                hub.work("west")["spec"]["workload"]["manifests"][1]["data"]["k"] = "edited".into()
+            },
             Degraded,
             GIVES_UP,
             &["a mismatch on west", "repair shop"],
         ),
-        (|hub| hub.0.retain(|object| object["metadata"]["name"] != "west"), FAILED, GIVES_UP, &["cluster missing"]),
+        (
+            |hub| hub.0.retain(|object| object["metadata"]["name"] != "west"),
+            FAILED,
+            GIVES_UP,
+            &["cluster missing"],
+        ),
         (
             |hub| hub.add_override(json!({"name": "shop"}), "/absent/k"),
             Degraded,
@@ -125,7 +203,8 @@ fn single_clusters() {
 #[test]
 fn rolling_updates() {
     fn pick(hub: &mut Hub, clusters: usize) {
-        hub.placement()["spec"]["policy"] = json!({"placementType": "PickN", "numberOfClusters": clusters});
+        hub.placement()["spec"]["policy"] =
+            json!({"placementType": "PickN", "numberOfClusters": clusters});
     }
     /// Only west is left, unscheduled and failed.
     fn strand(hub: &mut Hub) {
@@ -138,13 +217,35 @@ fn rolling_updates() {
     }
     fn want_three(hub: &mut Hub) {
         pick(hub, 3);
-        set_condition(hub.placement(), stated("ClusterResourcePlacementScheduled", "False"));
+        set_condition(
+            hub.placement(),
+            stated("ClusterResourcePlacementScheduled", "False"),
+        );
         hub.hold_back_a_revision();
     }
     check(&[
-        (Hub::hold_back_a_revision, RollingOut, Moving, &["has yet to update or remove 2 clusters"]),
-        (want_three, Stuck, GIVES_UP, &["can never start", "wants 3 clusters and has 2", "maxUnavailable to 2"]),
-        (strand, Stuck, GIVES_UP, &["never removes west", "delete clusterresourcebindings"]),
+        (
+            Hub::hold_back_a_revision,
+            RollingOut,
+            Moving,
+            &["has yet to update or remove 2 clusters"],
+        ),
+        (
+            want_three,
+            Stuck,
+            GIVES_UP,
+            &[
+                "can never start",
+                "wants 3 clusters and has 2",
+                "maxUnavailable to 2",
+            ],
+        ),
+        (
+            strand,
+            Stuck,
+            GIVES_UP,
+            &["never removes west", "delete clusterresourcebindings"],
+        ),
         (
             |hub| {
                 strand(hub);
@@ -164,9 +265,19 @@ fn rolling_updates() {
             Moving,
             &["update or remove 1 cluster"],
         ),
-        (|hub| hub.placement()["metadata"]["deletionTimestamp"] = NOW.into(), RollingOut, Moving, &["being deleted"]),
         (
-            |hub| set_condition(hub.placement(), stated("ClusterResourcePlacementAvailable", "False")),
+            |hub| hub.placement()["metadata"]["deletionTimestamp"] = NOW.into(),
+            RollingOut,
+            Moving,
+            &["being deleted"],
+        ),
+        (
+            |hub| {
+                set_condition(
+                    hub.placement(),
+                    stated("ClusterResourcePlacementAvailable", "False"),
+                )
+            },
             RollingOut,
             Moving,
             &["the placement still says"],
@@ -193,11 +304,36 @@ fn staged_runs() {
             Idle,
             &["no staged update run names it"],
         ),
-        (|hub| _ = hub.add_run("Succeeded", "True"), Healthy, Arrived, &[]),
-        (|hub| _ = hub.add_run("Progressing", "True"), RollingOut, Moving, &["is at stage canary"]),
-        (|hub| _ = hub.add_run("Succeeded", "False"), FAILED, GIVES_UP, &["failed for good"]),
-        (|hub| _ = hub.add_run("Initialized", "False"), FAILED, GIVES_UP, &["failed for good"]),
-        (|hub| hub.add_run("Progressing", "False")["spec"]["state"] = "Stop".into(), Waiting, Moving, &["is stopped"]),
+        (
+            |hub| _ = hub.add_run("Succeeded", "True"),
+            Healthy,
+            Arrived,
+            &[],
+        ),
+        (
+            |hub| _ = hub.add_run("Progressing", "True"),
+            RollingOut,
+            Moving,
+            &["is at stage canary"],
+        ),
+        (
+            |hub| _ = hub.add_run("Succeeded", "False"),
+            FAILED,
+            GIVES_UP,
+            &["failed for good"],
+        ),
+        (
+            |hub| _ = hub.add_run("Initialized", "False"),
+            FAILED,
+            GIVES_UP,
+            &["failed for good"],
+        ),
+        (
+            |hub| hub.add_run("Progressing", "False")["spec"]["state"] = "Stop".into(),
+            Waiting,
+            Moving,
+            &["is stopped"],
+        ),
         (
             |hub| {
                 hub.add_run("Succeeded", "True");
@@ -207,10 +343,33 @@ fn staged_runs() {
             Idle,
             &["left out 2"],
         ),
-        (|hub| hub.await_approval(None), Waiting, Moving, &["the approval ask, after stage canary", "fleet approve"]),
-        (|hub| hub.await_approval(approval(json!(1))), RollingOut, Moving, &["Wait for the run"]),
-        (|hub| hub.await_approval(approval(Value::Null)), Waiting, Moving, &["ignores", "--subresource=status"]),
-        (edit_after_a_run, Waiting, Idle, &["no update run brings ConfigMap app/c (changed)", "create -f -"]),
+        (
+            |hub| hub.await_approval(None),
+            Waiting,
+            Moving,
+            &["the approval ask, after stage canary", "fleet approve"],
+        ),
+        (
+            |hub| hub.await_approval(approval(json!(1))),
+            RollingOut,
+            Moving,
+            &["Wait for the run"],
+        ),
+        (
+            |hub| hub.await_approval(approval(Value::Null)),
+            Waiting,
+            Moving,
+            &["ignores", "--subresource=status"],
+        ),
+        (
+            edit_after_a_run,
+            Waiting,
+            Idle,
+            &[
+                "no update run brings ConfigMap app/c (changed)",
+                "create -f -",
+            ],
+        ),
         (
             |hub| {
                 edit_after_a_run(hub);
@@ -228,20 +387,44 @@ fn what_the_hub_holds_now() {
     fn withhold_config_maps(hub: &mut Hub) {
         let selection = hub.first("Selection");
         selection["objects"].as_array_mut().unwrap().pop();
-        selection["unread"] =
-            json!([{"group": "", "version": "v1", "kind": "ConfigMap", "namespace": "app", "name": ""}]);
+        selection["unread"] = json!([{"group": "", "version": "v1", "kind": "ConfigMap", "namespace": "app", "name": ""}]);
     }
     check(&[
-        (|hub| hub.edit_config_map(A_MOMENT_AGO), RollingOut, Moving, &["app/c (changed)", A_MOMENT_AGO]),
+        (
+            |hub| hub.edit_config_map(A_MOMENT_AGO),
+            RollingOut,
+            Moving,
+            &["app/c (changed)", A_MOMENT_AGO],
+        ),
         (
             |hub| hub.edit_config_map("2126-01-01T00:30:00Z"),
             Waiting,
             Idle,
             &["has not noticed", "revisionHistoryLimit"],
         ),
-        (|hub| _ = hub.first("Selection")["objects"].as_array_mut().unwrap().pop(), RollingOut, Moving, &["(removed)"]),
-        (|hub| hub.add_override(json!({"name": "shop"}), "/data/k"), RollingOut, Moving, &["app/zeal"]),
-        (|hub| hub.add_override(json!({"name": "other"}), "/data/k"), Healthy, Arrived, &[]),
+        (
+            |hub| {
+                _ = hub.first("Selection")["objects"]
+                    .as_array_mut()
+                    .unwrap()
+                    .pop()
+            },
+            RollingOut,
+            Moving,
+            &["(removed)"],
+        ),
+        (
+            |hub| hub.add_override(json!({"name": "shop"}), "/data/k"),
+            RollingOut,
+            Moving,
+            &["app/zeal"],
+        ),
+        (
+            |hub| hub.add_override(json!({"name": "other"}), "/data/k"),
+            Healthy,
+            Arrived,
+            &[],
+        ),
         (
             |hub| hub.add_override(Value::Null, "/data/k"),
             Waiting,
@@ -258,19 +441,35 @@ fn what_the_hub_holds_now() {
             &["it takes an update run", "app/zeal"],
         ),
         (
-            |hub| hub.placement()["spec"]["strategy"] = json!({"applyStrategy": {"type": "ReportDiff"}}),
+            |hub| {
+                hub.placement()["spec"]["strategy"] =
+                    json!({"applyStrategy": {"type": "ReportDiff"}})
+            },
             RollingOut,
             Moving,
             &["the new apply strategy (ReportDiff)"],
         ),
-        (withhold_config_maps, Degraded, GIVES_UP, &["you may not read its objects of kind ConfigMap"]),
+        (
+            withhold_config_maps,
+            Degraded,
+            GIVES_UP,
+            &["you may not read its objects of kind ConfigMap"],
+        ),
     ]);
 }
 
 #[test]
 fn scheduling_and_selection() {
     fn refuse(hub: &mut Hub, reason: &str) {
-        set_condition(hub.placement(), condition("ClusterResourcePlacementScheduled", "False", reason, &json!(1)));
+        set_condition(
+            hub.placement(),
+            condition(
+                "ClusterResourcePlacementScheduled",
+                "False",
+                reason,
+                &json!(1),
+            ),
+        );
     }
     fn join_north(hub: &mut Hub) {
         hub.0.push(member_cluster("north", json!({})));
@@ -278,13 +477,36 @@ fn scheduling_and_selection() {
     }
     fn select_more(hub: &mut Hub) {
         let selector = json!({"group": "", "version": "v1", "kind": "Namespace", "name": "tpyo"});
-        hub.placement()["spec"]["resourceSelectors"].as_array_mut().unwrap().push(selector);
+        hub.placement()["spec"]["resourceSelectors"]
+            .as_array_mut()
+            .unwrap()
+            .push(selector);
     }
     check(&[
-        (|hub| refuse(hub, "InvalidResourceSelectors"), FAILED, GIVES_UP, &["(Namespace app) are invalid"]),
-        (|hub| refuse(hub, "SchedulingPolicyUnfulfilled"), Degraded, Moving, &["its policy is not met"]),
-        (|hub| hub.placement()["metadata"]["generation"] = 2.into(), RollingOut, Moving, &["has not scheduled"]),
-        (join_north, RollingOut, Moving, &["has yet to bind 1 cluster"]),
+        (
+            |hub| refuse(hub, "InvalidResourceSelectors"),
+            FAILED,
+            GIVES_UP,
+            &["(Namespace app) are invalid"],
+        ),
+        (
+            |hub| refuse(hub, "SchedulingPolicyUnfulfilled"),
+            Degraded,
+            Moving,
+            &["its policy is not met"],
+        ),
+        (
+            |hub| hub.placement()["metadata"]["generation"] = 2.into(),
+            RollingOut,
+            Moving,
+            &["has not scheduled"],
+        ),
+        (
+            join_north,
+            RollingOut,
+            Moving,
+            &["has yet to bind 1 cluster"],
+        ),
         (
             |hub| {
                 hub.remove_binding("east");
@@ -294,7 +516,12 @@ fn scheduling_and_selection() {
             Moving,
             &["on no cluster"],
         ),
-        (select_more, Degraded, Moving, &["nothing matches its selector of Namespace tpyo"]),
+        (
+            select_more,
+            Degraded,
+            Moving,
+            &["nothing matches its selector of Namespace tpyo"],
+        ),
     ]);
 }
 
@@ -313,7 +540,12 @@ fn a_hold() {
             },
             Waiting,
             Idle,
-            &["west is held", "an audit", "the change to shop-0-snapshot", "fleet-workgen/hold-"],
+            &[
+                "west is held",
+                "an audit",
+                "the change to shop-0-snapshot",
+                "fleet-workgen/hold-",
+            ],
         ),
         (
             |hub| {

@@ -33,7 +33,11 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(what: &str, total: usize) -> Self {
-        Self { what: what.into(), total, shown: Instant::now() }
+        Self {
+            what: what.into(),
+            total,
+            shown: Instant::now(),
+        }
     }
 
     pub fn show(&mut self, done: usize) {
@@ -44,9 +48,15 @@ impl Progress {
     }
 }
 
-pub async fn for_each(what: &str, total: usize, step: impl AsyncFn(usize) -> Result<()>) -> Result<()> {
+pub async fn for_each(
+    what: &str,
+    total: usize,
+    step: impl AsyncFn(usize) -> Result<()>,
+) -> Result<()> {
     let (mut progress, mut done) = (Progress::new(what, total), 0);
-    let mut steps = stream::iter(0..total).map(|n| step(n)).buffer_unordered(CONCURRENCY);
+    let mut steps = stream::iter(0..total)
+        .map(|n| step(n))
+        .buffer_unordered(CONCURRENCY);
     while steps.try_next().await.context(what.to_owned())?.is_some() {
         done += 1;
         progress.show(done);
@@ -74,42 +84,77 @@ impl Driver {
         let hub = Hub::start(options)?;
         hub.create(&namespace("app"))?;
         for fleet in fleets {
-            fleet.clusters().try_for_each(|cluster| hub.add_cluster(&cluster, json!({"env": "prod"})))?;
-            fleet.snapshots().iter().try_for_each(|snapshot| hub.create(snapshot).map(drop))?;
+            fleet
+                .clusters()
+                .try_for_each(|cluster| hub.add_cluster(&cluster, json!({"env": "prod"})))?;
+            fleet
+                .snapshots()
+                .iter()
+                .try_for_each(|snapshot| hub.create(snapshot).map(drop))?;
         }
-        Ok(Self { hub, writes: AtomicU64::new(0) })
+        Ok(Self {
+            hub,
+            writes: AtomicU64::new(0),
+        })
     }
 
     async fn write(&self, method: &str, path: &str, body: Value) -> Result<Bytes> {
         self.writes.fetch_add(1, Relaxed);
-        self.hub.send(method, path, body.to_string().into()).await?.success()
+        self.hub
+            .send(method, path, body.to_string().into())
+            .await?
+            .success()
     }
 
     async fn write_spec(&self, fleet: &Fleet, stage: Stage, n: usize) -> Result<()> {
         let binding = fleet.binding(n, stage);
         let written = match stage.generation {
-            1 => self.write("POST", &collection_path(Kind::ClusterResourceBinding, ""), binding).await,
-            _ => self.write("PATCH", &fleet.path(n), json!({"spec": binding["spec"]})).await,
+            1 => {
+                self.write(
+                    "POST",
+                    &collection_path(Kind::ClusterResourceBinding, ""),
+                    binding,
+                )
+                .await
+            }
+            _ => {
+                self.write("PATCH", &fleet.path(n), json!({"spec": binding["spec"]}))
+                    .await
+            }
         };
         written.map(drop)
     }
 
     async fn open_gate(&self, fleet: &Fleet, stage: Stage, n: usize) -> Result<Bytes> {
-        let started = condition("RolloutStarted", "True", "RolloutStarted", &stage.generation.into());
+        let started = condition(
+            "RolloutStarted",
+            "True",
+            "RolloutStarted",
+            &stage.generation.into(),
+        );
         let patch = match stage.generation {
             1 => json!({"status": {"conditions": [started]}}),
             _ => json!([{"op": "replace", "path": "/status/conditions/0", "value": started}]),
         };
-        self.write("PATCH", &format!("{}/status", fleet.path(n)), patch).await
+        self.write("PATCH", &format!("{}/status", fleet.path(n)), patch)
+            .await
     }
 
     /// Creates the bindings or changes their specs. The gate stays shut, so this starts nothing yet.
     pub async fn prepare(&self, fleet: &Fleet, stage: Stage) -> Result<()> {
-        for_each("preparing bindings", fleet.bindings, async |n| self.write_spec(fleet, stage, n).await).await
+        for_each("preparing bindings", fleet.bindings, async |n| {
+            self.write_spec(fleet, stage, n).await
+        })
+        .await
     }
 
     /// `opened` gets each binding as it then is.
-    pub async fn open_gates(&self, fleet: &Fleet, stage: Stage, opened: impl Fn(usize, Bytes)) -> Result<()> {
+    pub async fn open_gates(
+        &self,
+        fleet: &Fleet,
+        stage: Stage,
+        opened: impl Fn(usize, Bytes),
+    ) -> Result<()> {
         let open = async |n| {
             opened(n, self.open_gate(fleet, stage, n).await?);
             Ok(())
@@ -127,13 +172,25 @@ impl Driver {
     }
 
     pub async fn report_all(&self, fleet: &Fleet, stage: Stage) -> Result<()> {
-        let types: &[_] = if stage.strategy == "ReportDiff" { &["DiffReported"] } else { &["Applied", "Available"] };
-        let conditions: Vec<_> =
-            types.iter().map(|type_| condition(type_, "True", "Done", &stage.generation.into())).collect();
+        let types: &[_] = if stage.strategy == "ReportDiff" {
+            &["DiffReported"]
+        } else {
+            &["Applied", "Available"]
+        };
+        let conditions: Vec<_> = types
+            .iter()
+            .map(|type_| condition(type_, "True", "Done", &stage.generation.into()))
+            .collect();
         let report = async |n| {
             for (name, ..) in fleet.work_names(n) {
-                let path = object_path(Kind::Work, &keys::member_namespace(&cluster_of(n)), &name) + "/status";
-                self.write("PATCH", &path, json!({"status": {"conditions": conditions}})).await?;
+                let path = object_path(Kind::Work, &keys::member_namespace(&cluster_of(n)), &name)
+                    + "/status";
+                self.write(
+                    "PATCH",
+                    &path,
+                    json!({"status": {"conditions": conditions}}),
+                )
+                .await?;
             }
             Ok(())
         };
@@ -145,18 +202,38 @@ impl Driver {
         let beat = async |n: usize| {
             let time = jiff::Timestamp::from_second(n as i64)?.to_string();
             let status = json!({"status": {"agentStatus": [{"type": "MemberAgent", "lastReceivedHeartbeat": time}]}});
-            let path = object_path(Kind::MemberCluster, "", &clusters[n % clusters.len()]) + "/status";
-            self.hub.send("PATCH", &path, status.to_string().into()).await?.success().map(drop)
+            let path =
+                object_path(Kind::MemberCluster, "", &clusters[n % clusters.len()]) + "/status";
+            self.hub
+                .send("PATCH", &path, status.to_string().into())
+                .await?
+                .success()
+                .map(drop)
         };
         for_each("heartbeats", clusters.len() * rounds, beat).await
     }
 
-    pub async fn list_pages(&self, kind: Kind, limit: usize, mut each: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    pub async fn list_pages(
+        &self,
+        kind: Kind,
+        limit: usize,
+        mut each: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
         let mut next = String::new();
         loop {
-            let path = format!("{}?limit={limit}&continue={next}", collection_path(kind, ""));
-            let response = self.hub.open("GET", &path, accept_header(kind, true), Vec::new()).await?;
-            ensure!(response.status().is_success(), "list {kind}: {}", response.status());
+            let path = format!(
+                "{}?limit={limit}&continue={next}",
+                collection_path(kind, "")
+            );
+            let response = self
+                .hub
+                .open("GET", &path, accept_header(kind, true), Vec::new())
+                .await?;
+            ensure!(
+                response.status().is_success(),
+                "list {kind}: {}",
+                response.status()
+            );
             let page = response.into_body().collect().await?.to_bytes();
             each(&page)?;
             match field(&page, "continue").filter(|token| !token.is_empty()) {
@@ -171,14 +248,22 @@ impl Driver {
         let (total, mut seen) = (fleet.bindings * fleet.works_each(), 0);
         let mut progress = Progress::new("checking Works", total);
         let check_page = |page: &[u8]| {
-            for work in serde_json::from_slice::<Value>(page)?["items"].as_array().into_iter().flatten() {
+            for work in serde_json::from_slice::<Value>(page)?["items"]
+                .as_array()
+                .into_iter()
+                .flatten()
+            {
                 let metadata = &work["metadata"];
-                let Some(n) = metadata["labels"][keys::OWNER_NAME].as_str().and_then(|name| fleet.number_of(name))
+                let Some(n) = metadata["labels"][keys::OWNER_NAME]
+                    .as_str()
+                    .and_then(|name| fleet.number_of(name))
                 else {
                     continue;
                 };
                 let same = |wanted: &Value| {
-                    ["name", "namespace", "labels", "annotations"].iter().all(|f| wanted["metadata"][f] == metadata[f])
+                    ["name", "namespace", "labels", "annotations"]
+                        .iter()
+                        .all(|f| wanted["metadata"][f] == metadata[f])
                         && wanted["spec"] == work["spec"]
                 };
                 ensure!(
@@ -192,7 +277,11 @@ impl Driver {
             progress.show(seen);
             Ok(())
         };
-        runtime().block_on(self.list_pages(Kind::Work, if fleet.works_each() > 1 { 50 } else { 1000 }, check_page))?;
+        runtime().block_on(self.list_pages(
+            Kind::Work,
+            if fleet.works_each() > 1 { 50 } else { 1000 },
+            check_page,
+        ))?;
         ensure!(seen == total, "there are {seen} Works, not {total}");
         Ok(())
     }

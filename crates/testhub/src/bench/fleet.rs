@@ -37,14 +37,26 @@ pub struct Stage {
 }
 
 impl Stage {
-    pub const FIRST: Self = Self { generation: 1, revision: 0, strategy: "ClientSideApply" };
+    pub const FIRST: Self = Self {
+        generation: 1,
+        revision: 0,
+        strategy: "ClientSideApply",
+    };
 
     pub fn rolled_out(self) -> Self {
-        Self { generation: self.generation + 1, revision: 1 - self.revision, ..self }
+        Self {
+            generation: self.generation + 1,
+            revision: 1 - self.revision,
+            ..self
+        }
     }
 
     pub fn switched(self) -> Self {
-        Self { generation: self.generation + 1, strategy: "ReportDiff", ..self }
+        Self {
+            generation: self.generation + 1,
+            strategy: "ReportDiff",
+            ..self
+        }
     }
 }
 
@@ -62,13 +74,22 @@ impl FromStr for Fleet {
         };
         let bindings = bindings.parse()?;
         ensure!(bindings > 0, "there must be a binding");
-        Ok(Self { shape, bindings, prefix: "app" })
+        Ok(Self {
+            shape,
+            bindings,
+            prefix: "app",
+        })
     }
 }
 
 impl fmt::Display for Fleet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.bindings, format!("{:?}", self.shape).to_lowercase())
+        write!(
+            f,
+            "{} {}",
+            self.bindings,
+            format!("{:?}", self.shape).to_lowercase()
+        )
     }
 }
 
@@ -81,7 +102,8 @@ fn sha256(text: &str) -> String {
 fn settings(name: &str, bytes: usize, revision: u32) -> Value {
     let mut manifest = config_map(name, &format!("revision {revision}"));
     for n in 0..bytes / 200 {
-        manifest["data"][format!("setting-{n}")] = format!("option.{n} = \"value\"\n").repeat(9)[..160].into();
+        manifest["data"][format!("setting-{n}")] =
+            format!("option.{n} = \"value\"\n").repeat(9)[..160].into();
     }
     manifest
 }
@@ -103,7 +125,11 @@ fn deployment(name: &str, variables: usize, revision: u32) -> Value {
 impl Fleet {
     /// One small binding of a placement of its own.
     pub fn single(prefix: &'static str) -> Self {
-        Self { shape: Shape::Small, bindings: 1, prefix }
+        Self {
+            shape: Shape::Small,
+            bindings: 1,
+            prefix,
+        }
     }
 
     pub fn clusters(&self) -> impl Iterator<Item = String> {
@@ -119,14 +145,18 @@ impl Fleet {
     }
 
     pub fn placements(&self) -> impl Iterator<Item = String> {
-        (0..self.bindings).step_by(CLUSTERS).map(|binding| self.placement_of(binding))
+        (0..self.bindings)
+            .step_by(CLUSTERS)
+            .map(|binding| self.placement_of(binding))
     }
 
     /// What a real placement selects in the namespace of its name, with a ConfigMap first.
     pub fn hub_objects(&self, placement: &str, revision: u32) -> Vec<Value> {
         let mut objects = self.parts(revision).concat();
         objects.retain(|object| object["kind"] != "Namespace");
-        objects.iter_mut().for_each(|object| object["metadata"]["namespace"] = placement.into());
+        objects
+            .iter_mut()
+            .for_each(|object| object["metadata"]["namespace"] = placement.into());
         objects
     }
 
@@ -153,19 +183,32 @@ impl Fleet {
             };
             (0..count).map(one).collect::<Vec<_>>()
         };
-        let first =
-            |bytes, rest: Vec<Value>| [vec![namespace("app"), settings("main", bytes, revision)], rest].concat();
+        let first = |bytes, rest: Vec<Value>| {
+            [
+                vec![namespace("app"), settings("main", bytes, revision)],
+                rest,
+            ]
+            .concat()
+        };
         match self.shape {
             Shape::Small => vec![first(1000, many("a", 1, 600))],
             Shape::Typical => vec![first(2000, many("a", 13, 2000))],
-            Shape::Patched => vec![(0..1400).map(|n| deployment(&format!("service-{n}"), 4, revision)).collect()],
+            Shape::Patched => vec![
+                (0..1400)
+                    .map(|n| deployment(&format!("service-{n}"), 4, revision))
+                    .collect(),
+            ],
             Shape::Large => vec![first(2000, many("a", 40, 19_500)), many("b", 40, 19_500)],
         }
     }
 
     fn enveloped(&self, part: usize, revision: u32) -> Option<(String, Value)> {
-        (self.shape == Shape::Large)
-            .then(|| (format!("wrap-{part}"), settings(&format!("wrapped-{part}"), 2000, revision)))
+        (self.shape == Shape::Large).then(|| {
+            (
+                format!("wrap-{part}"),
+                settings(&format!("wrapped-{part}"), 2000, revision),
+            )
+        })
     }
 
     /// Two revisions and an override for each placement.
@@ -175,11 +218,15 @@ impl Fleet {
             for index in 0..2 {
                 let mut parts = self.parts(index);
                 for (n, part) in parts.iter_mut().enumerate() {
-                    part.extend(self.enveloped(n, index).map(|(name, entry)| envelope(&name, &[entry])));
+                    part.extend(
+                        self.enveloped(n, index)
+                            .map(|(name, entry)| envelope(&name, &[entry])),
+                    );
                 }
                 snapshots.extend(revision("", &placement, index, &parts));
             }
-            let patch = json!([{"op": "add", "path": "/data/cluster", "value": "${MEMBER-CLUSTER-NAME}"}]);
+            let patch =
+                json!([{"op": "add", "path": "/data/cluster", "value": "${MEMBER-CLUSTER-NAME}"}]);
             let label = json!([{"op": "add", "path": "/metadata/labels/cluster", "value": "${MEMBER-CLUSTER-NAME}"}]);
             snapshots.push(match self.shape {
                 Shape::Patched => namespace_override(&format!("{placement}-0"), label),
@@ -193,7 +240,10 @@ impl Fleet {
     fn overrides(&self, placement: &str) -> (Value, Value) {
         match self.shape {
             Shape::Patched => (json!([format!("{placement}-0")]), Value::Null),
-            _ => (Value::Null, json!([{"name": format!("{placement}-0"), "namespace": "app"}])),
+            _ => (
+                Value::Null,
+                json!([{"name": format!("{placement}-0"), "namespace": "app"}]),
+            ),
         }
     }
 
@@ -201,8 +251,10 @@ impl Fleet {
         let placement = self.placement_of(n);
         let mut binding = binding("", &self.name(n), &placement, &cluster_of(n));
         binding["spec"]["resourceSnapshotName"] = master_name(&placement, stage.revision).into();
-        (binding["spec"]["clusterResourceOverrideSnapshots"], binding["spec"]["resourceOverrideSnapshots"]) =
-            self.overrides(&placement);
+        (
+            binding["spec"]["clusterResourceOverrideSnapshots"],
+            binding["spec"]["resourceOverrideSnapshots"],
+        ) = self.overrides(&placement);
         binding["spec"]["applyStrategy"] = strategy(stage.strategy);
         binding
     }
@@ -215,7 +267,11 @@ impl Fleet {
             names.push((format!("{placement}-0"), 1, None));
             for (plain, part, _) in names.clone() {
                 let suffix = sha256(&format!("ResourceEnvelope/app/wrap-{part}"));
-                names.push((format!("{plain}-envelope-{}", &suffix[..16]), part, Some(format!("wrap-{part}"))));
+                names.push((
+                    format!("{plain}-envelope-{}", &suffix[..16]),
+                    part,
+                    Some(format!("wrap-{part}")),
+                ));
             }
         }
         names.rotate_left(1);
@@ -226,18 +282,26 @@ impl Fleet {
         let (placement, cluster) = (self.placement_of(n), cluster_of(n));
         let mut parts = self.parts(stage.revision);
         match self.shape {
-            Shape::Patched => {
-                parts[0].iter_mut().for_each(|each| each["metadata"]["labels"]["cluster"] = cluster.as_str().into())
-            }
+            Shape::Patched => parts[0]
+                .iter_mut()
+                .for_each(|each| each["metadata"]["labels"]["cluster"] = cluster.as_str().into()),
             _ => parts[0][1]["data"]["cluster"] = cluster.as_str().into(),
         }
         let overrides = self.overrides(&placement);
         let work = |(name, part, envelope): (String, usize, Option<String>)| {
-            let manifests = match self.enveloped(part, stage.revision).filter(|_| envelope.is_some()) {
+            let manifests = match self
+                .enveloped(part, stage.revision)
+                .filter(|_| envelope.is_some())
+            {
                 Some((_, entry)) => vec![entry],
                 None => std::mem::take(&mut parts[part]),
             };
-            let mut work = object(Kind::Work, &keys::member_namespace(&cluster), &name, json!({}));
+            let mut work = object(
+                Kind::Work,
+                &keys::member_namespace(&cluster),
+                &name,
+                json!({}),
+            );
             work["spec"]["applyStrategy"] = strategy(stage.strategy);
             work["spec"]["workload"]["manifests"] = manifests.into();
             work["metadata"]["annotations"] = json!({
@@ -259,7 +323,10 @@ impl Fleet {
 
     /// The binding that a Work's owner label names, if it is of this fleet.
     pub fn number_of(&self, binding: &str) -> Option<usize> {
-        let (placement, cluster) = binding.strip_prefix(self.prefix)?.strip_prefix('-')?.split_once("-member-")?;
+        let (placement, cluster) = binding
+            .strip_prefix(self.prefix)?
+            .strip_prefix('-')?
+            .split_once("-member-")?;
         Some(placement.parse::<usize>().ok()? * CLUSTERS + cluster.parse::<usize>().ok()?)
     }
 }

@@ -11,7 +11,9 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 use workgen_api::{Kind, keys};
-use workgen_testhub::{Client, HubOptions, User, collection_path, objects::condition, path_of, runtime};
+use workgen_testhub::{
+    Client, HubOptions, User, collection_path, objects::condition, path_of, runtime,
+};
 
 use crate::{
     Scenario,
@@ -35,17 +37,25 @@ impl Prepared {
         object["metadata"]["resourceVersion"] = PLACEHOLDER.into();
         let body = object.to_string();
         let (before, after) = body.split_once(PLACEHOLDER).context("no placeholder")?;
-        Ok(Self { path, before: before.into(), after: after.into() })
+        Ok(Self {
+            path,
+            before: before.into(),
+            after: after.into(),
+        })
     }
 
     /// Creates if there is no version yet. Returns the new one.
     async fn send(&self, client: &Client, version: &str) -> Result<String> {
         let body = [&self.before, version, &self.after].concat().into();
         let reply = match self.path.rsplit_once('/') {
-            Some((collection, _)) if version.is_empty() => client.send("POST", collection, body).await?,
+            Some((collection, _)) if version.is_empty() => {
+                client.send("POST", collection, body).await?
+            }
             _ => client.send("PUT", &self.path, body).await?,
         };
-        Ok(field(&reply.success()?, "resourceVersion").context("no resourceVersion")?.into())
+        Ok(field(&reply.success()?, "resourceVersion")
+            .context("no resourceVersion")?
+            .into())
     }
 }
 
@@ -58,7 +68,9 @@ struct Writes {
 fn prepare(fleet: &Fleet, n: usize, stage: Stage) -> Result<Writes> {
     let mut binding = fleet.binding(n, stage);
     binding["metadata"]["finalizers"] = json!([keys::FINALIZER]);
-    let finalizer = (stage.generation == 1).then(|| Prepared::new(fleet.path(n), binding.clone())).transpose()?;
+    let finalizer = (stage.generation == 1)
+        .then(|| Prepared::new(fleet.path(n), binding.clone()))
+        .transpose()?;
     let in_progress = match stage.strategy {
         "ReportDiff" => ("DiffReported", "False", "DiffReportInProgress"),
         _ => ("Applied", "False", "ApplyInProgress"),
@@ -73,7 +85,10 @@ fn prepare(fleet: &Fleet, n: usize, stage: Stage) -> Result<Writes> {
         .iter()
         .map(|(type_, status, reason)| condition(type_, status, reason, &stage.generation.into()))
         .collect();
-    let works = fleet.works(n, stage).into_iter().map(|work| Prepared::new(path_of(&work), work));
+    let works = fleet
+        .works(n, stage)
+        .into_iter()
+        .map(|work| Prepared::new(path_of(&work), work));
     Ok(Writes {
         finalizer,
         works: works.collect::<Result<_>>()?,
@@ -83,11 +98,27 @@ fn prepare(fleet: &Fleet, n: usize, stage: Stage) -> Result<Writes> {
 
 /// A watch that the server ends is resumed where it was, so that no event is skipped.
 async fn discard_events(client: Client, kind: Kind) -> Result<()> {
-    let list = client.send("GET", &format!("{}?limit=1", collection_path(kind, "")), Vec::new()).await?.json()?;
-    let mut version = list["metadata"]["resourceVersion"].as_str().unwrap_or("").to_owned();
+    let list = client
+        .send(
+            "GET",
+            &format!("{}?limit=1", collection_path(kind, "")),
+            Vec::new(),
+        )
+        .await?
+        .json()?;
+    let mut version = list["metadata"]["resourceVersion"]
+        .as_str()
+        .unwrap_or("")
+        .to_owned();
     loop {
-        let path = format!("{}?watch=true&resourceVersion={version}", collection_path(kind, ""));
-        let mut events = client.open("GET", &path, accept_header(kind, false), Vec::new()).await?.into_body();
+        let path = format!(
+            "{}?watch=true&resourceVersion={version}",
+            collection_path(kind, "")
+        );
+        let mut events = client
+            .open("GET", &path, accept_header(kind, false), Vec::new())
+            .await?
+            .into_body();
         while let Some(Ok(frame)) = events.frame().await {
             if let Some(seen) = field(&frame.into_data().unwrap_or_default(), "resourceVersion") {
                 version = seen.into();
@@ -103,7 +134,12 @@ pub struct Floor {
 }
 
 /// The burst, the rollout and the switch, on a hub of its own.
-pub fn run(fleet: &Fleet, options: &HubOptions, concurrency: usize, skip: &[Scenario]) -> Result<Vec<Floor>> {
+pub fn run(
+    fleet: &Fleet,
+    options: &HubOptions,
+    concurrency: usize,
+    skip: &[Scenario],
+) -> Result<Vec<Floor>> {
     eprintln!("{fleet}: the floor");
     let driver = Driver::start(options, &[fleet])?;
     let observer = Observer::start(&driver.hub)?;
@@ -112,13 +148,20 @@ pub fn run(fleet: &Fleet, options: &HubOptions, concurrency: usize, skip: &[Scen
     for kind in Kind::GENERATORS {
         watches.spawn_on(discard_events(client.clone(), kind), runtime().handle());
     }
-    let versions = Mutex::new(vec![vec![String::new(); fleet.works_each()]; fleet.bindings]);
+    let versions = Mutex::new(vec![
+        vec![String::new(); fleet.works_each()];
+        fleet.bindings
+    ]);
     let mut results = Vec::new();
     for (scenario, stage) in crate::scenarios::stages(skip) {
         eprintln!("  {scenario:?}");
-        let writes = (0..fleet.bindings).map(|n| prepare(fleet, n, stage)).collect::<Result<Vec<_>>>()?;
+        let writes = (0..fleet.bindings)
+            .map(|n| prepare(fleet, n, stage))
+            .collect::<Result<Vec<_>>>()?;
         let serve = async |(n, binding): (usize, Bytes)| {
-            let mut version = field(&binding, "resourceVersion").context("no resourceVersion")?.to_owned();
+            let mut version = field(&binding, "resourceVersion")
+                .context("no resourceVersion")?
+                .to_owned();
             if let Some(finalizer) = &writes[n].finalizer {
                 version = finalizer.send(&client, &version).await?;
             }
@@ -135,13 +178,21 @@ pub fn run(fleet: &Fleet, options: &HubOptions, concurrency: usize, skip: &[Scen
             let server_cpu = || meter::cpu_seconds(driver.hub.api_server_id());
             let (started, cpu_before) = (Instant::now(), server_cpu()?);
             tokio::try_join!(
-                driver.open_gates(fleet, stage, move |n, binding| drop(opened.unbounded_send((n, binding)))),
-                to_serve.map(Ok).try_for_each_concurrent(concurrency, &serve),
+                driver.open_gates(fleet, stage, move |n, binding| drop(
+                    opened.unbounded_send((n, binding))
+                )),
+                to_serve
+                    .map(Ok)
+                    .try_for_each_concurrent(concurrency, &serve),
                 observer.wait(fleet, stage, Milestone::Synchronized),
             )?;
             anyhow::Ok((started.elapsed().as_secs_f64(), server_cpu()? - cpu_before))
         })?;
-        results.push(Floor { scenario, seconds, server_cpu_seconds });
+        results.push(Floor {
+            scenario,
+            seconds,
+            server_cpu_seconds,
+        });
     }
     Ok(results)
 }

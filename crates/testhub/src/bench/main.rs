@@ -88,22 +88,40 @@ fn main() -> Result<()> {
 
 fn measure_whole_hub(args: &Args, folder: &Path) -> Result<()> {
     let suits = args.fleets.iter().all(Fleet::suits_real_placements);
-    ensure!(suits, "with --kubefleet, name small or typical fleets of whole hundreds, such as typical:1000");
+    ensure!(
+        suits,
+        "with --kubefleet, name small or typical fleets of whole hundreds, such as typical:1000"
+    );
     let kubefleet = KubeFleet::in_folder(folder, "bench")?;
     let product = args.binary.clone().map_or_else(build_product, Ok)?;
-    let placements = if args.real_placements { Placements::Real } else { Placements::Played };
-    let setup = Setup { kubefleet: &kubefleet, placements, rest: Duration::from_secs(args.rest_seconds) };
+    let placements = if args.real_placements {
+        Placements::Real
+    } else {
+        Placements::Played
+    };
+    let setup = Setup {
+        kubefleet: &kubefleet,
+        placements,
+        rest: Duration::from_secs(args.rest_seconds),
+    };
     measure_each(args, |fleet| {
         let alone = whole_hub::run(setup, fleet, None)?;
         let with_us = whole_hub::run(setup, fleet, Some(&product))?;
-        let comparison = report::Comparison { fleet: fleet.to_string(), alone, with_us };
+        let comparison = report::Comparison {
+            fleet: fleet.to_string(),
+            alone,
+            with_us,
+        };
         report::print_comparison(&comparison);
         Ok(comparison)
     })
 }
 
 fn measure_generator(args: &Args) -> Result<()> {
-    let crds = args.crds.as_deref().map_or(Ok(Crds::Ours), Crds::from_path)?;
+    let crds = args
+        .crds
+        .as_deref()
+        .map_or(Ok(Crds::Ours), Crds::from_path)?;
     let controller = match &args.controller {
         Some(command) => command.clone(),
         None => format!(
@@ -125,7 +143,10 @@ fn measure_generator(args: &Args) -> Result<()> {
         if !args.no_floor {
             let floors = floor::run(fleet, &hub, args.concurrency, &args.skip)?;
             for measured in &mut result.scenarios {
-                if let Some(floor) = floors.iter().find(|floor| floor.scenario == measured.scenario) {
+                if let Some(floor) = floors
+                    .iter()
+                    .find(|floor| floor.scenario == measured.scenario)
+                {
                     measured.floor_seconds = Some(floor.seconds);
                     measured.floor_server_cpu_seconds = Some(floor.server_cpu_seconds);
                 }

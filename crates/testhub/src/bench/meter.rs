@@ -9,14 +9,27 @@ pub fn cpu_seconds(process: u32) -> Result<f64> {
     // Fixed by Linux's ABI on every architecture in use.
     const TICKS_A_SECOND: f64 = 100.0;
     let stat = fs::read_to_string(format!("/proc/{process}/stat"))?;
-    let (_, fields) = stat.rsplit_once(") ").context("an unexpected /proc/PID/stat")?;
-    let ticks = fields.split(' ').skip(11).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()?;
+    let (_, fields) = stat
+        .rsplit_once(") ")
+        .context("an unexpected /proc/PID/stat")?;
+    let ticks = fields
+        .split(' ')
+        .skip(11)
+        .take(2)
+        .map(str::parse::<f64>)
+        .sum::<Result<f64, _>>()?;
     Ok(ticks / TICKS_A_SECOND)
 }
 
 fn mebibytes(file: &str, key: &str) -> Result<f64> {
     let text = fs::read_to_string(file)?;
-    let kib = text.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse::<f64>().ok());
+    let kib = text.lines().find_map(|line| {
+        line.strip_prefix(key)?
+            .split_whitespace()
+            .next()?
+            .parse::<f64>()
+            .ok()
+    });
     Ok(kib.with_context(|| format!("{file} has no {key}"))? / 1024.0)
 }
 
@@ -51,21 +64,35 @@ impl WriteCounts {
     pub fn read(hub: &Client) -> Result<Self> {
         let metrics = hub.request("GET", "/metrics", None)?.success()?;
         let mut counts = Self::default();
-        for line in str::from_utf8(&metrics)?.lines().filter(|line| line.starts_with("apiserver_request_total{")) {
+        for line in str::from_utf8(&metrics)?
+            .lines()
+            .filter(|line| line.starts_with("apiserver_request_total{"))
+        {
             let has = |label: &str, values: &[&str]| {
-                values
-                    .iter()
-                    .any(|value| [',', '{'].iter().any(|start| line.contains(&format!("{start}{label}=\"{value}\""))))
+                values.iter().any(|value| {
+                    [',', '{']
+                        .iter()
+                        .any(|start| line.contains(&format!("{start}{label}=\"{value}\"")))
+                })
             };
-            if !has("verb", &["POST", "PUT", "PATCH", "APPLY", "DELETE"]) || has("resource", &["leases"]) {
+            if !has("verb", &["POST", "PUT", "PATCH", "APPLY", "DELETE"])
+                || has("resource", &["leases"])
+            {
                 continue;
             }
             let count = line.rsplit(' ').next().unwrap_or("").parse::<f64>()? as u64;
             counts.all_but_leases += count;
-            if has("resource", &["works", "clusterresourcebindings", "resourcebindings"]) {
+            if has(
+                "resource",
+                &["works", "clusterresourcebindings", "resourcebindings"],
+            ) {
                 counts.of_bindings_and_works += count;
                 counts.conflicts += if has("code", &["409"]) { count } else { 0 };
-                counts.stopped += if has("code", &["422", "429"]) { count } else { 0 };
+                counts.stopped += if has("code", &["422", "429"]) {
+                    count
+                } else {
+                    0
+                };
             }
         }
         Ok(counts)

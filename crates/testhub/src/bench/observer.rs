@@ -92,8 +92,15 @@ pub struct Observer {
 
 impl Seen {
     fn note(&mut self, binding: &Object) {
-        let Metadata { name, generation, .. } = binding.metadata;
-        for condition in binding.status.conditions.iter().filter(|c| c.observed_generation == generation) {
+        let Metadata {
+            name, generation, ..
+        } = binding.metadata;
+        for condition in binding
+            .status
+            .conditions
+            .iter()
+            .filter(|c| c.observed_generation == generation)
+        {
             let milestone = match (condition.type_, condition.status) {
                 ("WorkSynchronized", "True") => Milestone::Synchronized,
                 ("Available" | "DiffReported", "True") => Milestone::Reported,
@@ -101,12 +108,24 @@ impl Seen {
                 _ => continue,
             };
             // A snapshot's name ends with `-<revision>-snapshot`.
-            if let Some(Ok(revision)) = binding.spec.resource_snapshot_name.rsplit('-').nth(1).map(str::parse) {
-                self.by_revision.entry((revision, milestone)).or_default().insert(name.into());
+            if let Some(Ok(revision)) = binding
+                .spec
+                .resource_snapshot_name
+                .rsplit('-')
+                .nth(1)
+                .map(str::parse)
+            {
+                self.by_revision
+                    .entry((revision, milestone))
+                    .or_default()
+                    .insert(name.into());
             }
             if self.reached.insert((name.into(), milestone), generation) != Some(generation) {
                 let prefix = name.split('-').next().unwrap_or("");
-                *self.counts.entry((prefix.into(), generation, milestone)).or_default() += 1;
+                *self
+                    .counts
+                    .entry((prefix.into(), generation, milestone))
+                    .or_default() += 1;
             }
         }
     }
@@ -115,14 +134,21 @@ impl Seen {
 impl Observer {
     pub fn start(client: &Client) -> Result<Self> {
         let collection = collection_path(Kind::ClusterResourceBinding, "");
-        let mut version = client.get(&collection)?["metadata"]["resourceVersion"].as_str().unwrap_or("").to_owned();
+        let mut version = client.get(&collection)?["metadata"]["resourceVersion"]
+            .as_str()
+            .unwrap_or("")
+            .to_owned();
         let shared = Arc::new((Mutex::new(Seen::default()), Notify::new()));
         let (client, state, stop) = (client.clone(), shared.clone(), CancellationToken::new());
         runtime().spawn(stop.clone().run_until_cancelled_owned(async move {
             let error = loop {
                 let from = version.clone();
                 let each = |line: &[u8]| {
-                    ensure!(!line.starts_with(br#"{"type":"ERROR""#), "{}", String::from_utf8_lossy(line));
+                    ensure!(
+                        !line.starts_with(br#"{"type":"ERROR""#),
+                        "{}",
+                        String::from_utf8_lossy(line)
+                    );
                     let event: Event = serde_json::from_slice(line)?;
                     version = event.object.metadata.resource_version.into();
                     if event.type_ == "MODIFIED" {
@@ -137,7 +163,10 @@ impl Observer {
             };
             state.0.lock().failure = Some(format!("{error:#}"));
         }));
-        Ok(Self { shared, _stop: stop.drop_guard() })
+        Ok(Self {
+            shared,
+            _stop: stop.drop_guard(),
+        })
     }
 
     pub fn interim_statuses(&self) -> u64 {
@@ -145,23 +174,43 @@ impl Observer {
     }
 
     pub fn count(&self, fleet: &Fleet, stage: Stage, milestone: Milestone) -> usize {
-        self.shared.0.lock().counts.get(&(fleet.prefix.into(), stage.generation, milestone)).copied().unwrap_or(0)
+        self.shared
+            .0
+            .lock()
+            .counts
+            .get(&(fleet.prefix.into(), stage.generation, milestone))
+            .copied()
+            .unwrap_or(0)
     }
 
     pub async fn wait(&self, fleet: &Fleet, stage: Stage, milestone: Milestone) -> Result<()> {
-        self.wait_for_all(fleet, || self.count(fleet, stage, milestone)).await
+        self.wait_for_all(fleet, || self.count(fleet, stage, milestone))
+            .await
     }
 
     /// For bindings whose generations KubeFleet's agent decides.
-    pub async fn wait_for_revision(&self, fleet: &Fleet, revision: u32, milestone: Milestone) -> Result<()> {
-        let count = || self.shared.0.lock().by_revision.get(&(revision, milestone)).map_or(0, HashSet::len);
+    pub async fn wait_for_revision(
+        &self,
+        fleet: &Fleet,
+        revision: u32,
+        milestone: Milestone,
+    ) -> Result<()> {
+        let count = || {
+            self.shared
+                .0
+                .lock()
+                .by_revision
+                .get(&(revision, milestone))
+                .map_or(0, HashSet::len)
+        };
         self.wait_for_all(fleet, count).await
     }
 
     async fn wait_for_all(&self, fleet: &Fleet, count: impl Fn() -> usize) -> Result<()> {
         // Long enough for a generator that serves nothing new until it has swept a large hub.
         const STUCK: Duration = Duration::from_secs(900);
-        let (mut progress, mut last) = (Progress::new("served", fleet.bindings), (0, Instant::now()));
+        let (mut progress, mut last) =
+            (Progress::new("served", fleet.bindings), (0, Instant::now()));
         loop {
             let count = count();
             if count >= fleet.bindings {
@@ -173,12 +222,17 @@ impl Observer {
             if count != last.0 {
                 last = (count, Instant::now());
             }
-            ensure!(last.1.elapsed() < STUCK, "stuck at {count} of {} bindings", fleet.bindings);
+            ensure!(
+                last.1.elapsed() < STUCK,
+                "stuck at {count} of {} bindings",
+                fleet.bindings
+            );
             progress.show(count);
             if fleet.bindings - count > 100 {
                 tokio::time::sleep(Duration::from_millis(20)).await;
             } else {
-                let _ = tokio::time::timeout(Duration::from_secs(1), self.shared.1.notified()).await;
+                let _ =
+                    tokio::time::timeout(Duration::from_secs(1), self.shared.1.notified()).await;
             }
         }
     }

@@ -44,18 +44,39 @@ impl FleetResult {
             fleet: fleet.to_string(),
             bindings: fleet.bindings,
             works: fleet.bindings * works.len(),
-            work_bytes_a_binding: works.iter().map(|work| work["spec"]["workload"].to_string().len()).sum(),
+            work_bytes_a_binding: works
+                .iter()
+                .map(|work| work["spec"]["workload"].to_string().len())
+                .sum(),
             ..Self::default()
         }
     }
 }
 
 pub fn print(result: &FleetResult) {
-    let FleetResult { fleet, bindings, works, work_bytes_a_binding, peak_mebibytes, .. } = result;
-    println!("\n{fleet}: {works} Works, all as expected; {work_bytes_a_binding} bytes of manifests a binding");
-    println!("scenario      wall s  floor s  x floor    CPU s  server s  at floor    share  writes each  interim");
+    let FleetResult {
+        fleet,
+        bindings,
+        works,
+        work_bytes_a_binding,
+        peak_mebibytes,
+        ..
+    } = result;
+    println!(
+        "\n{fleet}: {works} Works, all as expected; {work_bytes_a_binding} bytes of manifests a binding"
+    );
+    println!(
+        "scenario      wall s  floor s  x floor    CPU s  server s  at floor    share  writes each  interim"
+    );
     for measured in &result.scenarios {
-        let Measured { seconds, floor_seconds, cpu_seconds, server_cpu_seconds, interim_statuses, .. } = measured;
+        let Measured {
+            seconds,
+            floor_seconds,
+            cpu_seconds,
+            server_cpu_seconds,
+            interim_statuses,
+            ..
+        } = measured;
         let optional = |value: Option<f64>| value.map_or("-".into(), |value| format!("{value:.2}"));
         println!(
             "{:<11}{seconds:>9.2}{:>9}{:>9}{cpu_seconds:>9.2}{server_cpu_seconds:>10.2}{:>10}{:>8.1}%{:>13.3}{interim_statuses:>9}",
@@ -68,8 +89,13 @@ pub fn print(result: &FleetResult) {
         );
     }
     let allowed = 40.0 + (4 * bindings + 2 * (works - bindings)) as f64 / 1024.0;
-    println!("peak memory: {peak_mebibytes:.0} MiB (the target is {allowed:.0} MiB and the snapshot cache)");
-    let rollout = result.scenarios.iter().find(|measured| measured.scenario == Scenario::Rollout);
+    println!(
+        "peak memory: {peak_mebibytes:.0} MiB (the target is {allowed:.0} MiB and the snapshot cache)"
+    );
+    let rollout = result
+        .scenarios
+        .iter()
+        .find(|measured| measured.scenario == Scenario::Rollout);
     if let (Some(seconds), Some(rollout)) = (result.bystander_seconds, rollout) {
         println!(
             "another placement during the rollout: {seconds:.3} s, {:.2}% of its time",
@@ -77,7 +103,11 @@ pub fn print(result: &FleetResult) {
         );
     }
     if let (Some(p50), Some(p99)) = (result.single_p50_seconds, result.single_p99_seconds) {
-        println!("a single change: p50 {:.1} ms, p99 {:.1} ms", p50 * 1000.0, p99 * 1000.0);
+        println!(
+            "a single change: p50 {:.1} ms, p99 {:.1} ms",
+            p50 * 1000.0,
+            p99 * 1000.0
+        );
     }
 }
 
@@ -89,14 +119,36 @@ pub struct Comparison {
     pub with_us: HubResult,
 }
 
-pub fn print_comparison(Comparison { fleet, alone, with_us }: &Comparison) {
+pub fn print_comparison(
+    Comparison {
+        fleet,
+        alone,
+        with_us,
+    }: &Comparison,
+) {
     for (title, result) in [("KubeFleet alone", alone), ("with fleet-workgen", with_us)] {
         println!("\n{fleet}, {title}");
         println!(
             "phase            wall s  server s   etcd s  agent s    our s  all CPU s  x alone   writes  x alone  stopped  stale"
         );
-        for (Phase { name, seconds, cost }, base) in result.phases.iter().zip(&alone.phases) {
-            let Cost { server_cpu, etcd_cpu, agent_cpu, our_cpu, writes, stopped_writes, conflicts } = cost;
+        for (
+            Phase {
+                name,
+                seconds,
+                cost,
+            },
+            base,
+        ) in result.phases.iter().zip(&alone.phases)
+        {
+            let Cost {
+                server_cpu,
+                etcd_cpu,
+                agent_cpu,
+                our_cpu,
+                writes,
+                stopped_writes,
+                conflicts,
+            } = cost;
             let share_of_writes = match base.cost.writes {
                 0 => "-".into(),
                 alone => format!("{:.2}", *writes as f64 / alone as f64),
@@ -107,8 +159,14 @@ pub fn print_comparison(Comparison { fleet, alone, with_us }: &Comparison) {
                 cost.cpu() / base.cost.cpu(),
             );
         }
-        let ours = result.our_peak_mebibytes.map(|peak| format!(", and ours {peak:.0}")).unwrap_or_default();
-        println!("peak MiB: the agent's {:.0}{ours}", result.agent_peak_mebibytes);
+        let ours = result
+            .our_peak_mebibytes
+            .map(|peak| format!(", and ours {peak:.0}"))
+            .unwrap_or_default();
+        println!(
+            "peak MiB: the agent's {:.0}{ours}",
+            result.agent_peak_mebibytes
+        );
         println!("a binding has {} bytes", result.bytes_a_binding);
     }
 }

@@ -25,8 +25,10 @@ const HEARTBEAT_ROUNDS: usize = 10;
 /// The scenarios that the floor has too, each with what the bindings then ask for.
 pub fn stages(skip: &[Scenario]) -> Vec<(Scenario, Stage)> {
     let mut stages = vec![(Scenario::Burst, Stage::FIRST)];
-    for (scenario, next) in [(Scenario::Rollout, Stage::rolled_out as fn(_) -> _), (Scenario::Switch, Stage::switched)]
-    {
+    for (scenario, next) in [
+        (Scenario::Rollout, Stage::rolled_out as fn(_) -> _),
+        (Scenario::Switch, Stage::switched),
+    ] {
         let stage = next(stages[stages.len() - 1].1);
         stages.extend((!skip.contains(&scenario)).then_some((scenario, stage)));
     }
@@ -50,33 +52,63 @@ struct Reading {
     interim_statuses: u64,
 }
 
-pub fn run(fleet: &Fleet, options: &HubOptions, command: &str, skip: &[Scenario]) -> Result<FleetResult> {
+pub fn run(
+    fleet: &Fleet,
+    options: &HubOptions,
+    command: &str,
+    skip: &[Scenario],
+) -> Result<FleetResult> {
     eprintln!("{fleet}: the generator");
     let (bystander, latecomer) = (Fleet::single("bystander"), Fleet::single("latecomer"));
     let driver = Driver::start(options, &[fleet, &bystander, &latecomer])?;
-    let (observer, generator) = (Observer::start(&driver.hub)?, start_generator(&driver, command)?);
-    let mut run = Run { fleet, command, generator, observer, driver, bystander: (bystander, Stage::FIRST) };
+    let (observer, generator) = (
+        Observer::start(&driver.hub)?,
+        start_generator(&driver, command)?,
+    );
+    let mut run = Run {
+        fleet,
+        command,
+        generator,
+        observer,
+        driver,
+        bystander: (bystander, Stage::FIRST),
+    };
     run.wait_until_serving()?;
 
     let mut result = FleetResult::new(fleet);
     let mut stage = Stage::FIRST;
     for (scenario, next) in stages(skip) {
         stage = next;
-        result.scenarios.push(run.serve_all(scenario, stage, &mut result.bystander_seconds)?);
+        result
+            .scenarios
+            .push(run.serve_all(scenario, stage, &mut result.bystander_seconds)?);
     }
     let wanted = |scenario| !skip.contains(&scenario);
     if wanted(Scenario::Reports) {
-        result.scenarios.push(run.measure(Scenario::Reports, fleet.bindings * fleet.works_each(), async {
-            tokio::try_join!(
-                run.driver.report_all(fleet, stage),
-                run.observer.wait(fleet, stage, Milestone::Reported)
-            )?;
-            Ok(0)
-        })?);
+        result.scenarios.push(run.measure(
+            Scenario::Reports,
+            fleet.bindings * fleet.works_each(),
+            async {
+                tokio::try_join!(
+                    run.driver.report_all(fleet, stage),
+                    run.observer.wait(fleet, stage, Milestone::Reported)
+                )?;
+                Ok(0)
+            },
+        )?);
     }
     if wanted(Scenario::Heartbeats) {
-        let beats = async { run.driver.heartbeats(fleet, HEARTBEAT_ROUNDS).await.map(|()| 0) };
-        result.scenarios.push(run.measure(Scenario::Heartbeats, fleet.clusters().count() * HEARTBEAT_ROUNDS, beats)?);
+        let beats = async {
+            run.driver
+                .heartbeats(fleet, HEARTBEAT_ROUNDS)
+                .await
+                .map(|()| 0)
+        };
+        result.scenarios.push(run.measure(
+            Scenario::Heartbeats,
+            fleet.clusters().count() * HEARTBEAT_ROUNDS,
+            beats,
+        )?);
     }
     if wanted(Scenario::Singles) {
         let measured = run.single_changes(&mut result)?;
@@ -85,7 +117,9 @@ pub fn run(fleet: &Fleet, options: &HubOptions, command: &str, skip: &[Scenario]
     result.peak_mebibytes = meter::peak_mebibytes(run.generator.id())?;
     if wanted(Scenario::Restart) {
         result.scenarios.push(run.restart(&latecomer)?);
-        result.peak_mebibytes = result.peak_mebibytes.max(meter::peak_mebibytes(run.generator.id())?);
+        result.peak_mebibytes = result
+            .peak_mebibytes
+            .max(meter::peak_mebibytes(run.generator.id())?);
     }
     run.driver.check_works(fleet, stage)?;
     Ok(result)
@@ -93,7 +127,10 @@ pub fn run(fleet: &Fleet, options: &HubOptions, command: &str, skip: &[Scenario]
 
 fn start_generator(driver: &Driver, command: &str) -> Result<Process> {
     let mut shell = Command::new("sh");
-    shell.arg("-c").arg(format!("exec {command}")).env("KUBECONFIG", driver.hub.kubeconfig(User::Generator)?);
+    shell
+        .arg("-c")
+        .arg(format!("exec {command}"))
+        .env("KUBECONFIG", driver.hub.kubeconfig(User::Generator)?);
     Process::start(&mut shell, &driver.hub.folder().join("generator.log"))
 }
 
@@ -104,9 +141,16 @@ impl Run<'_> {
             self.driver.prepare(bystander, *stage).await?;
             self.driver.open_gates(bystander, *stage, |_, _| ()).await
         })?;
-        let served =
-            || (self.observer.count(bystander, *stage, Milestone::Synchronized) > 0).then_some(()).context("not yet");
-        self.generator.wait_for("the first binding's being served", served)
+        let served = || {
+            (self
+                .observer
+                .count(bystander, *stage, Milestone::Synchronized)
+                > 0)
+            .then_some(())
+            .context("not yet")
+        };
+        self.generator
+            .wait_for("the first binding's being served", served)
     }
 
     fn read(&self) -> Result<Reading> {
@@ -126,7 +170,10 @@ impl Run<'_> {
             std::thread::sleep(Duration::from_millis(700));
             let later = self.read()?;
             if later.writes == earlier.writes && later.cpu - earlier.cpu < 0.025 {
-                return Ok(Reading { cpu: later.cpu, ..earlier });
+                return Ok(Reading {
+                    cpu: later.cpu,
+                    ..earlier
+                });
             }
             earlier = later;
         }
@@ -142,7 +189,9 @@ impl Run<'_> {
         eprintln!("  {scenario:?}");
         let before = self.read_when_quiet()?;
         let started = Instant::now();
-        let other_writes = runtime().block_on(action).with_context(|| self.generator.log_tail())?;
+        let other_writes = runtime()
+            .block_on(action)
+            .with_context(|| self.generator.log_tail())?;
         self.measured(scenario, changes, started.elapsed(), &before, other_writes)
     }
 
@@ -168,7 +217,13 @@ impl Run<'_> {
             interim_statuses,
         };
         // The table waits for the floor, which can be half an hour away.
-        let Measured { seconds, cpu_seconds, server_cpu_seconds, writes, .. } = measured;
+        let Measured {
+            seconds,
+            cpu_seconds,
+            server_cpu_seconds,
+            writes,
+            ..
+        } = measured;
         let peak = meter::peak_mebibytes(self.generator.id())?;
         eprintln!(
             "    {seconds:.2} s, {writes} writes, CPU {cpu_seconds:.2} s to the server's {server_cpu_seconds:.2} s, peak {peak:.0} MiB"
@@ -181,11 +236,18 @@ impl Run<'_> {
         self.driver.prepare(single, stage).await?;
         let started = Instant::now();
         self.driver.open_gates(single, stage, |_, _| ()).await?;
-        self.observer.wait(single, stage, Milestone::Synchronized).await?;
+        self.observer
+            .wait(single, stage, Milestone::Synchronized)
+            .await?;
         Ok(started.elapsed().as_secs_f64())
     }
 
-    fn serve_all(&mut self, scenario: Scenario, stage: Stage, bystander_seconds: &mut Option<f64>) -> Result<Measured> {
+    fn serve_all(
+        &mut self,
+        scenario: Scenario,
+        stage: Stage,
+        bystander_seconds: &mut Option<f64>,
+    ) -> Result<Measured> {
         runtime().block_on(self.driver.prepare(self.fleet, stage))?;
         let is_rollout = scenario == Scenario::Rollout;
         if is_rollout {
@@ -195,9 +257,12 @@ impl Run<'_> {
             self.driver.open_gates(self.fleet, stage, |_, _| ()).await?;
             // The backlog is at its longest now.
             if is_rollout {
-                *bystander_seconds = Some(self.time_one(&self.bystander.0, self.bystander.1).await?);
+                *bystander_seconds =
+                    Some(self.time_one(&self.bystander.0, self.bystander.1).await?);
             }
-            self.observer.wait(self.fleet, stage, Milestone::Synchronized).await?;
+            self.observer
+                .wait(self.fleet, stage, Milestone::Synchronized)
+                .await?;
             Ok(if is_rollout { 2 } else { 0 })
         })
     }
@@ -212,7 +277,8 @@ impl Run<'_> {
             Ok(0)
         })?;
         seconds.sort_by(f64::total_cmp);
-        let percentile = |percent: usize| Some(seconds[(SINGLE_CHANGES * percent).div_ceil(100) - 1]);
+        let percentile =
+            |percent: usize| Some(seconds[(SINGLE_CHANGES * percent).div_ceil(100) - 1]);
         (result.single_p50_seconds, result.single_p99_seconds) = (percentile(50), percentile(99));
         Ok(measured)
     }
@@ -224,18 +290,33 @@ impl Run<'_> {
         self.generator.wait()?;
         let bare_list = runtime().block_on(async {
             let started = Instant::now();
-            futures::future::try_join_all(Kind::GENERATORS.map(|kind| self.driver.list_pages(kind, 500, |_| Ok(()))))
-                .await?;
+            futures::future::try_join_all(
+                Kind::GENERATORS.map(|kind| self.driver.list_pages(kind, 500, |_| Ok(()))),
+            )
+            .await?;
             anyhow::Ok(started.elapsed().as_secs_f64())
         })?;
         eprintln!("    a bare list takes {bare_list:.2} s");
 
-        let before = Reading { cpu: 0.0, server_cpu: meter::cpu_seconds(self.driver.hub.api_server_id())?, ..before };
+        let before = Reading {
+            cpu: 0.0,
+            server_cpu: meter::cpu_seconds(self.driver.hub.api_server_id())?,
+            ..before
+        };
         let started = Instant::now();
         self.generator = start_generator(&self.driver, self.command)?;
         runtime().block_on(self.time_one(latecomer, Stage::FIRST))?;
         // The new binding's own three writes are not the restart's.
-        let measured = self.measured(Scenario::Restart, self.fleet.bindings, started.elapsed(), &before, 3)?;
-        Ok(Measured { floor_seconds: Some(bare_list), ..measured })
+        let measured = self.measured(
+            Scenario::Restart,
+            self.fleet.bindings,
+            started.elapsed(),
+            &before,
+            3,
+        )?;
+        Ok(Measured {
+            floor_seconds: Some(bare_list),
+            ..measured
+        })
     }
 }

@@ -108,7 +108,14 @@ struct Run<'a> {
 
 /// Without `product`, KubeFleet runs alone.
 pub fn run(setup: Setup, fleet: &Fleet, product: Option<&Path>) -> Result<HubResult> {
-    eprintln!("{fleet}: {}", if product.is_some() { "with fleet-workgen" } else { "KubeFleet alone" });
+    eprintln!(
+        "{fleet}: {}",
+        if product.is_some() {
+            "with fleet-workgen"
+        } else {
+            "KubeFleet alone"
+        }
+    );
     let mut run = Run::start(setup, fleet, product)?;
     let mut agent_peak_mebibytes = 0.0;
     let (started, first) = (Instant::now(), run.read_when_quiet()?);
@@ -118,8 +125,16 @@ pub fn run(setup: Setup, fleet: &Fleet, product: Option<&Path>) -> Result<HubRes
         action(&mut run).with_context(|| run.agent.log_tail())?;
         let (seconds, reading) = (started.elapsed().as_secs_f64(), run.read_when_quiet()?);
         let cost = reading.since(std::mem::replace(&mut last, reading));
-        eprintln!("  {name}: {seconds:.0} s, CPU {:.1} s, {} writes", cost.cpu(), cost.writes);
-        phases.push(Phase { name, seconds, cost });
+        eprintln!(
+            "  {name}: {seconds:.0} s, CPU {:.1} s, {} writes",
+            cost.cpu(),
+            cost.writes
+        );
+        phases.push(Phase {
+            name,
+            seconds,
+            cost,
+        });
         anyhow::Ok(())
     };
     measure("new bindings", &mut |run| run.place())?;
@@ -134,11 +149,27 @@ pub fn run(setup: Setup, fleet: &Fleet, product: Option<&Path>) -> Result<HubRes
         agent_peak_mebibytes = meter::peak_mebibytes(run.agent.id())?;
         run.restart_agent()
     })?;
-    phases.push(Phase { name: "all", seconds: started.elapsed().as_secs_f64(), cost: last.since(first) });
+    phases.push(Phase {
+        name: "all",
+        seconds: started.elapsed().as_secs_f64(),
+        cost: last.since(first),
+    });
     let our_peak_mebibytes = run.our_id().map(meter::peak_mebibytes).transpose()?;
-    let bindings = run.driver.hub.list(&collection_path(Kind::ClusterResourceBinding, ""))?;
-    let bytes_a_binding = bindings.iter().map(|binding| binding.to_string().len()).sum::<usize>() / fleet.bindings;
-    Ok(HubResult { phases, bytes_a_binding, agent_peak_mebibytes, our_peak_mebibytes })
+    let bindings = run
+        .driver
+        .hub
+        .list(&collection_path(Kind::ClusterResourceBinding, ""))?;
+    let bytes_a_binding = bindings
+        .iter()
+        .map(|binding| binding.to_string().len())
+        .sum::<usize>()
+        / fleet.bindings;
+    Ok(HubResult {
+        phases,
+        bytes_a_binding,
+        agent_peak_mebibytes,
+        our_peak_mebibytes,
+    })
 }
 
 impl<'a> Run<'a> {
@@ -162,37 +193,80 @@ impl<'a> Run<'a> {
                 "fleet-system",
             ]);
             let output = kubelet.run(&hub, helm.arg("--set=image.repository=bench"))?;
-            ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+            ensure!(
+                output.status.success(),
+                "{}",
+                String::from_utf8_lossy(&output.stderr)
+            );
         }
-        let (agent, observer) =
-            (kubefleet.start_hub_agent(&hub, &AgentSetup::WITHOUT_WEBHOOKS)?, Observer::start(&hub)?);
-        let mut objects: Vec<_> = fleet.clusters().map(|cluster| member_cluster(&cluster, json!({}))).collect();
+        let (agent, observer) = (
+            kubefleet.start_hub_agent(&hub, &AgentSetup::WITHOUT_WEBHOOKS)?,
+            Observer::start(&hub)?,
+        );
+        let mut objects: Vec<_> = fleet
+            .clusters()
+            .map(|cluster| member_cluster(&cluster, json!({})))
+            .collect();
         match setup.placements {
-            Placements::Played => objects.extend([namespace("app")].into_iter().chain(fleet.snapshots())),
+            Placements::Played => {
+                objects.extend([namespace("app")].into_iter().chain(fleet.snapshots()))
+            }
             Placements::Real => fleet.placements().for_each(|placement| {
-                objects.extend([namespace(&placement)].into_iter().chain(fleet.hub_objects(&placement, 0)));
+                objects.extend(
+                    [namespace(&placement)]
+                        .into_iter()
+                        .chain(fleet.hub_objects(&placement, 0)),
+                );
             }),
         }
-        objects.iter().try_for_each(|object| hub.create(object).map(drop))?;
-        let driver = Driver { hub, writes: 0.into() };
-        let run = Self { setup, fleet, agent, earlier_agents_cpu: 0.0, kubelet, observer, driver };
-        fleet.clusters().try_for_each(|cluster| run.join(&cluster))?;
+        objects
+            .iter()
+            .try_for_each(|object| hub.create(object).map(drop))?;
+        let driver = Driver {
+            hub,
+            writes: 0.into(),
+        };
+        let run = Self {
+            setup,
+            fleet,
+            agent,
+            earlier_agents_cpu: 0.0,
+            kubelet,
+            observer,
+            driver,
+        };
+        fleet
+            .clusters()
+            .try_for_each(|cluster| run.join(&cluster))?;
         Ok(run)
     }
 
     /// Says what a member agent says when it has joined, and waits until the hub agent has passed that on.
     fn join(&self, cluster: &str) -> Result<()> {
-        let collection =
-            format!("/apis/cluster.kubernetes-fleet.io/v1beta1/namespaces/{}", keys::member_namespace(cluster));
+        let collection = format!(
+            "/apis/cluster.kubernetes-fleet.io/v1beta1/namespaces/{}",
+            keys::member_namespace(cluster)
+        );
         let path = format!("{collection}/internalmemberclusters/{cluster}");
-        let generation = wait_until(&path, || self.driver.hub.get(&path))?["metadata"]["generation"].take();
-        let conditions = ["Joined", "Healthy"].map(|type_| condition(type_, "True", type_, &generation));
+        let generation =
+            wait_until(&path, || self.driver.hub.get(&path))?["metadata"]["generation"].take();
+        let conditions =
+            ["Joined", "Healthy"].map(|type_| condition(type_, "True", type_, &generation));
         // The scheduler passes over a cluster that has been silent for five minutes, and a run may take longer.
-        let heartbeat = format!("{:.0}", jiff::Timestamp::now() + jiff::SignedDuration::from_hours(12));
+        let heartbeat = format!(
+            "{:.0}",
+            jiff::Timestamp::now() + jiff::SignedDuration::from_hours(12)
+        );
         let agent = json!({"type": "MemberAgent", "conditions": conditions, "lastReceivedHeartbeat": heartbeat});
-        self.driver.hub.patch(&format!("{path}/status"), &json!({"status": {"agentStatus": [agent]}}))?;
+        self.driver.hub.patch(
+            &format!("{path}/status"),
+            &json!({"status": {"agentStatus": [agent]}}),
+        )?;
         wait_until("a member's joining", || {
-            let member = self.driver.hub.get(&object_path(Kind::MemberCluster, "", cluster))?;
+            let member = self
+                .driver
+                .hub
+                .get(&object_path(Kind::MemberCluster, "", cluster))?;
             ensure!(member["status"]["agentStatus"].is_array(), "{member}");
             Ok(())
         })
@@ -221,7 +295,8 @@ impl<'a> Run<'a> {
         loop {
             std::thread::sleep(QUIET);
             let later = self.read()?;
-            let is_quiet = later.writes == earlier.writes && later.agent_cpu - earlier.agent_cpu < 0.2;
+            let is_quiet =
+                later.writes == earlier.writes && later.agent_cpu - earlier.agent_cpu < 0.2;
             if is_quiet || started.elapsed() > LONGEST_TAIL {
                 return Ok(later);
             }
@@ -230,27 +305,37 @@ impl<'a> Run<'a> {
     }
 
     fn wait(&self, revision: u32, milestone: Milestone) -> Result<()> {
-        runtime().block_on(self.observer.wait_for_revision(self.fleet, revision, milestone))
+        runtime().block_on(
+            self.observer
+                .wait_for_revision(self.fleet, revision, milestone),
+        )
     }
 
     fn place(&self) -> Result<()> {
         match self.setup.placements {
             Placements::Played => runtime().block_on(self.driver.roll(self.fleet, Stage::FIRST))?,
-            Placements::Real => self
-                .fleet
-                .placements()
-                .try_for_each(|name| self.driver.hub.create(&namespace_placement(&name)).map(drop))?,
+            Placements::Real => self.fleet.placements().try_for_each(|name| {
+                self.driver
+                    .hub
+                    .create(&namespace_placement(&name))
+                    .map(drop)
+            })?,
         }
         self.wait(0, Milestone::Synchronized)
     }
 
     fn roll_out(&self) -> Result<()> {
         match self.setup.placements {
-            Placements::Played => runtime().block_on(self.driver.roll(self.fleet, Stage::FIRST.rolled_out()))?,
+            Placements::Played => {
+                runtime().block_on(self.driver.roll(self.fleet, Stage::FIRST.rolled_out()))?
+            }
             // One object changes in each placement, so that each gets exactly one new revision.
             Placements::Real => self.fleet.placements().try_for_each(|placement| {
                 let changed = self.fleet.hub_objects(&placement, 1).swap_remove(0);
-                self.driver.hub.patch(&path_of(&changed), &changed).map(drop)
+                self.driver
+                    .hub
+                    .patch(&path_of(&changed), &changed)
+                    .map(drop)
             })?,
         }
         self.wait(1, Milestone::Synchronized)
@@ -258,11 +343,23 @@ impl<'a> Run<'a> {
 
     fn report(&self, revision: u32) -> Result<()> {
         let works = self.driver.hub.list(&collection_path(Kind::Work, ""))?;
-        ensure!(works.len() == self.fleet.bindings, "there are {} Works", works.len());
+        ensure!(
+            works.len() == self.fleet.bindings,
+            "there are {} Works",
+            works.len()
+        );
         let report = async |n: usize| {
             let status: Value = workgen_testhub::member::Report::Available.status(&works[n]);
-            let (path, patch) = (format!("{}/status", path_of(&works[n])), json!({"status": status}));
-            self.driver.hub.send("PATCH", &path, patch.to_string().into()).await?.success().map(drop)
+            let (path, patch) = (
+                format!("{}/status", path_of(&works[n])),
+                json!({"status": status}),
+            );
+            self.driver
+                .hub
+                .send("PATCH", &path, patch.to_string().into())
+                .await?
+                .success()
+                .map(drop)
         };
         runtime().block_on(for_each("reporting", works.len(), report))?;
         self.wait(revision, Milestone::Reported)
@@ -273,7 +370,10 @@ impl<'a> Run<'a> {
         let before = self.read()?;
         self.agent.kill();
         self.earlier_agents_cpu = before.agent_cpu;
-        self.agent = self.setup.kubefleet.start_hub_agent(&self.driver.hub, &AgentSetup::WITHOUT_WEBHOOKS)?;
+        self.agent = self
+            .setup
+            .kubefleet
+            .start_hub_agent(&self.driver.hub, &AgentSetup::WITHOUT_WEBHOOKS)?;
         while self.read()?.writes == before.writes {
             ensure!(self.agent.exited()?.is_none(), "the agent has ended");
             std::thread::sleep(QUIET);

@@ -34,28 +34,48 @@ pub enum Report {
 impl Report {
     /// What a member on which all is well says under the Work's strategy.
     pub fn success(work: &Value) -> Self {
-        if work["spec"]["applyStrategy"]["type"] == "ReportDiff" { Self::Equal } else { Self::Available }
+        if work["spec"]["applyStrategy"]["type"] == "ReportDiff" {
+            Self::Equal
+        } else {
+            Self::Available
+        }
     }
 
     fn conditions(self, generation: &Value) -> Vec<Value> {
         let applied = ("Applied", "True", "Applied");
         let verdicts: &[_] = match self {
             Self::Available | Self::Drifted => &[applied, ("Available", "True", "Available")],
-            Self::Untrackable => &[applied, ("Available", "True", "SomeManifestsAreNotAvailabilityTrackable")],
+            Self::Untrackable => &[
+                applied,
+                (
+                    "Available",
+                    "True",
+                    "SomeManifestsAreNotAvailabilityTrackable",
+                ),
+            ],
             Self::Applied => &[applied],
             Self::NotAvailable => &[applied, ("Available", "False", "ManifestNotAvailableYet")],
             Self::ApplyFailed => &[("Applied", "False", "FailedToApply")],
             Self::Equal | Self::Diffed => &[("DiffReported", "True", "DiffReported")],
             Self::DiffFailed => &[("DiffReported", "False", "FailedToReportDiff")],
         };
-        verdicts.iter().map(|(type_, status, reason)| condition(type_, status, reason, generation)).collect()
+        verdicts
+            .iter()
+            .map(|(type_, status, reason)| condition(type_, status, reason, generation))
+            .collect()
     }
 
     /// The status for the Work's present generation.
     pub fn status(self, work: &Value) -> Value {
-        let manifests = work["spec"]["workload"]["manifests"].as_array().into_iter().flatten();
-        let has_workload = manifests.clone().any(|manifest| manifest["kind"] == "Deployment");
-        let differences = json!([{"path": "/metadata/labels/owner", "valueInMember": "someone-else"}]);
+        let manifests = work["spec"]["workload"]["manifests"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        let has_workload = manifests
+            .clone()
+            .any(|manifest| manifest["kind"] == "Deployment");
+        let differences =
+            json!([{"path": "/metadata/labels/owner", "valueInMember": "someone-else"}]);
         let entry = |(ordinal, manifest): (usize, &Value)| {
             let (group, version) = split_api_version(manifest["apiVersion"].as_str().unwrap_or(""));
             let text = |name: &str| manifest["metadata"][name].as_str().unwrap_or("");
@@ -63,7 +83,11 @@ impl Report {
             let is_passive = ["Namespace", "ServiceAccount", "Secret"]
                 .contains(&manifest["kind"].as_str().unwrap_or(""))
                 || manifest["kind"] == "ConfigMap" && has_workload;
-            let verdict = if self == Self::NotAvailable && is_passive { Self::Available } else { self };
+            let verdict = if self == Self::NotAvailable && is_passive {
+                Self::Available
+            } else {
+                self
+            };
             let mut entry = json!({"conditions": verdict.conditions(&json!(1)), "identifier": {
                 "ordinal": ordinal, "group": group, "version": version, "kind": manifest["kind"],
                 "resource": format!("{}s", manifest["kind"].as_str().unwrap_or("").to_lowercase()),
@@ -91,6 +115,8 @@ impl Report {
 impl Client {
     /// Reports on a Work as it is now.
     pub fn report(&self, work: &Value, report: Report) -> Result<Value> {
-        self.update(&format!("{}/status", path_of(work)), |work| work["status"] = report.status(work))
+        self.update(&format!("{}/status", path_of(work)), |work| {
+            work["status"] = report.status(work)
+        })
     }
 }

@@ -55,19 +55,29 @@ fn items(value: &Value) -> &[Value] {
 }
 
 fn name_of(manifest: &Value) -> String {
-    format!("{}/{}", text(&manifest["kind"]), text(&manifest["metadata"]["name"]))
+    format!(
+        "{}/{}",
+        text(&manifest["kind"]),
+        text(&manifest["metadata"]["name"])
+    )
 }
 
 impl Member {
     pub fn new(cluster: &str) -> Self {
-        Self { namespace: keys::member_namespace(cluster), ..Self::default() }
+        Self {
+            namespace: keys::member_namespace(cluster),
+            ..Self::default()
+        }
     }
 
     /// Deals with each Work twice, as the agent tries again what has failed.
     pub fn sync(&mut self, hub: &Client) -> Result<()> {
         for _ in 0..2 {
             let works = hub.list(&collection_path(Kind::Work, &self.namespace))?;
-            let on_hub: Vec<_> = works.iter().map(|work| text(&work["metadata"]["name"])).collect();
+            let on_hub: Vec<_> = works
+                .iter()
+                .map(|work| text(&work["metadata"]["name"]))
+                .collect();
             for work in &works {
                 let mut dealt_with = work.clone();
                 self.process(&mut dealt_with, &on_hub);
@@ -96,7 +106,11 @@ impl Member {
     /// The garbage collector takes all that it owns. Among that may be another AppliedWork, whatever its finalizers.
     fn delete_applied_work(&mut self, name: &str) {
         self.applied_works.remove(name);
-        let owned = self.objects.iter().filter(|(_, object)| object.work == name).map(|(object, _)| object.clone());
+        let owned = self
+            .objects
+            .iter()
+            .filter(|(_, object)| object.work == name)
+            .map(|(object, _)| object.clone());
         for object in owned.collect::<Vec<_>>() {
             self.delete(&object);
             if let Some(other) = object.strip_prefix("AppliedWork/") {
@@ -107,24 +121,35 @@ impl Member {
 
     /// A Namespace takes its contents, and a CRD its objects.
     fn delete(&mut self, object: &str) {
-        let Some(Applied { manifest: gone, .. }) = self.objects.remove(object) else { return };
-        self.objects.retain(|_, Applied { manifest, .. }| match text(&gone["kind"]) {
-            "Namespace" => manifest["metadata"]["namespace"] != gone["metadata"]["name"],
-            "CustomResourceDefinition" => manifest["kind"] != gone["spec"]["names"]["kind"],
-            _ => true,
-        });
+        let Some(Applied { manifest: gone, .. }) = self.objects.remove(object) else {
+            return;
+        };
+        self.objects
+            .retain(|_, Applied { manifest, .. }| match text(&gone["kind"]) {
+                "Namespace" => manifest["metadata"]["namespace"] != gone["metadata"]["name"],
+                "CustomResourceDefinition" => manifest["kind"] != gone["spec"]["names"]["kind"],
+                _ => true,
+            });
     }
 
     fn apply(&mut self, work: &Value, name: &str, on_hub: &[&str]) -> Value {
         let manifests = items(&work["spec"]["workload"]["manifests"]);
         let report = Report::success(work);
         let lacks_image = |tag| work["spec"].to_string().contains(&format!(":{tag}\""));
-        let is_stuck = report == Report::Available && self.missing_image_tag.is_some_and(lacks_image);
-        let mut status = if is_stuck { Report::NotAvailable } else { report }.status(work);
+        let is_stuck =
+            report == Report::Available && self.missing_image_tag.is_some_and(lacks_image);
+        let mut status = if is_stuck {
+            Report::NotAvailable
+        } else {
+            report
+        }
+        .status(work);
         let is_known = |stated: &Value| {
-            stated["type"] == "Applied" && stated["observedGeneration"] == work["metadata"]["generation"]
+            stated["type"] == "Applied"
+                && stated["observedGeneration"] == work["metadata"]["generation"]
         };
-        if report == Report::Available && !items(&work["status"]["conditions"]).iter().any(is_known) {
+        if report == Report::Available && !items(&work["status"]["conditions"]).iter().any(is_known)
+        {
             self.drop_unlisted(work, name, manifests);
         }
         for (position, manifest) in manifests.iter().enumerate() {
@@ -136,12 +161,15 @@ impl Member {
                 self.take_over(&name_of(manifest), work, on_hub)
             };
             if report == Report::Available
-                && let Err((reason, message)) = owned.and_then(|()| self.create_or_update(manifest, work))
+                && let Err((reason, message)) =
+                    owned.and_then(|()| self.create_or_update(manifest, work))
             {
                 let mut failure = condition("Applied", "False", reason, &json!(0));
                 failure["message"] = message.into();
                 entry["conditions"] = json!([failure]);
-                status["conditions"] = Report::ApplyFailed.conditions(&work["metadata"]["generation"]).into();
+                status["conditions"] = Report::ApplyFailed
+                    .conditions(&work["metadata"]["generation"])
+                    .into();
             }
         }
         status
@@ -161,11 +189,21 @@ impl Member {
             if manifests.iter().any(is_it) {
                 continue;
             }
-            let applied = items(&entry["conditions"]).iter().find(|stated| stated["type"] == "Applied");
-            assert!(applied.is_some(), "the real agent panics on the entry of {object}");
-            let may_be_applied =
-                applied.is_some_and(|it| it["status"] == "True" || it["reason"] == "PreparingToProcess");
-            if may_be_applied && self.objects.get(&object).is_some_and(|object| object.work == name) {
+            let applied = items(&entry["conditions"])
+                .iter()
+                .find(|stated| stated["type"] == "Applied");
+            assert!(
+                applied.is_some(),
+                "the real agent panics on the entry of {object}"
+            );
+            let may_be_applied = applied
+                .is_some_and(|it| it["status"] == "True" || it["reason"] == "PreparingToProcess");
+            if may_be_applied
+                && self
+                    .objects
+                    .get(&object)
+                    .is_some_and(|object| object.work == name)
+            {
                 self.drop_object(&object);
             }
         }
@@ -175,7 +213,10 @@ impl Member {
         let orphans = self.objects[object].manifest["metadata"]["finalizers"] == json!(["orphan"]);
         self.delete(object);
         if let Some(applied_work) = object.strip_prefix("AppliedWork/") {
-            let freed = self.objects.values_mut().filter(|object| orphans && object.work == applied_work);
+            let freed = self
+                .objects
+                .values_mut()
+                .filter(|object| orphans && object.work == applied_work);
             freed.for_each(|object| object.work.clear());
             self.delete_applied_work(applied_work);
         }
@@ -183,15 +224,27 @@ impl Member {
 
     /// It does this under ReportDiff too.
     fn take_over(&mut self, object: &str, work: &Value, on_hub: &[&str]) -> Result<(), Refusal> {
-        let (name, strategy) = (text(&work["metadata"]["name"]), &work["spec"]["applyStrategy"]);
-        let Some(object) = self.objects.get_mut(object).filter(|object| object.work != name) else { return Ok(()) };
+        let (name, strategy) = (
+            text(&work["metadata"]["name"]),
+            &work["spec"]["applyStrategy"],
+        );
+        let Some(object) = self
+            .objects
+            .get_mut(object)
+            .filter(|object| object.work != name)
+        else {
+            return Ok(());
+        };
         if strategy["whenToTakeOver"] == "Never" {
             return Err(("NotTakenOver", "It is not this Work's".into()));
         }
         if on_hub.contains(&object.work.as_str()) {
             let message = match strategy["allowCoOwnership"] == true {
                 true => "Another AppliedWork has it".into(),
-                false => format!("Its owners are [{{APIVersion:v Kind:AppliedWork Name:{} UID:u}}]", object.work),
+                false => format!(
+                    "Its owners are [{{APIVersion:v Kind:AppliedWork Name:{} UID:u}}]",
+                    object.work
+                ),
             };
             return Err(("FailedToTakeOver", message));
         }
@@ -208,7 +261,12 @@ impl Member {
         let Some(object) = self.objects.get_mut(&name) else {
             self.created += 1;
             let work = text(&work["metadata"]["name"]).into();
-            let object = Applied { uid: self.created, work, manifest: manifest.clone(), was_taken_over: false };
+            let object = Applied {
+                uid: self.created,
+                work,
+                manifest: manifest.clone(),
+                was_taken_over: false,
+            };
             self.objects.insert(name, object);
             return Ok(());
         };
@@ -216,14 +274,22 @@ impl Member {
             return Err(("FoundDrifts", "It was changed on the member".into()));
         }
         let strategy = &work["spec"]["applyStrategy"];
-        let is_careful = strategy["type"] == "ServerSideApply" && strategy["serverSideApplyConfig"]["force"] != true;
+        let is_careful = strategy["type"] == "ServerSideApply"
+            && strategy["serverSideApplyConfig"]["force"] != true;
         if is_careful && object.manifest != *manifest {
-            let managers = [("work-api-agent", object.was_taken_over), ("someone", self.contested.contains(&name))];
+            let managers = [
+                ("work-api-agent", object.was_taken_over),
+                ("someone", self.contested.contains(&name)),
+            ];
             let conflicts = managers.iter().filter(|(_, conflicts)| *conflicts);
-            let message: String =
-                conflicts.map(|(manager, _)| format!("conflicts with {manager:?}:\n- .data.k\n")).collect();
+            let message: String = conflicts
+                .map(|(manager, _)| format!("conflicts with {manager:?}:\n- .data.k\n"))
+                .collect();
             if !message.is_empty() {
-                return Err(("ManifestApplyFailed", format!("Apply failed with conflicts: {message}")));
+                return Err((
+                    "ManifestApplyFailed",
+                    format!("Apply failed with conflicts: {message}"),
+                ));
             }
         }
         object.manifest = manifest.clone();
@@ -235,11 +301,17 @@ impl Member {
 fn store(hub: &Client, before: &Value, mut work: Value) -> Result<()> {
     let put = |path: String, work: &Value| {
         let reply = hub.request("PUT", &path, Some(work))?;
-        ensure!([200, 404, 409].contains(&reply.code), "PUT {path}: {}", reply.code);
+        ensure!(
+            [200, 404, 409].contains(&reply.code),
+            "PUT {path}: {}",
+            reply.code
+        );
         (reply.code == 200).then(|| reply.json()).transpose()
     };
     if items(&work["metadata"]["finalizers"]) != items(&before["metadata"]["finalizers"]) {
-        let Some(mut stored) = put(path_of(&work), &work)? else { return Ok(()) };
+        let Some(mut stored) = put(path_of(&work), &work)? else {
+            return Ok(());
+        };
         work["metadata"] = stored["metadata"].take();
     }
     if work["status"] != before["status"] {

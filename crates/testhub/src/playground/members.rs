@@ -19,7 +19,10 @@ impl Members {
             member.missing_image_tag = Some("broken");
             (name, member)
         };
-        Self { all: names.into_iter().map(member).collect(), last_heartbeat: Timestamp::UNIX_EPOCH }
+        Self {
+            all: names.into_iter().map(member).collect(),
+            last_heartbeat: Timestamp::UNIX_EPOCH,
+        }
     }
 
     pub fn names(&self) -> Vec<&str> {
@@ -29,7 +32,8 @@ impl Members {
     pub fn apply(&mut self, hub: &Client) -> Result<()> {
         let now = Timestamp::now();
         if now.duration_since(self.last_heartbeat) > SignedDuration::from_secs(20) {
-            let agent = json!({"type": "MemberAgent", "lastReceivedHeartbeat": format!("{now:.0}")});
+            let agent =
+                json!({"type": "MemberAgent", "lastReceivedHeartbeat": format!("{now:.0}")});
             for name in self.names() {
                 let path = format!("{}/status", object_path(Kind::MemberCluster, "", name));
                 hub.patch(&path, &json!({"status": {"agentStatus": [agent]}}))?;
@@ -51,11 +55,19 @@ impl Members {
 fn show(hub: &Client, cluster: &str, member: &Member) -> Result<()> {
     let mut lines = String::new();
     for (name, object) in &member.objects {
-        let owner = if object.work.is_empty() { "nobody" } else { &object.work };
+        let owner = if object.work.is_empty() {
+            "nobody"
+        } else {
+            &object.work
+        };
         lines += &format!("{name}: UID {}, owned by {owner}\n", object.uid);
     }
     let mut shown = config_map("on-the-member", "");
     shown["metadata"]["namespace"] = keys::member_namespace(cluster).into();
     hub.ensure(&shown)?;
-    hub.patch(&path_of(&shown), &json!({"data": {"k": null, "objects": lines}})).map(drop)
+    hub.patch(
+        &path_of(&shown),
+        &json!({"data": {"k": null, "objects": lines}}),
+    )
+    .map(drop)
 }

@@ -12,9 +12,17 @@ use crate::{Client, collection_path, object_path, objects::*, path_of};
 const PLACED: [(&str, &str, &str); 6] = [
     ("v1", "Secret", "/api/v1/namespaces/NAME/secrets"),
     ("v1", "ConfigMap", "/api/v1/namespaces/NAME/configmaps"),
-    ("v1", "PersistentVolumeClaim", "/api/v1/namespaces/NAME/persistentvolumeclaims"),
+    (
+        "v1",
+        "PersistentVolumeClaim",
+        "/api/v1/namespaces/NAME/persistentvolumeclaims",
+    ),
     ("v1", "Service", "/api/v1/namespaces/NAME/services"),
-    ("apps/v1", "Deployment", "/apis/apps/v1/namespaces/NAME/deployments"),
+    (
+        "apps/v1",
+        "Deployment",
+        "/apis/apps/v1/namespaces/NAME/deployments",
+    ),
     (
         "placement.kubernetes-fleet.io/v1beta1",
         "ResourceEnvelope",
@@ -29,8 +37,11 @@ fn name_of(object: &Value) -> &str {
 pub fn roll_out(hub: &Client, clusters: &[&str]) -> Result<()> {
     let placements = hub.list(&collection_path(Kind::ClusterResourcePlacement, ""))?;
     for binding in hub.list(&collection_path(Kind::ClusterResourceBinding, ""))? {
-        let is_its_own = |placement: &Value| binding["metadata"]["labels"][keys::PLACEMENT] == name_of(placement);
-        if !placements.iter().any(is_its_own) && binding["metadata"]["deletionTimestamp"].is_null() {
+        let is_its_own = |placement: &Value| {
+            binding["metadata"]["labels"][keys::PLACEMENT] == name_of(placement)
+        };
+        if !placements.iter().any(is_its_own) && binding["metadata"]["deletionTimestamp"].is_null()
+        {
             hub.delete(&path_of(&binding))?;
         }
     }
@@ -42,10 +53,17 @@ pub fn roll_out(hub: &Client, clusters: &[&str]) -> Result<()> {
             "resourceOverrideSnapshots": latest_overrides(hub, namespace)?,
         });
         update_bindings(hub, name, &wanted, clusters)?;
-        let scheduled =
-            condition("ClusterResourcePlacementScheduled", "True", "Scheduled", &placement["metadata"]["generation"]);
+        let scheduled = condition(
+            "ClusterResourcePlacementScheduled",
+            "True",
+            "Scheduled",
+            &placement["metadata"]["generation"],
+        );
         if placement["status"]["conditions"][0] != scheduled {
-            hub.patch(&format!("{}/status", path_of(placement)), &json!({"status": {"conditions": [scheduled]}}))?;
+            hub.patch(
+                &format!("{}/status", path_of(placement)),
+                &json!({"status": {"conditions": [scheduled]}}),
+            )?;
         }
     }
     Ok(())
@@ -70,7 +88,12 @@ fn selected(hub: &Client, name: &str) -> Result<Vec<Value>> {
 /// Makes a revision if the objects have changed, and returns the latest one's name.
 fn latest_revision(hub: &Client, placement: &str, objects: Vec<Value>) -> Result<String> {
     let all = collection_path(Kind::ClusterResourceSnapshot, "");
-    let count = hub.list(&format!("{all}?labelSelector={}={placement}", keys::PLACEMENT))?.len() as u32;
+    let count = hub
+        .list(&format!(
+            "{all}?labelSelector={}={placement}",
+            keys::PLACEMENT
+        ))?
+        .len() as u32;
     if let Some(index) = count.checked_sub(1) {
         let name = master_name(placement, index);
         if hub.get(&format!("{all}/{name}"))?["spec"]["selectedResources"] == json!(objects) {
@@ -87,7 +110,12 @@ fn latest_overrides(hub: &Client, namespace: &str) -> Result<Vec<Value>> {
         let index = written["metadata"]["generation"].as_i64().unwrap_or(1) - 1;
         let name = format!("{}-{index}", name_of(&written));
         let spec = json!({"overrideHash": "AA==", "overrideSpec": written["spec"]});
-        hub.ensure(&object(Kind::ResourceOverrideSnapshot, namespace, &name, spec))?;
+        hub.ensure(&object(
+            Kind::ResourceOverrideSnapshot,
+            namespace,
+            &name,
+            spec,
+        ))?;
         listed.push(json!({"name": name, "namespace": namespace}));
     }
     Ok(listed)
@@ -107,13 +135,18 @@ fn update_bindings(hub: &Client, placement: &str, wanted: &Value, clusters: &[&s
             hub.create(&new)?;
             continue;
         };
-        let is_behind = wanted.as_object().into_iter().flatten().any(|(field, value)| stored["spec"][field] != *value);
+        let is_behind = wanted
+            .as_object()
+            .into_iter()
+            .flatten()
+            .any(|(field, value)| stored["spec"][field] != *value);
         if is_behind && may_update {
             stored = hub.patch(&path, &json!({"spec": wanted}))?;
         }
         let holds = |type_| {
             find_condition(&stored, type_).is_some_and(|stated| {
-                stated["status"] == "True" && stated["observedGeneration"] == stored["metadata"]["generation"]
+                stated["status"] == "True"
+                    && stated["observedGeneration"] == stored["metadata"]["generation"]
             })
         };
         if !holds("RolloutStarted") {

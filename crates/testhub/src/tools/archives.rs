@@ -43,14 +43,20 @@ pub fn official(versions: Versions, program: &str) -> Result<Archive> {
             "43d7c10b74100d20044df7c73be03e26f8243a9cb7c1d3035e581ee7bb0c7ffcaf759b9e182186b5bb2f47d1608835414ca443181a02d9ecb6c9cf04b43e3809",
             "48c1fa5555f021f8aa365faaa96b106804ce5e3022142a2a166bc91ecd5b22da79f012d20c1a4963e0236df00a214f3311cdd842de4ab19442ca1c83b3bcb859",
         ),
-        (os, arch) => bail!("there is no {program} for {os} on {arch}; put one in KUBEBUILDER_ASSETS"),
+        (os, arch) => {
+            bail!("there is no {program} for {os} on {arch}; put one in KUBEBUILDER_ASSETS")
+        }
     };
     let (kubernetes, sha512, helm) = match versions {
         Versions::Newest => ("v1.34.1", newest, "v4.2.0"),
         Versions::Oldest => ("v1.30.0", oldest, "v3.14.4"),
     };
     Ok(match program {
-        "helm" => Archive { url: format!("{HELM}/helm-{helm}-{platform}.tar.gz"), sha512: None, programs: &["helm"] },
+        "helm" => Archive {
+            url: format!("{HELM}/helm-{helm}-{platform}.tar.gz"),
+            sha512: None,
+            programs: &["helm"],
+        },
         "promtool" => Archive {
             url: format!("{PROMETHEUS}/prometheus-2.53.0.{platform}.tar.gz"),
             sha512: None,
@@ -60,9 +66,11 @@ pub fn official(versions: Versions, program: &str) -> Result<Archive> {
             bail!("no archive has {program}; install micromamba, or put it in KUBEBUILDER_ASSETS")
         }
         // Later releases have moved `snapshot restore` to another program.
-        "etcdctl" => {
-            Archive { url: format!("{ETCD}/etcd-v3.5.21-{platform}.tar.gz"), sha512: None, programs: &["etcdctl"] }
-        }
+        "etcdctl" => Archive {
+            url: format!("{ETCD}/etcd-v3.5.21-{platform}.tar.gz"),
+            sha512: None,
+            programs: &["etcdctl"],
+        },
         _ => Archive {
             url: format!("{ENVTEST}/envtest-{kubernetes}/envtest-{kubernetes}-{platform}.tar.gz"),
             sha512: Some(sha512.into()),
@@ -73,9 +81,19 @@ pub fn official(versions: Versions, program: &str) -> Result<Archive> {
 
 fn download(url: &str) -> Result<Vec<u8>> {
     // ureq needs a default crypto provider. This fails only if there is one already.
-    #[allow(deprecated, reason = "kube compiles ring in, and beside a second provider rustls picks none")]
+    #[allow(
+        deprecated,
+        reason = "kube compiles ring in, and beside a second provider rustls picks none"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let read = || ureq::get(url).call()?.body_mut().with_config().limit(1 << 30).read_to_vec();
+    let read = || {
+        ureq::get(url)
+            .call()?
+            .body_mut()
+            .with_config()
+            .limit(1 << 30)
+            .read_to_vec()
+    };
     read().with_context(|| format!("can't download {url}"))
 }
 
@@ -93,17 +111,26 @@ impl Archive {
                 };
                 let sums = String::from_utf8(download(&sums)?)?;
                 let published = sums.lines().find(|line| line.ends_with(file)).unwrap_or("");
-                (published.split_whitespace().next().unwrap_or("").into(), hex::encode(Sha256::digest(&bytes)))
+                (
+                    published.split_whitespace().next().unwrap_or("").into(),
+                    hex::encode(Sha256::digest(&bytes)),
+                )
             }
         };
-        ensure!(actual == expected, "{} has the checksum {actual}, not {expected}", self.url);
+        ensure!(
+            actual == expected,
+            "{} has the checksum {actual}, not {expected}",
+            self.url
+        );
 
         fs::create_dir_all(folder)?;
         for entry in tar::Archive::new(flate2::read::GzDecoder::new(&bytes[..])).entries()? {
             let mut entry = entry?;
             let path = entry.path()?.into_owned();
-            if let Some(name) =
-                self.programs.iter().find(|name| path.ends_with(name) && entry.header().entry_type().is_file())
+            if let Some(name) = self
+                .programs
+                .iter()
+                .find(|name| path.ends_with(name) && entry.header().entry_type().is_file())
             {
                 // A program that is there under its name is whole.
                 let partial = folder.join(format!("{name}.partial"));
@@ -126,12 +153,17 @@ mod tests {
     use super::*;
 
     fn tarball() -> Vec<u8> {
-        let mut builder = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), Default::default()));
+        let mut builder = tar::Builder::new(flate2::write::GzEncoder::new(
+            Vec::new(),
+            Default::default(),
+        ));
         for path in ["release/bin/etcd", "release/README"] {
             let mut header = tar::Header::new_gnu();
             header.set_size(4);
             header.set_mode(0o755);
-            builder.append_data(&mut header, path, &b"body"[..]).unwrap();
+            builder
+                .append_data(&mut header, path, &b"body"[..])
+                .unwrap();
         }
         builder.into_inner().unwrap().finish().unwrap()
     }
@@ -143,9 +175,16 @@ mod tests {
         std::thread::spawn(move || {
             for body in bodies {
                 let (mut stream, _) = listener.accept().unwrap();
-                BufReader::new(&stream).lines().map(Result::unwrap).find(String::is_empty);
-                write!(stream, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len())
-                    .unwrap();
+                BufReader::new(&stream)
+                    .lines()
+                    .map(Result::unwrap)
+                    .find(String::is_empty);
+                write!(
+                    stream,
+                    "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
+                    body.len()
+                )
+                .unwrap();
                 stream.write_all(&body).unwrap();
             }
         });
@@ -154,18 +193,35 @@ mod tests {
 
     fn fetch(bodies: Vec<Vec<u8>>, sha512: Option<String>) -> (Result<()>, Vec<(String, u32)>) {
         let folder = tempfile::tempdir().unwrap();
-        let result = Archive { url: serve(bodies), sha512, programs: &["etcd"] }.fetch(folder.path());
+        let result = Archive {
+            url: serve(bodies),
+            sha512,
+            programs: &["etcd"],
+        }
+        .fetch(folder.path());
         let describe = |file: fs::DirEntry| {
-            (file.file_name().into_string().unwrap(), file.metadata().unwrap().permissions().mode() & 0o100)
+            (
+                file.file_name().into_string().unwrap(),
+                file.metadata().unwrap().permissions().mode() & 0o100,
+            )
         };
-        (result, fs::read_dir(folder.path()).unwrap().map(|file| describe(file.unwrap())).collect())
+        (
+            result,
+            fs::read_dir(folder.path())
+                .unwrap()
+                .map(|file| describe(file.unwrap()))
+                .collect(),
+        )
     }
 
     #[test]
     fn a_verified_archive_gives_its_programs() {
         let published = format!("{}  tools.tar.gz\n", hex::encode(Sha256::digest(tarball())));
         let pinned = hex::encode(Sha512::digest(tarball()));
-        for (result, files) in [fetch(vec![tarball()], Some(pinned)), fetch(vec![tarball(), published.into()], None)] {
+        for (result, files) in [
+            fetch(vec![tarball()], Some(pinned)),
+            fetch(vec![tarball(), published.into()], None),
+        ] {
             result.unwrap();
             assert_eq!(files, [("etcd".into(), 0o100)]);
         }
@@ -173,7 +229,10 @@ mod tests {
 
     #[test]
     fn a_wrong_checksum_unpacks_nothing() {
-        for (result, files) in [fetch(vec![tarball()], Some("00".into())), fetch(vec![tarball(), "00".into()], None)] {
+        for (result, files) in [
+            fetch(vec![tarball()], Some("00".into())),
+            fetch(vec![tarball(), "00".into()], None),
+        ] {
             assert!(result.unwrap_err().to_string().contains("checksum"));
             assert_eq!(files, []);
         }

@@ -24,9 +24,12 @@ pub enum Versions {
 impl Versions {
     fn conda_packages(self) -> &'static [&'static str] {
         match self {
-            Self::Newest => {
-                &["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16", "kubernetes-helm=4.2.0"]
-            }
+            Self::Newest => &[
+                "kubernetes-server=1.34.3",
+                "kubernetes-client=1.34.3",
+                "etcd=3.4.16",
+                "kubernetes-helm=4.2.0",
+            ],
             Self::Oldest => &["kubernetes-server=1.30.3", "kubernetes-helm=3.14.4"],
         }
     }
@@ -57,7 +60,10 @@ pub fn tool_of(versions: Versions, name: &str) -> Result<PathBuf> {
     let complete = conda.join("complete");
     let find = || {
         let in_conda = complete.exists().then(|| conda.join("bin").join(name));
-        in_conda.into_iter().chain([archives.join(name)]).find(|path| path.is_file())
+        in_conda
+            .into_iter()
+            .chain([archives.join(name)])
+            .find(|path| path.is_file())
     };
     if find().is_none() {
         eprintln!("fetching {name} into {}", cache.display());
@@ -83,16 +89,24 @@ fn cache_folder() -> Result<PathBuf> {
     if let Some(folder) = env::var_os("WORKGEN_TOOLS") {
         return Ok(folder.into());
     }
-    let caches = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
-    Ok(caches.context("set WORKGEN_TOOLS to a folder for the hub's programs")?.join("fleet-workgen"))
+    let caches = env::var_os("XDG_CACHE_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(env::home_dir()?.join(".cache")));
+    Ok(caches
+        .context("set WORKGEN_TOOLS to a folder for the hub's programs")?
+        .join("fleet-workgen"))
 }
 
 fn on_path(name: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|file| file.is_file())
+    env::split_paths(&env::var_os("PATH")?)
+        .map(|folder| folder.join(name))
+        .find(|file| file.is_file())
 }
 
 fn package_manager() -> Option<PathBuf> {
-    ["micromamba", "mamba", "conda"].into_iter().find_map(on_path)
+    ["micromamba", "mamba", "conda"]
+        .into_iter()
+        .find_map(on_path)
 }
 
 fn install_with(manager: &Path, prefix: &Path, versions: Versions) -> Result<()> {
@@ -100,8 +114,24 @@ fn install_with(manager: &Path, prefix: &Path, versions: Versions) -> Result<()>
         fs::remove_dir_all(prefix)?;
     }
     let mut create = Command::new(manager);
-    create.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"]);
-    let output = create.arg(prefix).args(versions.conda_packages()).output()?;
-    ensure!(output.status.success(), "{} failed: {}", manager.display(), String::from_utf8_lossy(&output.stderr));
+    create.args([
+        "create",
+        "--yes",
+        "--quiet",
+        "--override-channels",
+        "--channel",
+        "conda-forge",
+        "--prefix",
+    ]);
+    let output = create
+        .arg(prefix)
+        .args(versions.conda_packages())
+        .output()?;
+    ensure!(
+        output.status.success(),
+        "{} failed: {}",
+        manager.display(),
+        String::from_utf8_lossy(&output.stderr)
+    );
     Ok(())
 }

@@ -35,7 +35,12 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", requires = "wait", value_parser = duration)]
     timeout: Option<Duration>,
     /// Judge nothing while the rollout still heads for this revision, the goalRevision from before a change
-    #[arg(long, value_name = "SNAPSHOT", requires = "wait", requires = "placement")]
+    #[arg(
+        long,
+        value_name = "SNAPSHOT",
+        requires = "wait",
+        requires = "placement"
+    )]
     after_revision: Option<String>,
     /// How to print the result
     #[arg(short, long, value_enum, value_name = "FORMAT", default_value = "text")]
@@ -65,10 +70,15 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
 
 fn print_look(args: &Args, look: &Look, out: &mut Out) -> Result<()> {
     match look {
-        Look::One { cluster: Some(report), .. } => out.report(args.output, report, |out| print::cluster(report, out)),
-        Look::One { placement, .. } => {
-            out.report(args.output, placement, |out| print::placement(placement, &invocation::without_waiting(), out))
+        Look::One {
+            cluster: Some(report),
+            ..
+        } => out.report(args.output, report, |out| print::cluster(report, out)),
+        Look::One { placement, .. } => out.report(args.output, placement, |out| {
+            print::placement(placement, &invocation::without_waiting(), out)
+        }),
+        Look::All(overview) => {
+            out.report(args.output, overview, |out| print::overview(overview, out))
         }
-        Look::All(overview) => out.report(args.output, overview, |out| print::overview(overview, out)),
     }
 }

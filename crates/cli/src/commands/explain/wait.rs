@@ -23,12 +23,22 @@ const RETRY: Duration = Duration::from_secs(2);
 /// KubeFleet's next write may be on its way, or the pipeline's, so waiting for a person must last this long to count.
 const WAITING_FOR: Duration = Duration::from_secs(8);
 
-pub async fn run(args: &Args, mut session: Session<'_>, reader: &Reader, out: &mut Out) -> Result<Verdict> {
+pub async fn run(
+    args: &Args,
+    mut session: Session<'_>,
+    reader: &Reader,
+    out: &mut Out,
+) -> Result<Verdict> {
     let deadline = Instant::now() + args.timeout.unwrap_or(Duration::from_secs(3600 * 24 * 365));
     let mut last = session.look().await?;
-    ensure!(!last.summaries().is_empty(), "there is no placement to wait for");
-    let goal =
-        Goal { after_revision: args.after_revision.as_deref(), ends_at_approval: args.until == Some(Until::Approval) };
+    ensure!(
+        !last.summaries().is_empty(),
+        "there is no placement to wait for"
+    );
+    let goal = Goal {
+        after_revision: args.after_revision.as_deref(),
+        ends_at_approval: args.until == Some(Until::Approval),
+    };
     let mut changes = pin!(reader.changes()?);
     let mut shown = String::new();
     let mut pause = LEAST_PAUSE;
@@ -48,7 +58,9 @@ pub async fn run(args: &Args, mut session: Session<'_>, reader: &Reader, out: &m
         match judgement {
             Judgement::Arrived => break Verdict::Clean,
             Judgement::Failed => break Verdict::Faulty,
-            Judgement::Idle if idle_since.get_or_insert_with(Instant::now).elapsed() >= WAITING_FOR => {
+            Judgement::Idle
+                if idle_since.get_or_insert_with(Instant::now).elapsed() >= WAITING_FOR =>
+            {
                 break Verdict::Faulty;
             }
             Judgement::Idle => {}
@@ -56,7 +68,15 @@ pub async fn run(args: &Args, mut session: Session<'_>, reader: &Reader, out: &m
         }
         let look_again = async {
             // At the timer's end there is as much reason to look as after a change.
-            let _ = timeout(if idle_since.is_some() { RETRY } else { LONGEST_PAUSE }, changes.next()).await;
+            let _ = timeout(
+                if idle_since.is_some() {
+                    RETRY
+                } else {
+                    LONGEST_PAUSE
+                },
+                changes.next(),
+            )
+            .await;
             sleep(pause).await;
             while changes.next().now_or_never().flatten().is_some() {}
             loop {

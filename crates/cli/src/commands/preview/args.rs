@@ -93,19 +93,32 @@ fn glob(text: &str) -> Result<Glob, globset::Error> {
 impl Args {
     /// A flag wins over what a hub tells. Where nothing tells of our controller, KubeFleet's generator is assumed.
     pub fn options(&self, hub: &HubFacts) -> Options {
-        let given = Settings { layout: self.layout.map(LayoutChoice::layout), ..self.rendering.settings() };
-        let unpublished = Policy { layout: Layout::KubeFleet, hub_mode: hub.envelope_mode, ..Policy::default() };
+        let given = Settings {
+            layout: self.layout.map(LayoutChoice::layout),
+            ..self.rendering.settings()
+        };
+        let unpublished = Policy {
+            layout: Layout::KubeFleet,
+            hub_mode: hub.envelope_mode,
+            ..Policy::default()
+        };
         let policy = given.over(hub.settings.clone().unwrap_or_default().over(unpublished));
         let mut agent = hub.agent();
         agent.flags.enable_workload |= self.enable_workload;
         agent.flags.disable_webhooks |= self.no_webhooks;
-        agent.is_v0_3 = agent.is_v0_3.or(policy.envelope_overrides.map(|pin| pin == EnvelopeMode::Wrapper));
+        agent.is_v0_3 = agent.is_v0_3.or(policy
+            .envelope_overrides
+            .map(|pin| pin == EnvelopeMode::Wrapper));
         Options {
             namespace: self.namespace.clone(),
             placement: self.placement.clone(),
             cluster: self.cluster.clone(),
             strict: self.strict,
-            unknown_fields: if self.allow_unknown_fields { Severity::Warning } else { Severity::Error },
+            unknown_fields: if self.allow_unknown_fields {
+                Severity::Warning
+            } else {
+                Severity::Error
+            },
             has_all_placements: true,
             is_compared: self.hub || !self.base.is_empty(),
             policy,

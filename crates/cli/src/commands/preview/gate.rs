@@ -12,13 +12,22 @@ pub struct GateFlags {
     #[arg(long, value_name = "BOOL", requires = "before", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     fail_on_data_loss: Option<bool>,
     /// Acknowledge that this placement loses data, as NAME or NAMESPACE/NAME. May be repeated
-    #[arg(long, value_name = "PLACEMENT", value_delimiter = ',', requires = "before")]
+    #[arg(
+        long,
+        value_name = "PLACEMENT",
+        value_delimiter = ',',
+        requires = "before"
+    )]
     allow_data_loss: Vec<String>,
 }
 
 /// Files without a placement make one of this name.
 fn name_of(danger: &Danger) -> &str {
-    if danger.placement.is_empty() { "everything" } else { &danger.placement }
+    if danger.placement.is_empty() {
+        "everything"
+    } else {
+        &danger.placement
+    }
 }
 
 impl GateFlags {
@@ -27,8 +36,17 @@ impl GateFlags {
     }
 
     /// Against an empty base all is new and nothing is lost, which is also what a failed rendering looks like.
-    pub fn check_base(&self, empty_files: &[String], has_objects: bool, diagnostics: &mut Diagnostics) {
-        let severity = if self.is_closed() && !has_objects { Severity::Error } else { Severity::Warning };
+    pub fn check_base(
+        &self,
+        empty_files: &[String],
+        has_objects: bool,
+        diagnostics: &mut Diagnostics,
+    ) {
+        let severity = if self.is_closed() && !has_objects {
+            Severity::Error
+        } else {
+            Severity::Warning
+        };
         let what = match empty_files {
             _ if !has_objects => "the base holds no object".into(),
             [] => return,
@@ -42,10 +60,16 @@ out of --base"
     }
 
     pub fn judge(&self, dangers: &mut [Danger], diagnostics: &mut Diagnostics) {
-        let mut losing: BTreeSet<_> = dangers.iter().map(|danger| name_of(danger).to_owned()).collect();
+        let mut losing: BTreeSet<_> = dangers
+            .iter()
+            .map(|danger| name_of(danger).to_owned())
+            .collect();
         let all = losing.clone();
         for given in &self.allow_data_loss {
-            let in_namespaces: Vec<_> = all.iter().filter(|name| name.rsplit('/').next() == Some(given)).collect();
+            let in_namespaces: Vec<_> = all
+                .iter()
+                .filter(|name| name.rsplit('/').next() == Some(given))
+                .collect();
             match (all.get(given), &in_namespaces[..]) {
                 (Some(name), _) | (None, &[name]) => drop(losing.remove(name)),
                 (None, []) => diagnostics.add(Severity::Note, format!("--allow-data-loss {given}: it loses no data")),
@@ -55,7 +79,9 @@ out of --base"
                 ),
             }
         }
-        dangers.iter_mut().for_each(|danger| danger.allowed = !losing.contains(name_of(danger)));
+        dangers
+            .iter_mut()
+            .for_each(|danger| danger.allowed = !losing.contains(name_of(danger)));
         if !self.is_closed() {
             return;
         }

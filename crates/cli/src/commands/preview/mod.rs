@@ -70,14 +70,21 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
     let mut diagnostics = Diagnostics::default();
     let made = make_report(args, out, &mut diagnostics).await;
     let mut diagnostics = diagnostics.into_list();
-    let failing = if args.fail_on_warning { Severity::Warning } else { Severity::Error };
-    let passes = diagnostics.iter().all(|diagnostic| diagnostic.severity < failing);
+    let failing = if args.fail_on_warning {
+        Severity::Warning
+    } else {
+        Severity::Error
+    };
+    let passes = diagnostics
+        .iter()
+        .all(|diagnostic| diagnostic.severity < failing);
     let mut report = match made {
         Ok(report) => report,
         Err(error) => {
             // The error itself is printed on the way out, but not as an annotation.
-            let annotation =
-                args.github_annotations.then(|| Diagnostic::new(Severity::Error, format!("{error:#}"), Vec::new()));
+            let annotation = args
+                .github_annotations
+                .then(|| Diagnostic::new(Severity::Error, format!("{error:#}"), Vec::new()));
             diagnostics.extend(annotation);
             print_diagnostics(args, &diagnostics);
             return Err(error);
@@ -96,7 +103,11 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
 }
 
 /// The files, and those of the base.
-fn read_files(args: &Args, options: &Options, diagnostics: &mut Diagnostics) -> Result<[Objects; 2]> {
+fn read_files(
+    args: &Args,
+    options: &Options,
+    diagnostics: &mut Diagnostics,
+) -> Result<[Objects; 2]> {
     let budget = &mut input::Budget::default();
     let mut read = |paths: &[PathBuf], diagnostics: &mut Diagnostics| {
         let mut objects = Input::new(options);
@@ -116,9 +127,11 @@ fn read_files(args: &Args, options: &Options, diagnostics: &mut Diagnostics) -> 
     };
     let (files, _) = read(&args.files, diagnostics)?;
     // What was wrong before the change is not this change's fault.
-    let (base, empty_files) = read(&args.base, &mut Diagnostics::default()).context("in the base")?;
+    let (base, empty_files) =
+        read(&args.base, &mut Diagnostics::default()).context("in the base")?;
     if !args.base.is_empty() {
-        args.gate.check_base(&empty_files, !base.is_empty(), diagnostics);
+        args.gate
+            .check_base(&empty_files, !base.is_empty(), diagnostics);
     }
     Ok([files, base])
 }
@@ -126,15 +139,44 @@ fn read_files(args: &Args, options: &Options, diagnostics: &mut Diagnostics) -> 
 /// Text without a base is printed as it is made, and is not in the report.
 async fn make_report(args: &Args, out: &mut Out, diagnostics: &mut Diagnostics) -> Result<Report> {
     let is_piped = |paths: &[PathBuf]| paths.iter().any(|path| path.as_os_str() == "-");
-    ensure!(!is_piped(&args.files) || !is_piped(&args.base), "standard input can be -f or --base, and not both");
-    let Sides { before, after, unchanged, is_generator_ours, repository, mode, moves, unasked } =
-        if args.hub { hub::sides(args, diagnostics).await? } else { offline::sides(args, diagnostics)? };
+    ensure!(
+        !is_piped(&args.files) || !is_piped(&args.base),
+        "standard input can be -f or --base, and not both"
+    );
+    let Sides {
+        before,
+        after,
+        unchanged,
+        is_generator_ours,
+        repository,
+        mode,
+        moves,
+        unasked,
+    } = if args.hub {
+        hub::sides(args, diagnostics).await?
+    } else {
+        offline::sides(args, diagnostics)?
+    };
     let ignored = &Ignored::new(args.ignore.clone());
-    let view = View { ignored, secrets: args.secrets.get(), diff: args.diff, shows_defaults: args.show_defaults };
+    let view = View {
+        ignored,
+        secrets: args.secrets.get(),
+        diff: args.diff,
+        shows_defaults: args.show_defaults,
+    };
     if args.hub || !args.base.is_empty() {
         let survivors = Survivors::new([&before, &after], &unchanged, is_generator_ours);
-        let Changes { mut dangers, placements } =
-            changes::compare([&before, &after], &survivors, &repository, moves, view, diagnostics)?;
+        let Changes {
+            mut dangers,
+            placements,
+        } = changes::compare(
+            [&before, &after],
+            &survivors,
+            &repository,
+            moves,
+            view,
+            diagnostics,
+        )?;
         args.gate.judge(&mut dangers, diagnostics);
         let (images, ignored) = (overview::images(&placements), ignored.affected());
         return Ok(Report {
@@ -149,13 +191,22 @@ async fn make_report(args: &Args, out: &mut Out, diagnostics: &mut Diagnostics) 
         });
     }
     if args.output == Format::Text {
-        after.iter().try_for_each(|placement| text::placement(placement, view, out))?;
+        after
+            .iter()
+            .try_for_each(|placement| text::placement(placement, view, out))?;
         return Ok(Report::default());
     }
     let whole = |each: &PlacementPreview| {
-        Ok(PlacementReport { groups: each.groups(view).collect::<Result<_>>()?, ..each.heading() })
+        Ok(PlacementReport {
+            groups: each.groups(view).collect::<Result<_>>()?,
+            ..each.heading()
+        })
     };
-    Ok(Report { mode, placements: after.iter().map(whole).collect::<Result<_>>()?, ..Report::default() })
+    Ok(Report {
+        mode,
+        placements: after.iter().map(whole).collect::<Result<_>>()?,
+        ..Report::default()
+    })
 }
 
 fn print_diagnostics(args: &Args, diagnostics: &[Diagnostic]) {
@@ -171,11 +222,17 @@ fn print_diagnostics(args: &Args, diagnostics: &[Diagnostic]) {
 
 /// A workflow command of GitHub Actions.
 fn annotation(diagnostic: &Diagnostic) -> String {
-    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let data = |text: &str| {
+        text.replace('%', "%25")
+            .replace('\r', "%0D")
+            .replace('\n', "%0A")
+    };
     let place = diagnostic.at.as_ref().map_or(String::new(), |at| {
         format!(
             " file={},line={}",
-            data(at.file.trim_start_matches("./")).replace(':', "%3A").replace(',', "%2C"),
+            data(at.file.trim_start_matches("./"))
+                .replace(':', "%3A")
+                .replace(',', "%2C"),
             at.line
         )
     });

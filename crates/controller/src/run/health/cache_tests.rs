@@ -27,8 +27,13 @@ struct Hub {
     watches_break_after: u64,
 }
 
-const QUIET: Hub =
-    Hub { version: 9, is_down: false, refuses_cluster_watch: false, refuses_history: false, watches_break_after: 20 };
+const QUIET: Hub = Hub {
+    version: 9,
+    is_down: false,
+    refuses_cluster_watch: false,
+    refuses_history: false,
+    watches_break_after: 20,
+};
 
 impl Hub {
     fn answer(self, asked: &Asked) -> Reply {
@@ -40,10 +45,11 @@ impl Hub {
             (true, false) if self.refuses_cluster_watch => Reply::Refusal(503),
             (true, _) => Reply::BreaksAfter(Duration::from_secs(self.watches_break_after)),
             (false, is_works) => {
-                let metadata =
-                    json!({"namespace": "a", "name": "b", "uid": "c", "resourceVersion": WITNESS.to_string()});
+                let metadata = json!({"namespace": "a", "name": "b", "uid": "c", "resourceVersion": WITNESS.to_string()});
                 let items = Vec::from_iter(is_works.then(|| json!({"metadata": metadata})));
-                Reply::Json(json!({"metadata": {"resourceVersion": self.version.to_string()}, "items": items}))
+                Reply::Json(
+                    json!({"metadata": {"resourceVersion": self.version.to_string()}, "items": items}),
+                )
             }
         }
     }
@@ -61,17 +67,29 @@ impl Run {
         let answering = hub.clone();
         let scripted = Scripted::new(move |asked| answering.lock().answer(asked));
         let source = Source::live(scripted.api.clone(), KINDS.into());
-        let cache = Arc::new(Cache::new(Policy::default(), source, 1 << 20, Box::new(|_, _| ())));
+        let cache = Arc::new(Cache::new(
+            Policy::default(),
+            source,
+            1 << 20,
+            Box::new(|_, _| ()),
+        ));
         tokio::spawn(keep_filled(scripted.api.clone(), cache.clone()));
         assert_eq!(check_cache(&cache), Err(NotServing::Listing));
         cache.trusted().await;
-        Self { hub, scripted, cache }
+        Self {
+            hub,
+            scripted,
+            cache,
+        }
     }
 
     /// How often the caches have been dropped, and the health, after so many more seconds.
     async fn after(&self, seconds: u64) -> (u32, Result<(), NotServing>) {
         sleep(Duration::from_secs(seconds)).await;
-        (self.cache.trust.look(|standing| standing.epoch), check_cache(&self.cache))
+        (
+            self.cache.trust.look(|standing| standing.epoch),
+            check_cache(&self.cache),
+        )
     }
 
     fn watches_of(&self, plural: &str) -> usize {
@@ -86,7 +104,11 @@ impl Run {
 #[tokio::test(start_paused = true)]
 async fn a_watch_that_is_cut_or_silent_resumes() {
     for (watches_break_after, watches) in [(20, 30), (3600, 15)] {
-        let run = Run::start(Hub { watches_break_after, ..QUIET }).await;
+        let run = Run::start(Hub {
+            watches_break_after,
+            ..QUIET
+        })
+        .await;
         assert_eq!(run.after(595).await, (0, Ok(())));
         assert_eq!(run.watches_of("/works"), watches);
     }
@@ -94,9 +116,16 @@ async fn a_watch_that_is_cut_or_silent_resumes() {
 
 #[tokio::test(start_paused = true)]
 async fn a_refused_watch_backs_off_and_is_reported_and_the_caches_stay() {
-    let run = Run::start(Hub { refuses_cluster_watch: true, ..QUIET }).await;
+    let run = Run::start(Hub {
+        refuses_cluster_watch: true,
+        ..QUIET
+    })
+    .await;
     assert_eq!(run.after(10).await, (0, Ok(())));
-    assert_eq!(run.after(50).await, (0, Err(NotServing::WatchDown(Kind::MemberCluster))));
+    assert_eq!(
+        run.after(50).await,
+        (0, Err(NotServing::WatchDown(Kind::MemberCluster)))
+    );
     assert!(run.watches_of("/memberclusters") < 30);
     run.hub.lock().refuses_cluster_watch = false;
     assert_eq!(run.after(10).await, (0, Ok(())));
@@ -104,18 +133,33 @@ async fn a_refused_watch_backs_off_and_is_reported_and_the_caches_stay() {
 
 #[tokio::test(start_paused = true)]
 async fn after_an_outage_only_what_the_hub_confirms_is_kept() {
-    for (version, refuses_history, drops) in [(WITNESS, false, 0), (WITNESS, true, 1), (9, false, 1)] {
-        let run = Run::start(Hub { version, refuses_history, ..QUIET }).await;
+    for (version, refuses_history, drops) in
+        [(WITNESS, false, 0), (WITNESS, true, 1), (9, false, 1)]
+    {
+        let run = Run::start(Hub {
+            version,
+            refuses_history,
+            ..QUIET
+        })
+        .await;
         run.hub.lock().is_down = true;
         assert_eq!(run.after(60).await, (0, Err(NotServing::HubUnreachable)));
         run.hub.lock().is_down = false;
-        assert_eq!(run.after(15).await, (drops, Ok(())), "at {version}, history refused: {refuses_history}");
+        assert_eq!(
+            run.after(15).await,
+            (drops, Ok(())),
+            "at {version}, history refused: {refuses_history}"
+        );
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_restore_that_breaks_no_watch_is_found_by_the_routine_check() {
-    let run = Run::start(Hub { watches_break_after: 3600, ..QUIET }).await;
+    let run = Run::start(Hub {
+        watches_break_after: 3600,
+        ..QUIET
+    })
+    .await;
     run.hub.lock().version = 8;
     assert_eq!(run.after(21).await, (1, Ok(())));
 }

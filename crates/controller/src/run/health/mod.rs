@@ -33,7 +33,9 @@ pub enum NotServing {
     Listing,
     #[error("the main thread has made no progress for {} s", GRACE.as_secs())]
     Stalled,
-    #[error("the hub is out of reach, and must show that it was not restored before anything is written")]
+    #[error(
+        "the hub is out of reach, and must show that it was not restored before anything is written"
+    )]
     HubUnreachable,
     #[error("the watch of {0} is down, so its changes go unseen")]
     WatchDown(Kind),
@@ -42,8 +44,14 @@ pub enum NotServing {
 }
 
 impl NotServing {
-    pub const ALL: [Self; 6] =
-        [Self::Starting, Self::Listing, Self::Stalled, Self::HubUnreachable, Self::WatchDown(Kind::Work), Self::Lease];
+    pub const ALL: [Self; 6] = [
+        Self::Starting,
+        Self::Listing,
+        Self::Stalled,
+        Self::HubUnreachable,
+        Self::WatchDown(Kind::Work),
+        Self::Lease,
+    ];
 
     pub fn label(self) -> &'static str {
         match self {
@@ -67,7 +75,11 @@ pub struct Health {
 impl Health {
     pub fn check(&self) -> Result<(), NotServing> {
         check_cache(&self.controller.get().ok_or(NotServing::Starting)?.cache)?;
-        if self.lease_fails.load(Relaxed) { Err(NotServing::Lease) } else { Ok(()) }
+        if self.lease_fails.load(Relaxed) {
+            Err(NotServing::Lease)
+        } else {
+            Ok(())
+        }
     }
 
     pub async fn log_changes(self: Arc<Self>) {
@@ -95,15 +107,20 @@ pub(crate) fn check_cache(cache: &Cache) -> Result<(), NotServing> {
     let now = Instant::now();
     cache.trust.look(|standing| check_standing(standing, now))?;
     // Snapshots are read live where their watch lags, so serving goes on without that.
-    let is_needed = |kind: Kind| kind.is_binding() || matches!(kind, Kind::Work | Kind::MemberCluster);
+    let is_needed =
+        |kind: Kind| kind.is_binding() || matches!(kind, Kind::Work | Kind::MemberCluster);
     let watches = cache.watches.lock();
-    let down = watches.iter().find(|(kind, watch)| is_needed(**kind) && watch.down_for(now) >= Some(GRACE));
+    let down = watches
+        .iter()
+        .find(|(kind, watch)| is_needed(**kind) && watch.down_for(now) >= Some(GRACE));
     down.map_or(Ok(()), |(kind, _)| Err(NotServing::WatchDown(*kind)))
 }
 
 fn check_standing(standing: &Standing, now: Instant) -> Result<(), NotServing> {
     match &standing.detector.state {
-        State::Suspected(suspicion) if now - suspicion.since >= SHORTEST_RESTORE => Err(NotServing::HubUnreachable),
+        State::Suspected(suspicion) if now - suspicion.since >= SHORTEST_RESTORE => {
+            Err(NotServing::HubUnreachable)
+        }
         _ if !standing.is_filled => Err(NotServing::Listing),
         _ if now - standing.detector.last_event >= GRACE => Err(NotServing::Stalled),
         _ => Ok(()),

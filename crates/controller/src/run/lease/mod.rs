@@ -73,11 +73,24 @@ impl Elector {
         fails: Arc<AtomicBool>,
     ) -> Self {
         let leases = Collection::built_in::<Lease>(Some(namespace));
-        Self { api, leases, identity, times, publication, write_deadline: WriteDeadline::closed(), fails, seen: None }
+        Self {
+            api,
+            leases,
+            identity,
+            times,
+            publication,
+            write_deadline: WriteDeadline::closed(),
+            fails,
+            seen: None,
+        }
     }
 
     /// Takes and holds the Lease again and again until `release`, and publishes each term's write deadline.
-    pub async fn campaign(mut self, term: watch::Sender<Option<WriteDeadline>>, release: CancellationToken) {
+    pub async fn campaign(
+        mut self,
+        term: watch::Sender<Option<WriteDeadline>>,
+        release: CancellationToken,
+    ) {
         let campaign = async {
             loop {
                 // A term has a deadline of its own, so that a new term never revives the writes of the last.
@@ -119,7 +132,9 @@ impl Elector {
         loop {
             let deadline = self.write_deadline.until();
             let renew = async {
-                self.publication.wait_for_renewal(started + self.times.retry_period).await;
+                self.publication
+                    .wait_for_renewal(started + self.times.retry_period)
+                    .await;
                 started = Instant::now();
                 self.attempt().await
             };
@@ -141,19 +156,29 @@ impl Elector {
         let deadline = self.times.attempt_deadline();
         let release = async {
             // A renewal that was cut off may land between our read and our write.
-            while let Some(mut lease) = self.read().await?.filter(|_| self.holder() == self.identity) {
+            while let Some(mut lease) = self
+                .read()
+                .await?
+                .filter(|_| self.holder() == self.identity)
+            {
                 lease.spec.get_or_insert_default().holder_identity = None;
                 self.write(lease).await?;
             }
             Ok(())
         };
-        if let Err(error) = timeout(deadline, release).await.unwrap_or(Err(ApiError::TimedOut)) {
+        if let Err(error) = timeout(deadline, release)
+            .await
+            .unwrap_or(Err(ApiError::TimedOut))
+        {
             warn!("can't release the Lease, so it will run out: {error}");
         }
     }
 
     fn holder(&self) -> &str {
-        self.seen.as_ref().and_then(|(lease, _)| lease.spec.as_ref()?.holder_identity.as_deref()).unwrap_or("")
+        self.seen
+            .as_ref()
+            .and_then(|(lease, _)| lease.spec.as_ref()?.holder_identity.as_deref())
+            .unwrap_or("")
     }
 
     fn is_anothers(&self) -> bool {
@@ -172,7 +197,9 @@ impl Elector {
     async fn attempt(&mut self) -> Result<bool, ApiError> {
         // Others count the duration from when they see the write, which is after this.
         let started = Instant::now();
-        let held = timeout(self.times.attempt_deadline(), self.claim()).await.unwrap_or(Err(ApiError::TimedOut))?;
+        let held = timeout(self.times.attempt_deadline(), self.claim())
+            .await
+            .unwrap_or(Err(ApiError::TimedOut))?;
         if held {
             self.write_deadline.set(started + self.times.renew_deadline);
         }
@@ -180,7 +207,11 @@ impl Elector {
     }
 
     async fn claim(&mut self) -> Result<bool, ApiError> {
-        let mut ours = self.seen.as_ref().filter(|_| self.holder() == self.identity).map(|(lease, _)| lease.clone());
+        let mut ours = self
+            .seen
+            .as_ref()
+            .filter(|_| self.holder() == self.identity)
+            .map(|(lease, _)| lease.clone());
         loop {
             let current = match ours.take() {
                 Some(lease) => Some(lease),
@@ -206,20 +237,35 @@ impl Elector {
         let now = Some(MicroTime(Timestamp::now()));
         if spec.holder_identity.replace(self.identity.clone()).as_ref() != Some(&self.identity) {
             spec.acquire_time = now.clone();
-            spec.lease_transitions = Some(spec.lease_transitions.unwrap_or(0).saturating_add(existed.into()));
+            spec.lease_transitions = Some(
+                spec.lease_transitions
+                    .unwrap_or(0)
+                    .saturating_add(existed.into()),
+            );
         }
         (spec.renew_time, spec.lease_duration_seconds) = (now, Some(self.times.duration_seconds()));
         lease
     }
 
     async fn read(&mut self) -> Result<Option<Lease>, ApiError> {
-        self.api.find(self.leases.get(LEASE_NAME)).await?.map(|json| self.observe(&json)).transpose()
+        self.api
+            .find(self.leases.get(LEASE_NAME))
+            .await?
+            .map(|json| self.observe(&json))
+            .transpose()
     }
 
     /// Carries the resourceVersion that was read. `false` means that someone else wrote first.
     async fn write(&mut self, lease: Lease) -> Result<bool, ApiError> {
         let (exists, body) = (lease.metadata.resource_version.is_some(), to_json(&lease));
-        match self.api.call(if exists { self.leases.update(LEASE_NAME, body) } else { self.leases.create(body) }).await
+        match self
+            .api
+            .call(if exists {
+                self.leases.update(LEASE_NAME, body)
+            } else {
+                self.leases.create(body)
+            })
+            .await
         {
             Ok(json) => self.observe(&json).map(|_| true),
             Err(error) if error.class() == Class::Conflict => Ok(false),
@@ -229,9 +275,13 @@ impl Elector {
     }
 
     fn observe(&mut self, json: &str) -> Result<Lease, ApiError> {
-        let lease: Lease = serde_json::from_str(json).map_err(|error| ApiError::transport(&error))?;
+        let lease: Lease =
+            serde_json::from_str(json).map_err(|error| ApiError::transport(&error))?;
         let unchanged = self.seen.take().filter(|(seen, _)| seen.spec == lease.spec);
-        self.seen = Some((lease.clone(), unchanged.map_or_else(Instant::now, |(_, since)| since)));
+        self.seen = Some((
+            lease.clone(),
+            unchanged.map_or_else(Instant::now, |(_, since)| since),
+        ));
         Ok(lease)
     }
 }

@@ -17,7 +17,10 @@ impl Publication {
     pub(super) fn write_on(&mut self, lease: &mut Lease) {
         let annotations = lease.metadata.annotations.get_or_insert_default();
         annotations.insert(keys::SETTINGS.into(), to_json(&self.settings));
-        annotations.insert(keys::OBSERVATIONS.into(), to_json(&*self.observations.borrow_and_update()));
+        annotations.insert(
+            keys::OBSERVATIONS.into(),
+            to_json(&*self.observations.borrow_and_update()),
+        );
     }
 
     /// Returns when the next renewal is due, or sooner if there is news.

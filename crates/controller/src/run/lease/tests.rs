@@ -18,8 +18,11 @@ struct Stored(Arc<Mutex<Option<Value>>>);
 impl Stored {
     fn answer(&self, asked: &Asked) -> Reply {
         let mut stored = self.0.lock();
-        let version =
-            |lease: &Value| lease["metadata"]["resourceVersion"].as_str().map(|text| text.parse::<u64>().unwrap());
+        let version = |lease: &Value| {
+            lease["metadata"]["resourceVersion"]
+                .as_str()
+                .map(|text| text.parse::<u64>().unwrap())
+        };
         let current = stored.as_ref().and_then(version);
         match asked.method.as_str() {
             "GET" => stored.clone().map_or(Reply::Refusal(404), Reply::Json),
@@ -49,24 +52,51 @@ impl Candidate {
     async fn start(name: &str, stored: &Stored) -> Self {
         let (is_cut_off, fails) = (Arc::<AtomicBool>::default(), Arc::<AtomicBool>::default());
         let (stored, cut) = (stored.clone(), is_cut_off.clone());
-        let hub = Scripted::new(move |asked| if cut.load(Relaxed) { Reply::Silence } else { stored.answer(asked) });
+        let hub = Scripted::new(move |asked| {
+            if cut.load(Relaxed) {
+                Reply::Silence
+            } else {
+                stored.answer(asked)
+            }
+        });
         let ((terms, term), release) = (watch::channel(None), CancellationToken::new());
-        let publication =
-            Publication { settings: Default::default(), observations: watch::channel(Default::default()).1 };
-        let elector = Elector::new(hub.api, "default", name.into(), TIMES, publication, fails.clone());
+        let publication = Publication {
+            settings: Default::default(),
+            observations: watch::channel(Default::default()).1,
+        };
+        let elector = Elector::new(
+            hub.api,
+            "default",
+            name.into(),
+            TIMES,
+            publication,
+            fails.clone(),
+        );
         let campaign = tokio::spawn(elector.campaign(terms, release.clone()));
         sleep(Duration::from_millis(100)).await;
-        Self { term, is_cut_off, fails, release, campaign }
+        Self {
+            term,
+            is_cut_off,
+            fails,
+            release,
+            campaign,
+        }
     }
 
     fn may_write(&self) -> bool {
-        self.term.borrow().as_ref().is_some_and(|deadline| Instant::now() < deadline.until())
+        self.term
+            .borrow()
+            .as_ref()
+            .is_some_and(|deadline| Instant::now() < deadline.until())
     }
 }
 
 async fn pair() -> (Candidate, Candidate, Stored) {
     let stored = Stored::default();
-    let (leader, standby) = (Candidate::start("leader", &stored).await, Candidate::start("standby", &stored).await);
+    let (leader, standby) = (
+        Candidate::start("leader", &stored).await,
+        Candidate::start("standby", &stored).await,
+    );
     sleep(Duration::from_secs(60)).await;
     assert_eq!((leader.may_write(), standby.may_write()), (true, false));
     (leader, standby, stored)
@@ -77,7 +107,10 @@ async fn seconds_until(both: [&Candidate; 2], holds: impl Fn() -> bool) -> u64 {
     let started = Instant::now();
     while !holds() {
         sleep(Duration::from_millis(50)).await;
-        assert!(!both.iter().all(|candidate| candidate.may_write()), "two leaders");
+        assert!(
+            !both.iter().all(|candidate| candidate.may_write()),
+            "two leaders"
+        );
         assert!(started.elapsed().as_secs() < 600, "it never came about");
     }
     started.elapsed().as_secs()
@@ -89,8 +122,14 @@ async fn a_leader_that_is_cut_off_stops_before_the_standby_starts() {
     leader.is_cut_off.store(true, Relaxed);
     let stopped = seconds_until([&leader, &standby], || !leader.may_write()).await;
     let started = stopped + seconds_until([&leader, &standby], || standby.may_write()).await;
-    assert!((8..=10).contains(&stopped) && (13..=17).contains(&started), "{stopped} {started}");
-    assert_eq!((leader.fails.load(Relaxed), standby.fails.load(Relaxed)), (true, false));
+    assert!(
+        (8..=10).contains(&stopped) && (13..=17).contains(&started),
+        "{stopped} {started}"
+    );
+    assert_eq!(
+        (leader.fails.load(Relaxed), standby.fails.load(Relaxed)),
+        (true, false)
+    );
 
     leader.is_cut_off.store(false, Relaxed);
     seconds_until([&leader, &standby], || !leader.fails.load(Relaxed)).await;
@@ -114,7 +153,10 @@ async fn a_released_lease_is_taken_at_the_next_try() {
     leader.release.cancel();
     assert!(seconds_until([&leader, &standby], || standby.may_write()).await <= 2);
     assert!(leader.campaign.is_finished());
-    assert_eq!(stored.0.lock().as_ref().unwrap()["spec"]["leaseTransitions"], 1);
+    assert_eq!(
+        stored.0.lock().as_ref().unwrap()["spec"]["leaseTransitions"],
+        1
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -128,8 +170,11 @@ async fn a_deleted_lease_makes_no_second_leader() {
 #[tokio::test(start_paused = true)]
 async fn anothers_lease_runs_out_by_our_own_clock() {
     for renewed in ["2001-01-01T00:00:00.000000Z", "2999-01-01T00:00:00.000000Z"] {
-        let spec = json!({"holderIdentity": "other", "leaseDurationSeconds": 100, "renewTime": renewed});
-        let stored = Stored(Arc::new(Some(json!({"metadata": {"resourceVersion": "1"}, "spec": spec})).into()));
+        let spec =
+            json!({"holderIdentity": "other", "leaseDurationSeconds": 100, "renewTime": renewed});
+        let stored = Stored(Arc::new(
+            Some(json!({"metadata": {"resourceVersion": "1"}, "spec": spec})).into(),
+        ));
         let candidate = Candidate::start("ours", &stored).await;
         sleep(Duration::from_secs(99)).await;
         assert!(!candidate.may_write());

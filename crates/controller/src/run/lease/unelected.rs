@@ -31,12 +31,16 @@ impl Announcer {
         loop {
             match self.write(Some(self.identity.clone())).await {
                 Err(error) if !has_warned => {
-                    warn!("can't publish the settings, so the commands must be given the same flags: {error}");
+                    warn!(
+                        "can't publish the settings, so the commands must be given the same flags: {error}"
+                    );
                     has_warned = true;
                 }
                 _ => {}
             }
-            self.publication.wait_for_renewal(Instant::now() + RENEW_EVERY).await;
+            self.publication
+                .wait_for_renewal(Instant::now() + RENEW_EVERY)
+                .await;
         }
     }
 
@@ -44,7 +48,10 @@ impl Announcer {
     pub async fn write(&mut self, holder: Option<String>) -> Result<(), ApiError> {
         let leases = Collection::built_in::<Lease>(Some(&self.namespace));
         let stored = self.api.find(leases.get(NAME)).await?;
-        let mut lease: Lease = stored.as_ref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+        let mut lease: Lease = stored
+            .as_ref()
+            .and_then(|json| serde_json::from_str(json).ok())
+            .unwrap_or_default();
         lease.metadata.name = Some(NAME.into());
         self.publication.write_on(&mut lease);
         let spec = lease.spec.get_or_insert_default();
@@ -56,6 +63,13 @@ impl Announcer {
         spec.renew_time = now;
         spec.lease_duration_seconds = Some(LASTS_SECONDS);
         let body = to_json(&lease);
-        self.api.call(if stored.is_some() { leases.update(NAME, body) } else { leases.create(body) }).await.map(drop)
+        self.api
+            .call(if stored.is_some() {
+                leases.update(NAME, body)
+            } else {
+                leases.create(body)
+            })
+            .await
+            .map(drop)
     }
 }

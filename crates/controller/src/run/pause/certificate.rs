@@ -32,7 +32,10 @@ pub struct Certificate {
 impl Certificate {
     /// Missing or broken files are only a warning: behind the fence, a controller that doesn't start stops every rollout.
     pub fn load(folder: PathBuf) -> Self {
-        let certificate = Self { folder, loaded: Mutex::default() };
+        let certificate = Self {
+            folder,
+            loaded: Mutex::default(),
+        };
         certificate.acceptor();
         certificate
     }
@@ -47,10 +50,16 @@ impl Certificate {
             };
             match parsed {
                 Ok(acceptor) => {
-                    info!("loaded the pause's certificate from {}", self.folder.display());
+                    info!(
+                        "loaded the pause's certificate from {}",
+                        self.folder.display()
+                    );
                     loaded.acceptor = Some(acceptor);
                 }
-                Err(cause) => warn!("can't use the pause's certificate in {}: {cause}", self.folder.display()),
+                Err(cause) => warn!(
+                    "can't use the pause's certificate in {}: {cause}",
+                    self.folder.display()
+                ),
             }
             loaded.last_read = Some(read);
         }
@@ -58,8 +67,12 @@ impl Certificate {
     }
 
     fn read(&self) -> Result<Files, String> {
-        let read = |name| fs::read(self.folder.join(name)).map_err(|error| format!("{name}: {error}"));
-        Ok(Files { chain: read("tls.crt")?, key: read("tls.key")? })
+        let read =
+            |name| fs::read(self.folder.join(name)).map_err(|error| format!("{name}: {error}"));
+        Ok(Files {
+            chain: read("tls.crt")?,
+            key: read("tls.key")?,
+        })
     }
 }
 
@@ -67,9 +80,15 @@ impl Files {
     fn acceptor(&self) -> Result<TlsAcceptor, Box<dyn Error>> {
         let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&self.chain).collect();
         let chain = chain.map_err(|error| format!("tls.crt: {error}"))?;
-        let key = PrivateKeyDer::from_pem_slice(&self.key).map_err(|error| format!("tls.key: {error}"))?;
-        #[allow(deprecated, reason = "kube compiles ring in, and that is the one provider")]
-        let config = ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key)?;
+        let key = PrivateKeyDer::from_pem_slice(&self.key)
+            .map_err(|error| format!("tls.key: {error}"))?;
+        #[allow(
+            deprecated,
+            reason = "kube compiles ring in, and that is the one provider"
+        )]
+        let config = ServerConfig::builder()
+            .with_no_client_auth()
+            .with_single_cert(chain, key)?;
         Ok(Arc::new(config).into())
     }
 }

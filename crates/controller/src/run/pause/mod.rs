@@ -57,10 +57,22 @@ struct Webhook {
 
 /// The server runs on the caller's runtime, for as long as that lasts.
 pub async fn start(options: PauseOptions, metrics: Arc<Metrics>) -> Result<(), ListenError> {
-    let Some(listener) = options.address.listen().await? else { return Ok(()) };
-    info!(address = listener.local_addr().ok().map(tracing::field::display), "serving the pause");
+    let Some(listener) = options.address.listen().await? else {
+        return Ok(());
+    };
+    info!(
+        address = listener.local_addr().ok().map(tracing::field::display),
+        "serving the pause"
+    );
     let certificate = Certificate::load(options.certificate_folder);
-    tokio::spawn(Arc::new(Webhook { certificate, read_budget: Semaphore::new(READ_BUDGET), metrics }).serve(listener));
+    tokio::spawn(
+        Arc::new(Webhook {
+            certificate,
+            read_budget: Semaphore::new(READ_BUDGET),
+            metrics,
+        })
+        .serve(listener),
+    );
     Ok(())
 }
 
@@ -70,7 +82,9 @@ impl Webhook {
         loop {
             let stream = accept(&listener).await;
             // Beyond the limit a connection is closed at once, and the API server goes on without our answer.
-            let Ok(permit) = connections.clone().try_acquire_owned() else { continue };
+            let Ok(permit) = connections.clone().try_acquire_owned() else {
+                continue;
+            };
             let webhook = self.clone();
             tokio::spawn(async move {
                 webhook.serve_connection(stream).await;
@@ -81,25 +95,37 @@ impl Webhook {
 
     async fn serve_connection(&self, stream: TcpStream) {
         let Some(acceptor) = self.certificate.acceptor() else {
-            return self.metrics.count_pause_answer(PauseAnswer::HandshakeFailed);
+            return self
+                .metrics
+                .count_pause_answer(PauseAnswer::HandshakeFailed);
         };
         let _ = stream.set_nodelay(true);
-        let handshake = timeout(DEADLINE, acceptor.accept(stream)).await.map_err(std::io::Error::from).flatten();
+        let handshake = timeout(DEADLINE, acceptor.accept(stream))
+            .await
+            .map_err(std::io::Error::from)
+            .flatten();
         let stream = match handshake {
             Ok(stream) => stream,
             Err(error) => {
                 debug!("a TLS handshake for the pause failed: {error}");
-                return self.metrics.count_pause_answer(PauseAnswer::HandshakeFailed);
+                return self
+                    .metrics
+                    .count_pause_answer(PauseAnswer::HandshakeFailed);
             }
         };
         let service = service_fn(async |request| Ok::<_, Infallible>(self.answer(request).await));
         let mut server = http1::Builder::new();
-        server.timer(TokioTimer::new()).header_read_timeout(IDLE_LIMIT).max_buf_size(32 << 10);
+        server
+            .timer(TokioTimer::new())
+            .header_read_timeout(IDLE_LIMIT)
+            .max_buf_size(32 << 10);
         let _ = server.serve_connection(TokioIo::new(stream), service).await;
     }
 
     async fn answer(&self, request: Request<Incoming>) -> Response<String> {
-        let reviewed = timeout(DEADLINE, self.review(request)).await.unwrap_or(Err(StatusCode::REQUEST_TIMEOUT));
+        let reviewed = timeout(DEADLINE, self.review(request))
+            .await
+            .unwrap_or(Err(StatusCode::REQUEST_TIMEOUT));
         let (answer, status, body) = match reviewed {
             Ok((answer, review)) => (answer, StatusCode::OK, review),
             Err(status) => (PauseAnswer::BadRequest, status, String::new()),
@@ -107,11 +133,17 @@ impl Webhook {
         self.metrics.count_pause_answer(answer);
         let mut response = Response::new(body);
         *response.status_mut() = status;
-        response.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static("application/json"));
+        response.headers_mut().insert(
+            header::CONTENT_TYPE,
+            header::HeaderValue::from_static("application/json"),
+        );
         response
     }
 
-    async fn review(&self, request: Request<Incoming>) -> Result<(PauseAnswer, String), StatusCode> {
+    async fn review(
+        &self,
+        request: Request<Incoming>,
+    ) -> Result<(PauseAnswer, String), StatusCode> {
         if request.method() != Method::POST {
             return Err(StatusCode::METHOD_NOT_ALLOWED);
         }

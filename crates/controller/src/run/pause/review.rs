@@ -45,27 +45,40 @@ struct Condition {
 /// The review to send back, or `None` if the body is no review.
 pub fn answer(body: &[u8]) -> Option<(PauseAnswer, String)> {
     let request: AdmissionRequest<Binding> =
-        serde_json::from_slice::<AdmissionReview<Binding>>(body).ok()?.try_into().ok()?;
+        serde_json::from_slice::<AdmissionReview<Binding>>(body)
+            .ok()?
+            .try_into()
+            .ok()?;
     let mut response = AdmissionResponse::from(&request);
-    let answer = if is_generators_status(&request) { PauseAnswer::Paused } else { PauseAnswer::Allowed };
+    let answer = if is_generators_status(&request) {
+        PauseAnswer::Paused
+    } else {
+        PauseAnswer::Allowed
+    };
     if answer == PauseAnswer::Paused {
         response.allowed = false;
-        response.result = Status::failure(MESSAGE, "TooManyRequests").with_code(429).with_details(StatusDetails {
-            name: request.name,
-            group: request.resource.group,
-            kind: request.resource.resource,
-            uid: String::new(),
-            causes: Vec::new(),
-            retry_after_seconds: RETRY_AFTER_SECONDS,
-        });
+        response.result = Status::failure(MESSAGE, "TooManyRequests")
+            .with_code(429)
+            .with_details(StatusDetails {
+                name: request.name,
+                group: request.resource.group,
+                kind: request.resource.resource,
+                uid: String::new(),
+                causes: Vec::new(),
+                retry_after_seconds: RETRY_AFTER_SECONDS,
+            });
     }
     Some((answer, serde_json::to_string(&response.into_review()).ok()?))
 }
 
 fn is_generators_status(request: &AdmissionRequest<Binding>) -> bool {
-    let (Some(new), Some(old)) = (&request.object, &request.old_object) else { return false };
+    let (Some(new), Some(old)) = (&request.object, &request.old_object) else {
+        return false;
+    };
     let is_binding = |kind: &Kind| {
-        kind.is_binding() && kind.group() == request.resource.group && kind.plural() == request.resource.resource
+        kind.is_binding()
+            && kind.group() == request.resource.group
+            && kind.plural() == request.resource.resource
     };
     // A worker that wakes sends its request again, perhaps after the fence has gone. Only a status is safe to repeat so
     // late, because it carries a resourceVersion.
@@ -114,7 +127,10 @@ mod tests {
     #[test]
     fn the_generators_status_is_told_to_wait() {
         let response = response_to(&review());
-        assert_eq!((&response["uid"], &response["allowed"]), (&json!("u"), &json!(false)));
+        assert_eq!(
+            (&response["uid"], &response["allowed"]),
+            (&json!("u"), &json!(false))
+        );
         assert_eq!(response["status"]["code"], 429);
         assert_eq!(response["status"]["details"]["retryAfterSeconds"], 600);
     }
@@ -133,13 +149,22 @@ mod tests {
             let mut review = review();
             *review.pointer_mut(pointer).unwrap() = value;
             let response = response_to(&review);
-            assert_eq!((&response["allowed"], &response["patch"]), (&json!(true), &Value::Null), "{pointer}");
+            assert_eq!(
+                (&response["allowed"], &response["patch"]),
+                (&json!(true), &Value::Null),
+                "{pointer}"
+            );
         }
     }
 
     #[test]
     fn what_is_no_review_gets_no_answer() {
-        for body in ["", "{", "[]", r#"{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}"#] {
+        for body in [
+            "",
+            "{",
+            "[]",
+            r#"{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}"#,
+        ] {
             assert!(answer(body.as_bytes()).is_none(), "{body}");
         }
     }

@@ -57,7 +57,11 @@ struct Opened {
 }
 
 fn now() -> Now {
-    Now { instant: Instant::now().into_std(), wall: Timestamp::now(), jitter: fastrand::f64() }
+    Now {
+        instant: Instant::now().into_std(),
+        wall: Timestamp::now(),
+        jitter: fastrand::f64(),
+    }
 }
 
 impl Handler for Writer {
@@ -69,21 +73,31 @@ impl Handler for Writer {
         let (mut pass, mut opened, mut held) = (Pass::new(*memory), None, None);
         let (outcome, again) = loop {
             self.controller.cache.trusted().await;
-            let (action, view) =
-                self.controller.cache.update(Some(key), |index| self.decide(index, key, &mut pass, &mut opened));
+            let (action, view) = self.controller.cache.update(Some(key), |index| {
+                self.decide(index, key, &mut pass, &mut opened)
+            });
             self.announce(key, opened.as_ref(), &mut pass, queued);
             if let Action::Done { outcome, again } = action {
                 break (outcome, again);
             }
-            let binding = opened.as_ref().and_then(|opened| opened.binding.as_deref().ok());
-            let result =
-                self.with_interim_status(key, &pass, self.carry_out(&action, key, binding, &view, &mut held)).await;
+            let binding = opened
+                .as_ref()
+                .and_then(|opened| opened.binding.as_deref().ok());
+            let result = self
+                .with_interim_status(
+                    key,
+                    &pass,
+                    self.carry_out(&action, key, binding, &view, &mut held),
+                )
+                .await;
             pass.record(&action, binding, result, now());
             self.announce(key, opened.as_ref(), &mut pass, queued);
         };
         let memory = pass.memory;
         let metrics = &self.controller.metrics;
-        metrics.mismatched_works.inc_by(i64::from(memory.mismatched) - i64::from(mismatched_before));
+        metrics
+            .mismatched_works
+            .inc_by(i64::from(memory.mismatched) - i64::from(mismatched_before));
         metrics
             .bindings_in_wrong_mode
             .inc_by(i64::from(memory.is_mode_contradicted) - i64::from(was_mode_contradicted));
@@ -110,18 +124,39 @@ impl Writer {
     }
 
     /// Runs under the index's lock, so that no change can fall between the look and the listening.
-    fn decide(&self, index: &mut Index, key: &Key, pass: &mut Pass, opened: &mut Option<Opened>) -> (Action, View) {
+    fn decide(
+        &self,
+        index: &mut Index,
+        key: &Key,
+        pass: &mut Pass,
+        opened: &mut Option<Opened>,
+    ) -> (Action, View) {
         let is_first = opened.is_none();
         *opened = index.binding(key).map(|stored| {
-            let same = opened.take().filter(|opened| Arc::ptr_eq(&opened.stored, stored));
-            same.unwrap_or_else(|| Opened { stored: stored.clone(), binding: stored.open() })
+            let same = opened
+                .take()
+                .filter(|opened| Arc::ptr_eq(&opened.stored, stored));
+            same.unwrap_or_else(|| Opened {
+                stored: stored.clone(),
+                binding: stored.open(),
+            })
         });
         let (found, view) = match opened {
             None => (Found::Gone, index.view_of_works(key)),
-            Some(Opened { stored, binding: Err(cause) }) => {
-                (Found::Undecodable { uid: &stored.uid, cause }, index.view_of_works(key))
-            }
-            Some(Opened { binding: Ok(binding), .. }) => {
+            Some(Opened {
+                stored,
+                binding: Err(cause),
+            }) => (
+                Found::Undecodable {
+                    uid: &stored.uid,
+                    cause,
+                },
+                index.view_of_works(key),
+            ),
+            Some(Opened {
+                binding: Ok(binding),
+                ..
+            }) => {
                 is_first.then(|| label_span(binding));
                 (Found::Binding(binding), index.view(binding))
             }
@@ -133,8 +168,14 @@ impl Writer {
             placement: view.placement.as_ref(),
             works: &view.works,
             inputs: view.inputs,
-            may_lack_writes: index.watermark(Kind::Work).min(index.watermark(key.binding_kind())) < self.handover,
-            is_locked_out: self.last_refused.lock().is_some_and(|at| at.elapsed() < LOCK_OUT),
+            may_lack_writes: index
+                .watermark(Kind::Work)
+                .min(index.watermark(key.binding_kind()))
+                < self.handover,
+            is_locked_out: self
+                .last_refused
+                .lock()
+                .is_some_and(|at| at.elapsed() < LOCK_OUT),
             hub: &*index,
             policy: &self.controller.cache.policy,
         };
@@ -148,12 +189,27 @@ impl Writer {
             self.controller.note_second_writer(&write);
             pass.announce_once(write.notice());
         }
-        let blockers = pass.memory.blockers.iter().filter(|_| opened.is_some()).flat_map(|(work, owner)| {
-            let owner =
-                owner.iter().filter(|owner| *owner != key).map(|owner| Interest::object(owner.binding_kind(), owner));
-            owner.chain([Interest::object(Kind::Work, work)])
-        });
-        index.set_interests(key, &view.interests.iter().copied().chain(blockers).collect::<Vec<_>>());
+        let blockers = pass
+            .memory
+            .blockers
+            .iter()
+            .filter(|_| opened.is_some())
+            .flat_map(|(work, owner)| {
+                let owner = owner
+                    .iter()
+                    .filter(|owner| *owner != key)
+                    .map(|owner| Interest::object(owner.binding_kind(), owner));
+                owner.chain([Interest::object(Kind::Work, work)])
+            });
+        index.set_interests(
+            key,
+            &view
+                .interests
+                .iter()
+                .copied()
+                .chain(blockers)
+                .collect::<Vec<_>>(),
+        );
         (action, view)
     }
 
@@ -167,16 +223,33 @@ impl Writer {
     ) -> Result<Reply<'a>, Fault> {
         let reply = match (action, binding) {
             (Action::ReadBinding, _) => self.reread_binding(key).await.map(|()| Reply::BindingRead),
-            (Action::ReadWork(work), _) => self.reread_work(key, work).await.map(|_| Reply::WorkRead(work)),
-            (Action::DeleteWork { key: work, uid, version }, _) => {
-                self.delete_work(key, work, uid, version.as_deref()).await.map(|()| Reply::WorkDeleted(work))
-            }
-            (Action::ListWorks, Some(binding)) => self.relist_works(binding).await.map(|()| Reply::WorksListed),
+            (Action::ReadWork(work), _) => self
+                .reread_work(key, work)
+                .await
+                .map(|_| Reply::WorkRead(work)),
+            (
+                Action::DeleteWork {
+                    key: work,
+                    uid,
+                    version,
+                },
+                _,
+            ) => self
+                .delete_work(key, work, uid, version.as_deref())
+                .await
+                .map(|()| Reply::WorkDeleted(work)),
+            (Action::ListWorks, Some(binding)) => self
+                .relist_works(binding)
+                .await
+                .map(|()| Reply::WorksListed),
             (Action::CatchUp, Some(binding)) => {
                 self.reread_binding(key).await?;
                 self.relist_works(binding).await.map(|()| Reply::CaughtUp)
             }
-            (Action::ConfirmBinding, Some(binding)) => self.confirm(binding).await.map(|()| Reply::BindingConfirmed),
+            (Action::ConfirmBinding, Some(binding)) => self
+                .confirm(binding)
+                .await
+                .map(|()| Reply::BindingConfirmed),
             (Action::Render(cluster), Some(binding)) => {
                 *held = None;
                 let Some((rendering, reservation)) =
@@ -192,33 +265,44 @@ impl Writer {
                 if *hub_mode {
                     cache.verify_hub_mode(view.spec_version).await?;
                 }
-                verify_inputs(cache, binding, view.spec_version, *labels).await.map(|()| Reply::InputsVerified)
+                verify_inputs(cache, binding, view.spec_version, *labels)
+                    .await
+                    .map(|()| Reply::InputsVerified)
             }
             (Action::VerifyPlacement, Some(binding)) => {
-                let verified = verify_placement(&self.api, &self.controller.cache, &binding.placement_key()).await;
+                let verified =
+                    verify_placement(&self.api, &self.controller.cache, &binding.placement_key())
+                        .await;
                 verified.map(|()| Reply::PlacementVerified)
             }
             (Action::AddFinalizer { abandon_note }, Some(binding)) => {
                 let written = self.write_marks(binding, abandon_note.as_deref()).await;
-                written.map(|()| Reply::FinalizerAdded { binding_uid: binding.uid() })
+                written.map(|()| Reply::FinalizerAdded {
+                    binding_uid: binding.uid(),
+                })
             }
-            (Action::NoteAbandon(note), Some(binding)) => {
-                self.write_marks(binding, note.as_deref()).await.map(|()| Reply::AbandonNoted)
-            }
-            (Action::RemoveFinalizer, Some(binding)) => {
-                self.remove_finalizer(binding).await.map(|()| Reply::FinalizerRemoved)
-            }
+            (Action::NoteAbandon(note), Some(binding)) => self
+                .write_marks(binding, note.as_deref())
+                .await
+                .map(|()| Reply::AbandonNoted),
+            (Action::RemoveFinalizer, Some(binding)) => self
+                .remove_finalizer(binding)
+                .await
+                .map(|()| Reply::FinalizerRemoved),
             (Action::WriteWork(write), Some(binding)) => self.write_work(binding, write).await,
             (Action::HandOver(write), _) => {
                 let written = self.write_for_hand_over(key, write).await;
                 if let Some(binding) = binding.filter(|_| write.takes_the_turn()) {
-                    self.controller.cache.update(Some(key), |index| index.release_claim(binding));
+                    self.controller
+                        .cache
+                        .update(Some(key), |index| index.release_claim(binding));
                 }
                 written.map(|()| Reply::HandedOver(write))
             }
-            (Action::WriteStatus(status), Some(binding)) => {
-                self.write_status(binding, status).await.map(|()| Reply::StatusWritten(status))
-            }
+            (Action::WriteStatus(status), Some(binding)) => self
+                .write_status(binding, status)
+                .await
+                .map(|()| Reply::StatusWritten(status)),
             // The step asks for nothing else without a binding.
             (Action::Done { .. }, _) | (_, None) => Ok(Reply::Outdated),
         };
@@ -226,10 +310,20 @@ impl Writer {
     }
 
     /// Writes the interim status beside an action that is slow. That is best effort: the final status follows anyway.
-    async fn with_interim_status<T>(&self, key: &Key, pass: &Pass, action: impl Future<Output = T>) -> T {
-        let Some(due) = pass.interim_due() else { return action.await };
+    async fn with_interim_status<T>(
+        &self,
+        key: &Key,
+        pass: &Pass,
+        action: impl Future<Output = T>,
+    ) -> T {
+        let Some(due) = pass.interim_due() else {
+            return action.await;
+        };
         let interim = async {
-            let Some(Ok(binding)) = self.controller.cache.read(|index| index.binding(key).map(|stored| stored.open()))
+            let Some(Ok(binding)) = self
+                .controller
+                .cache
+                .read(|index| index.binding(key).map(|stored| stored.open()))
             else {
                 return;
             };
@@ -250,14 +344,29 @@ impl Writer {
         for announcement in pass.announcements.drain(..) {
             match (announcement, opened) {
                 (Announcement::Event(notice), Some(Opened { stored, binding })) => {
-                    self.events.emit(key, &stored.uid, binding.as_deref().map_or(0, Binding::generation), &notice);
+                    self.events.emit(
+                        key,
+                        &stored.uid,
+                        binding.as_deref().map_or(0, Binding::generation),
+                        &notice,
+                    );
                 }
                 (Announcement::Event(notice), None) => info!("{}", notice.message),
                 (Announcement::Warning(message), _) => warn!("{message}"),
                 (Announcement::Synchronized { wrote_manifests }, _) => {
-                    self.controller.metrics.change_to_work.observe(queued.elapsed().as_secs_f64());
-                    if let Some(Opened { binding: Ok(binding), .. }) = opened.filter(|_| wrote_manifests) {
-                        info!(revision = binding.spec.resource_snapshot_name, "wrote the revision's Works");
+                    self.controller
+                        .metrics
+                        .change_to_work
+                        .observe(queued.elapsed().as_secs_f64());
+                    if let Some(Opened {
+                        binding: Ok(binding),
+                        ..
+                    }) = opened.filter(|_| wrote_manifests)
+                    {
+                        info!(
+                            revision = binding.spec.resource_snapshot_name,
+                            "wrote the revision's Works"
+                        );
                     }
                 }
                 (Announcement::Conflict, _) => drop(self.controller.metrics.conflicts.inc()),

@@ -10,15 +10,24 @@ impl<H: Hub> Layout<'_, H> {
     /// A member keeps its objects' owners when it leaves the fleet, so after it has rejoined only it knows them.
     pub(super) fn accept_claims(&mut self) {
         let free = || self.targets.iter().filter(|target| !target.is_frozen);
-        for claim in free().filter_map(Target::stored).flat_map(|work| work.claims()) {
-            let owner = free().find(|target| target.stored().is_some_and(|work| work.name() == claim.owner));
+        for claim in free()
+            .filter_map(Target::stored)
+            .flat_map(|work| work.claims())
+        {
+            let owner = free().find(|target| {
+                target
+                    .stored()
+                    .is_some_and(|work| work.name() == claim.owner)
+            });
             // A claim may be old, and a Work that has applied the object would delete it by giving it up.
-            let is_applied =
-                |target: &Target| target.lists(claim.object, IN_SPEC) && target.lists(claim.object, APPLIED);
+            let is_applied = |target: &Target| {
+                target.lists(claim.object, IN_SPEC) && target.lists(claim.object, APPLIED)
+            };
             if let Some(owner) = owner
                 && !self.targets.iter().any(is_applied)
             {
-                self.claimed_owners.insert(claim.object, owner.key().clone());
+                self.claimed_owners
+                    .insert(claim.object, owner.key().clone());
             }
         }
     }
@@ -31,7 +40,9 @@ impl<H: Hub> Layout<'_, H> {
             if holders.is_empty() {
                 new_objects.extend(copies);
             } else {
-                share_out(copies, holders).into_iter().for_each(|(copy, work)| self.put(copy, &work));
+                share_out(copies, holders)
+                    .into_iter()
+                    .for_each(|(copy, work)| self.put(copy, &work));
             }
         }
         new_objects.sort_by_key(|listing| listing.position);
@@ -41,8 +52,11 @@ impl<H: Hub> Layout<'_, H> {
     /// The Works that hold an object, by name. `copies` is how often the revision lists it.
     fn holders(&self, object: Token, copies: usize) -> Vec<Key> {
         // A status counts only if no spec lists the object: the member has not yet seen it go.
-        let mut holders: Vec<_> =
-            self.targets.iter().filter(|target| target.lists(object, IN_SPEC | IN_STATUS)).collect();
+        let mut holders: Vec<_> = self
+            .targets
+            .iter()
+            .filter(|target| target.lists(object, IN_SPEC | IN_STATUS))
+            .collect();
         prefer(&mut holders, |target| target.lists(object, IN_SPEC));
         // What has been written for this revision stands, whatever the member reports of it later.
         let is_settled = holders.len() <= copies && holders.iter().all(|target| target.is_stamped);
@@ -55,7 +69,10 @@ impl<H: Hub> Layout<'_, H> {
             prefer(&mut holders, |target| target.lists(object, APPLIED));
             prefer(&mut holders, |target| target.lists(object, OWNED));
         }
-        let mut keys: Vec<_> = holders.into_iter().map(|target| target.key().clone()).collect();
+        let mut keys: Vec<_> = holders
+            .into_iter()
+            .map(|target| target.key().clone())
+            .collect();
         keys.sort();
         keys
     }

@@ -9,21 +9,30 @@ use crate::{Content, Hub, OnMismatch, Work, work::objects::IN_SPEC};
 
 impl<H: Hub> Layout<'_, H> {
     pub(super) fn find_intact_works(&mut self, objects: &Objects) {
-        let verdicts: Vec<_> = self.targets.iter().map(|target| self.is_intact(target, objects)).collect();
+        let verdicts: Vec<_> = self
+            .targets
+            .iter()
+            .map(|target| self.is_intact(target, objects))
+            .collect();
         for (target, is_intact) in self.targets.iter_mut().zip(verdicts) {
             target.slot.is_intact = is_intact;
-            target.is_frozen = target.is_stamped && !is_intact && self.policy.on_mismatch == OnMismatch::Report;
+            target.is_frozen =
+                target.is_stamped && !is_intact && self.policy.on_mismatch == OnMismatch::Report;
         }
     }
 
     fn is_intact(&self, target: &Target, objects: &Objects) -> bool {
-        let Some(work) = target.stored().filter(|_| target.is_stamped) else { return false };
+        let Some(work) = target.stored().filter(|_| target.is_stamped) else {
+            return false;
+        };
         if work.has_manifests_of(&target.slot.wanted) {
             return true;
         }
         let mut listed = Vec::new();
         for copies in objects.values() {
-            let Some(share) = self.stored_share(target, copies) else { return false };
+            let Some(share) = self.stored_share(target, copies) else {
+                return false;
+            };
             listed.extend(share);
         }
         has_exactly(work, listed)
@@ -36,7 +45,10 @@ impl<H: Hub> Layout<'_, H> {
         if !is_listed && copies.iter().all(|copy| copy.home != *target.key()) {
             return Some(Vec::new());
         }
-        let holders = self.targets.iter().filter(|other| other.lists(first.object(), IN_SPEC));
+        let holders = self
+            .targets
+            .iter()
+            .filter(|other| other.lists(first.object(), IN_SPEC));
         let mut holders: Vec<_> = holders.map(|holder| holder.key().clone()).collect();
         holders.sort();
         let mut share = share_out(copies.to_vec(), holders);
@@ -57,7 +69,12 @@ impl<H: Hub> Layout<'_, H> {
 /// The order counts, except in an envelope's Work and in one with guests, which a hand-over appends.
 fn has_exactly(work: &Work, mut listings: Vec<Listing>) -> bool {
     listings.sort_by_key(|listing| listing.position);
-    let content = Content::of(listings.iter().map(|listing| listing.manifest.digest).collect());
+    let content = Content::of(
+        listings
+            .iter()
+            .map(|listing| listing.manifest.digest)
+            .collect(),
+    );
     if work.labels.envelope.is_some() || work.labels.marks.displaced > 0 {
         content.in_any_order == work.spec.content.in_any_order
     } else {

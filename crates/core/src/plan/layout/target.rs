@@ -42,10 +42,21 @@ pub(super) struct Target {
 
 impl Target {
     pub fn new(slot: Slot, is_rendered: bool, policy: &Policy) -> Self {
-        let is_stamped = slot.existing.as_ref().is_some_and(|work| slot.has_stamps(work));
+        let is_stamped = slot
+            .existing
+            .as_ref()
+            .is_some_and(|work| slot.has_stamps(work));
         let rendered = Load::of(slot.wanted.manifests.iter().map(Arc::as_ref));
         let capacity = Capacity::new(rendered, slot.stored_load(), policy);
-        Self { slot, is_rendered, is_stamped, is_frozen: false, capacity, listings: Vec::new(), load: Load::default() }
+        Self {
+            slot,
+            is_rendered,
+            is_stamped,
+            is_frozen: false,
+            capacity,
+            listings: Vec::new(),
+            load: Load::default(),
+        }
     }
 
     pub fn key(&self) -> &Key {
@@ -61,12 +72,14 @@ impl Target {
     }
 
     pub fn is_marked(&self) -> bool {
-        self.stored().is_some_and(|work| work.labels.marks.is_marked())
+        self.stored()
+            .is_some_and(|work| work.labels.marks.is_marked())
     }
 
     /// Whether its marks say that another Work holds the object.
     pub fn has_left_out(&self, listing: &Listing) -> bool {
-        self.stored().is_some_and(|work| work.labels.marks.is_elsewhere(listing.object()))
+        self.stored()
+            .is_some_and(|work| work.labels.marks.is_elsewhere(listing.object()))
     }
 
     /// The member deletes only what it has applied. What it has failed to apply would stay, owned by this Work for good,
@@ -83,16 +96,22 @@ impl Target {
 
     pub fn remove(&mut self, listing: &Listing) {
         self.load = self.load.without(&listing.manifest);
-        self.listings.retain(|other| other.position != listing.position);
+        self.listings
+            .retain(|other| other.position != listing.position);
     }
 
     pub fn guests(&self) -> impl Iterator<Item = &Listing> {
-        self.listings.iter().filter(|listing| listing.home != self.slot.key)
+        self.listings
+            .iter()
+            .filter(|listing| listing.home != self.slot.key)
     }
 
     /// For a new object.
     pub fn has_room_for(&self, listing: &Listing) -> bool {
-        !self.is_frozen && self.capacity.has_room_for(self.load.with(&listing.manifest))
+        !self.is_frozen
+            && self
+                .capacity
+                .has_room_for(self.load.with(&listing.manifest))
     }
 
     /// For objects that come home, which may fill it further than new ones.
@@ -112,7 +131,9 @@ impl Target {
     /// Every rendered Work exists, even if empty. Any other stays for as long as it holds a wanted object, or guests that
     /// only a mismatch, such as a relabelled cluster, has made unwanted.
     pub fn is_wanted(&self) -> bool {
-        let has_stored_guests = self.stored().is_some_and(|work| work.labels.marks.displaced > 0);
+        let has_stored_guests = self
+            .stored()
+            .is_some_and(|work| work.labels.marks.displaced > 0);
         self.is_rendered || !self.listings.is_empty() || self.is_frozen && has_stored_guests
     }
 
@@ -121,11 +142,26 @@ impl Target {
         if guests.is_empty() {
             return self.slot;
         }
-        let elsewhere = guests.iter().filter(|guest| guest.home == self.slot.key).map(Listing::object);
-        let marks = Marks::default().and_elsewhere(elsewhere).and_displaced(self.guests().count());
-        let labels = WorkLabels { marks, ..self.slot.wanted.labels.clone() };
+        let elsewhere = guests
+            .iter()
+            .filter(|guest| guest.home == self.slot.key)
+            .map(Listing::object);
+        let marks = Marks::default()
+            .and_elsewhere(elsewhere)
+            .and_displaced(self.guests().count());
+        let labels = WorkLabels {
+            marks,
+            ..self.slot.wanted.labels.clone()
+        };
         self.listings.sort_by_key(|listing| listing.position);
-        let manifests = self.listings.into_iter().map(|listing| listing.manifest).collect();
-        Slot { wanted: WantedWork::new(self.slot.wanted.name.clone(), labels, manifests), ..self.slot }
+        let manifests = self
+            .listings
+            .into_iter()
+            .map(|listing| listing.manifest)
+            .collect();
+        Slot {
+            wanted: WantedWork::new(self.slot.wanted.name.clone(), labels, manifests),
+            ..self.slot
+        }
     }
 }

@@ -25,12 +25,18 @@ fn claim(value: &str) -> Value {
 
 /// The rendered `p-0` holds the claim, whose home is `p-work`.
 fn displaced_in_a_part() -> World {
-    World::after(&[&[&[small("a")], &[small("b"), claim("1")]], &[&[small("a"), claim("1")], &[small("b")]]])
+    World::after(&[
+        &[&[small("a")], &[small("b"), claim("1")]],
+        &[&[small("a"), claim("1")], &[small("b")]],
+    ])
 }
 
 /// `p-0` exists only to hold the claim.
 fn displaced_in_an_extra_work() -> World {
-    World::after(&[&[&[small("a")], &[claim("1")]], &[&[claim("1"), small("a")]]])
+    World::after(&[
+        &[&[small("a")], &[claim("1")]],
+        &[&[claim("1"), small("a")]],
+    ])
 }
 
 fn going_home(mut world: World) -> World {
@@ -57,7 +63,10 @@ fn upsets() -> Vec<(&'static str, Upset)> {
         world.fleet.roll_out(parts);
     };
     let report_diff = |world: &mut World| {
-        world.fleet.change_spec("applyStrategy", json!({"type": "ReportDiff", "whenToTakeOver": "Never"}));
+        world.fleet.change_spec(
+            "applyStrategy",
+            json!({"type": "ReportDiff", "whenToTakeOver": "Never"}),
+        );
     };
     let mut upsets = vec![
         ("a conflict", Upset::Conflict),
@@ -67,7 +76,10 @@ fn upsets() -> Vec<(&'static str, Upset)> {
         ("a rollback", Upset::Change(World::roll_back)),
         ("a new revision", Upset::Change(new_revision)),
         ("ReportDiff", Upset::Change(report_diff)),
-        ("the binding's deletion", Upset::Change(World::delete_binding)),
+        (
+            "the binding's deletion",
+            Upset::Change(World::delete_binding),
+        ),
     ];
     upsets.extend((0..3).map(|position| ("a deleted Work", Upset::DeletedWork(position))));
     upsets
@@ -87,7 +99,10 @@ fn survives_every_upset(start: &World, expected: &str, may_be_recreated: &[&str]
         assert_eq!(shape(&undisturbed.fleet), expected);
         for write in 0..undisturbed.writes {
             for (name, upset) in upsets() {
-                println!("{name} at write {write}, with a {} member", if is_member_quick { "quick" } else { "slow" });
+                println!(
+                    "{name} at write {write}, with a {} member",
+                    if is_member_quick { "quick" } else { "slow" }
+                );
                 let mut world = run(is_member_quick, Some((write, upset)));
                 check_the_end(start, &mut world, name, may_be_recreated);
                 if ["a conflict", "a crash", "the finalizer's return"].contains(&name) {
@@ -107,31 +122,55 @@ fn check_the_end(start: &World, world: &mut World, upset: &str, may_be_recreated
         assert!(world.fleet.works.is_empty());
         // A member that has rejoined keeps the objects of any Work that it doesn't see again.
         let is_clean = world.member.objects.is_empty() && world.member.applied_works.is_empty();
-        return assert!(is_clean || start.fleet.works.is_empty(), "{:?}", world.member.applied_works);
+        return assert!(
+            is_clean || start.fleet.works.is_empty(),
+            "{:?}",
+            world.member.applied_works
+        );
     }
-    if upset == "a rollback" && world.fleet.policy.layout == Layout::KubeFleet && world.was_home_when_struck {
+    if upset == "a rollback"
+        && world.fleet.policy.layout == Layout::KubeFleet
+        && world.was_home_when_struck
+    {
         // From then on that layout moves objects as KubeFleet does.
         return assert_eq!((world.marked_works(), world.record()), (0, None));
     }
     if world.fleet.binding().reports_diff() {
         assert_eq!(world.reason(), "AllWorkHaveDiffReported");
-        world.fleet.change_spec("applyStrategy", start.fleet.binding["spec"]["applyStrategy"].clone());
+        world.fleet.change_spec(
+            "applyStrategy",
+            start.fleet.binding["spec"]["applyStrategy"].clone(),
+        );
         world.settle();
     }
     // Without the record, only the strategy can let the member take over what the giver owned. `explain` says so.
-    if upset == "a deleted Work" && world.fleet.binding["spec"]["applyStrategy"]["whenToTakeOver"] == "Never" {
+    if upset == "a deleted Work"
+        && world.fleet.binding["spec"]["applyStrategy"]["whenToTakeOver"] == "Never"
+    {
         world.fleet.change_spec("applyStrategy", Value::Null);
         world.settle();
     }
     let at = shape(&world.fleet);
-    assert_eq!((&*world.reason(), world.record()), (AVAILABLE, None), "{at}");
+    assert_eq!(
+        (&*world.reason(), world.record()),
+        (AVAILABLE, None),
+        "{at}"
+    );
     assert!(world.is_honest(world.fleet.binding().status()), "{at}");
     assert!(!world.events.contains(&NoticeKind::WorkMismatch), "{at}");
     if world.fleet.policy.layout == Layout::KubeFleet {
         assert_eq!(world.marked_works(), 0, "{at}");
     }
     if upset != "a deleted Work" {
-        assert!(world.member.applied_works.iter().eq(world.fleet.works.keys()), "{:?}", world.member.applied_works);
+        assert!(
+            world
+                .member
+                .applied_works
+                .iter()
+                .eq(world.fleet.works.keys()),
+            "{:?}",
+            world.member.applied_works
+        );
     }
 
     let (wanted, was_wanted) = (world.wanted(), start.wanted());
@@ -139,7 +178,10 @@ fn check_the_end(start: &World, world: &mut World, upset: &str, may_be_recreated
         let name = object.split('/').nth(1).unwrap();
         let is_exempt = world.forfeited.contains(name) || may_be_recreated.contains(&name);
         if wanted.contains(name) && was_wanted.contains(name) && !is_exempt {
-            assert_eq!(world.member.objects[object].uid, before.uid, "{object} was recreated: {at}");
+            assert_eq!(
+                world.member.objects[object].uid, before.uid,
+                "{object} was recreated: {at}"
+            );
         }
     }
 
@@ -157,9 +199,10 @@ fn a_growing_revision_moves_nothing() {
 
 #[test]
 fn an_object_whose_work_was_deleted_is_placed_again() {
-    for (mut world, expected) in
-        [(displaced_in_an_extra_work(), "p-work[data a]"), (displaced_in_a_part(), "p-0[b] p-work[a data]")]
-    {
+    for (mut world, expected) in [
+        (displaced_in_an_extra_work(), "p-work[data a]"),
+        (displaced_in_a_part(), "p-0[b] p-work[a data]"),
+    ] {
         world.delete_work("p-0");
         world.sync();
         survives_every_upset(&world, expected, &[]);
@@ -175,7 +218,10 @@ fn a_revision_that_drops_an_object_may_break_off_and_be_rolled_back() {
     world.upset = Some((world.writes, Upset::Crash));
     world.pass();
     world.sync();
-    assert_eq!((shape(&world.fleet), world.member.objects.len()), ("p-0[b] p-work[a]".into(), 2));
+    assert_eq!(
+        (shape(&world.fleet), world.member.objects.len()),
+        ("p-0[b] p-work[a]".into(), 2)
+    );
     world.roll_back();
     survives_every_upset(&world, "p-0[b] p-work[a data]", &[]);
 }
@@ -183,7 +229,10 @@ fn a_revision_that_drops_an_object_may_break_off_and_be_rolled_back() {
 #[test]
 fn a_consenting_object_gets_home() {
     let mut world = displaced_in_a_part();
-    world.roll_out(&[&[small("a"), consenting(claim("1"), "p-work")], &[small("b")]]);
+    world.roll_out(&[
+        &[small("a"), consenting(claim("1"), "p-work")],
+        &[small("b")],
+    ]);
     survives_every_upset(&world, "p-0[b] p-work[a data]", &["data"]);
 
     // Here the gaining Work is written first, so the member names the other as the owner for a while.
@@ -195,34 +244,60 @@ fn a_consenting_object_gets_home() {
 #[test]
 fn a_consenting_object_that_is_not_applied_stays() {
     let mut world = displaced_in_a_part();
-    world.member.drifted.insert("PersistentVolumeClaim/data".into());
+    world
+        .member
+        .drifted
+        .insert("PersistentVolumeClaim/data".into());
     world.settle();
     world.roll_out(&[&[small("a"), consenting(claim("1"), "*")], &[small("b")]]);
     world.settle();
     world.member.drifted.clear();
     world.settle();
-    assert_eq!((&*shape(&world.fleet), &*world.reason()), ("p-0[data b]1 p-work[a]", AVAILABLE));
+    assert_eq!(
+        (&*shape(&world.fleet), &*world.reason()),
+        ("p-0[data b]1 p-work[a]", AVAILABLE)
+    );
 }
 
 #[test]
 fn a_member_that_rejoins_gets_its_objects_back() {
-    survives_every_upset(&rejoined(displaced_in_a_part()), "p-0[data b]1 p-work[a]", &[]);
-    survives_every_upset(&going_home(rejoined(displaced_in_a_part())), "p-0[b] p-work[a data]", &[]);
+    survives_every_upset(
+        &rejoined(displaced_in_a_part()),
+        "p-0[data b]1 p-work[a]",
+        &[],
+    );
+    survives_every_upset(
+        &going_home(rejoined(displaced_in_a_part())),
+        "p-0[b] p-work[a data]",
+        &[],
+    );
 }
 
 #[test]
 fn objects_are_handed_home_and_the_binding_stays_true() {
-    let never = with_strategy(displaced_in_an_extra_work(), json!({"whenToTakeOver": "Never"}));
-    for (world, expected) in [(displaced_in_a_part(), "p-0[b] p-work[a data]"), (never, "p-work[data a]")] {
+    let never = with_strategy(
+        displaced_in_an_extra_work(),
+        json!({"whenToTakeOver": "Never"}),
+    );
+    for (world, expected) in [
+        (displaced_in_a_part(), "p-0[b] p-work[a data]"),
+        (never, "p-work[data a]"),
+    ] {
         let world = survives_every_upset(&going_home(world), expected, &[]);
-        assert_eq!(world.events, [NoticeKind::HandOverStarted, NoticeKind::HandOverFinished]);
+        assert_eq!(
+            world.events,
+            [NoticeKind::HandOverStarted, NoticeKind::HandOverFinished]
+        );
         assert!(!world.has_been_false);
     }
 }
 
 #[test]
 fn works_that_are_full_of_each_others_objects_swap_them_through_a_spare() {
-    let world = World::after(&[&[&[large("a")], &[large("b")]], &[&[large("b")], &[large("a")]]]);
+    let world = World::after(&[
+        &[&[large("a")], &[large("b")]],
+        &[&[large("b")], &[large("a")]],
+    ]);
     assert_eq!(shape(&world.fleet), "p-0[b]1 p-work[a]1");
     assert!(!survives_every_upset(&going_home(world), "p-0[a] p-work[b]", &[]).has_been_false);
 }
@@ -238,15 +313,35 @@ fn an_overfull_work_hands_over_even_a_guarded_object() {
 #[test]
 fn no_hand_over_starts_for_what_is_not_applied() {
     let mut drifted = displaced_in_a_part();
-    drifted.member.drifted.insert("PersistentVolumeClaim/data".into());
+    drifted
+        .member
+        .drifted
+        .insert("PersistentVolumeClaim/data".into());
     drifted.settle();
-    for world in [drifted, with_strategy(displaced_in_a_part(), json!({"type": "ReportDiff"}))] {
+    for world in [
+        drifted,
+        with_strategy(displaced_in_a_part(), json!({"type": "ReportDiff"})),
+    ] {
         let mut world = going_home(world.fork());
         world.settle();
         assert_eq!(world.writes, 0);
         let fleet = &world.fleet;
-        let found = displaced(&fleet.binding(), Some(&fleet.rendering()), &fleet.works(), fleet);
-        assert!(matches!(found[..], [Displaced { obstacle: Some(_), .. }]), "{found:?}");
+        let found = displaced(
+            &fleet.binding(),
+            Some(&fleet.rendering()),
+            &fleet.works(),
+            fleet,
+        );
+        assert!(
+            matches!(
+                found[..],
+                [Displaced {
+                    obstacle: Some(_),
+                    ..
+                }]
+            ),
+            "{found:?}"
+        );
     }
 }
 
@@ -255,10 +350,16 @@ fn an_offline_member_delays_its_hand_over_and_no_rollout() {
     let mut world = going_home(displaced_in_a_part());
     world.is_member_online = false;
     world.settle();
-    assert!(world.record().is_some() && world.fleet.works["p-0"]["metadata"]["finalizers"][0] == keys::FINALIZER);
+    assert!(
+        world.record().is_some()
+            && world.fleet.works["p-0"]["metadata"]["finalizers"][0] == keys::FINALIZER
+    );
     world.roll_out(&[&[small("a"), claim("2")], &[small("b")]]);
     world.settle();
-    assert_eq!((&*shape(&world.fleet), &*world.reason()), ("p-0[data b]1 p-work[a]", "ApplyInProgress"));
+    assert_eq!(
+        (&*shape(&world.fleet), &*world.reason()),
+        ("p-0[data b]1 p-work[a]", "ApplyInProgress")
+    );
     world.is_member_online = true;
     world.settle();
     assert_eq!(shape(&world.fleet), "p-0[b] p-work[a data]");
@@ -267,9 +368,16 @@ fn an_offline_member_delays_its_hand_over_and_no_rollout() {
 #[test]
 fn a_cluster_that_is_less_healthy_afterwards_keeps_the_turn_until_it_is_well() {
     let mut world = going_home(displaced_in_a_part().fork());
-    world.upset = Some((3, Upset::Change(|world| world.member.drifted.extend(["ConfigMap/b".into()]))));
+    world.upset = Some((
+        3,
+        Upset::Change(|world| world.member.drifted.extend(["ConfigMap/b".into()])),
+    ));
     world.settle();
-    assert!(world.record().is_some() && world.events.contains(&NoticeKind::HandOverStopped), "{:?}", world.events);
+    assert!(
+        world.record().is_some() && world.events.contains(&NoticeKind::HandOverStopped),
+        "{:?}",
+        world.events
+    );
     assert_eq!(world.reason(), "NotAllWorkHaveBeenApplied");
     world.member.drifted.clear();
     world.settle();
@@ -282,10 +390,8 @@ fn a_record_of_format_3_is_finished() {
     world.pass();
     let record = world.record().unwrap();
     let giver = world.fleet.works["p-0"]["metadata"].clone();
-    let shell =
-        json!({"metadata": {"labels": giver["labels"], "annotations": giver["annotations"]}, "spec": {"workload": {}}});
-    let object =
-        json!({"group": "", "version": "v1", "kind": "PersistentVolumeClaim", "namespace": "app", "name": "data"});
+    let shell = json!({"metadata": {"labels": giver["labels"], "annotations": giver["annotations"]}, "spec": {"workload": {}}});
+    let object = json!({"group": "", "version": "v1", "kind": "PersistentVolumeClaim", "namespace": "app", "name": "data"});
     let as_stored = json!({
         "purpose": "home",
         "giver": {"name": "p-0", "uid": giver["uid"], "generation": giver["generation"], "shell": shell},
@@ -295,7 +401,9 @@ fn a_record_of_format_3_is_finished() {
         "works": ["p-0", "p-work"],
         "health": "available",
     });
-    world.edit(&record, |work| work["metadata"]["annotations"][keys::HAND_OVER] = as_stored.to_string().into());
+    world.edit(&record, |work| {
+        work["metadata"]["annotations"][keys::HAND_OVER] = as_stored.to_string().into()
+    });
     let world = survives_every_upset(&world, "p-0[b] p-work[a data]", &[]);
     assert_eq!(world.events, [NoticeKind::HandOverFinished]);
 }

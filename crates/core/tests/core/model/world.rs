@@ -68,7 +68,13 @@ pub struct Rival {
 impl Hub for World {
     fn work(&self, key: &Key) -> Option<Arc<Work>> {
         let version = self.fleet.works.get(key.name())?["metadata"]["resourceVersion"].clone();
-        Some(self.decoded.borrow_mut().entry(version).or_insert_with(|| self.fleet.work(key).unwrap()).clone())
+        Some(
+            self.decoded
+                .borrow_mut()
+                .entry(version)
+                .or_insert_with(|| self.fleet.work(key).unwrap())
+                .clone(),
+        )
     }
 
     fn has_binding(&self, _: &Key) -> bool {
@@ -77,13 +83,24 @@ impl Hub for World {
 
     fn binding(&self, key: &Key) -> Option<Arc<Binding>> {
         let own = (!self.is_binding_gone).then_some(&self.fleet.binding);
-        let rivals = self.rival.as_ref().filter(|rival| !rival.is_gone).map(|rival| &rival.binding);
-        let found = own.into_iter().chain(rivals).find(|binding| name_of(binding) == key.name())?;
+        let rivals = self
+            .rival
+            .as_ref()
+            .filter(|rival| !rival.is_gone)
+            .map(|rival| &rival.binding);
+        let found = own
+            .into_iter()
+            .chain(rivals)
+            .find(|binding| name_of(binding) == key.name())?;
         Some(Arc::new(Binding::decode(&found.to_string()).unwrap()))
     }
 
     fn works_in(&self, _: &str) -> Vec<Arc<Work>> {
-        self.fleet.works.keys().filter_map(|name| self.work(&Key::new("", name))).collect()
+        self.fleet
+            .works
+            .keys()
+            .filter_map(|name| self.work(&Key::new("", name)))
+            .collect()
     }
 
     fn hold(&self, _: &str) -> Option<String> {
@@ -92,11 +109,22 @@ impl Hub for World {
 }
 
 fn fault(class: Class) -> Fault {
-    Fault { class, message: "no".into(), retry_after: None, is_ambiguous: false }
+    Fault {
+        class,
+        message: "no".into(),
+        retry_after: None,
+        is_ambiguous: false,
+    }
 }
 
 fn is_write(action: &Action) -> bool {
-    matches!(action, Action::WriteWork(_) | Action::HandOver(_) | Action::DeleteWork { .. } | Action::WriteStatus(_))
+    matches!(
+        action,
+        Action::WriteWork(_)
+            | Action::HandOver(_)
+            | Action::DeleteWork { .. }
+            | Action::WriteStatus(_)
+    )
 }
 
 impl World {
@@ -133,7 +161,11 @@ impl World {
 
     /// The same hub and member, with a controller that has just started.
     pub fn fork(&self) -> Self {
-        let (fleet, member, earlier) = (self.fleet.clone(), self.member.clone(), self.earlier.clone());
+        let (fleet, member, earlier) = (
+            self.fleet.clone(),
+            self.member.clone(),
+            self.earlier.clone(),
+        );
         Self {
             fleet,
             member,
@@ -154,7 +186,11 @@ impl World {
         fleet.binding["metadata"]["labels"][keys::PLACEMENT] = "q".into();
         fleet.binding["spec"]["applyStrategy"] = strategy;
         fleet.roll_out(vec![objects.to_vec()]);
-        self.rival = Some(Rival { binding: fleet.binding, parts: fleet.parts, is_gone: false });
+        self.rival = Some(Rival {
+            binding: fleet.binding,
+            parts: fleet.parts,
+            is_gone: false,
+        });
         self.settle();
     }
 
@@ -170,7 +206,12 @@ impl World {
         };
         swap(self)?;
         // The upsets and the placement are the first binding's.
-        let own = (self.upset.take(), self.placement.take(), self.writes, self.has_been_false);
+        let own = (
+            self.upset.take(),
+            self.placement.take(),
+            self.writes,
+            self.has_been_false,
+        );
         let result = act(self);
         (self.upset, self.placement, self.writes, self.has_been_false) = own;
         swap(self)?;
@@ -186,8 +227,12 @@ impl World {
     }
 
     pub fn roll_out(&mut self, parts: &[&[Value]]) {
-        self.earlier = (self.fleet.binding["spec"]["resourceSnapshotName"].clone(), self.fleet.parts.clone());
-        self.fleet.roll_out(parts.iter().map(|part| part.to_vec()).collect());
+        self.earlier = (
+            self.fleet.binding["spec"]["resourceSnapshotName"].clone(),
+            self.fleet.parts.clone(),
+        );
+        self.fleet
+            .roll_out(parts.iter().map(|part| part.to_vec()).collect());
     }
 
     pub fn roll_back(&mut self) {
@@ -204,16 +249,26 @@ impl World {
     /// As a person would, without a precondition.
     pub fn delete_work(&mut self, name: &str) {
         let listed = manifests(&self.fleet.works[name]).iter().map(name_of);
-        self.forfeited.extend(listed.filter(|_| !name.starts_with("hand-over")));
-        let owned = self.member.objects.iter().filter(|(_, object)| object.work == name);
-        self.forfeited.extend(owned.map(|(object, _)| object.split('/').nth(1).unwrap().to_owned()));
-        self.edit(name, |work| work["metadata"]["deletionTimestamp"] = "t".into());
+        self.forfeited
+            .extend(listed.filter(|_| !name.starts_with("hand-over")));
+        let owned = self
+            .member
+            .objects
+            .iter()
+            .filter(|(_, object)| object.work == name);
+        self.forfeited
+            .extend(owned.map(|(object, _)| object.split('/').nth(1).unwrap().to_owned()));
+        self.edit(name, |work| {
+            work["metadata"]["deletionTimestamp"] = "t".into()
+        });
     }
 
     pub fn edit(&mut self, name: &str, change: impl FnOnce(&mut Value)) {
         let mut work = self.fleet.works[name].clone();
         change(&mut work);
-        if work["metadata"]["deletionTimestamp"].is_string() && work["metadata"]["finalizers"][0].is_null() {
+        if work["metadata"]["deletionTimestamp"].is_string()
+            && work["metadata"]["finalizers"][0].is_null()
+        {
             self.fleet.version += 1;
             self.fleet.works.remove(name);
         } else if work != self.fleet.works[name] {
@@ -225,10 +280,24 @@ impl World {
 
     /// The member deals with each Work once.
     pub fn sync(&mut self) {
-        let names: Vec<_> = self.fleet.works.keys().filter(|_| self.is_member_online).cloned().collect();
+        let names: Vec<_> = self
+            .fleet
+            .works
+            .keys()
+            .filter(|_| self.is_member_online)
+            .cloned()
+            .collect();
         for name in &names {
             let mut work = self.fleet.works[name].clone();
-            self.member.process(&mut work, &self.fleet.works.keys().map(String::as_str).collect::<Vec<_>>());
+            self.member.process(
+                &mut work,
+                &self
+                    .fleet
+                    .works
+                    .keys()
+                    .map(String::as_str)
+                    .collect::<Vec<_>>(),
+            );
             self.edit(name, |stored| *stored = work);
         }
     }
@@ -238,11 +307,18 @@ impl World {
         for _ in 0..80 {
             let before = (self.fleet.version, self.writes);
             let again = self.pass();
-            let again = again.into_iter().chain(self.as_rival(Self::pass).flatten()).min();
+            let again = again
+                .into_iter()
+                .chain(self.as_rival(Self::pass).flatten())
+                .min();
             self.sync();
             if (self.fleet.version, self.writes) == before {
                 // An Event's renewal is far off, and changes nothing.
-                let Some(again) = again.filter(|again| *again < self.clock + Duration::from_secs(60)) else { return };
+                let Some(again) =
+                    again.filter(|again| *again < self.clock + Duration::from_secs(60))
+                else {
+                    return;
+                };
                 self.clock = again;
             }
         }
@@ -251,7 +327,11 @@ impl World {
 
     /// Returns when the next one is due.
     pub fn pass(&mut self) -> Option<Instant> {
-        let now = Now { instant: self.clock, wall: Timestamp::UNIX_EPOCH, jitter: 0.0 };
+        let now = Now {
+            instant: self.clock,
+            wall: Timestamp::UNIX_EPOCH,
+            jitter: 0.0,
+        };
         let mut pass = Pass::new(std::mem::take(&mut self.memory));
         loop {
             let binding = self.fleet.binding();
@@ -259,7 +339,11 @@ impl World {
             works.retain(|work| work.labels.owner.as_ref() == Some(&binding.key));
             let view = View {
                 key: &binding.key,
-                binding: if self.is_binding_gone { Found::Gone } else { Found::Binding(&binding) },
+                binding: if self.is_binding_gone {
+                    Found::Gone
+                } else {
+                    Found::Binding(&binding)
+                },
                 placement: self.placement.as_ref(),
                 cluster: Some(&self.fleet.cluster),
                 works: &works,
@@ -279,17 +363,28 @@ impl World {
                 self.memory = pass.memory;
                 return again;
             }
-            let upset = self.upset.take_if(|(number, _)| is_write(&action) && *number == self.writes);
+            let upset = self
+                .upset
+                .take_if(|(number, _)| is_write(&action) && *number == self.writes);
             self.writes += usize::from(is_write(&action));
             let specs = self.specs();
             self.struck_at = upset.map(|_| self.writes);
             match upset.map(|(_, upset)| upset) {
-                Some(Upset::Conflict) => pass.record(&action, Some(&binding), Err(fault(Class::Conflict)), now),
-                Some(Upset::Refusal) => pass.record(&action, Some(&binding), Err(fault(Class::Forbidden)), now),
+                Some(Upset::Conflict) => {
+                    pass.record(&action, Some(&binding), Err(fault(Class::Conflict)), now)
+                }
+                Some(Upset::Refusal) => {
+                    pass.record(&action, Some(&binding), Err(fault(Class::Forbidden)), now)
+                }
                 Some(Upset::Crash) => return self.carry_out(&action, &binding).ok().and(None),
                 upset => {
                     self.meddle(upset);
-                    pass.record(&action, Some(&binding), self.carry_out(&action, &binding), now);
+                    pass.record(
+                        &action,
+                        Some(&binding),
+                        self.carry_out(&action, &binding),
+                        now,
+                    );
                 }
             }
             if self.struck_at.is_some() {
@@ -303,13 +398,18 @@ impl World {
 
     /// The member agent is woken by a change of these. Otherwise it comes back to a Work only now and then.
     fn specs(&self) -> Vec<Value> {
-        let of_one =
-            |work: &Value| ["uid", "generation", "deletionTimestamp"].map(|field| work["metadata"][field].clone());
+        let of_one = |work: &Value| {
+            ["uid", "generation", "deletionTimestamp"].map(|field| work["metadata"][field].clone())
+        };
         self.fleet.works.values().flat_map(of_one).collect()
     }
 
     pub fn marked_works(&self) -> usize {
-        self.fleet.works().iter().filter(|work| work.is_live_on("c") && work.labels.marks.is_marked()).count()
+        self.fleet
+            .works()
+            .iter()
+            .filter(|work| work.is_live_on("c") && work.labels.marks.is_marked())
+            .count()
     }
 
     fn meddle(&mut self, upset: Option<Upset>) {
@@ -326,25 +426,48 @@ impl World {
 
     /// `binding` is the one that the action was decided on.
     fn carry_out<'a>(&mut self, action: &'a Action, binding: &Binding) -> Result<Reply<'a>, Fault> {
-        let require = |holds: bool| if holds { Ok(()) } else { Err(fault(Class::Conflict)) };
+        let require = |holds: bool| {
+            if holds {
+                Ok(())
+            } else {
+                Err(fault(Class::Conflict))
+            }
+        };
         let version_of = |key: &Key| self.work(key).map(|work| work.resource_version.clone());
-        let is_at =
-            |key, work: &Option<Arc<Work>>| version_of(key) == work.as_ref().map(|work| work.resource_version.clone());
+        let is_at = |key, work: &Option<Arc<Work>>| {
+            version_of(key) == work.as_ref().map(|work| work.resource_version.clone())
+        };
         let read = |work: &Option<Arc<Work>>| self.fleet.stored(work.as_ref()?);
         match action {
             Action::WriteWork(write) => {
                 require(is_at(&write.key, &write.existing))?;
                 let body = write.body(read(&write.existing).as_deref()).unwrap();
-                Ok(Reply::WorkWritten { write, uid: "".into(), raised_generation: self.fleet.store(&body) })
+                Ok(Reply::WorkWritten {
+                    write,
+                    uid: "".into(),
+                    raised_generation: self.fleet.store(&body),
+                })
             }
             Action::HandOver(write) => {
-                let is_unchanged =
-                    |source: &Arc<Work>| self.work(&source.key).is_some_and(|now| now.generation == source.generation);
-                require(is_at(&write.key, &write.existing) && write.source.as_ref().is_none_or(is_unchanged))?;
-                let body = write.body(read(&write.existing).as_deref(), read(&write.source).as_deref()).unwrap();
+                let is_unchanged = |source: &Arc<Work>| {
+                    self.work(&source.key)
+                        .is_some_and(|now| now.generation == source.generation)
+                };
+                require(
+                    is_at(&write.key, &write.existing)
+                        && write.source.as_ref().is_none_or(is_unchanged),
+                )?;
+                let body = write
+                    .body(
+                        read(&write.existing).as_deref(),
+                        read(&write.source).as_deref(),
+                    )
+                    .unwrap();
                 if write.is_of_status() {
                     let mut sent: Value = serde_json::from_str(&body).unwrap();
-                    self.edit(write.key.name(), |work| work["status"] = sent["status"].take());
+                    self.edit(write.key.name(), |work| {
+                        work["status"] = sent["status"].take()
+                    });
                 } else {
                     self.fleet.store(body.as_bytes());
                 }
@@ -352,15 +475,24 @@ impl World {
             }
             Action::DeleteWork { key, version, .. } => {
                 require(version_of(key) == *version)?;
-                self.edit(key.name(), |work| work["metadata"]["deletionTimestamp"] = "t".into());
+                self.edit(key.name(), |work| {
+                    work["metadata"]["deletionTimestamp"] = "t".into()
+                });
                 Ok(Reply::WorkDeleted(key))
             }
             Action::ConfirmBinding | Action::WriteStatus(_) | Action::RemoveFinalizer => {
                 require(self.fleet.binding().generation() == binding.generation())?;
                 if let Action::WriteStatus(status) = action {
-                    self.has_been_false |= status.conditions.iter().any(|c| c.status == ConditionStatus::False);
+                    self.has_been_false |= status
+                        .conditions
+                        .iter()
+                        .any(|c| c.status == ConditionStatus::False);
                     // A Work that was deleted during this very write is for the next pass to see.
-                    assert!(self.is_honest(status) || self.has_just_lost_a_work(), "{}", shape(&self.fleet));
+                    assert!(
+                        self.is_honest(status) || self.has_just_lost_a_work(),
+                        "{}",
+                        shape(&self.fleet)
+                    );
                 }
                 self.is_binding_gone = matches!(action, Action::RemoveFinalizer);
                 Ok(carry_out(&mut self.fleet, action))
@@ -375,13 +507,21 @@ impl World {
 
     pub fn wanted(&self) -> BTreeSet<String> {
         let works = self.fleet.rendering().works.unwrap();
-        works.iter().flat_map(|work| &work.manifests).map(|manifest| manifest.id.name.clone()).collect()
+        works
+            .iter()
+            .flat_map(|work| &work.manifests)
+            .map(|manifest| manifest.id.name.clone())
+            .collect()
     }
 
     /// WorkSynchronized=True means that every wanted object is in a live Work, if only in a hand-over's record.
     pub fn is_honest(&self, status: &BindingStatus) -> bool {
         let synchronized = ConditionType::WorkSynchronized.find(&status.conditions);
-        let live = self.fleet.works.values().filter(|work| work["metadata"]["deletionTimestamp"].is_null());
+        let live = self
+            .fleet
+            .works
+            .values()
+            .filter(|work| work["metadata"]["deletionTimestamp"].is_null());
         let placed: BTreeSet<_> = live.flat_map(manifests).map(name_of).collect();
         synchronized.is_none_or(|synchronized| synchronized.status != ConditionStatus::True)
             || self.wanted().is_subset(&placed)
@@ -389,11 +529,19 @@ impl World {
 
     /// The reason of the binding's last condition.
     pub fn reason(&self) -> String {
-        self.fleet.binding().status().conditions.last().unwrap().reason.to_string()
+        self.fleet
+            .binding()
+            .status()
+            .conditions
+            .last()
+            .unwrap()
+            .reason
+            .to_string()
     }
 
     pub fn record(&self) -> Option<String> {
-        let is_record = |work: &&Value| work["metadata"]["annotations"][keys::HAND_OVER].is_string();
+        let is_record =
+            |work: &&Value| work["metadata"]["annotations"][keys::HAND_OVER].is_string();
         self.fleet.works.values().find(is_record).map(name_of)
     }
 }

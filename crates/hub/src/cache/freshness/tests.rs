@@ -17,11 +17,24 @@ fn object(name: &str, uid: &str, version: u64) -> Value {
 
 /// The hub has made the override `a` anew and deleted `d`, and the watch has told of neither.
 fn answer(asked: &Asked) -> Reply {
-    let list = |items: Value| Reply::Json(json!({"metadata": {"resourceVersion": "99"}, "items": items}));
-    match asked.uri.split('?').next().unwrap().rsplit('/').next().unwrap() {
+    let list =
+        |items: Value| Reply::Json(json!({"metadata": {"resourceVersion": "99"}, "items": items}));
+    match asked
+        .uri
+        .split('?')
+        .next()
+        .unwrap()
+        .rsplit('/')
+        .next()
+        .unwrap()
+    {
         "memberclusters" => list(json!([object("member", "member", 1)])),
         "clusterresourceoverridesnapshots" if asked.uri.contains("in+%28a%2Cb%2Cc") => {
-            list(json!([object("a", "anew", 15), object("b", "b", 1), object("c", "c", 1)]))
+            list(json!([
+                object("a", "anew", 15),
+                object("b", "b", 1),
+                object("c", "c", 1)
+            ]))
         }
         "d" => Reply::Refusal(404),
         name => Reply::Json(object(name, name, 1)),
@@ -31,14 +44,19 @@ fn answer(asked: &Asked) -> Reply {
 fn cache_on(hub: &Scripted) -> Cache {
     let source = Source::live(hub.api.clone(), Kind::GENERATORS.into());
     let cache = Cache::new(Policy::default(), source, 1 << 20, Box::new(|_, _| ()));
-    let inputs =
-        [(OVERRIDE, &OVERRIDES[..]), (Kind::MemberCluster, &["member"]), (Kind::ClusterResourceSnapshot, &["master"])];
+    let inputs = [
+        (OVERRIDE, &OVERRIDES[..]),
+        (Kind::MemberCluster, &["member"]),
+        (Kind::ClusterResourceSnapshot, &["master"]),
+    ];
     cache.update(None, |index| {
         for (kind, names) in inputs {
             index.begin_list(kind);
-            names
-                .iter()
-                .for_each(|name| index.ingest(kind, &object(name, name, 1).to_string(), Origin::Listed).unwrap());
+            names.iter().for_each(|name| {
+                index
+                    .ingest(kind, &object(name, name, 1).to_string(), Origin::Listed)
+                    .unwrap()
+            });
             index.finish_list(kind, WATERMARK);
         }
     });
@@ -55,7 +73,11 @@ fn bind(cache: &Cache, version: u64, overrides: &[&str]) -> (Binding, u64) {
         "clusterResourceOverrideSnapshots": overrides,
     });
     let json = binding.to_string();
-    cache.update(None, |index| index.ingest(Kind::ClusterResourceBinding, &json, Origin::Watched)).unwrap();
+    cache
+        .update(None, |index| {
+            index.ingest(Kind::ClusterResourceBinding, &json, Origin::Watched)
+        })
+        .unwrap();
     (Binding::decode(&json).unwrap(), version)
 }
 
@@ -70,7 +92,11 @@ async fn each_kind_of_input_costs_one_read_unless_its_watch_has_come_as_far() {
         let cache = cache_on(&hub);
         let binding = bind(&cache, version, &OVERRIDES[..overrides]);
         verify(&cache, &binding).await.unwrap();
-        assert_eq!(hub.take().len(), reads, "{overrides} overrides at {version}");
+        assert_eq!(
+            hub.take().len(),
+            reads,
+            "{overrides} overrides at {version}"
+        );
         verify(&cache, &binding).await.unwrap();
         assert!(hub.take().is_empty());
     }
@@ -80,20 +106,41 @@ async fn each_kind_of_input_costs_one_read_unless_its_watch_has_come_as_far() {
 async fn the_index_learns_of_an_override_that_was_made_anew_or_deleted() {
     let cache = cache_on(&Scripted::new(answer));
     verify(&cache, &bind(&cache, 20, &OVERRIDES)).await.unwrap();
-    let uid = |name| cache.read(|index| index.snapshot(OVERRIDE, &Key::new("", name))).map(|meta| meta.uid.clone());
-    assert_eq!(OVERRIDES.map(uid), [Some("anew".into()), Some("b".into()), Some("c".into()), None]);
+    let uid = |name| {
+        cache
+            .read(|index| index.snapshot(OVERRIDE, &Key::new("", name)))
+            .map(|meta| meta.uid.clone())
+    };
+    assert_eq!(
+        OVERRIDES.map(uid),
+        [
+            Some("anew".into()),
+            Some("b".into()),
+            Some("c".into()),
+            None
+        ]
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_read_serves_the_bindings_that_were_known_when_it_began() {
     let hub = Scripted::new(answer);
     let cache = cache_on(&hub);
-    let bindings: Vec<_> = (20..70).map(|version| bind(&cache, version, &OVERRIDES[..3])).collect();
-    try_join_all(bindings.iter().map(|binding| verify(&cache, binding))).await.unwrap();
+    let bindings: Vec<_> = (20..70)
+        .map(|version| bind(&cache, version, &OVERRIDES[..3]))
+        .collect();
+    try_join_all(bindings.iter().map(|binding| verify(&cache, binding)))
+        .await
+        .unwrap();
     let first = hub.take();
-    verify(&cache, &bind(&cache, 70, &OVERRIDES[..3])).await.unwrap();
+    verify(&cache, &bind(&cache, 70, &OVERRIDES[..3]))
+        .await
+        .unwrap();
     let second = hub.take();
-    assert_eq!((first.len(), second.len(), second[0].at - first[0].at), (3, 3, SPACING));
+    assert_eq!(
+        (first.len(), second.len(), second[0].at - first[0].at),
+        (3, 3, SPACING)
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -33,6 +33,8 @@ impl WorksByCluster {
     }
 
     pub fn records_in<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a Key> {
-        self.records.range(Key::new(namespace, "")..).take_while(move |key| key.namespace() == namespace)
+        self.records
+            .range(Key::new(namespace, "")..)
+            .take_while(move |key| key.namespace() == namespace)
     }
 }

@@ -32,8 +32,10 @@ impl<'a> Head<'a> {
     }
 
     pub fn version(&self) -> Result<Version, DecodeError> {
-        let not_numeric =
-            |_| DecodeError { path: "metadata.resourceVersion".into(), fault: "expected a number".into() };
+        let not_numeric = |_| DecodeError {
+            path: "metadata.resourceVersion".into(),
+            fault: "expected a number".into(),
+        };
         Ok(Version {
             uid: fingerprint(&self.uid),
             resource_version: self.resource_version.parse().map_err(not_numeric)?,
@@ -74,7 +76,11 @@ impl Index {
     ) -> Result<(), DecodeError> {
         let (mut key, version) = (head.key(), head.version()?);
         self.reach(version.resource_version);
-        if self.witness.as_ref().is_none_or(|witness| witness.version < version.resource_version) {
+        if self
+            .witness
+            .as_ref()
+            .is_none_or(|witness| witness.version < version.resource_version)
+        {
             self.witness = Some(Witness::new(kind, &key, version.resource_version, json));
         }
         let known = self.version_of(kind, &key);
@@ -84,9 +90,13 @@ impl Index {
         let object = match kind {
             Kind::ClusterResourceBinding | Kind::ResourceBinding => {
                 let mut binding = StoredBinding::new(json, &key, &self.policy);
-                let same_spec =
-                    self.binding(&key).filter(|old| (&*old.uid, old.spec_seen.0) == (head.uid, head.generation));
-                binding.spec_seen = same_spec.map_or((head.generation, version.resource_version), |old| old.spec_seen);
+                let same_spec = self
+                    .binding(&key)
+                    .filter(|old| (&*old.uid, old.spec_seen.0) == (head.uid, head.generation));
+                binding.spec_seen = same_spec
+                    .map_or((head.generation, version.resource_version), |old| {
+                        old.spec_seen
+                    });
                 if let Ok(open) = binding.open() {
                     self.see_note(&open);
                 }
@@ -96,13 +106,19 @@ impl Index {
             }
             Kind::Work => {
                 let same_spec = |old: &Arc<Work>| {
-                    (&*old.uid, old.generation) == (head.uid, head.generation) && old.undecodable.is_none()
+                    (&*old.uid, old.generation) == (head.uid, head.generation)
+                        && old.undecodable.is_none()
                 };
                 // A list may follow a restore of etcd, after which a generation no longer names one spec.
-                let seen = || self.work(&key).filter(|old| origin != Origin::Listed && same_spec(old));
+                let seen = || {
+                    self.work(&key)
+                        .filter(|old| origin != Origin::Listed && same_spec(old))
+                };
                 let work = match written {
                     Some(work) => work,
-                    None => Work::decode(json, &self.policy.guard, seen().map(|old| old.spec.clone()))?,
+                    None => {
+                        Work::decode(json, &self.policy.guard, seen().map(|old| old.spec.clone()))?
+                    }
                 };
                 key = work.key.clone();
                 Object::Work(Arc::new(work))
@@ -110,7 +126,9 @@ impl Index {
             Kind::MemberCluster => Object::Cluster(Arc::new(Cluster::of(Metadata::of(json)?))),
             _ => Object::Snapshot(Arc::new(SnapshotMeta::new(Metadata::of(json)?))),
         };
-        let old = self.table_mut(kind).put(key.clone(), version, origin, object.clone());
+        let old = self
+            .table_mut(kind)
+            .put(key.clone(), version, origin, object.clone());
         if known == Some(version) && origin == Origin::Watched {
             // The echo of our own write. Whatever the server has made of that is no news, or we would write it again.
             return Ok(());
@@ -119,7 +137,12 @@ impl Index {
             && known != version
             && !matches!(origin, Origin::Written | Origin::Inferred)
         {
-            self.check_writer(&key, [old, &object], known.resource_version..version.resource_version, json);
+            self.check_writer(
+                &key,
+                [old, &object],
+                known.resource_version..version.resource_version,
+                json,
+            );
         }
         self.changed(kind, &key, old.as_ref(), Some(&object));
         Ok(())
@@ -140,7 +163,8 @@ impl Index {
     }
 
     pub fn bookmark(&mut self, kind: Kind, json: &str) -> Result<(), DecodeError> {
-        self.table_mut(kind).advance(Head::of(json)?.version()?.resource_version);
+        self.table_mut(kind)
+            .advance(Head::of(json)?.version()?.resource_version);
         Ok(())
     }
 
@@ -186,34 +210,53 @@ impl Index {
             (None, None) => return,
             // Heartbeats end here.
             (Some(Object::Cluster(old)), Some(Object::Cluster(new))) if old == new => return,
-            (Some(Object::Snapshot(old)), Some(Object::Snapshot(new))) if fingerprint(old) == fingerprint(new) => {
+            (Some(Object::Snapshot(old)), Some(Object::Snapshot(new)))
+                if fingerprint(old) == fingerprint(new) =>
+            {
                 return;
             }
             _ => {}
         }
         self.wake(Interest::object(kind, key));
         if kind == Kind::Work {
-            self.works_by_cluster.update(key, old.and_then(Object::as_work), new.and_then(Object::as_work));
+            self.works_by_cluster.update(
+                key,
+                old.and_then(Object::as_work),
+                new.and_then(Object::as_work),
+            );
         }
         if kind.is_binding() {
             self.woken.push(key.clone());
         }
-        for (object, present) in old.map(|old| (old, false)).into_iter().chain(new.map(|new| (new, true))) {
+        for (object, present) in old
+            .map(|old| (old, false))
+            .into_iter()
+            .chain(new.map(|new| (new, true)))
+        {
             match object {
                 Object::Work(work) => self.link_work(work, present),
-                Object::Snapshot(meta) if kind == key.snapshot_kind() => self.link_snapshot(meta, present),
+                Object::Snapshot(meta) if kind == key.snapshot_kind() => {
+                    self.link_snapshot(meta, present)
+                }
                 _ => {}
             }
         }
     }
 
     pub(super) fn wake(&mut self, interest: Interest) {
-        self.woken.extend(self.interests.bindings(interest).cloned());
+        self.woken
+            .extend(self.interests.bindings(interest).cloned());
     }
 
     fn link_work(&mut self, work: &Work, present: bool) {
-        let Some(owner) = &work.labels.owner else { return };
-        if set_member(self.works_by_owner.entry(owner.clone()).or_default(), &work.key, present) {
+        let Some(owner) = &work.labels.owner else {
+            return;
+        };
+        if set_member(
+            self.works_by_owner.entry(owner.clone()).or_default(),
+            &work.key,
+            present,
+        ) {
             self.works_by_owner.remove(owner);
         }
         self.link_record(work, owner, present);
@@ -224,7 +267,11 @@ impl Index {
 
     fn link_snapshot(&mut self, meta: &SnapshotMeta, present: bool) {
         let Ok(id) = meta.revision() else { return };
-        if set_member(self.snapshots_by_revision.entry(id.clone()).or_default(), &meta.key, present) {
+        if set_member(
+            self.snapshots_by_revision.entry(id.clone()).or_default(),
+            &meta.key,
+            present,
+        ) {
             self.snapshots_by_revision.remove(&id);
         }
         self.wake(Interest::revision(&id));

@@ -52,7 +52,10 @@ impl Interests {
             }
         }
         for interest in interests {
-            self.bindings.entry(*interest).or_default().insert(binding.clone());
+            self.bindings
+                .entry(*interest)
+                .or_default()
+                .insert(binding.clone());
         }
         if !interests.is_empty() {
             self.by_binding.insert(binding.clone(), interests.into());

@@ -17,11 +17,13 @@ use std::{
 };
 
 use workgen_api::Kind;
-use workgen_core::{Binding, Cluster, Hub, Key, Policy, ResolvedMode, RevisionId, SnapshotMeta, Work};
+use workgen_core::{
+    Binding, Cluster, Hub, Key, Policy, ResolvedMode, RevisionId, SnapshotMeta, Work,
+};
 
 use self::{
-    clusters::WorksByCluster, interests::Interests, placements::Placements, second_writer::SecondWriters,
-    stored::OpenBindings, table::Table, turns::Turns,
+    clusters::WorksByCluster, interests::Interests, placements::Placements,
+    second_writer::SecondWriters, stored::OpenBindings, table::Table, turns::Turns,
 };
 pub use self::{
     ingest::Head,
@@ -43,7 +45,11 @@ enum Object {
 
 impl Object {
     fn as_work(&self) -> Option<&Work> {
-        if let Self::Work(work) = self { Some(work) } else { None }
+        if let Self::Work(work) = self {
+            Some(work)
+        } else {
+            None
+        }
     }
 }
 
@@ -111,7 +117,9 @@ impl Index {
 
     /// Lets each watch resume from no later than this.
     pub fn rewind(&mut self, version: u64) {
-        self.tables.iter_mut().for_each(|table| table.rewind(version));
+        self.tables
+            .iter_mut()
+            .for_each(|table| table.rewind(version));
     }
 
     pub fn count(&self, kind: Kind) -> usize {
@@ -139,26 +147,43 @@ impl Index {
     }
 
     pub fn bindings(&self) -> impl Iterator<Item = (&Key, &Arc<StoredBinding>)> {
-        let objects = self.table(Kind::ClusterResourceBinding).iter().chain(self.table(Kind::ResourceBinding).iter());
-        objects
-            .filter_map(|(key, object)| if let Object::Binding(binding) = object { Some((key, binding)) } else { None })
+        let objects = self
+            .table(Kind::ClusterResourceBinding)
+            .iter()
+            .chain(self.table(Kind::ResourceBinding).iter());
+        objects.filter_map(|(key, object)| {
+            if let Object::Binding(binding) = object {
+                Some((key, binding))
+            } else {
+                None
+            }
+        })
     }
 
     /// Bindings that Works name as their owner, and that don't exist.
     pub fn absent_owners(&self) -> impl Iterator<Item = &Key> {
-        self.works_by_owner.keys().filter(|owner| !self.has_binding(owner))
+        self.works_by_owner
+            .keys()
+            .filter(|owner| !self.has_binding(owner))
     }
 
     pub fn live_works(&self) -> impl Iterator<Item = &Work> {
-        self.table(Kind::Work).iter().filter_map(|(_, object)| match object {
-            Object::Work(work) if !work.terminating => Some(&**work),
-            _ => None,
-        })
+        self.table(Kind::Work)
+            .iter()
+            .filter_map(|(_, object)| match object {
+                Object::Work(work) if !work.terminating => Some(&**work),
+                _ => None,
+            })
     }
 
     /// Sorted by key.
     pub fn works_of(&self, owner: &Key) -> Vec<Arc<Work>> {
-        self.works_by_owner.get(owner).into_iter().flatten().filter_map(|key| self.work(key)).collect()
+        self.works_by_owner
+            .get(owner)
+            .into_iter()
+            .flatten()
+            .filter_map(|key| self.work(key))
+            .collect()
     }
 
     pub fn cluster(&self, name: &str) -> Option<Arc<Cluster>> {
@@ -169,8 +194,12 @@ impl Index {
     }
 
     pub fn count_held_clusters(&self) -> usize {
-        let is_held = |object: &Object| matches!(object, Object::Cluster(cluster) if cluster.hold.is_some());
-        self.table(Kind::MemberCluster).iter().filter(|(_, object)| is_held(object)).count()
+        let is_held =
+            |object: &Object| matches!(object, Object::Cluster(cluster) if cluster.hold.is_some());
+        self.table(Kind::MemberCluster)
+            .iter()
+            .filter(|(_, object)| is_held(object))
+            .count()
     }
 
     pub fn snapshot(&self, kind: Kind, key: &Key) -> Option<Arc<SnapshotMeta>> {
@@ -181,19 +210,27 @@ impl Index {
     }
 
     pub fn snapshots(&self, kind: Kind) -> impl Iterator<Item = Arc<SnapshotMeta>> {
-        self.table(kind).iter().filter_map(move |(key, _)| self.snapshot(kind, key))
+        self.table(kind)
+            .iter()
+            .filter_map(move |(key, _)| self.snapshot(kind, key))
     }
 
     pub fn snapshots_of(&self, id: &RevisionId) -> Vec<Arc<SnapshotMeta>> {
         let keys = self.snapshots_by_revision.get(id).into_iter().flatten();
-        keys.filter_map(|key| self.snapshot(key.snapshot_kind(), key)).collect()
+        keys.filter_map(|key| self.snapshot(key.snapshot_kind(), key))
+            .collect()
     }
 
     /// The master snapshots of a placement from an index on, oldest first.
     pub fn masters(&self, placement: &Key, from: i64) -> Vec<Arc<SnapshotMeta>> {
-        let at = |index| RevisionId { placement: placement.clone(), index };
-        let snapshots =
-            self.snapshots_by_revision.range(at(from)..=at(i64::MAX)).flat_map(|(id, _)| self.snapshots_of(id));
+        let at = |index| RevisionId {
+            placement: placement.clone(),
+            index,
+        };
+        let snapshots = self
+            .snapshots_by_revision
+            .range(at(from)..=at(i64::MAX))
+            .flat_map(|(id, _)| self.snapshots_of(id));
         snapshots.filter(|meta| meta.part_count().is_ok()).collect()
     }
 }
@@ -215,11 +252,17 @@ impl Hub for Index {
     }
 
     fn works_in(&self, namespace: &str) -> Vec<Arc<Work>> {
-        self.works_by_cluster.works_in(namespace).filter_map(|key| self.work(key)).collect()
+        self.works_by_cluster
+            .works_in(namespace)
+            .filter_map(|key| self.work(key))
+            .collect()
     }
 
     fn records_in(&self, namespace: &str) -> Vec<Arc<Work>> {
-        self.works_by_cluster.records_in(namespace).filter_map(|key| self.work(key)).collect()
+        self.works_by_cluster
+            .records_in(namespace)
+            .filter_map(|key| self.work(key))
+            .collect()
     }
 
     fn hold(&self, cluster: &str) -> Option<String> {

@@ -30,12 +30,19 @@ struct Change {
 
 impl Index {
     pub fn notice_second_writers(&mut self, since: Option<u64>) {
-        self.second_writers = SecondWriters { since, ..SecondWriters::default() };
+        self.second_writers = SecondWriters {
+            since,
+            ..SecondWriters::default()
+        };
     }
 
     /// Those since the last call. No write for this binding may be under way.
     pub fn take_second_writers(&mut self, binding: &Key) -> Vec<ForeignWrite> {
-        let changes = self.second_writers.unreported.remove(binding).unwrap_or_default();
+        let changes = self
+            .second_writers
+            .unreported
+            .remove(binding)
+            .unwrap_or_default();
         changes.into_iter().map(|change| change.write).collect()
     }
 
@@ -47,30 +54,65 @@ impl Index {
         if is_answered {
             self.second_writers.unanswered.remove(object);
         } else {
-            self.second_writers.unanswered.insert(object.clone(), follows);
+            self.second_writers
+                .unanswered
+                .insert(object.clone(), follows);
         }
     }
 
     /// `versions` are the object's before and after the change, and `json` is the object after it.
-    pub(super) fn check_writer(&mut self, key: &Key, [old, new]: [&Object; 2], versions: Range<u64>, json: &str) {
+    pub(super) fn check_writer(
+        &mut self,
+        key: &Key,
+        [old, new]: [&Object; 2],
+        versions: Range<u64>,
+        json: &str,
+    ) {
         let may_be_ours = self.second_writers.unanswered.remove(key) == Some(versions.start);
-        if may_be_ours || self.second_writers.since.is_none_or(|since| versions.end <= since) {
+        if may_be_ours
+            || self
+                .second_writers
+                .since
+                .is_none_or(|since| versions.end <= since)
+        {
             return;
         }
         let found = match (old, new) {
-            (Object::Binding(old), Object::Binding(new)) if old.uid == new.uid && old.our_status != new.our_status => {
-                let (Ok(old), Ok(new)) = (old.open(), new.open()) else { return };
-                Some((key, writers::conditions_changed(&old.status().conditions, &new.status().conditions, json)))
+            (Object::Binding(old), Object::Binding(new))
+                if old.uid == new.uid && old.our_status != new.our_status =>
+            {
+                let (Ok(old), Ok(new)) = (old.open(), new.open()) else {
+                    return;
+                };
+                Some((
+                    key,
+                    writers::conditions_changed(
+                        &old.status().conditions,
+                        &new.status().conditions,
+                        json,
+                    ),
+                ))
             }
-            (Object::Work(old), Object::Work(new)) if old.uid == new.uid && old.labels.stamps != new.labels.stamps => {
-                let write = writers::stamps_changed(key, &old.labels.stamps, &new.labels.stamps, json);
+            (Object::Work(old), Object::Work(new))
+                if old.uid == new.uid && old.labels.stamps != new.labels.stamps =>
+            {
+                let write =
+                    writers::stamps_changed(key, &old.labels.stamps, &new.labels.stamps, json);
                 new.labels.owner.as_ref().zip(write)
             }
             _ => None,
         };
         if let Some((binding, write)) = found {
-            let change = Change { object: key.clone(), follows: versions.start, write };
-            self.second_writers.unreported.entry(binding.clone()).or_default().push(change);
+            let change = Change {
+                object: key.clone(),
+                follows: versions.start,
+                write,
+            };
+            self.second_writers
+                .unreported
+                .entry(binding.clone())
+                .or_default()
+                .push(change);
         }
     }
 }

@@ -98,23 +98,40 @@ impl StoredBinding {
                 };
             }
         };
-        let current = |type_| binding.current(type_).map(|c| (c.status, Reason::parse(&c.reason)));
+        let current = |type_| {
+            binding
+                .current(type_)
+                .map(|c| (c.status, Reason::parse(&c.reason)))
+        };
         let conditions = ConditionType::OURS.map(current);
-        let [overridden, synchronized, ..] = conditions.map(|condition| condition.map(|(status, _)| status));
+        let [overridden, synchronized, ..] =
+            conditions.map(|condition| condition.map(|(status, _)| status));
         let has_work_to_do = match binding.disposition(policy) {
             Disposition::CleanUp => true,
-            Disposition::Serve => overridden.is_none() || synchronized == Some(ConditionStatus::Unknown),
+            Disposition::Serve => {
+                overridden.is_none() || synchronized == Some(ConditionStatus::Unknown)
+            }
             Disposition::Gated | Disposition::Ignore => false,
         };
         Self {
             uid: binding.uid().into(),
             placement: placement_id(&Key::new(key.namespace(), binding.placement())),
             has_work_to_do,
-            held_since: binding.held_since().and_then(|since| NonZeroU32::new(since.as_second().try_into().ok()?)),
+            held_since: binding
+                .held_since()
+                .and_then(|since| NonZeroU32::new(since.as_second().try_into().ok()?)),
             spec_seen: (0, 0),
             our_status: fingerprint(&ConditionType::OURS.map(|type_| {
                 let found = type_.find(&binding.status().conditions);
-                found.map(|c| (c.status, &c.reason, &c.message, c.observed_generation, &c.last_transition_time))
+                found.map(|c| {
+                    (
+                        c.status,
+                        &c.reason,
+                        &c.message,
+                        c.observed_generation,
+                        &c.last_transition_time,
+                    )
+                })
             })),
             conditions,
             body: Body::Open(Arc::new(binding)).into(),
@@ -124,7 +141,8 @@ impl StoredBinding {
     fn compress(&self) {
         let mut body = self.body.lock();
         if let Body::Open(binding) = &*body {
-            let compressed = compress_prepend_size_with_dict(to_json(&binding.object).as_bytes(), COMMON);
+            let compressed =
+                compress_prepend_size_with_dict(to_json(&binding.object).as_bytes(), COMMON);
             *body = Body::Compressed(compressed.as_slice().into());
         }
     }
@@ -133,7 +151,9 @@ impl StoredBinding {
         if let Body::Undecodable(undecodable) = &*self.body.lock() {
             return undecodable.1.clone();
         }
-        self.open().map(|binding| binding.placement().into()).unwrap_or_default()
+        self.open()
+            .map(|binding| binding.placement().into())
+            .unwrap_or_default()
     }
 
     pub fn open(&self) -> Result<Arc<Binding>, DecodeError> {
@@ -141,7 +161,8 @@ impl StoredBinding {
             Body::Open(binding) => Ok(binding.clone()),
             Body::Compressed(compressed) => {
                 // These are our own bytes. Were they damaged, the empty text would fail to decode.
-                let json = decompress_size_prepended_with_dict(compressed, COMMON).unwrap_or_default();
+                let json =
+                    decompress_size_prepended_with_dict(compressed, COMMON).unwrap_or_default();
                 Binding::decode(str::from_utf8(&json).unwrap_or("")).map(Arc::new)
             }
             Body::Undecodable(undecodable) => Err(undecodable.0.clone()),

@@ -42,7 +42,11 @@ pub struct Table<T> {
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
-        Self { slots: HashMap::new(), epoch: 0, watermark: 0 }
+        Self {
+            slots: HashMap::new(),
+            epoch: 0,
+            watermark: 0,
+        }
     }
 }
 
@@ -52,7 +56,10 @@ impl<T> Table<T> {
     }
 
     pub fn version(&self, key: &Key) -> Option<Version> {
-        self.slots.get(key).filter(|slot| slot.object.is_some()).map(|slot| slot.version)
+        self.slots
+            .get(key)
+            .filter(|slot| slot.object.is_some())
+            .map(|slot| slot.version)
     }
 
     pub fn get_mut(&mut self, key: &Key) -> Option<&mut T> {
@@ -60,7 +67,9 @@ impl<T> Table<T> {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&Key, &T)> {
-        self.slots.iter().filter_map(|(key, slot)| Some((key, slot.object.as_ref()?)))
+        self.slots
+            .iter()
+            .filter_map(|(key, slot)| Some((key, slot.object.as_ref()?)))
     }
 
     pub fn has_tombstones(&self) -> bool {
@@ -83,15 +92,22 @@ impl<T> Table<T> {
     pub fn admit(&mut self, key: &Key, version: Version, origin: Origin) -> bool {
         match origin {
             Origin::Watched => self.advance(version.resource_version),
-            Origin::Direct | Origin::Written | Origin::Inferred if version.resource_version <= self.watermark => {
+            Origin::Direct | Origin::Written | Origin::Inferred
+                if version.resource_version <= self.watermark =>
+            {
                 return false;
             }
             _ => {}
         }
-        let Some(slot) = self.slots.get_mut(key) else { return true };
+        let Some(slot) = self.slots.get_mut(key) else {
+            return true;
+        };
         let known_gone = slot.object.is_none() && slot.version.uid == version.uid;
         let is_newer = version.resource_version > slot.version.resource_version && !known_gone;
-        let corrects = slot.is_inferred && slot.version == version && origin != Origin::Inferred && !known_gone;
+        let corrects = slot.is_inferred
+            && slot.version == version
+            && origin != Origin::Inferred
+            && !known_gone;
         let is_newer = is_newer || corrects;
         if origin != Origin::Listed {
             return is_newer;
@@ -117,13 +133,18 @@ impl<T> Table<T> {
     /// The watch reports a deletion.
     pub fn remove(&mut self, key: &Key, resource_version: u64) -> Option<T> {
         self.advance(resource_version);
-        self.slots.get(key).filter(|slot| slot.version.resource_version <= resource_version)?;
+        self.slots
+            .get(key)
+            .filter(|slot| slot.version.resource_version <= resource_version)?;
         self.slots.remove(key)?.object
     }
 
     /// A reply proves that the object of this UID is gone.
     pub fn tombstone(&mut self, key: &Key, uid: u64) -> Option<T> {
-        let slot = self.slots.get_mut(key).filter(|slot| slot.version.uid == uid)?;
+        let slot = self
+            .slots
+            .get_mut(key)
+            .filter(|slot| slot.version.uid == uid)?;
         (slot.listed, slot.epoch) = (slot.listed && slot.epoch == self.epoch, self.epoch);
         slot.object.take()
     }
@@ -136,10 +157,12 @@ impl<T> Table<T> {
     pub fn finish_list(&mut self, resource_version: u64) -> Vec<(Key, T)> {
         self.watermark = resource_version;
         let stays = |slot: &Slot<T>| {
-            slot.epoch == self.epoch && (slot.listed || slot.version.resource_version > resource_version)
+            slot.epoch == self.epoch
+                && (slot.listed || slot.version.resource_version > resource_version)
         };
         let gone = self.slots.extract_if(|_, slot| !stays(slot));
-        gone.filter_map(|(key, slot)| Some((key, slot.object?))).collect()
+        gone.filter_map(|(key, slot)| Some((key, slot.object?)))
+            .collect()
     }
 }
 
@@ -151,8 +174,16 @@ mod tests {
         Key::new("", "a")
     }
 
-    fn hear(table: &mut Table<u64>, origin: Origin, uid: u64, resource_version: u64) -> Option<u64> {
-        let version = Version { uid, resource_version };
+    fn hear(
+        table: &mut Table<u64>,
+        origin: Origin,
+        uid: u64,
+        resource_version: u64,
+    ) -> Option<u64> {
+        let version = Version {
+            uid,
+            resource_version,
+        };
         if table.admit(&key(), version, origin) {
             table.put(key(), version, origin, resource_version);
         }
@@ -164,13 +195,23 @@ mod tests {
         let mut table = Table::default();
         assert_eq!(hear(&mut table, Direct, 1, 9), Some(9));
         assert_eq!(hear(&mut table, Watched, 1, 5), Some(9));
-        assert_eq!(table.remove(&key(), 7), None, "that was an earlier object of this name");
+        assert_eq!(
+            table.remove(&key(), 7),
+            None,
+            "that was an earlier object of this name"
+        );
         assert_eq!(hear(&mut table, Watched, 1, 10), Some(10));
     }
 
     #[test]
     fn the_watch_corrects_what_was_inferred_from_a_reply_once() {
-        let (mut table, version) = (Table::default(), Version { uid: 1, resource_version: 9 });
+        let (mut table, version) = (
+            Table::default(),
+            Version {
+                uid: 1,
+                resource_version: 9,
+            },
+        );
         hear(&mut table, Inferred, 1, 9);
         assert!(!table.admit(&key(), version, Inferred) && table.admit(&key(), version, Watched));
         table.put(key(), version, Watched, 9);

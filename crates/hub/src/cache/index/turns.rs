@@ -17,13 +17,23 @@ pub(super) struct Turns {
 impl Index {
     pub(super) fn other_turn_holder(&self, binding: &Binding) -> Option<Key> {
         let placement = binding.placement_key();
-        let recorded = self.turns.records.get(&placement).into_iter().flatten().map(|(_, owner)| owner);
+        let recorded = self
+            .turns
+            .records
+            .get(&placement)
+            .into_iter()
+            .flatten()
+            .map(|(_, owner)| owner);
         let mut holders = recorded.chain(self.turns.starting.get(&placement));
-        holders.find(|holder| **holder != binding.key && self.has_binding(holder)).cloned()
+        holders
+            .find(|holder| **holder != binding.key && self.has_binding(holder))
+            .cloned()
     }
 
     pub fn claim_turn(&mut self, binding: &Binding) {
-        self.turns.starting.insert(binding.placement_key(), binding.key.clone());
+        self.turns
+            .starting
+            .insert(binding.placement_key(), binding.key.clone());
     }
 
     /// Once the record is created, or can't be.
@@ -34,10 +44,17 @@ impl Index {
     }
 
     pub(super) fn link_record(&mut self, work: &Work, owner: &Key, present: bool) {
-        if work.hand_over.as_ref().is_none_or(|hand_over| hand_over.purpose != Purpose::Home) {
+        if work
+            .hand_over
+            .as_ref()
+            .is_none_or(|hand_over| hand_over.purpose != Purpose::Home)
+        {
             return;
         }
-        let placement = Key::new(owner.namespace(), work.labels.placement.as_deref().unwrap_or(""));
+        let placement = Key::new(
+            owner.namespace(),
+            work.labels.placement.as_deref().unwrap_or(""),
+        );
         let records = self.turns.records.entry(placement.clone()).or_default();
         records.retain(|(record, _)| *record != work.key);
         if present && !work.terminating {

@@ -1,7 +1,9 @@
 use std::sync::Arc;
 
 use workgen_api::Kind;
-use workgen_core::{Binding, Cluster, Hub, Key, PlacementLife, ResolvedMode, SnapshotMeta, Work, fingerprint};
+use workgen_core::{
+    Binding, Cluster, Hub, Key, PlacementLife, ResolvedMode, SnapshotMeta, Work, fingerprint,
+};
 
 use super::{Index, Interest};
 
@@ -35,12 +37,21 @@ impl Index {
     pub fn view(&self, binding: &Binding) -> View {
         let master_key = binding.master_snapshot();
         let mut interests = vec![
-            Interest::object(Kind::MemberCluster, &Key::new("", &binding.spec.target_cluster)),
+            Interest::object(
+                Kind::MemberCluster,
+                &Key::new("", &binding.spec.target_cluster),
+            ),
             Interest::object(master_key.snapshot_kind(), &master_key),
         ];
-        let mut snapshots =
-            SnapshotRefs { master: self.snapshot(master_key.snapshot_kind(), &master_key), ..SnapshotRefs::default() };
-        if let Some(id) = snapshots.master.as_ref().and_then(|master| master.revision_in_parts()) {
+        let mut snapshots = SnapshotRefs {
+            master: self.snapshot(master_key.snapshot_kind(), &master_key),
+            ..SnapshotRefs::default()
+        };
+        if let Some(id) = snapshots
+            .master
+            .as_ref()
+            .and_then(|master| master.revision_in_parts())
+        {
             interests.push(Interest::revision(&id));
             snapshots.candidates = self.snapshots_of(&id);
         }
@@ -55,23 +66,45 @@ impl Index {
         let cluster = self.cluster(&binding.spec.target_cluster);
         let works = self.works_of(&binding.key);
         // A Work on a cluster that the binding has left waits for a hold there.
-        let left = works.iter().filter(|work| work.cluster() != binding.spec.target_cluster);
+        let left = works
+            .iter()
+            .filter(|work| work.cluster() != binding.spec.target_cluster);
         interests.extend(left.clone().map(|work| in_cluster_of(work)));
         let holds: Vec<_> = left.filter_map(|work| self.hold(work.cluster())).collect();
-        let inputs =
-            fingerprint(&(binding.uid(), binding.generation(), binding.placement(), &cluster, &snapshots, holds));
-        let spec_version = self.binding(&binding.key).map_or(0, |stored| stored.spec_seen.1);
+        let inputs = fingerprint(&(
+            binding.uid(),
+            binding.generation(),
+            binding.placement(),
+            &cluster,
+            &snapshots,
+            holds,
+        ));
+        let spec_version = self
+            .binding(&binding.key)
+            .map_or(0, |stored| stored.spec_seen.1);
         if self.policy.brings_home_any_of(&works) {
             interests.push(Interest::turn(&binding.placement_key()));
         }
         let placement = self.placement(&binding.placement_key());
-        View { spec_version, cluster, placement, snapshots, works, inputs, interests }
+        View {
+            spec_version,
+            cluster,
+            placement,
+            snapshots,
+            works,
+            inputs,
+            interests,
+        }
     }
 
     /// For a binding that is gone or can't be decoded. Its Works that are leaving go on.
     pub fn view_of_works(&self, owner: &Key) -> View {
         let works = self.works_of(owner);
-        View { interests: works.iter().map(|work| in_cluster_of(work)).collect(), works, ..View::default() }
+        View {
+            interests: works.iter().map(|work| in_cluster_of(work)).collect(),
+            works,
+            ..View::default()
+        }
     }
 }
 

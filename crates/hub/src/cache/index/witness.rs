@@ -25,14 +25,26 @@ pub struct Knowledge {
 
 impl Witness {
     pub(super) fn new(kind: Kind, key: &Key, version: u64, json: &str) -> Self {
-        let spec = if kind.is_binding() { None } else { memchr::memmem::find(json.as_bytes(), br#"},"spec":{"#) };
-        Self { kind, key: key.clone(), version, summary: json[..spec.map_or(json.len(), |at| at + 1)].into() }
+        let spec = if kind.is_binding() {
+            None
+        } else {
+            memchr::memmem::find(json.as_bytes(), br#"},"spec":{"#)
+        };
+        Self {
+            kind,
+            key: key.clone(),
+            version,
+            summary: json[..spec.map_or(json.len(), |at| at + 1)].into(),
+        }
     }
 
     /// `stored` is the object as the hub has it.
     pub fn is_confirmed_by(&self, stored: &str) -> bool {
         let facts = |json: &str| {
-            let spec = self.kind.is_binding().then(|| Binding::decode(json).ok().map(|binding| binding.spec));
+            let spec = self
+                .kind
+                .is_binding()
+                .then(|| Binding::decode(json).ok().map(|binding| binding.spec));
             (Metadata::of(json), spec)
         };
         facts(&self.summary) == facts(stored)
@@ -52,6 +64,9 @@ impl Index {
 
     /// The highest resourceVersion that the hub has ever named to us, bookmarks included.
     pub fn highest_version(&self) -> u64 {
-        self.tables.iter().map(|table| table.watermark()).fold(self.newest_version, u64::max)
+        self.tables
+            .iter()
+            .map(|table| table.watermark())
+            .fold(self.newest_version, u64::max)
     }
 }

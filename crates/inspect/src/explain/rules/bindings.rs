@@ -22,14 +22,17 @@ struct Telling {
 
 /// The cluster that is furthest behind.
 pub fn blocker<'a>(placement: &'a PlacementFacts) -> Option<&'a ClusterStatus> {
-    placement.staying().filter(|status| !status.stage.is_done()).min_by_key(|status| Telling {
-        has_not_failed: !status.stage.is_failure(),
-        is_held_back: status.held_back,
-        stage: status.stage,
-        is_behind: status.is_behind,
-        is_member_in_trouble: trouble(placement.facts, &status.cluster).is_some(),
-        since: status.since,
-    })
+    placement
+        .staying()
+        .filter(|status| !status.stage.is_done())
+        .min_by_key(|status| Telling {
+            has_not_failed: !status.stage.is_failure(),
+            is_held_back: status.held_back,
+            stage: status.stage,
+            is_behind: status.is_behind,
+            is_member_in_trouble: trouble(placement.facts, &status.cluster).is_some(),
+            since: status.since,
+        })
 }
 
 /// The issue of a cluster that is not done, with the cause left to the caller.
@@ -42,14 +45,22 @@ pub fn unfinished(status: &ClusterStatus, cause: Cause) -> Issue {
         Some((object, fault)) => Remedy::for_member(&status.cluster, object, fault),
         None => Advice::ForStage(status.stage).into(),
     };
-    let state = if status.stage.is_failure() { State::Failed } else { State::RollingOut };
+    let state = if status.stage.is_failure() {
+        State::Failed
+    } else {
+        State::RollingOut
+    };
     // A failed binding is updated whatever the strategy, so the fix may be on its way.
     let is_lasting = status.is_lasting && !status.awaits_change();
-    Issue::new(state, cause, status.since, remedy).on(&status.cluster).lasting(is_lasting)
+    Issue::new(state, cause, status.since, remedy)
+        .on(&status.cluster)
+        .lasting(is_lasting)
 }
 
 pub fn furthest_behind(placement: &PlacementFacts) -> Vec<Issue> {
-    let Some(status) = blocker(placement) else { return Vec::new() };
+    let Some(status) = blocker(placement) else {
+        return Vec::new();
+    };
     // A cluster that a run has not started on is explained by the run, and a held one by its hold.
     if status.stage == Stage::NotStarted && placement.is_external() || status.waits_for_hold {
         return Vec::new();
@@ -58,13 +69,20 @@ pub fn furthest_behind(placement: &PlacementFacts) -> Vec<Issue> {
         cluster: status.cluster.clone(),
         stage: status.stage,
         detail: status.detail.clone(),
-        alike: placement.staying().filter(|other| other.stage == status.stage).count() - 1,
+        alike: placement
+            .staying()
+            .filter(|other| other.stage == status.stage)
+            .count()
+            - 1,
     };
     let mut issue = unfinished(status, cause);
     if status.stage >= Stage::ApplyFailed
         && let Some(member) = trouble(placement.facts, &status.cluster)
     {
-        issue.cause = Cause::OnTroubledMember { member: member.cause.into(), binding: issue.cause.into() };
+        issue.cause = Cause::OnTroubledMember {
+            member: member.cause.into(),
+            binding: issue.cause.into(),
+        };
         issue.remedy = member.remedy;
     }
     vec![issue]
@@ -74,9 +92,19 @@ pub fn holds(placement: &PlacementFacts) -> Vec<Issue> {
     let issue = |status: &ClusterStatus| {
         let reason = status.hold.clone().filter(|_| status.waits_for_hold)?;
         let revision = (status.stage != Stage::Deleting).then(|| status.revision.clone());
-        let cause = Cause::Held { cluster: status.cluster.clone(), reason, revision };
-        let lift = HubCommand::LiftHold { cluster: status.cluster.clone() };
-        Some(Issue::new(State::Waiting, cause, status.since, lift).on(&status.cluster).lasting(true))
+        let cause = Cause::Held {
+            cluster: status.cluster.clone(),
+            reason,
+            revision,
+        };
+        let lift = HubCommand::LiftHold {
+            cluster: status.cluster.clone(),
+        };
+        Some(
+            Issue::new(State::Waiting, cause, status.since, lift)
+                .on(&status.cluster)
+                .lasting(true),
+        )
     };
     placement.clusters.iter().filter_map(issue).collect()
 }
@@ -88,9 +116,15 @@ pub fn coming_failures(placement: &PlacementFacts) -> Vec<Issue> {
         if matches!(present, Some(Detail::Message(message)) if message == failure) {
             continue;
         }
-        let cause = Cause::NextRolloutFails { clusters: coming.clusters.clone(), failure: failure.clone() };
+        let cause = Cause::NextRolloutFails {
+            clusters: coming.clusters.clone(),
+            failure: failure.clone(),
+        };
         let issue = Issue::new(State::Degraded, cause, coming.since, Advice::FixOverride);
-        issues.push(Issue { clusters: coming.clusters.clone(), ..issue.lasting(!placement.has_changes()) });
+        issues.push(Issue {
+            clusters: coming.clusters.clone(),
+            ..issue.lasting(!placement.has_changes())
+        });
     }
     issues
 }
@@ -98,11 +132,24 @@ pub fn coming_failures(placement: &PlacementFacts) -> Vec<Issue> {
 /// A member runs a Work's objects until it has let the Work go.
 pub fn uncleared(placement: &PlacementFacts) -> Vec<Issue> {
     let issue = |cluster: &String| {
-        let mut cause = Cause::StillRuns { cluster: cluster.clone() };
+        let mut cause = Cause::StillRuns {
+            cluster: cluster.clone(),
+        };
         if let Some(member) = trouble(placement.facts, cluster) {
-            cause = Cause::OnTroubledMember { member: member.cause.into(), binding: cause.into() };
+            cause = Cause::OnTroubledMember {
+                member: member.cause.into(),
+                binding: cause.into(),
+            };
         }
-        Issue::new(State::RollingOut, cause, None, Advice::CheckMemberAgent { cluster: cluster.clone() }).on(cluster)
+        Issue::new(
+            State::RollingOut,
+            cause,
+            None,
+            Advice::CheckMemberAgent {
+                cluster: cluster.clone(),
+            },
+        )
+        .on(cluster)
     };
     placement.uncleared.iter().map(issue).collect()
 }
@@ -112,10 +159,17 @@ pub fn mismatches(placement: &PlacementFacts) -> Vec<Issue> {
     for status in &placement.clusters {
         for finding in &status.mismatches {
             let remedy: Remedy = match &finding.work {
-                Some(work) => HubCommand::Repair { work: work.clone(), placement: placement.key.clone() }.into(),
+                Some(work) => HubCommand::Repair {
+                    work: work.clone(),
+                    placement: placement.key.clone(),
+                }
+                .into(),
                 None => Advice::RemoveNamedCause.into(),
             };
-            let cause = Cause::Mismatch { cluster: status.cluster.clone(), detail: finding.detail.clone() };
+            let cause = Cause::Mismatch {
+                cluster: status.cluster.clone(),
+                detail: finding.detail.clone(),
+            };
             let issue = Issue::new(State::Degraded, cause, status.since, remedy);
             issues.push(issue.on(&status.cluster).lasting(!status.awaits_change()));
         }
@@ -139,8 +193,15 @@ pub fn stopped_hand_overs(placement: &PlacementFacts) -> Vec<Issue> {
     let issue = |status: &ClusterStatus| {
         let hand_over = status.hand_over.as_ref()?;
         let advice = Advice::OfController(hand_over.next.clone()?);
-        let cause = Cause::HandOverStopped { cluster: status.cluster.clone(), detail: hand_over.detail.clone() };
-        Some(Issue::new(State::Degraded, cause, None, advice).on(&status.cluster).lasting(!hand_over.is_retried))
+        let cause = Cause::HandOverStopped {
+            cluster: status.cluster.clone(),
+            detail: hand_over.detail.clone(),
+        };
+        Some(
+            Issue::new(State::Degraded, cause, None, advice)
+                .on(&status.cluster)
+                .lasting(!hand_over.is_retried),
+        )
     };
     placement.clusters.iter().filter_map(issue).collect()
 }

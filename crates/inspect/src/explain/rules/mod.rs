@@ -36,7 +36,10 @@ const RULES: [Rule; 15] = [
 /// The placement's own issues, the worst first.
 pub fn of_placement(placement: &PlacementFacts) -> Vec<Issue> {
     if let Some(deletion) = rollout::deletion(placement) {
-        return bindings::holds(placement).into_iter().chain([deletion]).collect();
+        return bindings::holds(placement)
+            .into_iter()
+            .chain([deletion])
+            .collect();
     }
     let mut issues: Vec<_> = RULES.iter().flat_map(|rule| rule(placement)).collect();
     issues.extend(staged::misfire(placement, &issues));

@@ -15,25 +15,43 @@ use crate::preview::stored::quantity;
 const OPERATORS: [&str; 6] = ["Gt", "Ge", "Lt", "Le", "Eq", "Ne"];
 
 pub fn preferences(policy: &Value) -> impl Iterator<Item = &Value> {
-    let listed = &policy["affinity"]["clusterAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"];
+    let listed =
+        &policy["affinity"]["clusterAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"];
     items(listed).iter().map(|weighted| &weighted["preference"])
 }
 
 pub fn check(rules: &mut Rules, policy: &Value) {
-    let required = &policy["affinity"]["clusterAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
+    let required =
+        &policy["affinity"]["clusterAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
     for (term, position) in items(&required["clusterSelectorTerms"]).iter().zip(1..) {
         let place = format!("required term {position}");
         rules.check_label_selector(&place, &term["labelSelector"]);
-        rules.refuse(has(term, "propertySorter"), format!("{place} can't have a propertySorter"));
-        check_requirements(rules, &place, items(&term["propertySelector"]["matchExpressions"]));
+        rules.refuse(
+            has(term, "propertySorter"),
+            format!("{place} can't have a propertySorter"),
+        );
+        check_requirements(
+            rules,
+            &place,
+            items(&term["propertySelector"]["matchExpressions"]),
+        );
     }
     for (term, position) in preferences(policy).zip(1..) {
         let place = format!("preferred term {position}");
-        rules.refuse(type_of(policy) == "PickAll", "a preferred affinity does not go with placementType PickAll");
+        rules.refuse(
+            type_of(policy) == "PickAll",
+            "a preferred affinity does not go with placementType PickAll",
+        );
         rules.check_label_selector(&place, &term["labelSelector"]);
-        rules.refuse(has(term, "propertySelector"), format!("{place} can't have a propertySelector"));
+        rules.refuse(
+            has(term, "propertySelector"),
+            format!("{place} can't have a propertySelector"),
+        );
         if let Some(name) = term["propertySorter"]["name"].as_str() {
-            rules.refuse(!is_property(name), format!("in {place}, {name:?} can't be a property's name"));
+            rules.refuse(
+                !is_property(name),
+                format!("in {place}, {name:?} can't be a property's name"),
+            );
         }
     }
 }
@@ -41,9 +59,14 @@ pub fn check(rules: &mut Rules, policy: &Value) {
 fn is_property(name: &str) -> bool {
     if let Some(resource) = name.strip_prefix("resources.kubernetes-fleet.io/") {
         return is_label_key(name)
-            && ["total-", "allocatable-", "available-"].iter().any(|way| resource.starts_with(way));
+            && ["total-", "allocatable-", "available-"]
+                .iter()
+                .any(|way| resource.starts_with(way));
     }
-    let path = name.split_once('/').filter(|(domain, _)| is_name(domain)).map_or(name, |(_, path)| path);
+    let path = name
+        .split_once('/')
+        .filter(|(domain, _)| is_name(domain))
+        .map_or(name, |(_, path)| path);
     path.split('/').all(is_label_key)
 }
 
@@ -71,17 +94,37 @@ fn check_requirements(rules: &mut Rules, place: &str, written: &[Value]) {
     for each in written {
         let (property, operator) = (text_at(each, "/name"), text_at(each, "/operator"));
         let amount = quantity::amount(text_at(each, "/values/0"));
-        let mut refuse = |is_broken, what: &str| rules.refuse(is_broken, format!("in {place}, {property:?} {what}"));
+        let mut refuse = |is_broken, what: &str| {
+            rules.refuse(is_broken, format!("in {place}, {property:?} {what}"))
+        };
         refuse(!is_property(property), "can't be a property's name");
-        refuse(!OPERATORS.contains(&operator), &format!("needs one of the operators {}", OPERATORS.join(", ")));
-        refuse(amount.is_none(), "needs one value, a quantity such as 500m or 8Gi");
-        requirements.extend(amount.map(|amount| Requirement { property, operator, amount }));
+        refuse(
+            !OPERATORS.contains(&operator),
+            &format!("needs one of the operators {}", OPERATORS.join(", ")),
+        );
+        refuse(
+            amount.is_none(),
+            "needs one value, a quantity such as 500m or 8Gi",
+        );
+        requirements.extend(amount.map(|amount| Requirement {
+            property,
+            operator,
+            amount,
+        }));
     }
     for Requirement { property, .. } in &requirements {
-        let alike = || requirements.iter().filter(|other| other.property == *property);
+        let alike = || {
+            requirements
+                .iter()
+                .filter(|other| other.property == *property)
+        };
         // If any amount meets them all, one that is named does, or one just beside it.
-        let mut samples = alike().flat_map(|each| [each.amount.next_down(), each.amount, each.amount.next_up()]);
+        let mut samples =
+            alike().flat_map(|each| [each.amount.next_down(), each.amount, each.amount.next_up()]);
         let can_be_met = samples.any(|sample| alike().all(|each| each.is_met_by(sample)));
-        rules.newer_refuses(!can_be_met, format!("in {place}, no cluster can meet all requirements on {property:?}"));
+        rules.newer_refuses(
+            !can_be_met,
+            format!("in {place}, no cluster can meet all requirements on {property:?}"),
+        );
     }
 }

@@ -42,12 +42,22 @@ fn opened(entry: &Entry) -> Value {
 
 impl<'a> Admission<'a> {
     pub fn new(objects: &'a Objects, base: &'a Objects, options: &'a Options) -> Self {
-        Self { objects, base, options, overrides: Neighbours::default() }
+        Self {
+            objects,
+            base,
+            options,
+            overrides: Neighbours::default(),
+        }
     }
 
     pub fn faults(&mut self, id: &'a ObjectId, entry: &'a Entry) -> Faults {
-        let (mut rules, earlier) =
-            (Rules { broken: Vec::new(), has_webhooks: !self.options.agent.flags.disable_webhooks }, self.base.get(id));
+        let (mut rules, earlier) = (
+            Rules {
+                broken: Vec::new(),
+                has_webhooks: !self.options.agent.flags.disable_webhooks,
+            },
+            self.base.get(id),
+        );
         match &entry.origin {
             Origin::Refused(why) => rules.refuse(true, format!("the hub refuses it: {why}")),
             Origin::Files if [PLACEMENT_GROUP, CLUSTER_GROUP].contains(&id.group.as_str()) => {
@@ -57,7 +67,8 @@ impl<'a> Admission<'a> {
             _ => {}
         }
         if id.group == PLACEMENT_GROUP && id.kind.ends_with("ResourceOverride") {
-            self.overrides.check(&mut rules, id, entry, self.objects, self.base);
+            self.overrides
+                .check(&mut rules, id, entry, self.objects, self.base);
         }
         Faults(
             rules
@@ -69,10 +80,14 @@ impl<'a> Admission<'a> {
     }
 
     fn check_workload(&self, rules: &mut Rules, id: &ObjectId, entry: &Entry) {
-        let is_workload = matches!((id.group.as_str(), id.kind.as_str()), ("", "Pod") | ("apps", "ReplicaSet"));
+        let is_workload = matches!(
+            (id.group.as_str(), id.kind.as_str()),
+            ("", "Pod") | ("apps", "ReplicaSet")
+        );
         let is_exempt = is_reserved(&id.namespace) && id.namespace != "default";
         // `helm template` prints a chart's tests, which no install creates.
-        let is_helm_test = || text_at(&entry.value(), "/metadata/annotations/helm.sh~1hook").starts_with("test");
+        let is_helm_test =
+            || text_at(&entry.value(), "/metadata/annotations/helm.sh~1hook").starts_with("test");
         rules.webhook_refuses(
             is_workload && !is_exempt && !self.options.agent.flags.enable_workload && !is_helm_test(),
             "KubeFleet's webhook refuses this kind on a hub. If its agent runs with --enable-workload, pass that too",
@@ -84,15 +99,28 @@ impl<'a> Admission<'a> {
         let Some((schema, versions)) = schemas::of(&id) else {
             return match unknown_kind(&id.kind) {
                 Some(why) => rules.broken.push((self.options.unknown_fields, why)),
-                None => rules.broken.push((Severity::Note, "preview does not read this kind".into())),
+                None => rules
+                    .broken
+                    .push((Severity::Note, "preview does not read this kind".into())),
             };
         };
         for fault in Schema::new(&schema).faults(object) {
             let is_unknown = fault.kind == FaultKind::UnknownField;
-            rules.broken.push((if is_unknown { self.options.unknown_fields } else { Severity::Error }, fault.text));
+            rules.broken.push((
+                if is_unknown {
+                    self.options.unknown_fields
+                } else {
+                    Severity::Error
+                },
+                fault.text,
+            ));
         }
         if !versions.contains(&id.version.as_str()) {
-            let text = format!("unknown version {}; KubeFleet serves {}", id.version, versions.join(", "));
+            let text = format!(
+                "unknown version {}; KubeFleet serves {}",
+                id.version,
+                versions.join(", ")
+            );
             rules.broken.push((self.options.unknown_fields, text));
         }
         let (spec, earlier) = (&object["spec"], earlier.map(|earlier| &earlier["spec"]));
@@ -102,12 +130,18 @@ impl<'a> Admission<'a> {
             "ResourceOverride" => overrides::check(rules, &id, spec, earlier),
             "StagedUpdateStrategy" => rollout::check_strategy(rules, spec),
             "StagedUpdateRun" => rollout::check_run(rules, &id, spec, earlier),
-            "ResourcePlacementDisruptionBudget" => {
-                rollout::check_budget(rules, spec, self.placement_type(&id.name).filter(|_| earlier != Some(spec)))
-            }
-            "ResourcePlacementEviction" => {
-                rollout::check_eviction(rules, spec, earlier, self.placement_type(text_at(spec, "/placementName")))
-            }
+            "ResourcePlacementDisruptionBudget" => rollout::check_budget(
+                rules,
+                spec,
+                self.placement_type(&id.name)
+                    .filter(|_| earlier != Some(spec)),
+            ),
+            "ResourcePlacementEviction" => rollout::check_eviction(
+                rules,
+                spec,
+                earlier,
+                self.placement_type(text_at(spec, "/placementName")),
+            ),
             _ => {}
         }
     }
@@ -115,7 +149,12 @@ impl<'a> Admission<'a> {
     /// That of a ClusterResourcePlacement, if there is one of this name.
     fn placement_type(&self, name: &str) -> Option<String> {
         let (group, kind) = (PLACEMENT_GROUP.into(), "ClusterResourcePlacement".into());
-        let placement = self.objects.get(&ObjectId { group, kind, name: name.into(), ..Default::default() })?;
+        let placement = self.objects.get(&ObjectId {
+            group,
+            kind,
+            name: name.into(),
+            ..Default::default()
+        })?;
         Some(placement::type_of(&placement.value()["spec"]["policy"]).into())
     }
 }
@@ -123,9 +162,17 @@ impl<'a> Admission<'a> {
 fn check_member(rules: &mut Rules, id: &ObjectId, spec: &Value) {
     rules.refuse(id.name.len() > 63, "its name takes up to 63 characters");
     let taints = items(&spec["taints"]);
-    let is_valid = |taint: &Value| is_label_key(text_at(taint, "/key")) && is_label_value(text_at(taint, "/value"));
-    rules.webhook_refuses(!taints.iter().all(is_valid), "a taint's key and value must be spelt like a label's");
-    let pairs: Vec<_> = taints.iter().map(|taint| (text_at(taint, "/key"), text_at(taint, "/value"))).collect();
+    let is_valid = |taint: &Value| {
+        is_label_key(text_at(taint, "/key")) && is_label_value(text_at(taint, "/value"))
+    };
+    rules.webhook_refuses(
+        !taints.iter().all(is_valid),
+        "a taint's key and value must be spelt like a label's",
+    );
+    let pairs: Vec<_> = taints
+        .iter()
+        .map(|taint| (text_at(taint, "/key"), text_at(taint, "/value")))
+        .collect();
     rules.webhook_refuses(has_repeats(&pairs), "spec.taints has a repeated taint");
 }
 
@@ -142,6 +189,14 @@ fn unknown_kind(kind: &str) -> Option<String> {
     ];
     const OTHER_ENDINGS: &str = "Work ResourceBinding Snapshot StagedUpdateRun StagedUpdateStrategy ApprovalRequest \
         PlacementEviction PlacementDisruptionBudget PlacementStatus InternalMemberCluster";
-    let is_known = WRITTEN.contains(&kind) || OTHER_ENDINGS.split(' ').any(|ending| kind.ends_with(ending));
-    (!is_known).then(|| format!("KubeFleet has no such kind{}", did_you_mean(kind, WRITTEN.into_iter())))
+    let is_known = WRITTEN.contains(&kind)
+        || OTHER_ENDINGS
+            .split(' ')
+            .any(|ending| kind.ends_with(ending));
+    (!is_known).then(|| {
+        format!(
+            "KubeFleet has no such kind{}",
+            did_you_mean(kind, WRITTEN.into_iter())
+        )
+    })
 }

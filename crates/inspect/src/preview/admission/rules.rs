@@ -14,7 +14,8 @@ pub struct Rules {
 
 impl Rules {
     pub fn refuse(&mut self, is_broken: bool, rule: impl Into<String>) {
-        self.broken.extend(is_broken.then(|| (Severity::Error, rule.into())));
+        self.broken
+            .extend(is_broken.then(|| (Severity::Error, rule.into())));
     }
 
     pub fn webhook_refuses(&mut self, is_broken: bool, rule: impl Into<String>) {
@@ -23,14 +24,22 @@ impl Rules {
 
     /// For a rule that v0.3.1 doesn't have.
     pub fn newer_refuses(&mut self, is_broken: bool, rule: impl Into<String>) {
-        self.broken.extend(
-            is_broken.then(|| (Severity::Warning, format!("KubeFleet after v0.3.1 refuses it: {}", rule.into()))),
-        );
+        self.broken.extend(is_broken.then(|| {
+            (
+                Severity::Warning,
+                format!("KubeFleet after v0.3.1 refuses it: {}", rule.into()),
+            )
+        }));
     }
 
     /// For a rule that only v0.3.1 has.
     pub fn older_refuses(&mut self, is_broken: bool, rule: &str) {
-        self.broken.extend(is_broken.then(|| (Severity::Warning, format!("KubeFleet v0.3.1 refuses it: {rule}"))));
+        self.broken.extend(is_broken.then(|| {
+            (
+                Severity::Warning,
+                format!("KubeFleet v0.3.1 refuses it: {rule}"),
+            )
+        }));
     }
 
     pub fn check_label_selector(&mut self, place: &str, written: &Value) {
@@ -44,8 +53,13 @@ impl Rules {
 
     pub fn check_unchanged(&mut self, spec: &Value, earlier: Option<&Value>, fields: &[&str]) {
         for field in fields {
-            let differs = |earlier: &Value| has(earlier, field) && has(spec, field) && earlier[field] != spec[field];
-            self.refuse(earlier.is_some_and(differs), format!("spec.{field} can't be changed"));
+            let differs = |earlier: &Value| {
+                has(earlier, field) && has(spec, field) && earlier[field] != spec[field]
+            };
+            self.refuse(
+                earlier.is_some_and(differs),
+                format!("spec.{field} can't be changed"),
+            );
         }
     }
 }
@@ -65,6 +79,8 @@ pub fn has_repeats<T: PartialEq>(list: &[T]) -> bool {
 
 /// The number of a text such as `25%`, up to 100.
 pub fn percentage(text: &str) -> Option<u8> {
-    let digits = text.strip_suffix('%').filter(|digits| digits.len() <= 2 || *digits == "100")?;
+    let digits = text
+        .strip_suffix('%')
+        .filter(|digits| digits.len() <= 2 || *digits == "100")?;
     digits.parse().ok().filter(|_| !digits.starts_with('+'))
 }

@@ -5,8 +5,14 @@ use workgen_core::ObjectId;
 
 /// A name that ends in `!` is required.
 fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
-    let required: Vec<_> = fields.iter().filter_map(|(name, _)| name.strip_suffix('!')).collect();
-    let properties: Map<_, _> = fields.into_iter().map(|(name, of)| (name.trim_end_matches('!').into(), of)).collect();
+    let required: Vec<_> = fields
+        .iter()
+        .filter_map(|(name, _)| name.strip_suffix('!'))
+        .collect();
+    let properties: Map<_, _> = fields
+        .into_iter()
+        .map(|(name, of)| (name.trim_end_matches('!').into(), of))
+        .collect();
     json!({"type": "object", "properties": properties, "required": required})
 }
 
@@ -40,11 +46,21 @@ fn meta(name: &str) -> Value {
 }
 
 fn cluster_term() -> Value {
-    let requirement = object([("name!", text()), ("operator!", text()), ("values!", list(text(), 0, 1))]);
+    let requirement = object([
+        ("name!", text()),
+        ("operator!", text()),
+        ("values!", list(text(), 0, 1)),
+    ]);
     object([
         ("labelSelector", meta("LabelSelector")),
-        ("propertySelector", object([("matchExpressions!", list(requirement, 0, usize::MAX))])),
-        ("propertySorter", object([("name!", text()), ("sortOrder!", text())])),
+        (
+            "propertySelector",
+            object([("matchExpressions!", list(requirement, 0, usize::MAX))]),
+        ),
+        (
+            "propertySorter",
+            object([("name!", text()), ("sortOrder!", text())]),
+        ),
     ])
 }
 
@@ -70,10 +86,19 @@ fn resource_selector() -> Value {
 }
 
 fn scheduling_policy() -> Value {
-    let preference = object([("preference!", cluster_term()), ("weight!", number(-100, 100))]);
+    let preference = object([
+        ("preference!", cluster_term()),
+        ("weight!", number(-100, 100)),
+    ]);
     let affinity = object([
-        ("requiredDuringSchedulingIgnoredDuringExecution", cluster_selector()),
-        ("preferredDuringSchedulingIgnoredDuringExecution", list(preference, 0, usize::MAX)),
+        (
+            "requiredDuringSchedulingIgnoredDuringExecution",
+            cluster_selector(),
+        ),
+        (
+            "preferredDuringSchedulingIgnoredDuringExecution",
+            list(preference, 0, usize::MAX),
+        ),
     ]);
     let toleration = object([
         ("key", text()),
@@ -100,7 +125,10 @@ fn strategy(version: &str) -> Value {
     let (flag, amount) = (json!({"type": "boolean"}), count_or_percentage());
     let apply = object([
         ("type", choice("ClientSideApply ServerSideApply ReportDiff")),
-        ("comparisonOption", choice("PartialComparison FullComparison")),
+        (
+            "comparisonOption",
+            choice("PartialComparison FullComparison"),
+        ),
         ("whenToApply", choice("Always IfNotDrifted")),
         ("whenToTakeOver", choice("Always IfNoDiff Never")),
         ("allowCoOwnership", flag.clone()),
@@ -117,29 +145,47 @@ fn strategy(version: &str) -> Value {
         ("applyStrategy", apply),
     ]);
     if version == "v1beta1" {
-        strategy["properties"]["deleteStrategy"] = object([("propagationPolicy", choice("Abandon Delete"))]);
-        strategy["properties"]["reportBackStrategy"] =
-            object([("type!", choice("Disabled Mirror")), ("destination", choice("OriginalResource WorkAPI"))]);
+        strategy["properties"]["deleteStrategy"] =
+            object([("propagationPolicy", choice("Abandon Delete"))]);
+        strategy["properties"]["reportBackStrategy"] = object([
+            ("type!", choice("Disabled Mirror")),
+            ("destination", choice("OriginalResource WorkAPI")),
+        ]);
     }
     strategy
 }
 
 fn override_spec(selectors: &str, selector: Value) -> Value {
-    let operation = object([("op!", choice("add remove replace")), ("path!", text()), ("value", json!({}))]);
+    let operation = object([
+        ("op!", choice("add remove replace")),
+        ("path!", text()),
+        ("value", json!({})),
+    ]);
     let rule = object([
         ("clusterSelector", cluster_selector()),
-        ("overrideType", or_else("JSONPatch", choice("JSONPatch Delete"))),
+        (
+            "overrideType",
+            or_else("JSONPatch", choice("JSONPatch Delete")),
+        ),
         ("jsonPatchOverrides", list(operation, 1, 20)),
     ]);
     object([
         (selectors, list(selector, 1, 20)),
-        ("placement", object([("name!", text()), ("scope", choice("Cluster Namespaced"))])),
+        (
+            "placement",
+            object([("name!", text()), ("scope", choice("Cluster Namespaced"))]),
+        ),
         ("policy!", object([("overrideRules!", list(rule, 1, 20))])),
     ])
 }
 
 fn staged_strategy() -> Value {
-    let task = || object([("type!", choice("TimedWait Approval")), ("waitTime", text())]);
+    let task = || {
+        object([
+            ("type!", choice("TimedWait Approval")),
+            ("waitTime", text()),
+        ])
+    };
     let stage = object([
         ("name!", text()),
         ("labelSelector", meta("LabelSelector")),
@@ -162,9 +208,28 @@ fn staged_run() -> Value {
 
 fn member_cluster(version: &str) -> Value {
     let mut spec = object([
-        ("identity!", object([("kind!", text()), ("name!", text()), ("namespace", text()), ("apiGroup", text())])),
+        (
+            "identity!",
+            object([
+                ("kind!", text()),
+                ("name!", text()),
+                ("namespace", text()),
+                ("apiGroup", text()),
+            ]),
+        ),
         ("heartbeatPeriodSeconds", number(1, 600)),
-        ("taints", list(object([("key!", text()), ("value", text()), ("effect!", choice("NoSchedule"))]), 0, 100)),
+        (
+            "taints",
+            list(
+                object([
+                    ("key!", text()),
+                    ("value", text()),
+                    ("effect!", choice("NoSchedule")),
+                ]),
+                0,
+                100,
+            ),
+        ),
     ]);
     if version == "v1beta1" {
         spec["properties"]["deleteOptions"] = object([("validationMode", choice("Skip Strict"))]);
@@ -176,7 +241,14 @@ fn member_cluster(version: &str) -> Value {
 pub fn of(id: &ObjectId) -> Option<(Value, &'static [&'static str])> {
     const STABLE: &[&str] = &["v1", "v1beta1"];
     const WITH_ALPHA: &[&str] = &["v1", "v1beta1", "v1alpha1"];
-    let named = || object([("group!", text()), ("version!", text()), ("kind!", text()), ("name!", text())]);
+    let named = || {
+        object([
+            ("group!", text()),
+            ("version!", text()),
+            ("kind!", text()),
+            ("name!", text()),
+        ])
+    };
     let (content, versions) = match id.kind.as_str() {
         // A name and labels are all that a preview needs, and often all that a repository has.
         "MemberCluster" => (("spec", member_cluster(&id.version)), STABLE),
@@ -186,29 +258,50 @@ pub fn of(id: &ObjectId) -> Option<(Value, &'static [&'static str])> {
                 ("policy", scheduling_policy()),
                 ("strategy", strategy(&id.version)),
                 ("revisionHistoryLimit", number(1, 1000)),
-                ("statusReportingScope", choice("ClusterScopeOnly NamespaceAccessible")),
+                (
+                    "statusReportingScope",
+                    choice("ClusterScopeOnly NamespaceAccessible"),
+                ),
             ]);
             (("spec!", spec), STABLE)
         }
-        "ClusterResourceOverride" => {
-            (("spec!", override_spec("clusterResourceSelectors!", resource_selector())), WITH_ALPHA)
-        }
-        "ResourceOverride" => (("spec!", override_spec("resourceSelectors!", named())), WITH_ALPHA),
-        "ClusterResourceEnvelope" | "ResourceEnvelope" => {
-            (("data!", json!({"type": "object", "maxProperties": 50})), &["v1beta1"][..])
-        }
+        "ClusterResourceOverride" => (
+            (
+                "spec!",
+                override_spec("clusterResourceSelectors!", resource_selector()),
+            ),
+            WITH_ALPHA,
+        ),
+        "ResourceOverride" => (
+            ("spec!", override_spec("resourceSelectors!", named())),
+            WITH_ALPHA,
+        ),
+        "ClusterResourceEnvelope" | "ResourceEnvelope" => (
+            ("data!", json!({"type": "object", "maxProperties": 50})),
+            &["v1beta1"][..],
+        ),
         "ClusterStagedUpdateStrategy" => (("spec!", staged_strategy()), WITH_ALPHA),
         "StagedUpdateStrategy" => (("spec!", staged_strategy()), STABLE),
         "ClusterStagedUpdateRun" => (("spec!", staged_run()), WITH_ALPHA),
         "StagedUpdateRun" => (("spec!", staged_run()), STABLE),
         "ClusterResourcePlacementDisruptionBudget" => {
-            let spec = object([("maxUnavailable", count_or_percentage()), ("minAvailable", count_or_percentage())]);
+            let spec = object([
+                ("maxUnavailable", count_or_percentage()),
+                ("minAvailable", count_or_percentage()),
+            ]);
             (("spec!", spec), WITH_ALPHA)
         }
-        "ClusterResourcePlacementEviction" => {
-            (("spec!", object([("placementName!", text()), ("clusterName!", text())])), WITH_ALPHA)
-        }
+        "ClusterResourcePlacementEviction" => (
+            (
+                "spec!",
+                object([("placementName!", text()), ("clusterName!", text())]),
+            ),
+            WITH_ALPHA,
+        ),
         _ => return None,
     };
-    Some((object([("metadata", meta("ObjectMeta")), content]), versions))
+    Some((
+        object([("metadata", meta("ObjectMeta")), content]),
+        versions,
+    ))
 }

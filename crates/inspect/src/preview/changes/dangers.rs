@@ -15,9 +15,15 @@ use crate::{
 };
 
 /// Removing one of these takes other objects or stored data with it.
-const HOLDERS: [&str; 4] = ["PersistentVolumeClaim", "PersistentVolume", "CustomResourceDefinition", "Namespace"];
+const HOLDERS: [&str; 4] = [
+    "PersistentVolumeClaim",
+    "PersistentVolume",
+    "CustomResourceDefinition",
+    "Namespace",
+];
 
-const ONLY_IF_APPLIED: &str = "Under ReportDiff that deletes nothing, but for what the member had applied before";
+const ONLY_IF_APPLIED: &str =
+    "Under ReportDiff that deletes nothing, but for what the member had applied before";
 
 /// Something that destroys data.
 #[derive(Serialize)]
@@ -38,14 +44,20 @@ pub struct Dangers<'a> {
 
 pub fn holds_data(placed: &Placed) -> bool {
     let kind = placed.manifest.id.kind.as_str();
-    let takes_its_claims =
-        || placed.manifest.to_value()["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete";
+    let takes_its_claims = || {
+        placed.manifest.to_value()["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"]
+            == "Delete"
+    };
     HOLDERS.contains(&kind) || kind == "StatefulSet" && takes_its_claims()
 }
 
 impl<'a> Dangers<'a> {
     pub fn new(placement: &'a PlacementPreview, moves: Moves) -> Self {
-        Self { placement, moves, found: BTreeMap::new() }
+        Self {
+            placement,
+            moves,
+            found: BTreeMap::new(),
+        }
     }
 
     pub fn add(&mut self, message: String, clusters: &Clusters<'a>) {
@@ -54,11 +66,24 @@ impl<'a> Dangers<'a> {
         }
     }
 
-    fn add_loss(&mut self, what: String, only_compares: bool, clusters: &Clusters<'a>, diagnostics: &mut Diagnostics) {
+    fn add_loss(
+        &mut self,
+        what: String,
+        only_compares: bool,
+        clusters: &Clusters<'a>,
+        diagnostics: &mut Diagnostics,
+    ) {
         if only_compares {
-            diagnostics.add_on_each(clusters, Severity::Warning, &format!("{what}. {ONLY_IF_APPLIED}"));
+            diagnostics.add_on_each(
+                clusters,
+                Severity::Warning,
+                &format!("{what}. {ONLY_IF_APPLIED}"),
+            );
         } else {
-            self.add(format!("{what}, and all that it placed there is deleted"), clusters);
+            self.add(
+                format!("{what}, and all that it placed there is deleted"),
+                clusters,
+            );
         }
     }
 
@@ -73,13 +98,27 @@ impl<'a> Dangers<'a> {
         }
     }
 
-    pub fn evicted(&mut self, eviction: &str, share: &Share, clusters: &Clusters<'a>, diagnostics: &mut Diagnostics) {
-        let what = format!("the eviction {eviction} takes {} from a cluster", self.placement.title);
+    pub fn evicted(
+        &mut self,
+        eviction: &str,
+        share: &Share,
+        clusters: &Clusters<'a>,
+        diagnostics: &mut Diagnostics,
+    ) {
+        let what = format!(
+            "the eviction {eviction} takes {} from a cluster",
+            self.placement.title
+        );
         self.add_loss(what, share.reports_diff, clusters, diagnostics);
     }
 
     /// Offline, the later change that does it will not show this cluster, so this is the time to say it.
-    pub fn no_longer_matched(&mut self, share: &Share, clusters: &Clusters<'a>, diagnostics: &mut Diagnostics) {
+    pub fn no_longer_matched(
+        &mut self,
+        share: &Share,
+        clusters: &Clusters<'a>,
+        diagnostics: &mut Diagnostics,
+    ) {
         let what = format!(
             "a cluster no longer matches {}, and loses it at the next change of its policy",
             self.placement.title
@@ -96,19 +135,39 @@ impl<'a> Dangers<'a> {
         diagnostics: &mut Diagnostics,
     ) {
         let (was, is) = (&old.schedule, &new.schedule);
-        let holders = old.groups.iter().flat_map(|(_, share)| &share.objects).filter(|placed| holds_data(placed));
-        let holders: std::collections::BTreeSet<_> = holders.map(|placed| placed.manifest.id.to_string()).collect();
-        let with =
-            if holders.is_empty() { String::new() } else { format!(" ({})", some_of(&Vec::from_iter(holders), 5)) };
-        let (title, had) = (&self.placement.title, was.wanted.unwrap_or(0).min(was.clusters));
+        let holders = old
+            .groups
+            .iter()
+            .flat_map(|(_, share)| &share.objects)
+            .filter(|placed| holds_data(placed));
+        let holders: std::collections::BTreeSet<_> = holders
+            .map(|placed| placed.manifest.id.to_string())
+            .collect();
+        let with = if holders.is_empty() {
+            String::new()
+        } else {
+            format!(" ({})", some_of(&Vec::from_iter(holders), 5))
+        };
+        let (title, had) = (
+            &self.placement.title,
+            was.wanted.unwrap_or(0).min(was.clusters),
+        );
         let what = match is.wanted.filter(|wanted| is.is_open && *wanted < had) {
-            Some(wanted) => format!("the scheduler takes {title}{with} from {}", count(had - wanted, "cluster")),
+            Some(wanted) => format!(
+                "the scheduler takes {title}{with} from {}",
+                count(had - wanted, "cluster")
+            ),
             None if is.may_move && was.policy != is.policy => {
                 format!("the scheduler chooses anew, so a cluster may lose {title}{with}")
             }
             None => return,
         };
-        self.add_loss(what, old.groups.iter().all(|(_, share)| share.reports_diff), staying, diagnostics);
+        self.add_loss(
+            what,
+            old.groups.iter().all(|(_, share)| share.reports_diff),
+            staying,
+            diagnostics,
+        );
     }
 
     pub fn removed(
@@ -123,7 +182,10 @@ impl<'a> Dangers<'a> {
             (false, _) => {}
             (true, false) => self.add(format!("{id} is removed, with all that it holds"), clusters),
             (true, true) => {
-                let text = format!("{}: {id} is removed. {ONLY_IF_APPLIED}", self.placement.title);
+                let text = format!(
+                    "{}: {id} is removed. {ONLY_IF_APPLIED}",
+                    self.placement.title
+                );
                 diagnostics.add_on_each(clusters, Severity::Note, &text);
             }
         }
@@ -137,19 +199,33 @@ impl<'a> Dangers<'a> {
         is_generator_ours: bool,
         clusters: &Clusters<'a>,
     ) {
-        let (id, was, is) = (&new.manifest.id, &old.manifest.id.version, &new.manifest.id.version);
+        let (id, was, is) = (
+            &new.manifest.id,
+            &old.manifest.id.version,
+            &new.manifest.id.version,
+        );
         if was != is && !is_generator_ours {
-            let message =
-                format!("{id} is replaced by KubeFleet's generator, as its apiVersion changes from {was} to {is}");
+            let message = format!(
+                "{id} is replaced by KubeFleet's generator, as its apiVersion changes from {was} to {is}"
+            );
             return self.add(message, clusters);
         }
         if old.manifest.is_kept() && is_generator_ours {
             return;
         }
-        let Some((from, to)) = old.work.as_ref().zip(new.work.as_ref()).filter(|(from, to)| from != to) else { return };
+        let Some((from, to)) = old
+            .work
+            .as_ref()
+            .zip(new.work.as_ref())
+            .filter(|(from, to)| from != to)
+        else {
+            return;
+        };
         let message = match self.moves {
             Moves::Prevented if !is_laid_out => return,
-            Moves::Prevented | Moves::Replace => format!("{id} is replaced, as it moves from Work {from} to {to}"),
+            Moves::Prevented | Moves::Replace => {
+                format!("{id} is replaced, as it moves from Work {from} to {to}")
+            }
             Moves::Assumed => format!(
                 "{id} is replaced under KubeFleet's layout, as it moves from Work {from} to {to}. If fleet-workgen \
                  writes the Works with its default layout, it stays: pass --layout=stable"
@@ -159,9 +235,17 @@ impl<'a> Dangers<'a> {
     }
 
     pub fn into_list(self) -> Vec<Danger> {
-        let placement = self.placement.key.as_ref().map_or(String::new(), ToString::to_string);
-        let danger =
-            |(message, on)| Danger { placement: placement.clone(), message, clusters: sorted(on), allowed: false };
+        let placement = self
+            .placement
+            .key
+            .as_ref()
+            .map_or(String::new(), ToString::to_string);
+        let danger = |(message, on)| Danger {
+            placement: placement.clone(),
+            message,
+            clusters: sorted(on),
+            allowed: false,
+        };
         self.found.into_iter().map(danger).collect()
     }
 }

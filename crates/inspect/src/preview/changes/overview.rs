@@ -29,18 +29,23 @@ pub struct ImageChange {
 
 /// An item of a list goes by its name, if it has one.
 fn label(position: usize, item: &Value) -> String {
-    item["name"].as_str().map_or_else(|| position.to_string(), String::from)
+    item["name"]
+        .as_str()
+        .map_or_else(|| position.to_string(), String::from)
 }
 
 fn find_images(value: &Value, path: &str, found: &mut BTreeMap<String, String>) {
     match value {
-        Value::String(image) if path.ends_with(".image") => drop(found.insert(path.into(), image.clone())),
-        Value::Array(items) => items
-            .iter()
-            .enumerate()
-            .for_each(|(at, item)| find_images(item, &format!("{path}[{}]", label(at, item)), found)),
+        Value::String(image) if path.ends_with(".image") => {
+            drop(found.insert(path.into(), image.clone()))
+        }
+        Value::Array(items) => items.iter().enumerate().for_each(|(at, item)| {
+            find_images(item, &format!("{path}[{}]", label(at, item)), found)
+        }),
         Value::Object(fields) => {
-            let others = fields.iter().filter(|(name, _)| !["data", "labels", "annotations"].contains(&name.as_str()));
+            let others = fields
+                .iter()
+                .filter(|(name, _)| !["data", "labels", "annotations"].contains(&name.as_str()));
             others.for_each(|(name, field)| find_images(field, &format!("{path}.{name}"), found))
         }
         _ => {}
@@ -67,7 +72,15 @@ pub fn images(placements: &[PlacementReport]) -> Vec<ImageChange> {
             }
         }
     }
-    found.into_iter().map(|((_, old, new), [objects, clusters])| ImageChange { old, new, objects, clusters }).collect()
+    found
+        .into_iter()
+        .map(|((_, old, new), [objects, clusters])| ImageChange {
+            old,
+            new,
+            objects,
+            clusters,
+        })
+        .collect()
 }
 
 /// One field that changes, with the name of what it is in. The values are JSON, and `null` where there is none.
@@ -79,20 +92,39 @@ struct Edit {
 }
 
 /// Visits each edit, and takes it out of both sides if `visit` says so.
-fn for_each_edit(parent: &str, before: &mut Value, after: &mut Value, visit: &mut dyn FnMut(Edit) -> bool) {
-    let (Value::Object(before), Value::Object(after)) = (before, after) else { return };
-    for field in before.keys().chain(after.keys()).cloned().collect::<BTreeSet<_>>() {
+fn for_each_edit(
+    parent: &str,
+    before: &mut Value,
+    after: &mut Value,
+    visit: &mut dyn FnMut(Edit) -> bool,
+) {
+    let (Value::Object(before), Value::Object(after)) = (before, after) else {
+        return;
+    };
+    for field in before
+        .keys()
+        .chain(after.keys())
+        .cloned()
+        .collect::<BTreeSet<_>>()
+    {
         match (before.get_mut(&field), after.get_mut(&field)) {
             (old, new) if old == new => {}
-            (Some(old @ Value::Object(_)), Some(new @ Value::Object(_))) => for_each_edit(&field, old, new, visit),
+            (Some(old @ Value::Object(_)), Some(new @ Value::Object(_))) => {
+                for_each_edit(&field, old, new, visit)
+            }
             (Some(Value::Array(old)), Some(Value::Array(new))) if are_same_items(old, new) => {
                 for (at, (old, new)) in old.iter_mut().zip(new).enumerate() {
                     for_each_edit(&format!("{field}[{}]", label(at, old)), old, new, visit);
                 }
             }
             (old, new) => {
-                let values = [old, new].map(|value| value.map_or("null".into(), |value| value.to_string()));
-                if visit(Edit { parent: parent.into(), field: field.clone(), values }) {
+                let values =
+                    [old, new].map(|value| value.map_or("null".into(), |value| value.to_string()));
+                if visit(Edit {
+                    parent: parent.into(),
+                    field: field.clone(),
+                    values,
+                }) {
                     before.remove(&field);
                     after.remove(&field);
                 }
@@ -103,7 +135,10 @@ fn for_each_edit(parent: &str, before: &mut Value, after: &mut Value, visit: &mu
 
 fn are_same_items(old: &[Value], new: &[Value]) -> bool {
     old.len() == new.len()
-        && old.iter().zip(new).all(|(old, new)| old.is_object() && new.is_object() && old["name"] == new["name"])
+        && old
+            .iter()
+            .zip(new)
+            .all(|(old, new)| old.is_object() && new.is_object() && old["name"] == new["name"])
 }
 
 /// The edits that several objects share, each with those objects.
@@ -116,7 +151,10 @@ pub struct Repeat {
 
 impl Repeats {
     pub fn find(placements: &[PlacementReport]) -> Self {
-        let changes = placements.iter().flat_map(|placement| &placement.groups).flat_map(|group| &group.changes);
+        let changes = placements
+            .iter()
+            .flat_map(|placement| &placement.groups)
+            .flat_map(|group| &group.changes);
         let mut edits = BTreeMap::<_, BTreeSet<_>>::new();
         for change in changes.filter(|change| change.action == Action::Changed) {
             let [mut before, mut after] = change.sides();
@@ -135,16 +173,34 @@ impl Repeats {
 
     /// The most widespread first.
     pub fn list(&self) -> Result<Vec<Repeat>> {
-        let repeat = |(Edit { parent, field, values }, objects): (&Edit, &BTreeSet<String>)| {
-            let [before, after] = values.each_ref().map(|json| match serde_json::from_str(json).unwrap_or_default() {
-                Value::Null => None,
-                value => Some(json!({field: value})),
+        let repeat = |(
+            Edit {
+                parent,
+                field,
+                values,
+            },
+            objects,
+        ): (&Edit, &BTreeSet<String>)| {
+            let [before, after] = values.each_ref().map(|json| {
+                match serde_json::from_str(json).unwrap_or_default() {
+                    Value::Null => None,
+                    value => Some(json!({field: value})),
+                }
             });
-            let lines = diff::unified("", before.as_ref(), after.as_ref(), AS_THEY_ARE)?.into_iter().skip(3);
+            let lines = diff::unified("", before.as_ref(), after.as_ref(), AS_THEY_ARE)?
+                .into_iter()
+                .skip(3);
             let indent = if parent.is_empty() { "" } else { "  " };
             let lines = lines.map(|line| format!("{}{indent}{}", &line[..1], &line[1..]));
-            let diff = (!parent.is_empty()).then(|| format!(" {parent}:")).into_iter().chain(lines).collect();
-            Ok(Repeat { diff, objects: objects.iter().cloned().collect() })
+            let diff = (!parent.is_empty())
+                .then(|| format!(" {parent}:"))
+                .into_iter()
+                .chain(lines)
+                .collect();
+            Ok(Repeat {
+                diff,
+                objects: objects.iter().cloned().collect(),
+            })
         };
         let mut repeats = self.0.iter().map(repeat).collect::<Result<Vec<_>>>()?;
         repeats.sort_by_key(|repeat| std::cmp::Reverse(repeat.objects.len()));
@@ -155,7 +211,10 @@ impl Repeats {
     pub fn diff_without(&self, change: &Change) -> Result<Vec<String>> {
         let ([mut before, mut after], mut has_any) = (change.sides(), false);
         for_each_edit("", &mut before, &mut after, &mut |edit| {
-            let is_repeated = self.0.get(&edit).is_some_and(|objects| objects.contains(&change.object));
+            let is_repeated = self
+                .0
+                .get(&edit)
+                .is_some_and(|objects| objects.contains(&change.object));
             has_any |= is_repeated;
             is_repeated
         });

@@ -15,8 +15,14 @@ pub fn lost_data(id: &ObjectId, before: &Value, after: &Value) -> Option<String>
         "StatefulSet" => deleted_claims(&before["spec"], &after["spec"]),
         "CustomResourceDefinition" => {
             let mut fields = Vec::new();
-            find_pruned(stored_schema(before)?, stored_schema(after)?, "", &mut fields);
-            (!fields.is_empty()).then(|| format!("drops {}, which its objects lose", some_of(&fields, 5)))
+            find_pruned(
+                stored_schema(before)?,
+                stored_schema(after)?,
+                "",
+                &mut fields,
+            );
+            (!fields.is_empty())
+                .then(|| format!("drops {}, which its objects lose", some_of(&fields, 5)))
         }
         _ => None,
     }
@@ -29,23 +35,34 @@ fn deleted_claims(before: &Value, after: &Value) -> Option<String> {
     };
     let had = ordinals(before);
     let has = ordinals(after);
-    let staying = had.end.min(has.end).saturating_sub(had.start.max(has.start));
+    let staying = had
+        .end
+        .min(has.end)
+        .saturating_sub(had.start.max(has.start));
     let ended = usize::try_from(had.end - had.start - staying).ok()?;
     let deletes_them = after["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete";
-    (ended > 0 && deletes_them && after["volumeClaimTemplates"].get(0).is_some())
-        .then(|| format!("is scaled down, and whenScaled: Delete deletes the claims of {}", count(ended, "pod")))
+    (ended > 0 && deletes_them && after["volumeClaimTemplates"].get(0).is_some()).then(|| {
+        format!(
+            "is scaled down, and whenScaled: Delete deletes the claims of {}",
+            count(ended, "pod")
+        )
+    })
 }
 
 fn stored_schema(crd: &Value) -> Option<&Value> {
-    let stored = crd["spec"]["versions"].as_array()?.iter().find(|version| version["storage"] == true)?;
+    let stored = crd["spec"]["versions"]
+        .as_array()?
+        .iter()
+        .find(|version| version["storage"] == true)?;
     // A conversion webhook may carry a field over to another name.
-    (crd["spec"]["conversion"]["strategy"] != "Webhook").then_some(&stored["schema"]["openAPIV3Schema"])
+    (crd["spec"]["conversion"]["strategy"] != "Webhook")
+        .then_some(&stored["schema"]["openAPIV3Schema"])
 }
 
 /// The API server drops from every object what the schema no longer has. A status is written anew by its controller.
 fn find_pruned(before: &Value, after: &Value, path: &str, found: &mut Vec<String>) {
-    let keeps_unknown =
-        after["x-kubernetes-preserve-unknown-fields"] == true || after["additionalProperties"].is_object();
+    let keeps_unknown = after["x-kubernetes-preserve-unknown-fields"] == true
+        || after["additionalProperties"].is_object();
     for (name, was) in before["properties"].as_object().into_iter().flatten() {
         let field = format!("{path}.{name}");
         match &after["properties"][name] {
@@ -65,19 +82,26 @@ fn find_pruned(before: &Value, after: &Value, path: &str, found: &mut Vec<String
 /// Client-side apply tells the ports of a list apart by their numbers alone.
 pub fn confused_port(id: &ObjectId, before: &Value, after: &Value) -> Option<String> {
     let lists = |object: &Value| -> Vec<Vec<Value>> {
-        let owners = containers(pod_spec(&id.kind, object)).chain((id.kind == "Service").then_some(&object["spec"]));
-        owners.filter_map(|owner| owner["ports"].as_array().cloned()).collect()
+        let owners = containers(pod_spec(&id.kind, object))
+            .chain((id.kind == "Service").then_some(&object["spec"]));
+        owners
+            .filter_map(|owner| owner["ports"].as_array().cloned())
+            .collect()
     };
     let number = |port: &Value| port["port"].as_u64().or(port["containerPort"].as_u64());
-    let with_number =
-        |ports: &[Value], wanted| Vec::from_iter(ports.iter().filter(|port| number(port) == wanted).cloned());
-    let confused = lists(before).iter().zip(&lists(after)).find_map(|(old, new)| {
-        new.iter().map(number).find(|wanted| {
-            let was = with_number(old, *wanted);
-            let is = with_number(new, *wanted);
-            was != is && !was.is_empty() && was.len().max(is.len()) > 1
-        })?
-    })?;
+    let with_number = |ports: &[Value], wanted| {
+        Vec::from_iter(ports.iter().filter(|port| number(port) == wanted).cloned())
+    };
+    let confused = lists(before)
+        .iter()
+        .zip(&lists(after))
+        .find_map(|(old, new)| {
+            new.iter().map(number).find(|wanted| {
+                let was = with_number(old, *wanted);
+                let is = with_number(new, *wanted);
+                was != is && !was.is_empty() && was.len().max(is.len()) > 1
+            })?
+        })?;
     Some(format!(
         "has the port {confused} twice, and client-side apply tells ports apart by number alone. The change arrives \
          only if both the hub's deployer and the placement apply server-side"

@@ -30,11 +30,18 @@ pub struct Survivors<'a> {
     kept: OnceCell<Vec<(&'a Manifest, &'a [String])>>,
 }
 
-fn placed<'a>(previews: &[&'a PlacementPreview]) -> Vec<(&'a PlacementPreview, &'a [String], &'a Placed)> {
+fn placed<'a>(
+    previews: &[&'a PlacementPreview],
+) -> Vec<(&'a PlacementPreview, &'a [String], &'a Placed)> {
     let mut all = Vec::new();
     for preview in previews {
         for (clusters, share) in preview.groups.iter().filter(|(_, share)| !share.fails) {
-            all.extend(share.objects.iter().map(|placed| (*preview, &clusters[..], placed)));
+            all.extend(
+                share
+                    .objects
+                    .iter()
+                    .map(|placed| (*preview, &clusters[..], placed)),
+            );
         }
     }
     all
@@ -49,9 +56,18 @@ fn is_among(cluster: &str, clusters: &[String]) -> bool {
 }
 
 impl<'a> Survivors<'a> {
-    pub fn new(sides: [&'a [PlacementPreview]; 2], unchanged: &'a [PlacementPreview], is_generator_ours: bool) -> Self {
+    pub fn new(
+        sides: [&'a [PlacementPreview]; 2],
+        unchanged: &'a [PlacementPreview],
+        is_generator_ours: bool,
+    ) -> Self {
         let sides = sides.map(|side| side.iter().chain(unchanged).collect());
-        Self { is_generator_ours, sides, listers: OnceCell::new(), kept: OnceCell::new() }
+        Self {
+            is_generator_ours,
+            sides,
+            listers: OnceCell::new(),
+            kept: OnceCell::new(),
+        }
     }
 
     /// `None` if the member deletes it. `is_deleted` says that the placement itself goes.
@@ -66,7 +82,9 @@ impl<'a> Survivors<'a> {
             None
         } else if let Some(heir) = self.heir(&object.id, of, cluster) {
             Some(Fate::Moves(heir.title.clone()))
-        } else if is_deleted && of.spec["strategy"]["deleteStrategy"]["propagationPolicy"] == "Abandon" {
+        } else if is_deleted
+            && of.spec["strategy"]["deleteStrategy"]["propagationPolicy"] == "Abandon"
+        {
             Some(Fate::Abandoned)
         } else {
             (object.is_kept() || self.is_needed(object, cluster)).then_some(Fate::Kept)
@@ -74,13 +92,25 @@ impl<'a> Survivors<'a> {
     }
 
     /// A placement that comes with the same change may get its Works too late, so it must be there before.
-    fn heir(&self, id: &ObjectId, of: &PlacementPreview, cluster: &str) -> Option<&'a PlacementPreview> {
+    fn heir(
+        &self,
+        id: &ObjectId,
+        of: &PlacementPreview,
+        cluster: &str,
+    ) -> Option<&'a PlacementPreview> {
         let [before, after] = self.others_that_list(id, of, cluster);
-        after.into_iter().find(|heir| takes_over(heir) && before.iter().any(|earlier| earlier.key == heir.key))
+        after
+            .into_iter()
+            .find(|heir| takes_over(heir) && before.iter().any(|earlier| earlier.key == heir.key))
     }
 
     /// Why an object is deleted although another placement lists it.
-    pub(super) fn obstacle(&self, id: &ObjectId, of: &PlacementPreview, cluster: &str) -> Option<String> {
+    pub(super) fn obstacle(
+        &self,
+        id: &ObjectId,
+        of: &PlacementPreview,
+        cluster: &str,
+    ) -> Option<String> {
         let [_, after] = self.others_that_list(id, of, cluster);
         let other = after.first()?;
         let why = if !self.is_generator_ours {
@@ -90,22 +120,34 @@ impl<'a> Survivors<'a> {
         } else {
             "its strategy has whenToTakeOver: Never"
         };
-        Some(format!("objects of {} do not pass to {}: {why}", of.title, other.title))
+        Some(format!(
+            "objects of {} do not pass to {}: {why}",
+            of.title, other.title
+        ))
     }
 
-    fn others_that_list(&self, id: &ObjectId, of: &PlacementPreview, cluster: &str) -> [Vec<&'a PlacementPreview>; 2] {
+    fn others_that_list(
+        &self,
+        id: &ObjectId,
+        of: &PlacementPreview,
+        cluster: &str,
+    ) -> [Vec<&'a PlacementPreview>; 2] {
         let listers = self.listers.get_or_init(|| {
             self.sides.each_ref().map(|side| {
                 let mut listers = Listers::new();
                 for (preview, clusters, placed) in placed(side) {
-                    listers.entry(identity(&placed.manifest.id)).or_default().push((preview, clusters));
+                    listers
+                        .entry(identity(&placed.manifest.id))
+                        .or_default()
+                        .push((preview, clusters));
                 }
                 listers
             })
         });
         listers.each_ref().map(|side| {
             let all = side.get(&identity(id)).into_iter().flatten();
-            let others = all.filter(|(other, clusters)| other.key != of.key && is_among(cluster, clusters));
+            let others =
+                all.filter(|(other, clusters)| other.key != of.key && is_among(cluster, clusters));
             others.map(|(other, _)| *other).collect()
         })
     }
@@ -116,11 +158,16 @@ impl<'a> Survivors<'a> {
             return false;
         }
         let kept = self.kept.get_or_init(|| {
-            let all = placed(&self.sides[0]).into_iter().map(|(_, clusters, placed)| (&*placed.manifest, clusters));
+            let all = placed(&self.sides[0])
+                .into_iter()
+                .map(|(_, clusters, placed)| (&*placed.manifest, clusters));
             all.filter(|(manifest, _)| manifest.is_kept()).collect()
         });
         let crd = container.to_value();
-        let defined = (text_at(&crd, "/spec/group"), text_at(&crd, "/spec/names/kind"));
+        let defined = (
+            text_at(&crd, "/spec/group"),
+            text_at(&crd, "/spec/names/kind"),
+        );
         let needs_it = |id: &ObjectId| {
             if container.id.is_namespace() {
                 id.namespace == container.id.name
@@ -128,7 +175,8 @@ impl<'a> Survivors<'a> {
                 (&*id.group, &*id.kind) == defined
             }
         };
-        kept.iter().any(|(kept, clusters)| needs_it(&kept.id) && is_among(cluster, clusters))
+        kept.iter()
+            .any(|(kept, clusters)| needs_it(&kept.id) && is_among(cluster, clusters))
     }
 }
 
@@ -147,11 +195,16 @@ impl<'a> Staying<'a> {
         self.0.into_iter().map(|(fate, (objects, clusters))| {
             let what = match fate {
                 Fate::Kept => "kept, with no owner".into(),
-                Fate::Abandoned => "kept, with no owner, since the placement abandons its objects".into(),
+                Fate::Abandoned => {
+                    "kept, with no owner, since the placement abandons its objects".into()
+                }
                 Fate::Moves(heir) => format!("moves to {heir}"),
             };
             let objects = some_of(&Vec::from_iter(objects), 10);
-            format!("{what}, on {}: {objects}", some_of(&Vec::from_iter(clusters), 5))
+            format!(
+                "{what}, on {}: {objects}",
+                some_of(&Vec::from_iter(clusters), 5)
+            )
         })
     }
 }

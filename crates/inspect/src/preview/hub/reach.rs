@@ -32,20 +32,32 @@ pub fn is_placement(id: &ObjectId) -> bool {
 }
 
 pub fn selectors_of(placement: &Entry) -> Vec<ResourceSelector> {
-    serde_json::from_value(placement.value()["spec"]["resourceSelectors"].take()).unwrap_or_default()
+    serde_json::from_value(placement.value()["spec"]["resourceSelectors"].take())
+        .unwrap_or_default()
 }
 
 impl Reach {
     /// For each version of an object that changes. `is_gone` if there will be none.
     pub fn add(&mut self, id: &ObjectId, entry: &Entry, is_gone: bool, kinds: &Kinds) {
-        self.objects.extend(namespace_of(id).into_iter().chain(kinds.crd_of(id)).chain([id.clone()]));
+        self.objects.extend(
+            namespace_of(id)
+                .into_iter()
+                .chain(kinds.crd_of(id))
+                .chain([id.clone()]),
+        );
         match (id.group.as_str(), id.kind.as_str()) {
             (CLUSTER_GROUP, "MemberCluster") => self.is_fleet_wide = true,
             _ if is_placement(id) => self.add_placement(id, &selectors_of(entry), kinds),
-            (PLACEMENT_GROUP, "ClusterResourcePlacementEviction" | "ClusterStagedUpdateRun" | "StagedUpdateRun") => {
-                self.placement_names.insert(text_at(&entry.value(), "/spec/placementName").into());
+            (
+                PLACEMENT_GROUP,
+                "ClusterResourcePlacementEviction" | "ClusterStagedUpdateRun" | "StagedUpdateRun",
+            ) => {
+                self.placement_names
+                    .insert(text_at(&entry.value(), "/spec/placementName").into());
             }
-            (PLACEMENT_GROUP, "ClusterResourceOverride" | "ResourceOverride") => self.add_override(id, entry.value()),
+            (PLACEMENT_GROUP, "ClusterResourceOverride" | "ResourceOverride") => {
+                self.add_override(id, entry.value())
+            }
             ("", "Namespace") if is_gone => drop(self.whole_namespaces.insert(id.name.clone())),
             // Any placement may select one of its objects.
             (_, "CustomResourceDefinition") if is_gone => self.is_fleet_wide = true,
@@ -58,8 +70,15 @@ impl Reach {
         self.placement_names.insert(id.name.clone());
         let key = Key::new(&id.namespace, &id.name);
         for selector in selectors {
-            let ResourceSelector { group, kind, name, .. } = selector.clone();
-            let mut target = ObjectId { group, kind, name, ..ObjectId::default() };
+            let ResourceSelector {
+                group, kind, name, ..
+            } = selector.clone();
+            let mut target = ObjectId {
+                group,
+                kind,
+                name,
+                ..ObjectId::default()
+            };
             if kinds.is_namespaced(&target) != Some(false) {
                 target.namespace = opened_namespace(&key, selectors).into();
             }
@@ -71,20 +90,42 @@ impl Reach {
     }
 
     fn add_override(&mut self, id: &ObjectId, mut object: Value) {
-        let Ok(spec) = serde_json::from_value::<OverrideSpec>(object["spec"].take()) else { return };
-        self.placement_names.extend(spec.placement.as_ref().map(|named| named.name.clone()));
+        let Ok(spec) = serde_json::from_value::<OverrideSpec>(object["spec"].take()) else {
+            return;
+        };
+        self.placement_names
+            .extend(spec.placement.as_ref().map(|named| named.name.clone()));
         self.overridden_namespaces.insert(id.namespace.clone());
-        for [group, _, kind, name] in (Override { key: Key::new(&id.namespace, &id.name), spec }).selectors() {
-            let target = ObjectId { group: group.into(), kind: kind.into(), name: name.into(), ..id.clone() };
-            self.whole_namespaces.extend(target.is_namespace().then(|| name.into()));
+        for [group, _, kind, name] in (Override {
+            key: Key::new(&id.namespace, &id.name),
+            spec,
+        })
+        .selectors()
+        {
+            let target = ObjectId {
+                group: group.into(),
+                kind: kind.into(),
+                name: name.into(),
+                ..id.clone()
+            };
+            self.whole_namespaces
+                .extend(target.is_namespace().then(|| name.into()));
             self.objects.insert(target);
         }
     }
 
     /// Those whose ResourcePlacements may be concerned. `None` is all.
     pub fn namespaces(&self) -> Option<BTreeSet<&str>> {
-        let all = self.objects.iter().map(|id| &id.namespace).chain(&self.whole_namespaces);
-        (!self.is_fleet_wide).then(|| all.map(String::as_str).filter(|name| !name.is_empty()).collect())
+        let all = self
+            .objects
+            .iter()
+            .map(|id| &id.namespace)
+            .chain(&self.whole_namespaces);
+        (!self.is_fleet_wide).then(|| {
+            all.map(String::as_str)
+                .filter(|name| !name.is_empty())
+                .collect()
+        })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -93,8 +134,13 @@ impl Reach {
 
     pub fn concerns(&self, placement: &Key, selectors: &[ResourceSelector]) -> bool {
         let has_envelopes = |selector: &ResourceSelector| {
-            let type_ = ObjectId { group: selector.group.clone(), kind: selector.kind.clone(), ..ObjectId::default() };
-            envelope_kind(&type_).is_some() && self.overridden_namespaces.contains(placement.namespace())
+            let type_ = ObjectId {
+                group: selector.group.clone(),
+                kind: selector.kind.clone(),
+                ..ObjectId::default()
+            };
+            envelope_kind(&type_).is_some()
+                && self.overridden_namespaces.contains(placement.namespace())
         };
         self.is_fleet_wide
             || self.placement_names.contains(placement.name())
@@ -117,21 +163,49 @@ mod tests {
         let selector = |kind: &str, name: &str| json!({"group": "", "version": "v1", "kind": kind, "name": name});
         let object = |api_version: &str, kind: &str, namespace: &str, spec: Value| json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "x", "namespace": namespace}, "spec": spec});
         let of_kubefleet = "placement.kubernetes-fleet.io/v1";
-        let on_namespace =
-            json!({"clusterResourceSelectors": [selector("Namespace", "b")], "policy": {"overrideRules": []}});
-        let placements =
-            [("", selector("Namespace", "a")), ("a", selector("Secret", "")), ("b", selector("ConfigMap", "x"))];
+        let on_namespace = json!({"clusterResourceSelectors": [selector("Namespace", "b")], "policy": {"overrideRules": []}});
+        let placements = [
+            ("", selector("Namespace", "a")),
+            ("a", selector("Secret", "")),
+            ("b", selector("ConfigMap", "x")),
+        ];
         for (changed, expected) in [
-            (object("v1", "ConfigMap", "a", Value::Null), [true, false, false]),
-            (object("v1", "Secret", "a", Value::Null), [true, true, false]),
-            (object("v1", "ConfigMap", "b", Value::Null), [false, false, true]),
-            (object(of_kubefleet, "ClusterResourceOverride", "", on_namespace), [false, false, true]),
-            (object("cluster.kubernetes-fleet.io/v1", "MemberCluster", "", Value::Null), [true; 3]),
+            (
+                object("v1", "ConfigMap", "a", Value::Null),
+                [true, false, false],
+            ),
+            (
+                object("v1", "Secret", "a", Value::Null),
+                [true, true, false],
+            ),
+            (
+                object("v1", "ConfigMap", "b", Value::Null),
+                [false, false, true],
+            ),
+            (
+                object(of_kubefleet, "ClusterResourceOverride", "", on_namespace),
+                [false, false, true],
+            ),
+            (
+                object(
+                    "cluster.kubernetes-fleet.io/v1",
+                    "MemberCluster",
+                    "",
+                    Value::Null,
+                ),
+                [true; 3],
+            ),
         ] {
-            let (mut reach, entry) = (Reach::default(), Entry::new(&changed, Location::on_the_hub(), Origin::Hub));
+            let (mut reach, entry) = (
+                Reach::default(),
+                Entry::new(&changed, Location::on_the_hub(), Origin::Hub),
+            );
             reach.add(&ObjectId::of(&changed), &entry, false, &Kinds::default());
             let concerned = placements.each_ref().map(|(namespace, selector)| {
-                reach.concerns(&Key::new(namespace, "p"), &[serde_json::from_value(selector.clone()).unwrap()])
+                reach.concerns(
+                    &Key::new(namespace, "p"),
+                    &[serde_json::from_value(selector.clone()).unwrap()],
+                )
             });
             assert_eq!(concerned, expected, "{changed}");
         }

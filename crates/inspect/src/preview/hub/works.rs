@@ -36,14 +36,20 @@ struct LiveWork<'a> {
 
 fn by_identity(share: Option<&Share>) -> HashMap<ObjectId, &Placed> {
     let objects = share.into_iter().flat_map(|share| &share.objects);
-    objects.map(|placed| (identity(&placed.manifest.id), placed)).collect()
+    objects
+        .map(|placed| (identity(&placed.manifest.id), placed))
+        .collect()
 }
 
 /// Gives each cluster a group of its own, since each has its own Works.
 fn ungroup(preview: &mut PlacementPreview) {
     let groups = std::mem::take(&mut preview.groups).into_iter();
     preview.groups = groups
-        .flat_map(|(clusters, share)| clusters.into_iter().map(move |name| (vec![name], share.clone())))
+        .flat_map(|(clusters, share)| {
+            clusters
+                .into_iter()
+                .map(move |name| (vec![name], share.clone()))
+        })
         .collect();
 }
 
@@ -60,8 +66,16 @@ impl LiveWorks<'_> {
         let mut by_binding = BTreeMap::<_, Vec<_>>::new();
         for json in works {
             let work = Work::decode(json, &self.policy.guard, None)?;
-            if let Some(owner) = work.labels.owner.clone().filter(|_| !work.terminating && work.hand_over.is_none()) {
-                by_binding.entry(owner).or_default().push(LiveWork { work, json });
+            if let Some(owner) = work
+                .labels
+                .owner
+                .clone()
+                .filter(|_| !work.terminating && work.hand_over.is_none())
+            {
+                by_binding
+                    .entry(owner)
+                    .or_default()
+                    .push(LiveWork { work, json });
             }
         }
         ungroup(old);
@@ -69,15 +83,31 @@ impl LiveWorks<'_> {
         // A run takes a cluster from whatever it has, even if no object changes.
         let is_run = new.as_ref().is_some_and(|new| new.has_new_run());
         let Some(key) = &old.key else { return Ok(()) };
-        let strategy = new.as_ref().map(|new| new.spec["strategy"]["applyStrategy"].clone()).unwrap_or_default();
+        let strategy = new
+            .as_ref()
+            .map(|new| new.spec["strategy"]["applyStrategy"].clone())
+            .unwrap_or_default();
         for (clusters, before) in &mut old.groups {
-            let Some(choice) = choices.iter().find(|choice| clusters.contains(&choice.cluster)) else { continue };
-            let group = new.as_mut().and_then(|new| new.groups.iter_mut().find(|(others, _)| others == clusters));
+            let Some(choice) = choices
+                .iter()
+                .find(|choice| clusters.contains(&choice.cluster))
+            else {
+                continue;
+            };
+            let group = new
+                .as_mut()
+                .and_then(|new| new.groups.iter_mut().find(|(others, _)| others == clusters));
             let after = group.map(|(_, share)| share);
-            if after.as_ref().is_some_and(|after| after.fails || !is_run && after.written() == before.written()) {
+            if after
+                .as_ref()
+                .is_some_and(|after| after.fails || !is_run && after.written() == before.written())
+            {
                 continue;
             }
-            let (live, cluster) = (by_binding.remove(&choice.binding).unwrap_or_default(), &choice.cluster);
+            let (live, cluster) = (
+                by_binding.remove(&choice.binding).unwrap_or_default(),
+                &choice.cluster,
+            );
             let real = self.share_in(&live, before, after.as_deref());
             if !is_run && texts(&real) != texts(before) {
                 let text = format!(
@@ -89,7 +119,11 @@ impl LiveWorks<'_> {
             if let Some(after) = after
                 && let Some(failure) = self.lay_out(after, live, key, cluster, &strategy)?
             {
-                diagnostics.add_on(cluster, Severity::Error, format!("placement {key}: {failure}"));
+                diagnostics.add_on(
+                    cluster,
+                    Severity::Error,
+                    format!("placement {key}: {failure}"),
+                );
             }
         }
         Ok(())
@@ -97,31 +131,59 @@ impl LiveWorks<'_> {
 
     fn share_in(&self, works: &[LiveWork], modelled: &Share, after: Option<&Share>) -> Share {
         let (mut before, will_have) = (by_identity(Some(modelled)), by_identity(after));
-        let mut share = Share { fails: false, objects: Vec::new(), ..modelled.clone() };
+        let mut share = Share {
+            fails: false,
+            objects: Vec::new(),
+            ..modelled.clone()
+        };
         for LiveWork { work, json } in works {
-            let (mut object, name): (Value, Rc<str>) =
-                (serde_json::from_str(json).unwrap_or_default(), work.name().into());
+            let (mut object, name): (Value, Rc<str>) = (
+                serde_json::from_str(json).unwrap_or_default(),
+                work.name().into(),
+            );
             share.reports_diff = object["spec"]["applyStrategy"]["type"] == "ReportDiff";
-            let manifests = object.pointer_mut("/spec/workload/manifests").and_then(Value::as_array_mut);
+            let manifests = object
+                .pointer_mut("/spec/workload/manifests")
+                .and_then(Value::as_array_mut);
             for manifest in manifests.map(std::mem::take).unwrap_or_default() {
                 let id = identity(&ObjectId::of(&manifest));
                 let is_unread = |type_| is_of_kind(&id, type_);
-                if after.is_some() && !will_have.contains_key(&id) && self.unread.iter().any(is_unread) {
+                if after.is_some()
+                    && !will_have.contains_key(&id)
+                    && self.unread.iter().any(is_unread)
+                {
                     continue;
                 }
                 // The model's spelling is taken where it means the same, so that no diff comes of spelling.
-                let (meaning, known) =
-                    (comparable(manifest.clone()), will_have.get(&id).copied().into_iter().chain(before.remove(&id)));
-                let same = known.map(|placed| &placed.manifest).find(|known| comparable(known.to_value()) == meaning);
-                let Some(manifest) = same.cloned().or_else(|| Manifest::new(manifest).ok()) else { continue };
-                share.objects.push(Placed { manifest, work: Some(name.clone()), forms: None });
+                let (meaning, known) = (
+                    comparable(manifest.clone()),
+                    will_have
+                        .get(&id)
+                        .copied()
+                        .into_iter()
+                        .chain(before.remove(&id)),
+                );
+                let same = known
+                    .map(|placed| &placed.manifest)
+                    .find(|known| comparable(known.to_value()) == meaning);
+                let Some(manifest) = same.cloned().or_else(|| Manifest::new(manifest).ok()) else {
+                    continue;
+                };
+                share.objects.push(Placed {
+                    manifest,
+                    work: Some(name.clone()),
+                    forms: None,
+                });
             }
         }
         if !self.knows_agent_flags && !works.is_empty() {
             let stays = |(id, _): &(ObjectId, _)| will_have.contains_key(id);
             share
                 .objects
-                .extend(before.into_iter().filter(stays).map(|(_, placed)| Placed { work: None, ..placed.clone() }));
+                .extend(before.into_iter().filter(stays).map(|(_, placed)| Placed {
+                    work: None,
+                    ..placed.clone()
+                }));
         }
         share
     }
@@ -150,14 +212,23 @@ impl LiveWorks<'_> {
             holders.extend(manifests.map(|manifest| (manifest.id.clone(), name.clone())));
         }
         // A plan that starts with a hand-over has no Works yet, and replaces nothing.
-        share.objects.iter_mut().for_each(|placed| placed.work = holders.get(&placed.manifest.id).cloned());
+        share
+            .objects
+            .iter_mut()
+            .for_each(|placed| placed.work = holders.get(&placed.manifest.id).cloned());
         share.is_laid_out = true;
-        let Some(Outcome::Failed(failure)) = plan.outcome else { return Ok(None) };
+        let Some(Outcome::Failed(failure)) = plan.outcome else {
+            return Ok(None);
+        };
         share.fails = true;
         Ok(Some(failure.to_string()))
     }
 }
 
 fn texts(share: &Share) -> BTreeSet<&str> {
-    share.objects.iter().map(|placed| placed.manifest.json()).collect()
+    share
+        .objects
+        .iter()
+        .map(|placed| placed.manifest.json())
+        .collect()
 }

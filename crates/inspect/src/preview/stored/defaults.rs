@@ -7,7 +7,9 @@ use crate::preview::versions::cpu_metric;
 
 /// Adds each field that is absent.
 pub(super) fn fill(value: &mut Value, defaults: Value) {
-    let (Value::Object(fields), Value::Object(defaults)) = (value, defaults) else { return };
+    let (Value::Object(fields), Value::Object(defaults)) = (value, defaults) else {
+        return;
+    };
     for (name, default) in defaults {
         fields.entry(name).or_insert(default);
     }
@@ -18,13 +20,20 @@ pub(super) fn apply(type_: &str, value: &mut Value) {
     fill(value, dependent(type_, value));
     match type_ {
         "Job" => job(value),
-        "DaemonSet" => {
-            fill_at(value, &["metadata", "annotations"], json!({"deprecated.daemonset.template.generation": "1"}))
-        }
+        "DaemonSet" => fill_at(
+            value,
+            &["metadata", "annotations"],
+            json!({"deprecated.daemonset.template.generation": "1"}),
+        ),
         "StatefulSetSpec" => {
-            let templates = value.get_mut("volumeClaimTemplates").and_then(Value::as_array_mut);
+            let templates = value
+                .get_mut("volumeClaimTemplates")
+                .and_then(Value::as_array_mut);
             let claim = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "status": {"phase": "Pending"}});
-            templates.into_iter().flatten().for_each(|template| fill(template, claim.clone()));
+            templates
+                .into_iter()
+                .flatten()
+                .for_each(|template| fill(template, claim.clone()));
         }
         "HorizontalPodAutoscalerBehavior" => {
             let policy = |type_, value| json!({"type": type_, "value": value, "periodSeconds": 15});
@@ -34,11 +43,23 @@ pub(super) fn apply(type_: &str, value: &mut Value) {
                 &["scaleUp"],
                 json!({"stabilizationWindowSeconds": 0, "selectPolicy": "Max", "policies": up}),
             );
-            fill_at(value, &["scaleDown"], json!({"selectPolicy": "Max", "policies": [policy("Percent", 100)]}));
+            fill_at(
+                value,
+                &["scaleDown"],
+                json!({"selectPolicy": "Max", "policies": [policy("Percent", 100)]}),
+            );
         }
         "LimitRangeItem" if value["type"] == "Container" => {
-            for (to, from) in [("default", "max"), ("defaultRequest", "default"), ("defaultRequest", "min")] {
-                value.get(from).cloned().into_iter().for_each(|amounts| fill_at(value, &[to], amounts));
+            for (to, from) in [
+                ("default", "max"),
+                ("defaultRequest", "default"),
+                ("defaultRequest", "min"),
+            ] {
+                value
+                    .get(from)
+                    .cloned()
+                    .into_iter()
+                    .for_each(|amounts| fill_at(value, &[to], amounts));
             }
         }
         _ => {}
@@ -63,9 +84,13 @@ fn fixed(type_: &str) -> Value {
         "Secret" => json!({"type": "Opaque"}),
         "ServiceSpec" => json!({"type": "ClusterIP", "sessionAffinity": "None"}),
         "ContainerPort" | "ServicePort" | "NetworkPolicyPort" => json!({"protocol": "TCP"}),
-        "PersistentVolumeSpec" => json!({"persistentVolumeReclaimPolicy": "Retain", "volumeMode": "Filesystem"}),
+        "PersistentVolumeSpec" => {
+            json!({"persistentVolumeReclaimPolicy": "Retain", "volumeMode": "Filesystem"})
+        }
         "PersistentVolumeClaimSpec" => json!({"volumeMode": "Filesystem"}),
-        "PodTemplateSpec" | "JobTemplateSpec" | "PersistentVolumeClaimTemplate" => json!({"metadata": {}}),
+        "PodTemplateSpec" | "JobTemplateSpec" | "PersistentVolumeClaimTemplate" => {
+            json!({"metadata": {}})
+        }
         "PodSpec" => json!({
             "dnsPolicy": "ClusterFirst", "restartPolicy": "Always", "schedulerName": "default-scheduler",
             "securityContext": {}, "terminationGracePeriodSeconds": 30,
@@ -73,12 +98,17 @@ fn fixed(type_: &str) -> Value {
         "Container" => {
             json!({"resources": {}, "terminationMessagePath": "/dev/termination-log", "terminationMessagePolicy": "File"})
         }
-        "Probe" => json!({"timeoutSeconds": 1, "periodSeconds": 10, "successThreshold": 1, "failureThreshold": 3}),
+        "Probe" => {
+            json!({"timeoutSeconds": 1, "periodSeconds": 10, "successThreshold": 1, "failureThreshold": 3})
+        }
         "HTTPGetAction" => json!({"path": "/", "scheme": "HTTP"}),
         "GRPCAction" => json!({"service": ""}),
         "ObjectFieldSelector" => json!({"apiVersion": "v1"}),
         "ResourceFieldSelector" => json!({"divisor": "0"}),
-        "SecretVolumeSource" | "ConfigMapVolumeSource" | "DownwardAPIVolumeSource" | "ProjectedVolumeSource" => {
+        "SecretVolumeSource"
+        | "ConfigMapVolumeSource"
+        | "DownwardAPIVolumeSource"
+        | "ProjectedVolumeSource" => {
             json!({"defaultMode": 0o644})
         }
         "ServiceAccountTokenProjection" => json!({"expirationSeconds": 3600}),
@@ -96,12 +126,16 @@ fn fixed(type_: &str) -> Value {
             "updateStrategy": {}, "persistentVolumeClaimRetentionPolicy": {},
         }),
         "RollingUpdateStatefulSetStrategy" => json!({"partition": 0}),
-        "StatefulSetPersistentVolumeClaimRetentionPolicy" => json!({"whenDeleted": "Retain", "whenScaled": "Retain"}),
+        "StatefulSetPersistentVolumeClaimRetentionPolicy" => {
+            json!({"whenDeleted": "Retain", "whenScaled": "Retain"})
+        }
         "PodFailurePolicyOnPodConditionsPattern" => json!({"status": "True"}),
         "CronJobSpec" => {
             json!({"concurrencyPolicy": "Allow", "suspend": false, "successfulJobsHistoryLimit": 3, "failedJobsHistoryLimit": 1})
         }
-        "HorizontalPodAutoscalerSpec" => json!({"minReplicas": 1, "metrics": [cpu_metric(80.into())]}),
+        "HorizontalPodAutoscalerSpec" => {
+            json!({"minReplicas": 1, "metrics": [cpu_metric(80.into())]})
+        }
         "Role" | "ClusterRole" => json!({"rules": null}),
         "RoleRef" => json!({"apiGroup": RBAC}),
         "PriorityClass" => json!({"preemptionPolicy": "PreemptLowerPriority"}),
@@ -124,14 +158,28 @@ fn dependent(type_: &str, value: &Value) -> Value {
     match type_ {
         "Container" => {
             let image = text_at(value, "/image");
-            let (name, digest) = image.split_once('@').map_or((image, None), |(name, digest)| (name, Some(digest)));
-            let tag = name.rsplit('/').next().and_then(|last| last.split_once(':')).map(|(_, tag)| tag);
-            let is_latest = tag.map_or(digest.is_none() && !image.is_empty(), |tag| tag == "latest");
+            let (name, digest) = image
+                .split_once('@')
+                .map_or((image, None), |(name, digest)| (name, Some(digest)));
+            let tag = name
+                .rsplit('/')
+                .next()
+                .and_then(|last| last.split_once(':'))
+                .map(|(_, tag)| tag);
+            let is_latest =
+                tag.map_or(digest.is_none() && !image.is_empty(), |tag| tag == "latest");
             json!({"imagePullPolicy": if is_latest { "Always" } else { "IfNotPresent" }})
         }
-        "PodSpec" => (value.get("serviceAccountName").or(value.get("serviceAccount")))
-            .map_or(Value::Null, |name| json!({"serviceAccount": name, "serviceAccountName": name})),
-        "Volume" if value.as_object().is_some_and(|fields| fields.len() == 1) => json!({"emptyDir": {}}),
+        "PodSpec" => (value
+            .get("serviceAccountName")
+            .or(value.get("serviceAccount")))
+        .map_or(
+            Value::Null,
+            |name| json!({"serviceAccount": name, "serviceAccountName": name}),
+        ),
+        "Volume" if value.as_object().is_some_and(|fields| fields.len() == 1) => {
+            json!({"emptyDir": {}})
+        }
         "DeploymentStrategy" | "DaemonSetUpdateStrategy" if value["type"] == "RollingUpdate" => {
             json!({"rollingUpdate": {}})
         }
@@ -141,7 +189,11 @@ fn dependent(type_: &str, value: &Value) -> Value {
         "ServiceSpec" => service(value),
         "ServicePort" => json!({"targetPort": value["port"]}),
         "NetworkPolicySpec" => {
-            let types = if value.get("egress").is_some() { json!(["Ingress", "Egress"]) } else { json!(["Ingress"]) };
+            let types = if value.get("egress").is_some() {
+                json!(["Ingress", "Egress"])
+            } else {
+                json!(["Ingress"])
+            };
             json!({"podSelector": {}, "policyTypes": types})
         }
         "Subject" if value["kind"] != "ServiceAccount" => json!({"apiGroup": RBAC}),
@@ -154,23 +206,33 @@ fn dependent(type_: &str, value: &Value) -> Value {
 fn service(spec: &Value) -> Value {
     let (type_, has) = (text_at(spec, "/type"), |name| spec.get(name).is_some());
     let is_unbacked = spec["clusterIP"] == "None" && !has("selector");
-    let is_external = ["NodePort", "LoadBalancer"].contains(&type_) || type_ == "ClusterIP" && has("externalIPs");
+    let is_external =
+        ["NodePort", "LoadBalancer"].contains(&type_) || type_ == "ClusterIP" && has("externalIPs");
     let defaults = [
-        (is_unbacked, json!({"ipFamilyPolicy": "RequireDualStack", "ipFamilies": ["IPv4", "IPv6"]})),
+        (
+            is_unbacked,
+            json!({"ipFamilyPolicy": "RequireDualStack", "ipFamilies": ["IPv4", "IPv6"]}),
+        ),
         (
             type_ != "ExternalName",
             json!({"internalTrafficPolicy": "Cluster", "ipFamilyPolicy": "SingleStack", "ipFamilies": ["IPv4"]}),
         ),
         (spec["clusterIP"] == "None", json!({"clusterIPs": ["None"]})),
         (is_external, json!({"externalTrafficPolicy": "Cluster"})),
-        (type_ == "LoadBalancer", json!({"allocateLoadBalancerNodePorts": true})),
+        (
+            type_ == "LoadBalancer",
+            json!({"allocateLoadBalancerNodePorts": true}),
+        ),
         (
             spec["sessionAffinity"] == "ClientIP",
             json!({"sessionAffinityConfig": {"clientIP": {"timeoutSeconds": 10800}}}),
         ),
     ];
     let mut all = json!({});
-    defaults.into_iter().filter(|(applies, _)| *applies).for_each(|(_, defaults)| fill(&mut all, defaults));
+    defaults
+        .into_iter()
+        .filter(|(applies, _)| *applies)
+        .for_each(|(_, defaults)| fill(&mut all, defaults));
     all
 }
 
@@ -193,5 +255,7 @@ fn job(job: &mut Value) {
         fill_at(job, &["spec", "template", "metadata", "labels"], names);
     }
     let labels = job.pointer("/spec/template/metadata/labels").cloned();
-    labels.into_iter().for_each(|labels| fill_at(job, &["metadata"], json!({"labels": labels})));
+    labels
+        .into_iter()
+        .for_each(|labels| fill_at(job, &["metadata"], json!({"labels": labels})));
 }

@@ -11,10 +11,15 @@ use super::schema::Schema;
 fn walk(value: &mut Value, schema: Schema, visit: &impl Fn(&mut Value, Schema)) {
     visit(value, schema);
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| walk(item, schema.item(), visit)),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| walk(item, schema.item(), visit)),
         Value::Object(fields) => {
             for (name, field) in fields {
-                schema.field(name).into_iter().for_each(|schema| walk(field, schema, visit));
+                schema
+                    .field(name)
+                    .into_iter()
+                    .for_each(|schema| walk(field, schema, visit));
             }
         }
         _ => {}
@@ -35,15 +40,21 @@ pub fn tidy(object: &mut Value, schema: Schema) {
 fn is_dropped(parent: Schema, name: &str, value: &Value) -> bool {
     const PLAIN: &str = "hostNetwork hostPID hostIPC readOnly stdin stdinOnce tty paused publishNotReadyAddresses \
         globalDefault minReadySeconds hostPort nodePort";
-    const POINTERS: &str = "storageClassName runtimeClassName ingressClassName volumeAttributesClassName appProtocol";
-    let Some(schema) = parent.property(name).filter(|_| parent.required().all(|required| required != name)) else {
+    const POINTERS: &str =
+        "storageClassName runtimeClassName ingressClassName volumeAttributesClassName appProtocol";
+    let Some(schema) = parent
+        .property(name)
+        .filter(|_| parent.required().all(|required| required != name))
+    else {
         return false;
     };
     let is_in = |list: &str| list.split(' ').any(|listed| listed == name);
     match value {
         Value::Null => true,
         Value::Array(items) => items.is_empty(),
-        Value::Object(entries) => entries.is_empty() && schema.node.get("additionalProperties").is_some(),
+        Value::Object(entries) => {
+            entries.is_empty() && schema.node.get("additionalProperties").is_some()
+        }
         Value::String(text) => {
             text.is_empty()
                 && schema.node["type"] == "string"
@@ -62,8 +73,9 @@ fn is_dropped(parent: Schema, name: &str, value: &Value) -> bool {
 pub fn fill_defaults(object: &mut Value, schema: Schema) {
     walk(object, schema, &|value, schema| {
         let declared = schema.node["properties"].as_object().into_iter().flatten();
-        let declared: Map<_, _> =
-            declared.filter_map(|(name, of)| Some((name.clone(), of.get("default")?.clone()))).collect();
+        let declared: Map<_, _> = declared
+            .filter_map(|(name, of)| Some((name.clone(), of.get("default")?.clone())))
+            .collect();
         defaults::fill(value, declared.into());
         if value.is_object() {
             defaults::apply(schema.name, value);
@@ -76,7 +88,8 @@ pub fn depends_on_the_hub(kind: &str, object: &Value, path: &[String]) -> bool {
     const UNMODELLED_VOLUMES: [&str; 4] = ["azureDisk", "iscsi", "rbd", "scaleIO"];
     let path: Vec<_> = path.iter().map(String::as_str).collect();
     match (kind, &path[..]) {
-        ("PersistentVolumeClaim", ["spec", "storageClassName"]) | ("Service", ["spec", "ipFamilies", ..]) => true,
+        ("PersistentVolumeClaim", ["spec", "storageClassName"])
+        | ("Service", ["spec", "ipFamilies", ..]) => true,
         ("ClusterRole", ["rules", ..]) => object.get("aggregationRule").is_some(),
         (_, [.., volume, _]) => UNMODELLED_VOLUMES.contains(volume),
         _ => false,
@@ -87,17 +100,25 @@ pub fn depends_on_the_hub(kind: &str, object: &Value, path: &[String]) -> bool {
 pub fn without_defaults(patched: &mut Value, stored: &Value, written: &Value) {
     match (patched, stored) {
         (Value::Object(fields), _) => {
-            fields.retain(|name, field| written.get(name).is_some() || stored.get(name) != Some(field));
-            fields.iter_mut().for_each(|(name, field)| without_defaults(field, &stored[name], &written[name]));
+            fields.retain(|name, field| {
+                written.get(name).is_some() || stored.get(name) != Some(field)
+            });
+            fields
+                .iter_mut()
+                .for_each(|(name, field)| without_defaults(field, &stored[name], &written[name]));
         }
         (Value::Array(items), Value::Array(sources)) if written.is_array() => {
             let is_as_long = items.len() == sources.len();
             for (at, item) in items.iter_mut().enumerate() {
                 // A patch may have moved it.
-                let is_it =
-                    |source: &Value| source == item || source["name"].is_string() && source["name"] == item["name"];
+                let is_it = |source: &Value| {
+                    source == item || source["name"].is_string() && source["name"] == item["name"]
+                };
                 let stayed = sources.get(at).is_some_and(is_it).then_some(at);
-                if let Some(from) = stayed.or_else(|| sources.iter().position(is_it)).or(is_as_long.then_some(at)) {
+                if let Some(from) = stayed
+                    .or_else(|| sources.iter().position(is_it))
+                    .or(is_as_long.then_some(at))
+                {
                     without_defaults(item, &sources[from], &written[from]);
                 }
             }

@@ -6,11 +6,19 @@ const MOST_IN_A_SPAN: usize = 600;
 const MOST_IN_A_LINE: usize = 1_000;
 
 fn cut(text: &str, most: usize) -> String {
-    if text.len() > most { format!("{} ... (cut)", &text[..text.floor_char_boundary(most)]) } else { text.into() }
+    if text.len() > most {
+        format!("{} ... (cut)", &text[..text.floor_char_boundary(most)])
+    } else {
+        text.into()
+    }
 }
 
 fn backticks_around(text: &str, least: usize) -> String {
-    let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    let longest = text
+        .split(|character| character != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or(0);
     "`".repeat(least.max(longest + 1))
 }
 
@@ -30,13 +38,29 @@ pub struct Block {
 
 impl Block {
     /// `title` is Markdown.
-    pub fn new<'a>(title: String, language: &'static str, lines: impl Iterator<Item = &'a str>) -> Self {
-        let text: String = lines.map(|line| cut(&escape(line, &['\t']), MOST_IN_A_LINE) + "\n").collect();
-        Self { title, language, ticks: backticks_around(&text, 3), text }
+    pub fn new<'a>(
+        title: String,
+        language: &'static str,
+        lines: impl Iterator<Item = &'a str>,
+    ) -> Self {
+        let text: String = lines
+            .map(|line| cut(&escape(line, &['\t']), MOST_IN_A_LINE) + "\n")
+            .collect();
+        Self {
+            title,
+            language,
+            ticks: backticks_around(&text, 3),
+            text,
+        }
     }
 
     fn with(&self, text: &str, ending: &str) -> String {
-        let Self { title, language, ticks, .. } = self;
+        let Self {
+            title,
+            language,
+            ticks,
+            ..
+        } = self;
         format!("{title}\n\n{ticks}{language}\n{text}{ticks}\n{ending}\n")
     }
 

@@ -22,19 +22,40 @@ const MOST_IN_NAMES: usize = 26_000;
 fn list(heading: &str, items: impl Iterator<Item = String>) -> String {
     let (mut shown, mut left_out) = (String::new(), 0);
     for item in items {
-        if shown.len() < MOST_IN_A_LIST { shown += &format!("- {}\n", span(&item)) } else { left_out += 1 }
+        if shown.len() < MOST_IN_A_LIST {
+            shown += &format!("- {}\n", span(&item))
+        } else {
+            left_out += 1
+        }
     }
-    let more = if left_out > 0 { format!("- and {left_out} more\n") } else { String::new() };
-    if shown.is_empty() { shown } else { format!("**{heading}**\n\n{shown}{more}\n") }
+    let more = if left_out > 0 {
+        format!("- and {left_out} more\n")
+    } else {
+        String::new()
+    };
+    if shown.is_empty() {
+        shown
+    } else {
+        format!("**{heading}**\n\n{shown}{more}\n")
+    }
 }
 
 /// Removals come first, as they have no diff to be seen in.
 fn names(placements: &[PlacementReport]) -> String {
     let mut shown = String::new();
-    for (action, heading) in [(Action::Removed, "Removed"), (Action::Added, "Added"), (Action::Changed, "Changed")] {
-        let changes = placements.iter().flat_map(|placement| &placement.groups).flat_map(|group| &group.changes);
-        let objects: BTreeSet<_> =
-            changes.filter(|change| change.action == action).map(|change| &change.object).collect();
+    for (action, heading) in [
+        (Action::Removed, "Removed"),
+        (Action::Added, "Added"),
+        (Action::Changed, "Changed"),
+    ] {
+        let changes = placements
+            .iter()
+            .flat_map(|placement| &placement.groups)
+            .flat_map(|group| &group.changes);
+        let objects: BTreeSet<_> = changes
+            .filter(|change| change.action == action)
+            .map(|change| &change.object)
+            .collect();
         if objects.is_empty() {
             continue;
         }
@@ -63,7 +84,13 @@ fn verdict(report: &Report) -> &'static str {
 }
 
 pub fn comment(report: &Report) -> Result<String> {
-    let of = |severity| report.diagnostics.iter().filter(move |each| each.severity == severity).map(|each| each.text());
+    let of = |severity| {
+        report
+            .diagnostics
+            .iter()
+            .filter(move |each| each.severity == severity)
+            .map(|each| each.text())
+    };
     let mut comment = format!("### Fleet preview: {}\n\n", verdict(report));
     comment += &list("Destroys data", report.dangers.iter().map(text::danger));
     comment += &list("Errors", of(Severity::Error));
@@ -73,7 +100,10 @@ pub fn comment(report: &Report) -> Result<String> {
         comment += &names(&report.placements);
         comment.extend(text::remark(report).map(|remark| remark + "\n\n"));
     }
-    comment += &list("Warnings and notes", of(Severity::Warning).chain(of(Severity::Note)));
+    comment += &list(
+        "Warnings and notes",
+        of(Severity::Warning).chain(of(Severity::Note)),
+    );
     let room = MOST_BYTES.saturating_sub(comment.len());
     Ok(comment + &details::folded(&report.placements, report.compared, room)?)
 }
