@@ -166,6 +166,7 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
         report
             .hand_overs
             .extend(HandOverReport::all_of(key, &assessment, access));
+        report.guarded_works += assessment.departures.len();
         report.guarded_works += assessment
             .works
             .iter()
