@@ -2,15 +2,15 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::{Hub, Write};
+use super::{Hub, Plan, Write};
 use crate::{
-    Binding, Key, Work,
+    Binding, Key, Outcome, Work,
     hand_over::{HandOverWrite, Neighbours, Obstacle, Proposal, Purpose},
     work::objects::{DELETABLE, IN_SPEC, Token, Versioned},
 };
 
 /// What must come before a write or a deletion.
-pub(crate) enum Precaution {
+enum Precaution {
     Write(HandOverWrite),
     /// The Work stays, and would go on owning what it drops.
     HandOver(Proposal),
@@ -48,7 +48,47 @@ impl Removal {
     }
 }
 
-pub(super) fn before(write: &Write, binding: &Binding, hub: &impl Hub) -> Option<Precaution> {
+impl Plan {
+    /// The same plan, with what it takes to lose no object that must stay.
+    pub(super) fn sparing(
+        mut self,
+        binding: &Binding,
+        works: &[Arc<Work>],
+        hub: &impl Hub,
+    ) -> Self {
+        match self
+            .writes
+            .iter()
+            .find_map(|write| before(write, binding, hub))
+        {
+            Some(Precaution::HandOver(proposal)) => {
+                let message = format!(
+                    "Work {} first lets go of objects that stay on the member",
+                    proposal.giver.key
+                );
+                let waiting = Self::strategy_only(binding, works, hub, Outcome::Waiting(message));
+                return Self {
+                    proposal: Some(proposal),
+                    wanted: self.wanted,
+                    ..waiting
+                };
+            }
+            Some(Precaution::Write(first)) => self.precaution = Some(first),
+            None => match self
+                .deletes
+                .iter()
+                .map(|work| Removal::of(work, false, hub))
+                .collect()
+            {
+                Ok(removals) => self.removals = removals,
+                Err(first) => self.precaution = Some(*first),
+            },
+        }
+        self
+    }
+}
+
+fn before(write: &Write, binding: &Binding, hub: &impl Hub) -> Option<Precaution> {
     let work = write.existing.as_ref()?;
     let wanted = write
         .manifests

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use workgen_api::{ApplyStrategy, ServerSideApplyConfig};
 
-use super::Hub;
+use super::{Hub, Write, WriteCause};
 use crate::{
     Binding, WantedWork, Work,
     hand_over::{barred, bars},
@@ -74,6 +74,29 @@ impl<'a> Strategies<'a> {
             .flat_map(|(record, giver)| giver.iter().chain([record]))
             .cloned()
     }
+}
+
+pub(super) fn lacking_strategy(
+    binding: &Binding,
+    works: &[Arc<Work>],
+    strategies: &Strategies,
+) -> Vec<Write> {
+    let write = |work: &Arc<Work>| {
+        let strategy = strategies.of(Some(work), None);
+        (work.spec.strategy != strategy_token(strategy.as_ref())).then(|| Write {
+            key: work.key.clone(),
+            cause: WriteCause::Strategy,
+            existing: Some(work.clone()),
+            labels: work.labels.clone(),
+            manifests: None,
+            strategy,
+        })
+    };
+    works
+        .iter()
+        .filter(|work| work.is_live_on(&binding.spec.target_cluster))
+        .filter_map(write)
+        .collect()
 }
 
 /// Taking an object over gives it a second field manager. The member then stops forcing its server-side applies, and

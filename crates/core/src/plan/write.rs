@@ -1,13 +1,50 @@
-//! Turns a planned write into the Work to send.
+//! A planned write, and the Work that it sends.
 
-use workgen_api::{DecodeError, Kind, Metadata, WorkObject, decode, keys};
+use std::sync::Arc;
+
+use workgen_api::{ApplyStrategy, DecodeError, Kind, Metadata, WorkObject, decode, keys};
 
 use crate::{
-    Guard, Spec, Work, Write,
+    Guard, Key, Spec, WantedWork, Work, WorkLabels,
     json::to_json,
     work::load::Load,
     work::objects::{Objects, Token},
 };
+
+/// A create or an update.
+#[derive(Clone, Debug)]
+pub struct Write {
+    pub key: Key,
+    pub cause: WriteCause,
+    pub existing: Option<Arc<Work>>,
+    pub(crate) labels: WorkLabels,
+    /// `None` keeps the stored ones.
+    pub manifests: Option<Arc<WantedWork>>,
+    pub(crate) strategy: Option<ApplyStrategy>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WriteCause {
+    Missing,
+    /// Other manifests, for other stamps.
+    Outdated,
+    /// Other manifests, for the same stamps.
+    Repair,
+    /// Other objects of the same revision.
+    Layout,
+    /// The same manifests, with another strategy and perhaps other labels.
+    Strategy,
+    /// Labels and annotations alone.
+    Labels,
+    /// The layout's marks alone.
+    Marks,
+}
+
+impl WriteCause {
+    pub fn changes_spec(self) -> bool {
+        !matches!(self, Self::Labels | Self::Marks)
+    }
+}
 
 impl Write {
     /// Whether the manifests stay and were not rendered, so that they must be read from the hub.
