@@ -273,6 +273,11 @@ fn a_hand_over_of_the_last_release_is_finished(version: Version) {
         member.start_agent(&fleet.kubefleet, &fleet.hub).unwrap();
     }
     app.roll_out(&fleet, "finished");
-    fleet.expect_at_rest(app.name, 2);
+    // The grown ConfigMap has a part of its own, between two others.
+    fleet.expect_at_rest(app.name, 3);
+    assert_eq!(
+        fleet.follow("fleet-workgen audit -o json").json()["handOvers"],
+        json!([])
+    );
     assert_eq!(fleet.uids(app.name), before);
 }
