@@ -1,6 +1,6 @@
 //! Ends the API server's tracking of who set which field, where nobody relies on it.
 //!
-//! That tracking is a third of what an update costs the server, and two thirds of a binding's size. Once an update has
+//! That tracking makes each update dearer for the server, and is over half of a binding's size. Once an update has
 //! emptied `managedFields`, the server keeps none for any later update, until someone applies the object server-side.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
