@@ -386,7 +386,8 @@ impl Replay {
         );
         ensure!(
             work["spec"]["applyStrategy"] == binding["spec"]["applyStrategy"],
-            "synchronized with another strategy"
+            "synchronized with another strategy: {}",
+            work["spec"]["applyStrategy"]
         );
         for type_ in ["Applied", "Available", "DiffReported"] {
             let report = (

@@ -42,6 +42,14 @@ fn resources(index: u32) -> Vec<Vec<Value>> {
     parts
 }
 
+/// All placements here list the same objects. If one could take them over, another's Works would pass them on as they
+/// go, and bar it meanwhile. That takes a member that keeps owners, which the model test has.
+fn never_taking_over(type_: &str) -> Value {
+    let mut strategy = strategy(type_);
+    strategy["whenToTakeOver"] = "Never".into();
+    strategy
+}
+
 impl World {
     pub fn new(seed: u64) -> Self {
         let hub = Hub::start(&HubOptions {
@@ -154,10 +162,12 @@ impl World {
             cluster,
         );
         fresh["spec"]["resourceOverrideSnapshots"] = json!([{"name": "local", "namespace": "app"}]);
+        fresh["spec"]["applyStrategy"] = never_taking_over("ClientSideApply");
         let path = path_of(&fresh);
         let rollout =
             json!({"resourceSnapshotName": master_name(placement, self.random.u32(..REVISIONS))});
-        let switch = json!({"applyStrategy": strategy(self.pick(&["ClientSideApply", "ServerSideApply", "ReportDiff"]))});
+        let type_ = self.pick(&["ClientSideApply", "ServerSideApply", "ReportDiff"]);
+        let switch = json!({"applyStrategy": never_taking_over(type_)});
         match (self.hub.find(&path).unwrap(), self.random.u32(..10)) {
             (None, _) => drop((
                 self.hub.create(&fresh).unwrap(),
