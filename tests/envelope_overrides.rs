@@ -108,6 +108,16 @@ fn the_schema_tells_the_rest_and_a_change_of_it_waits_for_a_rollout() {
         assert_eq!(mode_in_works(&case), new);
     }
 
+    // The hub is asked for the document each time, never through its lagging index, and sends it only after a change.
+    let unchanged = r#"workgen_api_requests_total{verb="get",kind="Discovery",code="304"}"#;
+    assert!(rig.generator.metric(unchanged) > 0.0);
+    let asked = rig.requests("/openapi/").unwrap();
+    assert!(
+        asked
+            .iter()
+            .all(|request| request.uri.ends_with("/v1beta1"))
+    );
+
     // A hub that doesn't answer holds up only the bindings that need its answer.
     let silence = rig
         .proxy

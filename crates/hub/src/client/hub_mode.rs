@@ -4,8 +4,7 @@
 //! apply overrides to entries have a validation rule on a placement's selectors that v0.3.1 lacks. Any user may read
 //! the OpenAPI document that shows it.
 
-use std::collections::HashMap;
-
+use http::{HeaderValue, StatusCode, header::ETAG};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -17,19 +16,8 @@ use super::{Api, ApiError, Request};
 
 #[derive(Default)]
 pub struct HubModeReader {
-    /// The document has 1.5 MB, and its URL has its hash. So it is read again only when the URL changes.
-    last: Mutex<Option<(String, EnvelopeMode)>>,
-}
-
-#[derive(Deserialize)]
-struct Contents {
-    paths: HashMap<String, Link>,
-}
-
-#[derive(Deserialize)]
-struct Link {
-    #[serde(rename = "serverRelativeURL")]
-    url: String,
+    /// The document has 1.5 MB, so it is sent again only when its ETag changes.
+    last: Mutex<Option<(HeaderValue, EnvelopeMode)>>,
 }
 
 #[derive(Deserialize)]
@@ -61,37 +49,34 @@ impl HubModeReader {
         {
             return Ok(ResolvedMode::STANDALONE);
         }
-        // A server that has just started publishes its CRDs' schemas one by one.
-        let unpublished =
-            || ApiError::Transport("the hub has not published the schema of its placements".into());
-        let mut contents: Contents = api.call_for(Request::discovery("/openapi/v3")).await?;
-        let url = contents.paths.remove(&group).ok_or_else(unpublished)?.url;
-        let known = self
-            .last
-            .lock()
-            .clone()
-            .filter(|(known_url, _)| *known_url == url);
-        let mode = match known {
-            Some((_, mode)) => mode,
-            None => {
-                // Without the hash, the server answers with the present document and never redirects.
-                let document: Document = api
-                    .call_for(Request::discovery(&format!("/openapi/v3/{group}")))
-                    .await?;
-                mode_of(
-                    &document
-                        .components
-                        .schemas
-                        .placement
-                        .ok_or_else(unpublished)?,
-                )
-            }
-        };
-        *self.last.lock() = Some((url, mode));
         Ok(ResolvedMode {
-            mode,
+            mode: self.read_schema(api, &group).await?,
             source: ModeSource::Schema,
         })
+    }
+
+    /// Asks for the document itself. The index at `/openapi/v3` has its hash too, but lags behind by a second or more.
+    async fn read_schema(&self, api: &Api, group: &str) -> Result<EnvelopeMode, ApiError> {
+        let mut request = Request::discovery(&format!("/openapi/v3/{group}"));
+        let known = self.last.lock().clone();
+        if let Some((tag, _)) = &known {
+            request = request.unless_tagged(tag.clone());
+        }
+        let reply = api.call_with_head(request).await?;
+        if let Some((_, mode)) = known
+            && reply.status() == StatusCode::NOT_MODIFIED
+        {
+            return Ok(mode);
+        }
+        let document: Document =
+            serde_json::from_str(reply.body()).map_err(|error| ApiError::transport(&error))?;
+        // A server that has just started publishes its CRDs' schemas one by one.
+        let placement = document.components.schemas.placement.ok_or_else(|| {
+            ApiError::Transport("the hub has not published the schema of its placements".into())
+        })?;
+        let mode = mode_of(&placement);
+        *self.last.lock() = reply.headers().get(ETAG).map(|tag| (tag.clone(), mode));
+        Ok(mode)
     }
 }
 

@@ -18,7 +18,7 @@ pub mod scripted;
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use http::header;
+use http::{Response, StatusCode, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
 use parking_lot::Mutex;
@@ -126,6 +126,11 @@ impl Api {
 
     /// Sends a request and returns the whole reply.
     pub async fn call(&self, request: Request) -> Result<String, ApiError> {
+        Ok(self.call_with_head(request).await?.into_body())
+    }
+
+    /// For a caller that needs the reply's code or headers too.
+    async fn call_with_head(&self, request: Request) -> Result<Response<String>, ApiError> {
         for failures in 1..=self.repeats {
             match self.call_once(request.clone()).await {
                 Err(error) if error.is_brief() => pause_after(&error, failures).await,
@@ -172,10 +177,13 @@ impl Api {
         }
     }
 
-    async fn call_once(&self, request: Request) -> Result<String, ApiError> {
+    async fn call_once(&self, request: Request) -> Result<Response<String>, ApiError> {
         self.admit(&request).await?;
         let (verb, kind) = (request.verb, request.kind);
-        let exchange = async { read_text(self.send(request).await?).await };
+        let exchange = async {
+            let (head, body) = self.send(request).await?.into_parts();
+            Ok(Response::from_parts(head, read_text(body).await?))
+        };
         timeout(DEADLINE, exchange)
             .await
             .unwrap_or_else(|_| Err(self.timed_out(verb, kind)))
@@ -188,6 +196,7 @@ impl Api {
         timeout(patience, self.send(request))
             .await
             .unwrap_or_else(|_| Err(self.timed_out(verb, kind)))
+            .map(Response::into_body)
     }
 
     async fn admit(&self, request: &Request) -> Result<(), ApiError> {
@@ -202,7 +211,13 @@ impl Api {
         }
     }
 
-    async fn send(&self, Request { verb, kind, http }: Request) -> Result<Body, ApiError> {
+    async fn send(
+        &self,
+        Request { verb, kind, http }: Request,
+    ) -> Result<Response<Body>, ApiError> {
+        let is_conditional = http
+            .as_ref()
+            .is_ok_and(|http| http.headers().contains_key(header::IF_NONE_MATCH));
         let response = self.client.send(http?.map(Body::from)).await;
         self.count(
             verb,
@@ -210,8 +225,8 @@ impl Api {
             response.as_ref().map_or(0, |reply| reply.status().as_u16()),
         );
         let (head, body) = response?.into_parts();
-        if head.status.is_success() {
-            return Ok(body);
+        if head.status.is_success() || is_conditional && head.status == StatusCode::NOT_MODIFIED {
+            return Ok(Response::from_parts(head, body));
         }
         let retry_after = head
             .headers

@@ -65,6 +65,14 @@ impl Request {
         self.with_parameter("fieldValidation=Ignore")
     }
 
+    /// Has the server answer 304, with no body, while the document still has this ETag.
+    pub(super) fn unless_tagged(mut self, tag: http::HeaderValue) -> Self {
+        if let Ok(http) = &mut self.http {
+            http.headers_mut().insert(http::header::IF_NONE_MATCH, tag);
+        }
+        self
+    }
+
     fn with_parameter(mut self, parameter: &str) -> Self {
         if let Ok(http) = &mut self.http
             && let Ok(uri) = format!("{}&{parameter}", http.uri()).parse()
