@@ -28,6 +28,7 @@ const IMAGE: &str = "--set=image.repository=fleet-workgen";
 fn offline_helm(versions: Versions) -> std::process::Command {
     let mut helm = std::process::Command::new(tool_of(versions, "helm").unwrap());
     helm.env_clear()
+        .envs(FRUGAL_GO)
         .env("KUBECONFIG", "/dev/null")
         .current_dir(repository());
     helm

@@ -1,5 +1,7 @@
 //! A Helm release on a test hub.
 
+use std::sync::{Arc, LazyLock};
+
 use workgen_testhub::hub_agent::HubAgent;
 
 use crate::{CHART, IMAGE, support::*};
@@ -18,18 +20,34 @@ pub const OPEN: [u16; 3] = [200; 3];
 
 pub fn hub_with(options: HubOptions) -> Hub {
     let hub = Hub::start(&options).unwrap();
+    add_namespaces(&hub);
+    hub
+}
+
+pub fn hub_of(versions: Versions) -> Arc<Hub> {
+    static NEWEST: LazyLock<HubPool> = LazyLock::new(|| pool_of(Versions::Newest));
+    static OLDEST: LazyLock<HubPool> = LazyLock::new(|| pool_of(Versions::Oldest));
+    let pool = match versions {
+        Versions::Newest => &NEWEST,
+        Versions::Oldest => &OLDEST,
+    };
+    let hub = pool.lend().unwrap();
+    add_namespaces(&hub);
+    hub
+}
+
+fn pool_of(versions: Versions) -> HubPool {
+    HubPool::new(HubOptions {
+        versions,
+        ..Default::default()
+    })
+}
+
+fn add_namespaces(hub: &Hub) {
     hub.create(&namespace("app")).unwrap();
     let mut restricted = namespace(NAMESPACE);
     restricted["metadata"]["labels"] = json!({"pod-security.kubernetes.io/enforce": "restricted"});
     hub.create(&restricted).unwrap();
-    hub
-}
-
-pub fn hub_of(versions: Versions) -> Hub {
-    hub_with(HubOptions {
-        versions,
-        ..Default::default()
-    })
 }
 
 pub fn try_helm(hub: &Hub, arguments: &[&str]) -> Ran {

@@ -226,7 +226,7 @@ fn a_plugin_that_fails_is_named_and_never_quoted() {
 
 #[test]
 fn a_lasting_401_renews_the_credentials() {
-    let hub = start_hub(crds());
+    let hub = empty_hub();
     let file = hub.folder().join("rotated");
     let script = format!(
         r#"read token < {}; echo "{{\"status\": {{\"token\": \"$token\"}}}}""#,

@@ -138,7 +138,7 @@ fn the_schema_tells_the_rest_and_a_change_of_it_waits_for_a_rollout() {
 
 #[test]
 fn a_pin_wins_and_is_reported_where_the_hub_contradicts_it() {
-    let hub = start_hub(crds());
+    let hub = empty_hub();
     install_kubefleets_crd(&hub, "entries");
     let mut rig = Rig::on(hub, &["--envelope-overrides=wrapper"]);
     let case = rig.case(Scope::Cluster);

@@ -94,7 +94,7 @@ fn a_leader_stands_by_once_another_has_its_lease() {
 
 #[test]
 fn renewals_never_queue_behind_the_rate_limit() {
-    let hub = start_hub(crds());
+    let hub = empty_hub();
     let cases: Vec<_> = (0..16).map(|_| Case::on(&hub, Scope::Cluster)).collect();
     let flags = [
         "run",

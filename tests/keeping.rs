@@ -47,7 +47,7 @@ fn a_kept_object_and_a_new_version_survive_lost_replies() {
 
 #[test]
 fn the_wish_to_abandon_outlasts_its_field_and_a_restart() {
-    let hub = start_hub(crds());
+    let hub = empty_hub();
     hub.install(&[playground::lenient_crd(
         "ClusterResourcePlacement",
         "Cluster",

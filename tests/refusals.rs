@@ -160,7 +160,7 @@ fn a_policys_denial_is_named_and_retried() {
 
 #[test]
 fn a_lock_out_in_a_rollout_turns_no_binding_false() {
-    let hub = start_hub(crds());
+    let hub = empty_hub();
     let kubeconfig = hub
         .kubeconfig_with_token(&hub.add_admin_account("default", "ours").unwrap())
         .unwrap();

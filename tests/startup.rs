@@ -37,7 +37,7 @@ fn despite_brief_faults(hub: &Hub, text: &str, run: impl Fn(&Proxy)) {
 
 #[test]
 fn a_brief_fault_is_no_unreachable_hub() {
-    let rig = Rig::on(start_hub(crds()), &[]);
+    let rig = Rig::start(&[]);
     rig.case(Scope::Cluster).place_available(&parts(&["a"]));
     for text in ["/v1beta1 ", "selfsubjectaccessreviews"] {
         despite_brief_faults(&rig, text, |proxy| {

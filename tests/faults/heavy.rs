@@ -38,7 +38,7 @@ fn set_cluster() -> Value {
 
 #[test]
 fn the_lease_the_probes_and_a_new_binding_do_not_wait_for_a_sweep() {
-    let hub = start_hub(crds());
+    let hub = empty_hub();
     // Each rendering fails at its last manifest, so all the time goes into rendering and none into Works.
     let mut parts = vec![config_maps(0, 3000, 100), config_maps(1, 3000, 100)];
     parts[1][2999]["data"] = Value::Null;
@@ -78,7 +78,7 @@ fn a_large_patch_value_is_refused_before_it_is_multiplied() {
 
 #[test]
 fn renderings_in_flight_share_a_budget() {
-    let hub = start_hub(crds());
+    let hub = empty_hub();
     let parts: Vec<_> = (0..10).map(|part| config_maps(part, 2, 395_000)).collect();
     bind_heavy(&hub, &parts, json!([set_cluster()]), 6);
     let proxy = Proxy::start(&hub).unwrap();

@@ -54,7 +54,7 @@ fn lists(generator: &Generator) -> f64 {
 
 #[test]
 fn a_refused_watch_leaves_the_others_their_caches() {
-    let hub = start_hub(crds());
+    let hub = empty_hub();
     let proxy = Proxy::start(&hub).unwrap();
     let refused = proxy.add(Rule::new(
         "WATCH",
@@ -73,7 +73,7 @@ fn a_refused_watch_leaves_the_others_their_caches() {
 
 #[test]
 fn idle_connections_that_are_closed_cost_no_list() {
-    let hub = start_hub(crds());
+    let hub = empty_hub();
     let proxy = Proxy::start(&hub).unwrap();
     let closed = proxy.add(Rule::new("WATCH", &[], Fault::CutAfter(1)));
     let generator = Generator::start(&hub, &proxy.kubeconfig, &[]);

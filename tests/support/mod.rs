@@ -13,7 +13,7 @@ use std::{
     ops::Deref,
     path::PathBuf,
     sync::{
-        LazyLock,
+        Arc, LazyLock,
         atomic::{AtomicU32, Ordering},
     },
 };
@@ -33,6 +33,20 @@ pub fn crds() -> Crds {
     })
 }
 
+/// A hub with [`crds`] that holds nothing but the namespace `app`.
+pub fn empty_hub() -> Arc<Hub> {
+    static POOL: LazyLock<HubPool> = LazyLock::new(|| {
+        HubPool::new(HubOptions {
+            crds: crds(),
+            ..Default::default()
+        })
+    });
+    let hub = POOL.lend().unwrap();
+    hub.create(&namespace("app")).unwrap();
+    hub
+}
+
+/// For a test that needs other CRDs than [`empty_hub`] has.
 pub fn start_hub(crds: Crds) -> Hub {
     let hub = Hub::start(&HubOptions {
         crds,
@@ -47,7 +61,7 @@ pub fn start_hub(crds: Crds) -> Hub {
 pub struct Rig {
     pub generator: Generator,
     pub proxy: Proxy,
-    pub hub: Hub,
+    pub hub: Arc<Hub>,
 }
 
 impl Deref for Rig {
@@ -66,10 +80,11 @@ pub fn shared() -> &'static Rig {
 
 impl Rig {
     pub fn start(flags: &[&str]) -> Self {
-        Self::on(start_hub(crds()), flags)
+        Self::on(empty_hub(), flags)
     }
 
-    pub fn on(hub: Hub, flags: &[&str]) -> Self {
+    pub fn on(hub: impl Into<Arc<Hub>>, flags: &[&str]) -> Self {
+        let hub = hub.into();
         let proxy = Proxy::start(&hub).unwrap();
         Self {
             generator: Generator::start(&hub, &proxy.kubeconfig, flags),

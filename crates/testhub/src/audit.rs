@@ -1,6 +1,10 @@
 //! The API server's own record of the generator's requests.
 
-use std::path::Path;
+use std::{
+    fs::File,
+    io::{Seek, SeekFrom, read_to_string},
+    path::Path,
+};
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -66,9 +70,11 @@ impl Request {
     }
 }
 
-/// The requests whose line holds `text`.
-pub(crate) fn read(log: &Path, text: &str) -> Result<Vec<Request>> {
-    let log = std::fs::read_to_string(log)?;
+/// The requests from the byte `start` on whose line holds `text`.
+pub(crate) fn read(log: &Path, start: u64, text: &str) -> Result<Vec<Request>> {
+    let mut file = File::open(log)?;
+    file.seek(SeekFrom::Start(start))?;
+    let log = read_to_string(file)?;
     let whole_lines = log
         .split_inclusive('\n')
         .filter(|line| line.ends_with('\n') && line.contains(text));

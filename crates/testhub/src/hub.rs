@@ -3,6 +3,7 @@ use std::{
     ops::Deref,
     path::{Path, PathBuf},
     process::Command,
+    sync::atomic::{AtomicU64, Ordering},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -79,8 +80,8 @@ pub fn read_documents(path: &Path) -> Result<Vec<Value>> {
     Ok(documents)
 }
 
-/// Many small servers run side by side. With one thread each and fewer collections, a start takes a third less CPU.
-const FRUGAL_GO: [(&str, &str); 2] = [("GOMAXPROCS", "1"), ("GOGC", "200")];
+/// Many small Go programs run side by side. With one thread each and fewer collections, a start takes a third less CPU.
+pub const FRUGAL_GO: [(&str, &str); 2] = [("GOMAXPROCS", "1"), ("GOGC", "200")];
 
 #[derive(Clone, Default)]
 pub struct HubOptions {
@@ -88,22 +89,47 @@ pub struct HubOptions {
     pub versions: Versions,
     pub without_watch_cache: bool,
     pub without_audit_log: bool,
-    /// For the benchmark. Otherwise the API server runs with [`FRUGAL_GO`].
+    /// For the benchmark. Otherwise the servers run with [`FRUGAL_GO`].
     pub is_measured: bool,
     /// Further flags for the API server.
     pub server_flags: &'static [&'static str],
 }
 
+struct Server {
+    process: Process,
+    command: Command,
+    log: PathBuf,
+}
+
+impl Server {
+    fn start(mut command: Command, log: PathBuf) -> Result<Self> {
+        let process = Process::start(&mut command, &log)?;
+        Ok(Self {
+            process,
+            command,
+            log,
+        })
+    }
+
+    fn restart(&mut self) -> Result<()> {
+        self.process.kill();
+        self.process = Process::start(&mut self.command, &self.log)?;
+        Ok(())
+    }
+}
+
 /// A running etcd and kube-apiserver. It derefs to a client with every permission.
 pub struct Hub {
     client: Client,
-    api_server: Mutex<(Process, Command)>,
-    etcd: Mutex<Process>,
+    api_server: Mutex<Server>,
+    etcd: Mutex<Server>,
     /// The URLs for etcd's clients and its peers.
     etcd_urls: [String; 2],
     url: String,
     versions: Versions,
     secret: u128,
+    /// Where the present test's part of the audit log begins.
+    audit_start: AtomicU64,
     _reaper: Reaper,
     folder: TempDir,
 }
@@ -123,23 +149,24 @@ impl Hub {
         let (dir, secret, port) = (folder.path(), fastrand::u128(..), free_port()?);
         write_credentials(dir, secret)?;
         let etcd_urls = [free_port()?, free_port()?].map(|port| format!("http://127.0.0.1:{port}"));
-        let etcd = Mutex::new(start_etcd(dir, &etcd_urls)?);
-        let mut command = api_server_command(dir, port, &etcd_urls[0], options)?;
-        let api_server = Mutex::new((
-            Process::start(&mut command, &dir.join("apiserver.log"))?,
-            command,
-        ));
+        let etcd = Server::start(
+            etcd_command(dir, &etcd_urls, options)?,
+            dir.join("etcd.log"),
+        )?;
+        let command = api_server_command(dir, port, &etcd_urls[0], options)?;
+        let api_server = Server::start(command, dir.join("apiserver.log"))?;
 
         let url = format!("https://127.0.0.1:{port}");
         let client = Client::new(&write_kubeconfig(dir, &url, &format!("{secret:x}-Admin"))?)?;
         let hub = Self {
             client,
-            api_server,
-            etcd,
+            api_server: Mutex::new(api_server),
+            etcd: Mutex::new(etcd),
             etcd_urls,
             url,
             versions: options.versions,
             secret,
+            audit_start: AtomicU64::new(0),
             _reaper: reaper,
             folder,
         };
@@ -156,7 +183,7 @@ impl Hub {
         };
         self.api_server
             .lock()
-            .0
+            .process
             .wait_for("the API server's being ready", ready)
             .map(drop)
     }
@@ -211,11 +238,7 @@ impl Hub {
 
     /// Kills the API server and starts it again on the same port and etcd.
     pub fn restart_api_server(&self) -> Result<()> {
-        {
-            let (process, command) = &mut *self.api_server.lock();
-            process.kill();
-            *process = Process::start(command, &self.folder().join("apiserver.log"))?;
-        }
+        self.api_server.lock().restart()?;
         self.wait_ready()
     }
 
@@ -249,8 +272,8 @@ impl Hub {
     pub fn restore_etcd(&self) -> Result<()> {
         {
             let (mut etcd, peer) = (self.etcd.lock(), &self.etcd_urls[1]);
-            self.api_server.lock().0.kill();
-            etcd.kill();
+            self.api_server.lock().process.kill();
+            etcd.process.kill();
             fs::remove_dir_all(self.folder().join("etcd"))?;
             let cluster = [
                 format!("--initial-cluster=default={peer}"),
@@ -264,18 +287,18 @@ impl Hub {
                 &cluster[0],
                 &cluster[1],
             ])?;
-            *etcd = start_etcd(self.folder(), &self.etcd_urls)?;
+            etcd.restart()?;
         }
         self.restart_api_server()?;
         self.wait_for_kinds()
     }
 
     pub fn api_server_id(&self) -> u32 {
-        self.api_server.lock().0.id()
+        self.api_server.lock().process.id()
     }
 
     pub fn etcd_id(&self) -> u32 {
-        self.etcd.lock().id()
+        self.etcd.lock().process.id()
     }
 
     pub fn url(&self) -> &str {
@@ -338,7 +361,18 @@ impl Hub {
     /// The finished requests, by anyone but `Admin`, whose record holds `text`. A write whose sender still awaits the
     /// answer may be stored already, and yet be missing here.
     pub fn requests(&self, text: &str) -> Result<Vec<Request>> {
-        audit::read(&self.folder().join("audit.log"), text)
+        let start = self.audit_start.load(Ordering::Relaxed);
+        audit::read(&self.folder().join("audit.log"), start, text)
+    }
+
+    pub(crate) fn forget_requests(&self) -> Result<()> {
+        let length = fs::metadata(self.folder().join("audit.log"))?.len();
+        self.audit_start.store(length, Ordering::Relaxed);
+        Ok(())
+    }
+
+    pub(crate) fn etcd_url(&self) -> &str {
+        &self.etcd_urls[0]
     }
 
     /// kubectl or helm, aimed at this hub and at none of the user's own settings.
@@ -351,6 +385,7 @@ impl Hub {
         let mut command = Command::new(tool_of(versions, program)?);
         command
             .env_clear()
+            .envs(FRUGAL_GO)
             .env("HOME", self.folder())
             .env("KUBECONFIG", self.kubeconfig(User::Admin)?);
         Ok(command)
@@ -387,7 +422,7 @@ pub(crate) fn write_kubeconfig(dir: &Path, url: &str, token: &str) -> Result<Pat
     Ok(path)
 }
 
-fn start_etcd(dir: &Path, [url, peer]: &[String; 2]) -> Result<Process> {
+fn etcd_command(dir: &Path, [url, peer]: &[String; 2], options: &HubOptions) -> Result<Command> {
     let mut command = Command::new(tool("etcd")?);
     command
         .env("ETCD_UNSUPPORTED_ARCH", "arm64")
@@ -400,11 +435,13 @@ fn start_etcd(dir: &Path, [url, peer]: &[String; 2]) -> Result<Process> {
             &format!("--initial-advertise-peer-urls={peer}"),
             &format!("--initial-cluster=default={peer}"),
             "--unsafe-no-fsync",
-            "--heartbeat-interval=20",
-            "--election-timeout=100",
+            "--election-timeout=500",
             "--quota-backend-bytes=8589934592",
         ]);
-    Process::start(&mut command, &dir.join("etcd.log"))
+    if !options.is_measured {
+        command.envs(FRUGAL_GO);
+    }
+    Ok(command)
 }
 
 fn api_server_command(

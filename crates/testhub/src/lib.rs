@@ -4,6 +4,7 @@
 
 mod audit;
 mod client;
+mod etcd;
 mod hub;
 pub mod hub_agent;
 pub mod kubefleet;
@@ -13,6 +14,7 @@ pub mod network;
 pub mod objects;
 pub mod playground;
 mod pod_network;
+mod pool;
 mod process;
 mod proxy;
 mod tools;
@@ -25,8 +27,9 @@ use std::{
 
 pub use audit::Request;
 pub use client::{Client, Reply, collection_path, object_path, path_of};
-pub use hub::{Crds, Hub, HubOptions, User, read_documents};
+pub use hub::{Crds, FRUGAL_GO, Hub, HubOptions, User, read_documents};
 pub use kubelet::{Kubelet, Pod, ready_status};
+pub use pool::HubPool;
 pub use process::{Process, free_port, http_get};
 pub use proxy::{Fault, Proxy, Rule, RuleHandle};
 pub use tools::{Versions, tool, tool_of};

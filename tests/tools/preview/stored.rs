@@ -26,7 +26,7 @@ fn strip(value: &mut Value) {
 
 #[test]
 fn the_model_stores_what_the_api_server_stores() {
-    let hub = start_hub(crds());
+    let hub = empty_hub();
     shell(&hub, &format!("kubectl create -n shop -f {MANIFESTS}")).expect(0);
     let get = format!(
         "sed s,autoscaling/v1,autoscaling/v2, {MANIFESTS} | kubectl get -n shop -f - -o json"
