@@ -9,6 +9,7 @@ pub mod input;
 mod leadership;
 mod objects;
 mod pause;
+pub mod preview;
 mod reader;
 pub mod selection;
 mod survey;

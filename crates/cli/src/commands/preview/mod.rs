@@ -24,8 +24,9 @@ use workgen_inspect::preview::{
     report::{PlacementReport, View},
 };
 use workgen_survey::input;
+use workgen_survey::preview::Unasked;
 
-use self::{args::Format, hub::Unasked};
+use self::args::Format;
 use crate::{
     Verdict,
     output::{self, Out},

@@ -1,12 +1,8 @@
 //! Both sides of a change from a hub: what it holds, and what it would hold once the files are applied.
 
-mod dry_runs;
-mod holdings;
-
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result, ensure};
-use serde::Serialize;
 use workgen_api::Kind;
 use workgen_core::validate::is_label_value;
 use workgen_core::{Guard, Key, Layout, Policy};
@@ -18,20 +14,12 @@ use workgen_inspect::preview::hub::works::LiveWorks;
 use workgen_inspect::preview::modes::{Change, Previews};
 use workgen_inspect::preview::{Options, PlacementPreview, Repository};
 use workgen_inspect::words::text::some_of;
+use workgen_survey::preview::{DryRuns, Holdings, Unasked};
 use workgen_survey::selection::Selector;
 use workgen_survey::{Reader, Scope};
 
-use self::dry_runs::DryRuns;
-use self::holdings::Holdings;
 use super::{Args, Sides, read_files};
 use crate::output::Progress;
-
-/// A new or changed object that the offline model judges.
-#[derive(Serialize)]
-pub struct Unasked {
-    object: String,
-    reason: &'static str,
-}
 
 pub async fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> {
     let config = args.connection.config().await?;
@@ -52,7 +40,7 @@ pub async fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> 
     }
 
     let [files, base] = read_files(args, &options, diagnostics)?;
-    let progress = &Progress::on_a_terminal();
+    let progress = Progress::on_a_terminal();
     let dry_runs = DryRuns::new(
         &reader,
         &selector,
@@ -60,7 +48,9 @@ pub async fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> 
         &options,
         args.secrets.get(),
     );
-    let mut edits = dry_runs.edits(progress, diagnostics).await?;
+    let asked =
+        |done, all| progress.show(format_args!("asked the hub about {done} of {all} objects"));
+    let mut edits = dry_runs.edits(asked, diagnostics).await?;
     let unasked = report_unasked(
         edits
             .iter_mut()
@@ -68,7 +58,12 @@ pub async fn sides(args: &Args, diagnostics: &mut Diagnostics) -> Result<Sides> 
             .collect(),
         diagnostics,
     );
-    let holdings = Holdings::read(&reader, &selector, &edits, &files, &options, progress).await?;
+    let read = |done, all| {
+        progress.show(format_args!(
+            "read the objects of {done} of {all} placements"
+        ))
+    };
+    let holdings = Holdings::read(&reader, &selector, &edits, &files, &options, read).await?;
     holdings.report_unread(diagnostics);
     options.has_all_placements = args.placement.is_none() && holdings.has_all_placements();
 

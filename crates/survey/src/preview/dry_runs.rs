@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, stream};
+use serde::Serialize;
 use serde_json::Value;
 use workgen_core::ObjectId;
 use workgen_core::json::text_at;
@@ -15,11 +16,9 @@ use workgen_inspect::preview::objects::{Entry, Objects, Origin};
 use workgen_inspect::preview::{Kinds, Options, deployers};
 use workgen_inspect::secrets::Secrets;
 use workgen_inspect::words::text::shortened;
-use workgen_survey::selection::Selector;
-use workgen_survey::{Attempt, DryRun, Reader, ServedKind};
 
-use super::Unasked;
-use crate::output::Progress;
+use crate::selection::Selector;
+use crate::{Attempt, DryRun, Reader, ServedKind};
 
 const REQUESTS_AT_ONCE: usize = 8;
 const TOO_LARGE: &str = "a client-side apply fails above 256 KiB, since it keeps the file in an annotation; apply it server-side";
@@ -30,6 +29,13 @@ pub struct Edit {
     pub before: Option<Entry>,
     pub after: Option<Entry>,
     pub unasked: Option<Unasked>,
+}
+
+/// A new or changed object that the offline model judges.
+#[derive(Serialize)]
+pub struct Unasked {
+    pub object: String,
+    pub reason: &'static str,
 }
 
 pub struct DryRuns<'a> {
@@ -85,9 +91,10 @@ impl<'a> DryRuns<'a> {
         }
     }
 
+    /// `progress` gets how many objects are done, and of how many.
     pub async fn edits(
         self,
-        progress: &Progress,
+        progress: impl Fn(usize, usize),
         diagnostics: &mut Diagnostics,
     ) -> Result<Vec<Edit>> {
         let removed = self.base.keys().filter(|id| !self.files.contains_key(id));
@@ -108,7 +115,7 @@ impl<'a> DryRuns<'a> {
             while let Some(edit) = answers.try_next().await? {
                 edits.extend(edit);
                 done += 1;
-                progress.show(format_args!("asked the hub about {done} of {all} objects"));
+                progress(done, all);
             }
         }
         edits

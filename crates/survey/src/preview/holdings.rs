@@ -14,11 +14,10 @@ use workgen_inspect::preview::hub::reach::{Reach, is_placement, selectors_of};
 use workgen_inspect::preview::hub::{delete, entry_of};
 use workgen_inspect::preview::objects::{Objects, Origin, identity};
 use workgen_inspect::words::text::some_of;
-use workgen_survey::Reader;
-use workgen_survey::selection::Selector;
 
-use super::dry_runs::Edit;
-use crate::output::Progress;
+use super::Edit;
+use crate::Reader;
+use crate::selection::Selector;
 
 const CLUSTER_PLACEMENT: &str = "ClusterResourcePlacement";
 
@@ -39,13 +38,14 @@ struct Reading<'a> {
 }
 
 impl Holdings {
+    /// `progress` gets how many placements are done, and of how many.
     pub async fn read(
         reader: &Reader,
         selector: &Selector<'_>,
         edits: &[Edit],
         files: &Objects,
         options: &Options,
-        progress: &Progress,
+        progress: impl Fn(usize, usize),
     ) -> Result<Self> {
         let mut reach = Reach::default();
         for edit in edits {
@@ -66,10 +66,7 @@ impl Holdings {
         let placements = reading.keep_concerned(edits, &reach, options)?;
         selector.expect_placements(placements.len());
         for (done, (key, versions)) in placements.iter().enumerate() {
-            progress.show(format_args!(
-                "read the objects of {done} of {} placements",
-                placements.len()
-            ));
+            progress(done, placements.len());
             for selectors in versions {
                 reading.add_selected(key, selectors, edits).await?;
             }
