@@ -83,6 +83,15 @@ fn the_wish_to_abandon_outlasts_its_field_and_a_restart() {
         }
         rig.delete(&case.path()).unwrap();
         rig.generator = Generator::start(&rig.hub, &rig.proxy.kubeconfig, &[]);
+        if stays {
+            // The binding is gone, but only our controller can finish the release, so the way back must wait.
+            eventually(|| case.is_gone(), true);
+            let report = cli_on(&rig, &["audit", "--hand-back", "-o", "json"])
+                .expect(1)
+                .json();
+            assert_eq!(report["guardedWorks"], 1);
+            assert_eq!(report["handOvers"][0]["phase"], "releasing");
+        }
         assert_eq!(
             at_rest(&mut member, &case, 0).len(),
             usize::from(stays),

@@ -11,7 +11,7 @@ use workgen_api::{DecodeError, Family, Kind};
 use workgen_core::audit::Assessment;
 use workgen_core::overrides::Override;
 use workgen_core::writers::last_writer;
-use workgen_core::{Binding, Inputs, Key, Plan, Policy, Rendering, Revision, plan};
+use workgen_core::{Binding, Inputs, Key, Plan, Policy, Rendering, Revision, Work, plan};
 use workgen_hub::cache::Cache;
 use workgen_hub::cache::assess::assess;
 use workgen_hub::cache::index::Origin;
@@ -158,6 +158,11 @@ impl Survey {
             .read(|index| index.absent_owners().cloned().collect())
     }
 
+    /// All that name this binding as their owner, those that are leaving too.
+    pub fn works_of(&self, binding: &Key) -> Vec<Arc<Work>> {
+        self.cache.read(|index| index.works_of(binding))
+    }
+
     pub fn binding(&self, key: &Key) -> Option<Result<Binding, DecodeError>> {
         self.cache.read(|index| {
             index
@@ -232,7 +237,7 @@ impl Survey {
             .iter()
             .filter(|owner| owner.namespace() == key.namespace())
         {
-            let mut works = self.cache.read(|index| index.works_of(owner));
+            let mut works = self.works_of(owner);
             works.retain(|work| work.labels.placement.as_deref() == Some(key.name()));
             placement.add_works(
                 &works,

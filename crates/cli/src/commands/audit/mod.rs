@@ -138,7 +138,7 @@ pub async fn run(args: &Args, out: &mut Out) -> Result<Verdict> {
                 work.labels.placement.as_deref().unwrap_or(""),
             )) && cluster.is_none_or(|name| work.cluster() == name)
         };
-        if survey.binding(key).is_none() && !assessment.works.iter().any(is_in_scope) {
+        if survey.binding(key).is_none() && !survey.works_of(key).iter().any(is_in_scope) {
             continue;
         }
         if reader.is_some() && !assessment.findings.is_empty() {
