@@ -84,13 +84,7 @@ fn refuse_changes(fleet: &Fleet, app: &App) -> String {
     let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["configmaps"]});
     let expression =
         format!("object.metadata.namespace != '{name}' || object.metadata.name == 'settings'");
-    let policy = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": expression}]});
-    let binding = json!({"policyName": name, "validationActions": ["Deny"]});
-    for (kind, spec) in [
-        ("ValidatingAdmissionPolicy", policy),
-        ("ValidatingAdmissionPolicyBinding", binding),
-    ] {
-        let object = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": name}, "spec": spec});
+    for object in denying_policy(name, rule, json!({"expression": expression})) {
         api.create(&object).unwrap();
     }
     let try_a_change = format!("kubectl label configmap second -n {name} a=b --dry-run=server");

@@ -117,18 +117,12 @@ fn attempts(case: &Case, brief: &str) -> usize {
 
 #[test]
 fn a_policys_denial_is_named_and_retried() {
-    const GROUP: &str = "admissionregistration.k8s.io/v1";
     let case = shared().case(Scope::Cluster);
     let rule = json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE"], "resources": ["works"]});
     let allowed = format!("request.namespace != '{}'", case.member_namespace());
-    let spec = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": allowed, "message": "hunter2"}]});
-    let objects = [("Policy", spec), ("PolicyBinding", json!({"policyName": "freeze", "validationActions": ["Deny"]}))]
-        .map(|(kind, spec)| {
-            let kind = format!("ValidatingAdmission{kind}");
-            shared()
-                .create(&json!({"apiVersion": GROUP, "kind": kind, "metadata": {"name": "freeze"}, "spec": spec}))
-                .unwrap()
-        });
+    let validation = json!({"expression": allowed, "message": "hunter2"});
+    let objects =
+        denying_policy("freeze", rule, validation).map(|object| shared().create(&object).unwrap());
     case.wait_until_works_are_refused(422);
     case.publish(0, &parts(&["a"]));
     case.bind(json!({}));

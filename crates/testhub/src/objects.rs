@@ -145,6 +145,16 @@ pub fn placement_crd(is_after_v0_3_1: bool) -> Value {
 }
 
 /// With the server's defaults.
+/// An admission policy and its binding. They deny each request that the rule matches and that fails the validation.
+pub fn denying_policy(name: &str, rule: Value, validation: Value) -> [Value; 2] {
+    let policy =
+        json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]});
+    let binding = json!({"policyName": name, "validationActions": ["Deny"]});
+    [("ValidatingAdmissionPolicy", policy), ("ValidatingAdmissionPolicyBinding", binding)].map(|(kind, spec)| {
+        json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": name}, "spec": spec})
+    })
+}
+
 pub fn strategy(type_: &str) -> Value {
     json!({"type": type_, "comparisonOption": "PartialComparison", "whenToApply": "Always", "whenToTakeOver": "Always"})
 }

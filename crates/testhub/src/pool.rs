@@ -109,22 +109,12 @@ impl PooledHub {
 
     /// The server compiles all policies anew, once a second. So when a new one takes effect, the deleted ones have lost theirs.
     fn wait_for_admission(&self) -> Result<()> {
-        const VERSION: &str = "admissionregistration.k8s.io/v1";
         let name = format!("canary-{:x}", fastrand::u64(..));
         let rule = json!({
             "apiGroups": [""], "apiVersions": ["v1"], "resources": ["namespaces"],
             "resourceNames": [name], "operations": ["CREATE"],
         });
-        let canary = [
-            json!({
-                "apiVersion": VERSION, "kind": "ValidatingAdmissionPolicy", "metadata": {"name": name},
-                "spec": {"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": "false"}]},
-            }),
-            json!({
-                "apiVersion": VERSION, "kind": "ValidatingAdmissionPolicyBinding", "metadata": {"name": name},
-                "spec": {"policyName": name, "validationActions": ["Deny"]},
-            }),
-        ];
+        let canary = objects::denying_policy(&name, rule, json!({"expression": "false"}));
         for object in &canary {
             self.hub.create(object)?;
         }
