@@ -40,16 +40,23 @@ impl HubPool {
 
     /// A hub that holds what a new one does, with an empty audit log. It is the caller's alone until it is dropped.
     pub fn lend(&self) -> Result<Arc<Hub>> {
-        let mut free = self.take_free();
-        while let Some(used) = &free
-            && !used.wipe()?
-        {
-            free = self.take_free();
-        }
-        let pooled = free.map_or_else(|| PooledHub::start(&self.options), Ok)?;
+        let pooled = match self.take_wiped()? {
+            Some(pooled) => pooled,
+            None => PooledHub::start(&self.options)?,
+        };
         let hub = pooled.hub.clone();
         self.hubs.lock().push(pooled);
         Ok(hub)
+    }
+
+    /// A free hub that can't be wiped is dropped, which ends its servers.
+    fn take_wiped(&self) -> Result<Option<PooledHub>> {
+        while let Some(pooled) = self.take_free() {
+            if pooled.wipe()? {
+                return Ok(Some(pooled));
+            }
+        }
+        Ok(None)
     }
 
     fn take_free(&self) -> Option<PooledHub> {
